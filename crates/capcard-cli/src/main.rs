@@ -1,0 +1,3 @@
+//! The `capcard` command.
+
+fn main() {}

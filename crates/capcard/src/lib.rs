@@ -1,0 +1,1 @@
+//! A permission gate between a language model and its tools.

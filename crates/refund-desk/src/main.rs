@@ -1,0 +1,3 @@
+//! The refund desk.
+
+fn main() {}
