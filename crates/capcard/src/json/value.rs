@@ -1,0 +1,275 @@
+//! The JSON tree.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::ops::{BitAnd, BitOr};
+
+use hashbrown::HashTable;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::Number;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Json<'a> {
+    Null,
+    Bool(bool),
+    Number(Number),
+    String(Cow<'a, str>),
+    Array(Vec<Json<'a>>),
+    Object(Object<'a>),
+}
+
+/// A value is past a size or depth limit.
+#[derive(Debug)]
+pub(crate) struct TooLarge;
+
+impl<'a> Json<'a> {
+    /// Borrows `value`, unless it is deeper than `depth` or its text longer than about `bytes`.
+    pub(crate) fn borrow(value: &'a Value, depth: usize, mut bytes: usize) -> Result<Self, TooLarge> {
+        Self::borrow_within(value, depth, &mut bytes)
+    }
+
+    fn borrow_within(value: &'a Value, depth: usize, room: &mut usize) -> Result<Self, TooLarge> {
+        let size = match value {
+            Value::String(text) => text.len() + 2,
+            Value::Object(map) => map.keys().map(|key| key.len() + 3).sum::<usize>() + 2,
+            _ => 2,
+        };
+        *room = room.checked_sub(size).ok_or(TooLarge)?;
+        let inner = || depth.checked_sub(1).ok_or(TooLarge);
+        Ok(match value {
+            Value::Null => Self::Null,
+            Value::Bool(flag) => Self::Bool(*flag),
+            Value::Number(number) => Self::Number(Number::from_serde(number)),
+            Value::String(text) => Self::String(text.into()),
+            Value::Array(items) => {
+                let depth = inner()?;
+                let items = items.iter().map(|item| Self::borrow_within(item, depth, room));
+                Self::Array(items.collect::<Result<_, _>>()?)
+            }
+            Value::Object(map) => {
+                let depth = inner()?;
+                let members = map
+                    .iter()
+                    .map(|(key, item)| Ok((key.into(), Self::borrow_within(item, depth, room)?)));
+                Self::Object(Object::new(members.collect::<Result<_, _>>()?))
+            }
+        })
+    }
+
+    pub(crate) fn into_owned(self) -> Json<'static> {
+        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Null => Json::Null,
+            Self::Bool(flag) => Json::Bool(flag),
+            Self::Number(number) => Json::Number(number),
+            Self::String(text) => Json::String(own(text)),
+            Self::Array(items) => Json::Array(items.into_iter().map(Self::into_owned).collect()),
+            Self::Object(Object { members, index }) => {
+                let members = members.into_iter().map(|(key, item)| (own(key), item.into_owned()));
+                Json::Object(Object { members: members.collect(), index })
+            }
+        }
+    }
+
+    pub(crate) fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(flag) => Value::Bool(*flag),
+            Self::Number(number) => Value::Number(number.to_serde()),
+            Self::String(text) => Value::String(text.to_string()),
+            Self::Array(items) => items.iter().map(Self::to_value).collect(),
+            Self::Object(object) => {
+                object.iter().map(|(key, item)| (key, item.to_value())).collect()
+            }
+        }
+    }
+
+    /// Compact text with sorted keys: equal values give equal text.
+    pub(crate) fn canonical(&self) -> String {
+        // Writing string-keyed values to memory cannot fail.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
+        if let Self::Object(object) = self { object.get(key) } else { None }
+    }
+
+    pub(crate) fn kind(&self) -> Kinds {
+        match self {
+            Self::Null => Kinds::NULL,
+            Self::Bool(_) => Kinds::BOOL,
+            Self::Number(_) => Kinds::NUMBER,
+            Self::String(_) => Kinds::STRING,
+            Self::Array(_) => Kinds::LIST,
+            Self::Object(_) => Kinds::MAP,
+        }
+    }
+
+    /// Whether `test` holds for this value or one inside it.
+    pub(crate) fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Array(items) => items.iter().any(|item| item.any(test)),
+                Self::Object(object) => object.iter().any(|(_, item)| item.any(test)),
+                _ => false,
+            }
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        match self {
+            Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Object(map) => 1 + map.iter().map(|(_, item)| item.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+}
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(flag) => out.serialize_bool(*flag),
+            Self::Number(Number::Int(n)) => out.serialize_i64(*n),
+            Self::Number(Number::Big(n)) => out.serialize_u64(*n),
+            Self::Number(Number::Float(n)) => out.serialize_f64(*n),
+            Self::String(text) => out.serialize_str(text),
+            Self::Array(items) => out.collect_seq(items),
+            Self::Object(object) => out.collect_map(object.iter()),
+        }
+    }
+}
+
+pub(crate) type Member<'a> = (Cow<'a, str>, Json<'a>);
+
+/// Members sorted by name.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Object<'a> {
+    members: Vec<Member<'a>>,
+    index: Option<Box<Index>>,
+}
+
+/// Makes a key cost the same among a million members as among a few.
+#[derive(Debug, Clone)]
+struct Index {
+    hasher: foldhash::fast::RandomState,
+    positions: HashTable<usize>,
+}
+
+const INDEXED_FROM: usize = 12;
+
+impl<'a> Object<'a> {
+    pub(crate) fn new(mut members: Vec<Member<'a>>) -> Self {
+        members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let index = (members.len() >= INDEXED_FROM).then(|| {
+            let hasher = foldhash::fast::RandomState::default();
+            let hash = |&at: &usize| hasher.hash_one(members.get(at).map_or("", |m| &m.0));
+            let mut positions = HashTable::with_capacity(members.len());
+            for at in 0..members.len() {
+                positions.insert_unique(hash(&at), at, hash);
+            }
+            Box::new(Index { hasher, positions })
+        });
+        Self { members, index }
+    }
+
+    pub(crate) fn repeated_key(&self) -> Option<&str> {
+        self.members.array_windows().find(|[a, b]| a.0 == b.0).map(|[a, _]| &*a.0)
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        let Some(index) = &self.index else {
+            return self.members.iter().position(|member| member.0 == key);
+        };
+        let is_key = |&at: &usize| self.members.get(at).is_some_and(|member| member.0 == key);
+        index.positions.find(index.hasher.hash_one(key), is_key).copied()
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Json<'a>> {
+        self.members.get(self.position(key)?).map(|member| &member.1)
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
+        let at = self.position(key)?;
+        self.members.get_mut(at).map(|member| &mut member.1)
+    }
+
+    pub(crate) fn members(&self) -> &[Member<'a>] {
+        &self.members
+    }
+
+    pub(crate) fn into_members(self) -> Vec<Member<'a>> {
+        self.members
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Json<'a>)> {
+        self.members.iter().map(|(key, item)| (&**key, item))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.members.len()
+    }
+}
+
+impl PartialEq for Object<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.members == other.members
+    }
+}
+
+/// A set of the kinds of value that schemas and rules tell apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Kinds(u8);
+
+impl Kinds {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const NULL: Self = Self(1);
+    pub(crate) const BOOL: Self = Self(2);
+    pub(crate) const NUMBER: Self = Self(4);
+    pub(crate) const STRING: Self = Self(8);
+    pub(crate) const LIST: Self = Self(16);
+    pub(crate) const MAP: Self = Self(32);
+    pub(crate) const TIME: Self = Self(64);
+    pub(crate) const DURATION: Self = Self(128);
+    /// Any JSON value.
+    pub(crate) const JSON: Self = Self(63);
+
+    pub(crate) fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// In words, such as "a number or a string".
+    pub(crate) fn describe(self) -> String {
+        const NAMES: [&str; 8] = [
+            "null", "a boolean", "a number", "a string", "a list", "a map", "a timestamp",
+            "a duration",
+        ];
+        match self {
+            Self::NONE => "nothing".into(),
+            Self::JSON => "any value".into(),
+            _ => {
+                let names = (0..).zip(NAMES).filter(|(bit, _)| self.0 >> bit & 1 == 1);
+                names.map(|(_, name)| name).collect::<Vec<_>>().join(" or ")
+            }
+        }
+    }
+}
+
+impl BitOr for Kinds {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for Kinds {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}

@@ -1,0 +1,79 @@
+//! The keywords that a schema may use. A validator ignores any other, so those are load errors.
+
+use jsonschema::Draft;
+
+use crate::source::{Node, Problem, Text};
+use crate::text::quoted;
+
+#[rustfmt::skip]
+const SHARED: &[&str] = &[
+    "$schema", "$id", "$ref", "$comment", "$defs", "definitions", "title", "description", "default",
+    "examples", "deprecated", "readOnly", "writeOnly", "type", "enum", "const", "format",
+    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength",
+    "maxLength", "pattern", "contentEncoding", "contentMediaType", "items", "minItems", "maxItems",
+    "uniqueItems", "contains", "properties", "required", "additionalProperties",
+    "patternProperties", "propertyNames", "minProperties", "maxProperties", "allOf", "anyOf",
+    "oneOf", "not", "if", "then", "else",
+];
+
+#[rustfmt::skip]
+const ONLY_2020: &[&str] = &[
+    "$anchor", "prefixItems", "minContains", "maxContains", "unevaluatedItems",
+    "unevaluatedProperties", "dependentRequired", "dependentSchemas", "contentSchema",
+];
+
+const ONLY_07: &[&str] = &["additionalItems", "dependencies"];
+
+/// Keywords that constrain nothing.
+#[rustfmt::skip]
+const ANNOTATIONS: &[&str] = &[
+    "$schema", "$id", "$comment", "$defs", "definitions", "title", "description", "default",
+    "examples", "deprecated", "readOnly", "writeOnly",
+];
+
+pub(super) fn draft_named(uri: &str) -> Option<Draft> {
+    let name = uri.strip_prefix("https://").or_else(|| uri.strip_prefix("http://"))?;
+    match name.trim_end_matches('#') {
+        "json-schema.org/draft/2020-12/schema" => Some(Draft::Draft202012),
+        "json-schema.org/draft-07/schema" => Some(Draft::Draft7),
+        _ => None,
+    }
+}
+
+fn known(draft: Draft) -> impl Iterator<Item = &'static str> + Clone {
+    SHARED.iter().chain(if draft == Draft::Draft7 { ONLY_07 } else { ONLY_2020 }).copied()
+}
+
+/// Why `key`, in the subschema `node`, would silently do nothing.
+pub(super) fn fault(key: &Text, node: &Node, draft: Draft, is_root: bool) -> Option<Problem> {
+    let name = key.value.as_str();
+    let error = |what: &str| {
+        Problem::error("invalid-schema", key.span, format!("the schema keyword {} {what}", quoted(name)))
+    };
+    let lacks = |other: &str| node.get(other).is_none();
+    Some(match name {
+        _ if name.starts_with("x-") => return None,
+        "nullable" => error("is OpenAPI's").help("add \"null\" to the list in `type`"),
+        _ if draft == Draft::Draft7 && ONLY_2020.contains(&name) => {
+            error("is not in draft-07").help("remove `$schema` to use JSON Schema 2020-12")
+        }
+        _ if draft != Draft::Draft7 && ONLY_07.contains(&name) => error("is draft-07's")
+            .help("use `items`, `dependentRequired` or `dependentSchemas`, or declare draft-07 in `$schema`"),
+        _ if !known(draft).any(|keyword| keyword == name) => error("is unknown")
+            .help("keywords of your own start with `x-`; arguments are listed under `properties`")
+            .suggest(name, crate::text::near_miss(name, known(draft))),
+        "$id" if !is_root => error("is only supported at the top of a schema"),
+        "$schema" if node.get(name).and_then(Node::as_str).and_then(draft_named) != Some(draft) => {
+            let value = node.get(name).map(Node::describe).unwrap_or_default();
+            error(&format!("names {value}, which is not supported here"))
+                .help("a schema is JSON Schema 2020-12 or draft-07 throughout")
+        }
+        "then" | "else" if lacks("if") => error("does nothing without `if`"),
+        "if" if lacks("then") && lacks("else") => error("does nothing without `then` or `else`"),
+        "minContains" | "maxContains" if lacks("contains") => error("does nothing without `contains`"),
+        _ if draft == Draft::Draft7 && name != "$ref" && !lacks("$ref") && !ANNOTATIONS.contains(&name) => {
+            error("is ignored beside `$ref` in draft-07").help("put the `$ref` inside `allOf`")
+        }
+        _ => return None,
+    })
+}

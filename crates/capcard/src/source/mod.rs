@@ -1,0 +1,103 @@
+//! A card's text, the tree parsed from it, and messages that point into it.
+
+mod diagnostic;
+mod json;
+mod render;
+mod tree;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use diagnostic::{CardError, Diagnostic, Severity};
+pub(crate) use diagnostic::{Problem, Problems};
+pub(crate) use tree::{Content, Node, Text};
+
+/// A range of bytes in a card, and the line it starts on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) line: u32,
+}
+
+impl Span {
+    /// Stands for the card as a whole.
+    pub(crate) const TOP: Self = Self { start: 0, end: 0, line: 1 };
+
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Source {
+    /// What messages call the card.
+    pub(crate) name: String,
+    /// The file it was read from, if any.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) text: String,
+    line_starts: Vec<u32>,
+}
+
+/// The card size limit keeps every offset within 32 bits.
+fn narrow(offset: usize) -> u32 {
+    u32::try_from(offset).unwrap_or(u32::MAX)
+}
+
+impl Source {
+    pub(crate) fn new(name: String, path: Option<PathBuf>, text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let after_breaks = text.match_indices('\n').map(|(at, _)| narrow(at + 1));
+        let line_starts = std::iter::once(0).chain(after_breaks).collect();
+        Self { name, path, text, line_starts }
+    }
+
+    /// Parses the text. What is wrong with it goes to `problems`.
+    pub(crate) fn tree(&self, problems: &mut Problems) -> Option<Node> {
+        json::parse(self, problems)
+    }
+
+    pub(crate) fn span(&self, range: Range<usize>) -> Span {
+        let start = narrow(self.text.floor_char_boundary(range.start));
+        let end = narrow(self.text.ceil_char_boundary(range.end)).max(start);
+        Span { start, end, line: narrow(self.line_starts.partition_point(|&at| at <= start)) }
+    }
+
+    pub(crate) fn slice(&self, span: Span) -> &str {
+        self.text.get(span.range()).unwrap_or_default()
+    }
+
+    /// The span of a part of a string's value; the whole string's if escapes hide where it is.
+    pub(crate) fn within(&self, text: &Text, part: Range<usize>) -> Span {
+        let written = self.slice(text.span);
+        let quote = usize::from(written != text.value);
+        let is_verbatim = text.value.get(..part.end).is_some_and(|lead| {
+            written.get(quote..).is_some_and(|written| written.starts_with(lead))
+        });
+        if !is_verbatim {
+            return text.span;
+        }
+        let start = text.span.range().start + quote;
+        self.span(start + part.start..start + part.end)
+    }
+
+    /// The bytes of a line, without its line break.
+    fn line(&self, line: u32) -> Range<usize> {
+        let start_of = |line: u32| self.line_starts.get(line as usize).map(|&at| at as usize);
+        let start = start_of(line.saturating_sub(1)).unwrap_or(0);
+        start..start_of(line).map_or(self.text.len(), |next| next.saturating_sub(1))
+    }
+
+    /// The text of a line, counted from 1.
+    pub(crate) fn line_text(&self, line: u32) -> &str {
+        self.text.get(self.line(line)).unwrap_or_default()
+    }
+
+    /// The column where `span` starts, in characters from 1.
+    pub(crate) fn column(&self, span: Span) -> usize {
+        let before = self.text.get(self.line(span.line).start..span.range().start);
+        1 + before.map_or(0, |text| text.chars().count())
+    }
+}
