@@ -1,1 +1,48 @@
-//! Support for the tests.
+//! Helpers shared by the tests, and the doctests of the README and the docs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// A path in the public benchmark data, which only ignored tests may read.
+pub fn data(path: &str) -> PathBuf {
+    let folder = std::env::var_os("CAPCARD_DATA").expect("CAPCARD_DATA names the data folder");
+    Path::new(&folder).join(path)
+}
+
+/// One of the workspace's binaries, built on first use.
+pub fn binary(name: &str) -> PathBuf {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    let folder = FOLDER.get_or_init(|| {
+        let test = std::env::current_exe().unwrap();
+        let folder = test.parent().and_then(Path::parent).unwrap();
+        let mut build = Command::new(env!("CARGO"));
+        // With a test target the features are those of `cargo test`, so nothing is built twice.
+        build.args(["build", "--quiet", "--workspace", "--bins", "--test", "it"]);
+        if folder.ends_with("release") {
+            build.arg("--release");
+        }
+        // What cargo sets for a test would make build scripts run again.
+        for (key, _) in std::env::vars_os() {
+            let name = key.to_string_lossy();
+            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+                build.env_remove(&key);
+            }
+        }
+        assert!(build.current_dir(repository("")).status().unwrap().success());
+        folder.to_owned()
+    });
+    folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX))
+}
+
+/// The `capcard` command, run from the repository's top.
+pub fn capcard() -> Command {
+    let mut command = Command::new(binary("capcard"));
+    command.current_dir(repository(""));
+    command
+}

@@ -34,7 +34,9 @@ impl Number {
     /// Reads a JSON number; `None` if it is past the range of a double.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let integer = text.parse().map(Self::Int).or_else(|_| text.parse().map(Self::Big));
-        integer.ok().or_else(|| text.parse().ok().filter(|n: &f64| n.is_finite()).map(Self::from_f64))
+        integer
+            .ok()
+            .or_else(|| text.parse().ok().filter(|n: &f64| n.is_finite()).map(Self::from_f64))
     }
 
     pub(crate) fn from_serde(n: &serde_json::Number) -> Self {

@@ -26,7 +26,11 @@ pub(crate) struct TooLarge;
 
 impl<'a> Json<'a> {
     /// Borrows `value`, unless it is deeper than `depth` or its text longer than about `bytes`.
-    pub(crate) fn borrow(value: &'a Value, depth: usize, mut bytes: usize) -> Result<Self, TooLarge> {
+    pub(crate) fn borrow(
+        value: &'a Value,
+        depth: usize,
+        mut bytes: usize,
+    ) -> Result<Self, TooLarge> {
         Self::borrow_within(value, depth, &mut bytes)
     }
 
@@ -246,7 +250,13 @@ impl Kinds {
     /// In words, such as "a number or a string".
     pub(crate) fn describe(self) -> String {
         const NAMES: [&str; 8] = [
-            "null", "a boolean", "a number", "a string", "a list", "a map", "a timestamp",
+            "null",
+            "a boolean",
+            "a number",
+            "a string",
+            "a list",
+            "a map",
+            "a timestamp",
             "a duration",
         ];
         match self {

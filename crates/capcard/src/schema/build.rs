@@ -18,7 +18,12 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
-    pub(crate) fn compile(&self, node: &Node, role: Role, problems: &mut Problems) -> Option<Schema> {
+    pub(crate) fn compile(
+        &self,
+        node: &Node,
+        role: Role,
+        problems: &mut Problems,
+    ) -> Option<Schema> {
         let before = problems.count();
         let declared = node.get("$schema").and_then(Node::as_str).and_then(keywords::draft_named);
         let draft = declared.unwrap_or(Draft::Draft202012);
@@ -104,8 +109,10 @@ impl Graph<'_> {
     fn keyword(&mut self, id: Id, shape: &mut Shape, keyword: &str, value: &Node) {
         let at = step(&shape.pointer, keyword);
         let is_list = matches!(value.content, Content::List(_));
-        shape.opens |=
-            matches!(keyword, "additionalProperties" | "patternProperties" | "unevaluatedProperties");
+        shape.opens |= matches!(
+            keyword,
+            "additionalProperties" | "patternProperties" | "unevaluatedProperties"
+        );
         let single = match keyword {
             "additionalProperties" => &mut shape.additional,
             "unevaluatedProperties" => &mut shape.unevaluated,
@@ -123,7 +130,14 @@ impl Graph<'_> {
         *single = Some(self.add(value, at));
     }
 
-    fn compound_keyword(&mut self, id: Id, shape: &mut Shape, keyword: &str, value: &Node, at: &str) {
+    fn compound_keyword(
+        &mut self,
+        id: Id,
+        shape: &mut Shape,
+        keyword: &str,
+        value: &Node,
+        at: &str,
+    ) {
         let text = || Text { value: value.as_str().unwrap_or("").to_owned(), span: value.span };
         match keyword {
             "properties" => {
@@ -150,7 +164,8 @@ impl Graph<'_> {
             "allOf" => shape.always.extend(self.listed(value, at)),
             "anyOf" | "oneOf" => shape.unions.push(self.listed(value, at)),
             "required" => {
-                shape.required = value.items().iter().filter_map(Node::as_str).map(Into::into).collect();
+                shape.required =
+                    value.items().iter().filter_map(Node::as_str).map(Into::into).collect();
             }
             "default" => shape.default = Some(value.to_json().into_owned()),
             "type" => shape.kinds = shape.kinds & self.type_kinds(value),
@@ -167,7 +182,9 @@ impl Graph<'_> {
 
     fn named(&mut self, map: &Node, at: &str) -> Vec<(String, Id)> {
         let members = map.members().iter();
-        members.map(|(name, node)| (name.value.clone(), self.add(node, step(at, &name.value)))).collect()
+        members
+            .map(|(name, node)| (name.value.clone(), self.add(node, step(at, &name.value))))
+            .collect()
     }
 
     fn listed(&mut self, list: &Node, at: &str) -> Vec<Id> {
@@ -178,8 +195,12 @@ impl Graph<'_> {
     fn pattern(&mut self, pattern: &Text) -> Option<Validator> {
         let compiled = self.compiler.pattern(&pattern.value);
         if compiled.is_none() {
-            let message = format!("the pattern {} is not a usable regular expression", quoted(&pattern.value));
-            let help = "patterns run in linear time, so they have no look-around or back-references";
+            let message = format!(
+                "the pattern {} is not a usable regular expression",
+                quoted(&pattern.value)
+            );
+            let help =
+                "patterns run in linear time, so they have no look-around or back-references";
             self.problems.push(invalid(pattern.span, message).help(help));
         }
         compiled
@@ -199,11 +220,14 @@ impl Graph<'_> {
             return names.iter().fold(Kinds::NONE, |all, name| all | self.type_kinds(name));
         }
         let name = node.as_str().unwrap_or("");
-        TYPES.iter().find(|(known, _)| *known == name).map(|&(_, kinds)| kinds).unwrap_or_else(|| {
-            let problem = invalid(node.span, format!("the `type` {} is unknown", node.describe()));
-            self.problems.push(problem.suggest(name, TYPES.map(|(name, _)| name)));
-            Kinds::JSON
-        })
+        TYPES.iter().find(|(known, _)| *known == name).map(|&(_, kinds)| kinds).unwrap_or_else(
+            || {
+                let problem =
+                    invalid(node.span, format!("the `type` {} is unknown", node.describe()));
+                self.problems.push(problem.suggest(name, TYPES.map(|(name, _)| name)));
+                Kinds::JSON
+            },
+        )
     }
 
     /// Points each `$ref` at its shape, and says whether there were any.
@@ -225,7 +249,10 @@ impl Graph<'_> {
             let target = pointers.get(&*fragment).or_else(|| self.anchors.get(&*fragment));
             match (target, self.shapes.get_mut(*from)) {
                 (Some(&target), Some(shape)) => shape.always.push(target),
-                _ => self.problems.push(invalid(reference.span, format!("the `$ref` {shown} leads to no schema"))),
+                _ => self.problems.push(invalid(
+                    reference.span,
+                    format!("the `$ref` {shown} leads to no schema"),
+                )),
             }
         }
         true

@@ -86,8 +86,10 @@ impl<'s> Walk<'s> {
                 }
             }
             Json::Array(items) => {
-                for (index, item) in items.iter().enumerate().filter(|(_, item)| is_container(item)) {
-                    let mut inner: Ids = shapes().filter_map(|shape| shape.element(index)).collect();
+                for (index, item) in items.iter().enumerate().filter(|(_, item)| is_container(item))
+                {
+                    let mut inner: Ids =
+                        shapes().filter_map(|shape| shape.element(index)).collect();
                     if inner.is_empty() {
                         inner.extend(shapes().filter_map(|shape| shape.unevaluated_items));
                     }
@@ -139,7 +141,11 @@ impl<'s> Walk<'s> {
     fn matches(&mut self, id: Id, value: &Json<'_>) -> bool {
         self.schema.accepts(id, value).unwrap_or_else(|| {
             let span = self.schema.shape(id).span;
-            self.found.push(Misfit::new(Vec::new(), span, "its schema could not be compiled".into()));
+            self.found.push(Misfit::new(
+                Vec::new(),
+                span,
+                "its schema could not be compiled".into(),
+            ));
             false
         })
     }
@@ -147,7 +153,8 @@ impl<'s> Walk<'s> {
     fn refuse_undeclared(&mut self, ids: &[Id], object: &Object<'_>, trail: Option<&Trail<'_>>) {
         let schema = self.schema;
         let declares = |name: &str| {
-            ids.iter().any(|&id| schema.any_in_place(id, &mut |shape| shape.property(name).is_some()))
+            ids.iter()
+                .any(|&id| schema.any_in_place(id, &mut |shape| shape.property(name).is_some()))
         };
         let Some((stray, _)) = object.iter().find(|(name, _)| !declares(name)) else { return };
         let mut names = Vec::new();
@@ -174,6 +181,7 @@ impl Schema {
     fn any_in_place<'s>(&'s self, id: Id, test: &mut impl FnMut(&'s Shape) -> bool) -> bool {
         let shape = self.shape(id);
         test(shape)
-            || (shape.always.iter().copied().chain(shape.branches())).any(|id| self.any_in_place(id, test))
+            || (shape.always.iter().copied().chain(shape.branches()))
+                .any(|id| self.any_in_place(id, test))
     }
 }

@@ -44,13 +44,17 @@ fn measure(
         return Ok(extents.get(id).copied().flatten().unwrap_or(extent));
     };
     let (span, applied) = (shape.span, shape.in_place().collect::<Vec<_>>());
-    let endless = "this `$ref` leads back to itself, or through too many others, for the same value";
+    let endless =
+        "this `$ref` leads back to itself, or through too many others, for the same value";
     if depth > LONGEST_CHAIN {
         return Err(too_large(span, endless));
     }
     for other in applied {
         let inner = measure(shapes, extents, other, depth + 1)?;
-        extent = Extent { chain: extent.chain.max(inner.chain + 1), weight: extent.weight + inner.weight };
+        extent = Extent {
+            chain: extent.chain.max(inner.chain + 1),
+            weight: extent.weight + inner.weight,
+        };
     }
     if extent.chain > LONGEST_CHAIN {
         return Err(too_large(span, endless));
@@ -82,9 +86,18 @@ fn height(shapes: &[Shape], heights: &mut [Option<usize>], id: Id, depth: usize)
         return known;
     }
     *slot = Some(0);
-    let named = shape.declared().iter().map(|&(_, id)| id).chain(shape.patterns.iter().map(|p| p.1));
-    let single = [shape.additional, shape.unevaluated, shape.items, shape.unevaluated_items, shape.contains, shape.property_names];
-    let inside = named.chain(shape.prefix_items.iter().copied()).chain(single.into_iter().flatten());
+    let named =
+        shape.declared().iter().map(|&(_, id)| id).chain(shape.patterns.iter().map(|p| p.1));
+    let single = [
+        shape.additional,
+        shape.unevaluated,
+        shape.items,
+        shape.unevaluated_items,
+        shape.contains,
+        shape.property_names,
+    ];
+    let inside =
+        named.chain(shape.prefix_items.iter().copied()).chain(single.into_iter().flatten());
     let below = shape.in_place().chain(inside).map(|id| height(shapes, heights, id, depth + 1));
     let found = 1 + below.max().unwrap_or(0);
     if let Some(slot) = heights.get_mut(id) {
@@ -120,13 +133,17 @@ impl Schema {
         match value {
             Json::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
                 let own = shape.element(index).or(shape.unevaluated_items);
-                own.into_iter().chain(shape.contains).try_for_each(|id| self.visit(id, item, depth + 1, fuel))
+                own.into_iter()
+                    .chain(shape.contains)
+                    .try_for_each(|id| self.visit(id, item, depth + 1, fuel))
             }),
             Json::Object(object) => object.iter().try_for_each(|(name, member)| {
                 let mut ids = super::place::Ids::new();
                 shape.member(name, |id| ids.push(id));
                 ids.extend(shape.unevaluated.filter(|_| ids.is_empty()));
-                shape.property_names.map_or(Some(()), |id| self.visit(id, &Json::Null, depth + 1, fuel))?;
+                shape
+                    .property_names
+                    .map_or(Some(()), |id| self.visit(id, &Json::Null, depth + 1, fuel))?;
                 ids.into_iter().try_for_each(|id| self.visit(id, member, depth + 1, fuel))
             }),
             _ => Some(()),

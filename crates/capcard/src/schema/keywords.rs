@@ -48,7 +48,11 @@ fn known(draft: Draft) -> impl Iterator<Item = &'static str> + Clone {
 pub(super) fn fault(key: &Text, node: &Node, draft: Draft, is_root: bool) -> Option<Problem> {
     let name = key.value.as_str();
     let error = |what: &str| {
-        Problem::error("invalid-schema", key.span, format!("the schema keyword {} {what}", quoted(name)))
+        Problem::error(
+            "invalid-schema",
+            key.span,
+            format!("the schema keyword {} {what}", quoted(name)),
+        )
     };
     let lacks = |other: &str| node.get(other).is_none();
     Some(match name {

@@ -162,7 +162,13 @@ impl Shape {
     /// The shapes that describe the same value, but only in some cases.
     fn branches(&self) -> impl Iterator<Item = Id> {
         let dependents = self.dependents.iter().map(|&(_, id)| id);
-        self.unions.iter().flatten().copied().chain(self.then).chain(self.otherwise).chain(dependents)
+        self.unions
+            .iter()
+            .flatten()
+            .copied()
+            .chain(self.then)
+            .chain(self.otherwise)
+            .chain(dependents)
     }
 
     /// Every shape that the validator may apply to the same value.

@@ -30,8 +30,13 @@ impl<'s> Place<'s> {
     pub(crate) fn default(&self) -> Option<(Id, &'s Json<'static>)> {
         let schema = self.schema;
         let reached = self.as_kind(Kinds::JSON);
-        let mut given = reached.certain().iter().filter_map(|&id| Some((id, schema.shape(id).default.as_ref()?)));
-        given.find(|(_, default)| self.admits(default) && schema.is_closed_at(self.certain(), default))
+        let mut given = reached
+            .certain()
+            .iter()
+            .filter_map(|&id| Some((id, schema.shape(id).default.as_ref()?)));
+        given.find(|(_, default)| {
+            self.admits(default) && schema.is_closed_at(self.certain(), default)
+        })
     }
 
     fn admits(&self, value: &Json<'_>) -> bool {
@@ -56,7 +61,9 @@ impl Normaliser {
             _ if place.is_free() => Ok(()),
             Json::Array(items) => {
                 let list = place.as_kind(Kinds::LIST);
-                (0..).zip(items).try_for_each(|(index, item)| self.value(&list.element(index), item))
+                (0..)
+                    .zip(items)
+                    .try_for_each(|(index, item)| self.value(&list.element(index), item))
             }
             Json::Object(object) => self.object(&place.as_kind(Kinds::MAP), object),
             _ => Ok(()),
@@ -81,7 +88,9 @@ impl Normaliser {
             absent.dedup();
             absent.retain(|name| members.binary_search_by(|m| (*m.0).cmp(name)).is_err());
             for name in absent.into_iter().filter(|name| !map.requires(name)) {
-                if let Some(default) = map.member(name).map(|inner| self.fill(&inner)).transpose()?.flatten() {
+                if let Some(default) =
+                    map.member(name).map(|inner| self.fill(&inner)).transpose()?.flatten()
+                {
                     members.push((name.to_owned().into(), default));
                 }
             }
@@ -91,7 +100,8 @@ impl Normaliser {
     }
 
     fn fill(&mut self, place: &Place<'_>) -> Result<Option<Json<'static>>, TooLarge> {
-        let Some((id, default)) = place.default().filter(|(id, _)| !self.filling.contains(id)) else {
+        let Some((id, default)) = place.default().filter(|(id, _)| !self.filling.contains(id))
+        else {
             return Ok(None);
         };
         let mut cost = 0;
@@ -118,7 +128,9 @@ fn prune(place: &Place<'_>, value: &mut Json<'_>) {
         Json::Object(object) => {
             let map = place.as_kind(Kinds::MAP);
             let mut members = take(object).into_members();
-            members.retain_mut(|(name, value)| map.member(name).map(|inner| prune(&inner, value)).is_some());
+            members.retain_mut(|(name, value)| {
+                map.member(name).map(|inner| prune(&inner, value)).is_some()
+            });
             *object = Object::new(members);
         }
         _ => {}
@@ -134,7 +146,9 @@ fn needs_pruning(place: &Place<'_>, value: &Json<'_>) -> bool {
         }
         Json::Object(object) => {
             let map = place.as_kind(Kinds::MAP);
-            object.iter().any(|(name, value)| map.member(name).is_none_or(|inner| needs_pruning(&inner, value)))
+            object.iter().any(|(name, value)| {
+                map.member(name).is_none_or(|inner| needs_pruning(&inner, value))
+            })
         }
         _ => false,
     }

@@ -80,7 +80,8 @@ impl Schema {
 
     fn misfit(&self, error: &ValidationError<'_>) -> Misfit {
         let steps = error.instance_path().as_str().split('/').skip(1);
-        let mut path: Vec<_> = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let mut path: Vec<_> =
+            steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
         let problem = match error.kind() {
             ValidationErrorKind::Required { property } => {
                 path.extend(property.as_str().map(str::to_owned));
@@ -100,7 +101,8 @@ impl Schema {
         if !shape.kinds.meets(value.kind()) {
             return Some(false);
         }
-        let validator = shape.validator.get_or_init(|| self.compile_part(&shape.pointer).map(Box::new));
+        let validator =
+            shape.validator.get_or_init(|| self.compile_part(&shape.pointer).map(Box::new));
         validator.as_ref().map(|validator| validator.is_valid(value))
     }
 
@@ -110,8 +112,10 @@ impl Schema {
         if !self.has_refs {
             return options(self.draft).build(self.json.pointer(pointer)?).ok();
         }
-        let registry = Registry::new().draft(self.draft).add(WHOLE, &self.json).ok()?.prepare().ok()?;
-        let reference = json!({"$ref": format!("{WHOLE}#{}", utf8_percent_encode(pointer, ESCAPED))});
+        let registry =
+            Registry::new().draft(self.draft).add(WHOLE, &self.json).ok()?.prepare().ok()?;
+        let reference =
+            json!({"$ref": format!("{WHOLE}#{}", utf8_percent_encode(pointer, ESCAPED))});
         options(self.draft).with_registry(&registry).build(&reference).ok()
     }
 }

@@ -67,7 +67,9 @@ fn syntax_error(source: &Source, span: Span, kind: impl ToString) -> Problem {
     let cause = escape(&kind.to_string()).to_lowercase();
     let problem = Problem::error("syntax", span, format!("the card is not valid JSON: {cause}"));
     match source.text.get(span.range().start..).and_then(|rest| rest.chars().next()) {
-        Some('“' | '”' | '‘' | '’') => problem.help("replace the curly quotes with straight ones"),
+        Some('“' | '”' | '‘' | '’') => {
+            problem.help("replace the curly quotes with straight ones")
+        }
         Some('#') => problem.help("a comment starts with `//`"),
         _ => problem,
     }
@@ -83,17 +85,20 @@ fn convert(source: &Source, value: Value<'_>, problems: &mut Problems) -> Node {
         Value::NullKeyword(_) => Content::Null,
         Value::BooleanLit(flag) => Content::Bool(flag.value),
         Value::StringLit(text) => Content::String(text.value.into_owned()),
-        Value::NumberLit(number) => Number::parse(number.value).map(Content::Number).unwrap_or_else(|| {
-            let message = format!("the number {} is out of range", quoted(number.value));
-            problems.push(Problem::error("invalid-value", at, message));
-            Content::Number(Number::Int(0))
-        }),
+        Value::NumberLit(number) => {
+            Number::parse(number.value).map(Content::Number).unwrap_or_else(|| {
+                let message = format!("the number {} is out of range", quoted(number.value));
+                problems.push(Problem::error("invalid-value", at, message));
+                Content::Number(Number::Int(0))
+            })
+        }
         Value::Array(list) => Content::List(
             list.elements.into_iter().map(|item| convert(source, item, problems)).collect(),
         ),
         Value::Object(object) => {
             let members = object.properties.into_iter().map(|member| {
-                let key = Text { span: span(source, &member.name), value: member.name.into_string() };
+                let key =
+                    Text { span: span(source, &member.name), value: member.name.into_string() };
                 (key, convert(source, member.value, problems))
             });
             Content::map(members.collect(), problems)

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod json;
+mod read;
 mod render;
 mod tree;
 

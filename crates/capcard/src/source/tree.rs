@@ -92,7 +92,8 @@ impl Node {
             Content::String(text) => Json::String(text.into()),
             Content::List(items) => Json::Array(items.iter().map(Self::to_json).collect()),
             Content::Map(members) => {
-                let members = members.iter().map(|(key, node)| ((&key.value).into(), node.to_json()));
+                let members =
+                    members.iter().map(|(key, node)| ((&key.value).into(), node.to_json()));
                 Json::Object(Object::new(members.collect()))
             }
         }

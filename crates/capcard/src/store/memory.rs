@@ -1,0 +1,175 @@
+//! The in-memory store.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::SystemTime;
+
+use compact_str::CompactString;
+use foldhash::fast::RandomState;
+use hashbrown::{HashMap, HashTable};
+use smallvec::SmallVec;
+
+use super::{Change, Entry, HEAD, Lock, Rows, Store, StoreError, Work};
+use crate::time::Moment;
+
+const SHARDS: usize = 64;
+
+/// Keeps state in this process, and forgets it as sessions end and windows and tickets expire.
+#[derive(Default)]
+pub struct MemoryStore {
+    hasher: RandomState,
+    shards: Shards,
+    locks: Arc<Mutex<HashSet<String>>>,
+}
+
+struct Shards(Box<[Shard; SHARDS]>);
+
+impl Default for Shards {
+    fn default() -> Self {
+        Self(Box::new(std::array::from_fn(|_| Shard::default())))
+    }
+}
+
+/// Aligned so that threads on different shards share no cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Shard {
+    /// Held by a transaction on any group in this shard.
+    turn: Mutex<()>,
+    groups: RwLock<HashTable<Group>>,
+}
+
+struct Group {
+    name: CompactString,
+    head: Option<Entry>,
+    items: HashMap<CompactString, Entry, RandomState>,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many rows it holds.
+    pub fn rows(&self) -> usize {
+        let in_shard = |shard: &Shard| -> usize {
+            let groups = shard.groups.read().unwrap_or_else(PoisonError::into_inner);
+            groups.iter().map(|group| usize::from(group.head.is_some()) + group.items.len()).sum()
+        };
+        self.shards.0.iter().map(in_shard).sum()
+    }
+
+    fn shard(&self, hash: u64) -> &Shard {
+        let [first, ..] = &*self.shards.0;
+        // The table uses the lowest and highest bits.
+        self.shards.0.get((hash >> 40) as usize % SHARDS).unwrap_or(first)
+    }
+
+    fn apply(&self, Change { group: name, item, entry }: Change) {
+        let hash = self.hasher.hash_one(name.as_str());
+        let mut groups = self.shard(hash).groups.write().unwrap_or_else(PoisonError::into_inner);
+        let rehash = |group: &Group| self.hasher.hash_one(group.name.as_str());
+        let mut slot = (groups.entry(hash, |group| group.name == name, rehash))
+            .or_insert_with(|| Group { name: name.clone(), head: None, items: HashMap::default() });
+        let group = slot.get_mut();
+        match (item == HEAD, entry) {
+            (true, None) => (group.head, group.items) = Default::default(),
+            (true, head) => group.head = head,
+            (false, None) => drop(group.items.remove(&item)),
+            (false, Some(entry)) => drop(group.items.insert(item, entry)),
+        }
+        if group.head.is_none() && group.items.is_empty() {
+            slot.remove();
+        }
+    }
+}
+
+impl Store for MemoryStore {
+    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        let hash = self.hasher.hash_one(group);
+        let groups = self.shard(hash).groups.read().unwrap_or_else(PoisonError::into_inner);
+        Ok(groups.find(hash, |found| found.name == group).and_then(|group| match item {
+            HEAD => group.head.clone(),
+            _ => group.items.get(item).cloned(),
+        }))
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
+        let mut heads = Vec::new();
+        for shard in self.shards.0.iter() {
+            let groups = shard.groups.read().unwrap_or_else(PoisonError::into_inner);
+            let named = groups.iter().filter(|group| group.name.starts_with(prefix));
+            heads.extend(
+                named.filter_map(|group| Some((group.name.to_string(), group.head.clone()?))),
+            );
+        }
+        Ok(heads)
+    }
+
+    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        let mut shards: SmallVec<[&Shard; 4]> =
+            groups.iter().map(|group| self.shard(self.hasher.hash_one(group))).collect();
+        // One order for everyone, so that no two transactions wait for each other.
+        shards.sort_unstable_by_key(|&shard| std::ptr::from_ref(shard));
+        shards.dedup_by_key(|shard| std::ptr::from_ref(*shard));
+        let turns =
+            shards.iter().map(|shard| shard.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let _turns: SmallVec<[_; 4]> = turns.collect();
+        work(&mut Committed(self))?.rows.into_iter().for_each(|change| self.apply(change));
+        Ok(())
+    }
+
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        let taken =
+            self.locks.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+        Ok(taken.then(|| Lock::new(Held { name: name.to_owned(), locks: Arc::clone(&self.locks) })))
+    }
+
+    fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
+        let now = Moment::from(now);
+        for shard in self.shards.0.iter() {
+            let _turn = shard.turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut groups = shard.groups.write().unwrap_or_else(PoisonError::into_inner);
+            groups.retain(|group| {
+                group.items.retain(|_, entry| !entry.has_expired(now));
+                group.head.as_ref().map_or(!group.items.is_empty(), |head| !head.has_expired(now))
+            });
+            let room = groups.len() * 2;
+            groups.shrink_to(room, |group| self.hasher.hash_one(group.name.as_str()));
+        }
+        Ok(())
+    }
+
+    fn blocks(&self) -> bool {
+        false
+    }
+}
+
+/// Reads a store outside a transaction.
+pub(crate) struct Committed<'a, S: ?Sized>(pub(crate) &'a S);
+
+impl<S: Store + ?Sized> Rows for Committed<'_, S> {
+    fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        self.0.get(group, item)
+    }
+}
+
+struct Held {
+    name: String,
+    locks: Arc<Mutex<HashSet<String>>>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.locks.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.name);
+    }
+}
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryStore").field("rows", &self.rows()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! Where state lives: sessions, tickets, budget counters, locks and calls in flight.
+//!
+//! A [`Store`] is a small transactional key-value store that knows nothing of cards. Every rule
+//! about tickets and budgets is in this crate, so all stores behave alike. [`MemoryStore`] is the
+//! default; the `capcard-store` crate has SQLite and PostgreSQL.
+//!
+//! A row is named by a *group* and an *item*. The item `""` is the group's *head*: when a head is
+//! deleted or pruned, the whole group goes with it. Names are printable ASCII, under 600 bytes.
+
+mod changes;
+mod memory;
+mod row;
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub use changes::{Change, Changes};
+pub(crate) use memory::Committed;
+pub use memory::MemoryStore;
+pub use row::Entry;
+pub(crate) use row::*;
+
+use crate::text::escape;
+
+/// The item that stands for its group.
+pub const HEAD: &str = "";
+
+/// What a transaction does: reads rows, and returns what to change.
+pub type Work<'a> = &'a mut dyn FnMut(&mut dyn Rows) -> Result<Changes, StoreError>;
+
+/// Storage shared by threads and, if it is durable, by processes.
+///
+/// Methods may block: a dispatcher calls them on a thread pool, under a time limit. Any error
+/// denies the call with `unavailable`. Methods added later will have defaults.
+pub trait Store: Send + Sync + 'static {
+    /// The committed value of a row, expired or not.
+    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError>;
+
+    /// The name and head of every group whose name starts with `prefix`.
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError>;
+
+    /// Waits until no other transaction holds any of `groups`, runs `work` at most once, and
+    /// applies its changes in order, all or none. `work` sees everything committed before it
+    /// started, and may read and change rows in other groups too. `groups` is sorted.
+    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError>;
+
+    /// Takes a lock, unless anyone else holds it, in this process or another. It is held until
+    /// the [`Lock`] is dropped or the process dies, and no longer.
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError>;
+
+    /// Deletes the rows whose [`Entry::expires`] is at or before `now`. It must not delete a row
+    /// that a concurrent transaction renews.
+    fn prune(&self, now: SystemTime) -> Result<(), StoreError>;
+
+    /// Whether methods may wait for I/O. If not, they are called directly.
+    fn blocks(&self) -> bool {
+        true
+    }
+
+    /// Whether [`Changes::records`] are kept. If not, transactions carry none.
+    fn keeps_audit(&self) -> bool {
+        false
+    }
+
+    /// A lasting secret for the audit log's digests, so that they compare across processes.
+    fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
+        Ok(None)
+    }
+}
+
+/// The rows as a transaction sees them.
+pub trait Rows {
+    /// The value of a row, expired or not.
+    fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError>;
+}
+
+/// A held lock. Dropping it frees the lock.
+pub struct Lock {
+    _guard: Box<dyn Any + Send + Sync>,
+}
+
+impl Lock {
+    /// Wraps a value whose `Drop` frees the lock. That runs on any thread, also an async
+    /// runtime's, so it must not wait for I/O.
+    pub fn new(guard: impl Any + Send + Sync) -> Self {
+        Self { _guard: Box::new(guard) }
+    }
+}
+
+impl fmt::Debug for Lock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Lock")
+    }
+}
+
+/// A store or an audit sink could not do what was asked.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}", escape(&.0.to_string()))]
+pub struct StoreError(Arc<dyn Error + Send + Sync>);
+
+impl StoreError {
+    /// Wraps an error or a message. It goes to the audit log, so it must hold no stored value.
+    pub fn new(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self(cause.into().into())
+    }
+}
+
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(error)
+    }
+}

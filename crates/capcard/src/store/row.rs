@@ -1,0 +1,266 @@
+//! The stored format. A field added here needs a default, so that older stores still open.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use compact_str::CompactString;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::StoreError;
+use crate::time::Moment;
+use crate::verdict::Cause;
+
+/// The value of a row. A durable store keeps [`Self::encode`] and [`Self::expires`].
+#[derive(Clone)]
+pub struct Entry(Arc<Row>);
+
+impl Entry {
+    /// The value as JSON text.
+    pub fn encode(&self) -> String {
+        // Writing string-keyed values to memory cannot fail.
+        serde_json::to_string(&*self.0).unwrap_or_default()
+    }
+
+    /// Reads what [`Self::encode`] wrote.
+    pub fn decode(text: &str) -> Result<Self, StoreError> {
+        let damaged = |_| StoreError::new("a stored row is damaged, or from a newer capcard");
+        serde_json::from_str(text).map(|row| Self(Arc::new(row))).map_err(damaged)
+    }
+
+    /// When the row may be pruned, if ever.
+    pub fn expires(&self) -> Option<SystemTime> {
+        self.expiry().map(Into::into)
+    }
+
+    fn expiry(&self) -> Option<Moment> {
+        match &*self.0 {
+            Row::Session(row) => row.expires,
+            Row::Counter(row) => row.expires,
+            Row::Ticket(row) => Some(row.forgotten),
+            Row::TicketBody(row) => Some(row.expires),
+            Row::CallTickets(row) => Some(row.expires),
+            Row::Run(row) => Some(row.expires),
+            Row::Trace(_) | Row::Spends(_) => None,
+        }
+    }
+
+    pub(crate) fn has_expired(&self, now: Moment) -> bool {
+        self.expiry().is_some_and(|expiry| expiry <= now)
+    }
+}
+
+/// Shows no value, since a ticket holds arguments.
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entry").field("expires", &self.expiry()).finish_non_exhaustive()
+    }
+}
+
+/// A kind of row.
+pub(crate) trait Stored: Sized {
+    fn of(entry: &Entry) -> Result<&Self, StoreError>;
+    fn into_entry(self) -> Entry;
+}
+
+macro_rules! rows {
+    ($($kind:ident($row:ty),)*) => {
+        #[derive(Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        enum Row {
+            $($kind($row),)*
+        }
+
+        $(impl Stored for $row {
+            fn of(entry: &Entry) -> Result<&Self, StoreError> {
+                match &*entry.0 {
+                    Row::$kind(row) => Ok(row),
+                    _ => Err(StoreError::new("a stored row is of the wrong kind")),
+                }
+            }
+
+            fn into_entry(self) -> Entry {
+                Entry(Arc::new(Row::$kind(self)))
+            }
+        })*
+    };
+}
+
+rows! {
+    Session(SessionRow),
+    Trace(TracePage),
+    Counter(CounterRow),
+    Spends(SpendPage),
+    Ticket(TicketRow),
+    TicketBody(TicketBody),
+    CallTickets(CallTickets),
+    Run(RunRow),
+}
+
+/// An exact decimal, stored as text.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Amount(pub(crate) Decimal);
+
+impl Serialize for Amount {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        let text = CompactString::deserialize(reader)?;
+        Decimal::from_str_exact(&text).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct SessionRow {
+    /// Random: tells this session from an earlier one with the same id.
+    pub(crate) life: u64,
+    /// Grows whenever a verdict reached before might now differ.
+    pub(crate) version: u64,
+    pub(crate) tracked: bool,
+    /// It has only what all of these have.
+    pub(crate) loops: BTreeSet<CompactString>,
+    pub(crate) skills: BTreeSet<CompactString>,
+    pub(crate) tainted_by: Option<CompactString>,
+    pub(crate) calls: u64,
+    pub(crate) started: BTreeMap<CompactString, u64>,
+    /// The reason of the refusal that ended it.
+    pub(crate) halted_by: Option<CompactString>,
+    /// Whether it has used up `halt.afterCalls`.
+    pub(crate) out_of_calls: bool,
+    /// The budgets that have no `per`.
+    pub(crate) spent: BTreeMap<CompactString, Amount>,
+    pub(crate) trace_pages: u64,
+    pub(crate) trace_bytes: usize,
+    /// Whether a message, or a remembered value, was not kept.
+    pub(crate) said_lost: bool,
+    pub(crate) seen_lost: bool,
+    /// No ticket of this session matters from then on.
+    pub(crate) tickets_until: Option<Moment>,
+    pub(crate) expires: Option<Moment>,
+}
+
+/// One addition to what a session has heard or seen.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TracePage {
+    Said(String),
+    Seen(Vec<(CompactString, Vec<Remembered>)>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Remembered {
+    Text(CompactString),
+    Number(Amount),
+}
+
+/// A budget's counter. Spends are numbered from 0, and stored in pages.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct CounterRow {
+    /// Random: tells this counter from an earlier one with the same name.
+    pub(crate) life: u64,
+    /// The sum of the spends from `first` on.
+    pub(crate) total: Amount,
+    pub(crate) first: u64,
+    pub(crate) first_at: Moment,
+    /// How many full pages came before `tail`.
+    pub(crate) pages: u64,
+    pub(crate) tail: Vec<Spend>,
+    pub(crate) expires: Option<Moment>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Spend(pub(crate) Moment, pub(crate) Amount);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct SpendPage(pub(crate) Vec<Spend>);
+
+/// The part of a ticket that holds no value from the call.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TicketRow {
+    pub(crate) card: String,
+    pub(crate) card_digest: String,
+    pub(crate) session: String,
+    pub(crate) session_life: u64,
+    pub(crate) tool: String,
+    pub(crate) source: Option<String>,
+    /// Of the tool and the canonical arguments.
+    pub(crate) call_digest: String,
+    /// Digests of the asks that were shown.
+    pub(crate) shown: Vec<CompactString>,
+    pub(crate) line: u32,
+    pub(crate) created: Moment,
+    pub(crate) expires: Moment,
+    /// Until then it is known to have expired; later it is just unknown.
+    pub(crate) forgotten: Moment,
+    pub(crate) answer: Option<AnswerRow>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct AnswerRow {
+    pub(crate) approved: bool,
+    pub(crate) by: String,
+    pub(crate) comment: Option<String>,
+    pub(crate) at: Moment,
+}
+
+/// The part of a ticket that is erased when it ends.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TicketBody {
+    /// Canonical JSON.
+    pub(crate) arguments: String,
+    pub(crate) asks: Vec<Cause>,
+    pub(crate) idempotency_key: Option<String>,
+    pub(crate) expires: Moment,
+}
+
+/// The tickets of one call in one session.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct CallTickets {
+    pub(crate) ids: Vec<String>,
+    pub(crate) expires: Moment,
+}
+
+/// A call whose handler has started.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RunRow {
+    pub(crate) call: String,
+    pub(crate) key: String,
+    /// Whether the host chose the key, and so may send it again.
+    pub(crate) host_key: bool,
+    pub(crate) card: String,
+    pub(crate) card_digest: String,
+    pub(crate) session: String,
+    pub(crate) session_life: u64,
+    pub(crate) tool: String,
+    /// Of the tool and the canonical arguments; kept only with a host's key.
+    pub(crate) call_digest: Option<String>,
+    pub(crate) started: Moment,
+    /// By then the dispatcher has stopped waiting for the handler.
+    pub(crate) deadline: Moment,
+    pub(crate) state: RunState,
+    pub(crate) reserved: Vec<Reserved>,
+    pub(crate) expires: Moment,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RunState {
+    Unknown,
+    Ran,
+    Failed,
+}
+
+/// What a call took from a budget, so that it can be given back.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reserved {
+    Session { budget: CompactString, amount: Amount },
+    Counter { group: CompactString, life: u64, spend: u64, amount: Amount },
+}
