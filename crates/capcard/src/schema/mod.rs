@@ -7,6 +7,7 @@
 mod build;
 mod close;
 mod cost;
+pub(crate) mod fit;
 mod keywords;
 mod normalise;
 mod place;
