@@ -5,9 +5,11 @@ mod json;
 mod read;
 mod render;
 mod tree;
+mod within;
+mod yaml;
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +59,16 @@ impl Source {
 
     /// Parses the text. What is wrong with it goes to `problems`.
     pub(crate) fn tree(&self, problems: &mut Problems) -> Option<Node> {
-        json::parse(self, problems)
+        if self.is_yaml() { yaml::parse(self, problems) } else { json::parse(self, problems) }
+    }
+
+    fn is_yaml(&self) -> bool {
+        let file = self.path.as_deref().unwrap_or_else(|| Path::new(&self.name));
+        match file.extension().and_then(|end| end.to_str()).map(str::to_lowercase).as_deref() {
+            Some("yaml" | "yml") => true,
+            Some("json" | "jsonc") => false,
+            _ => !self.text.trim_start().starts_with(['{', '[', '/']),
+        }
     }
 
     pub(crate) fn span(&self, range: Range<usize>) -> Span {
@@ -68,20 +79,6 @@ impl Source {
 
     pub(crate) fn slice(&self, span: Span) -> &str {
         self.text.get(span.range()).unwrap_or_default()
-    }
-
-    /// The span of a part of a string's value; the whole string's if escapes hide where it is.
-    pub(crate) fn within(&self, text: &Text, part: Range<usize>) -> Span {
-        let written = self.slice(text.span);
-        let quote = usize::from(written != text.value);
-        let is_verbatim = text.value.get(..part.end).is_some_and(|lead| {
-            written.get(quote..).is_some_and(|written| written.starts_with(lead))
-        });
-        if !is_verbatim {
-            return text.span;
-        }
-        let start = text.span.range().start + quote;
-        self.span(start + part.start..start + part.end)
     }
 
     /// The bytes of a line, without its line break.
