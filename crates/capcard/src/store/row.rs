@@ -35,6 +35,11 @@ impl Entry {
         self.expiry().map(Into::into)
     }
 
+    /// Whether it holds a call's arguments, of which deleting the row should leave no trace.
+    pub fn is_confidential(&self) -> bool {
+        matches!(*self.0, Row::TicketBody(_))
+    }
+
     fn expiry(&self) -> Option<Moment> {
         match &*self.0 {
             Row::Session(row) => row.expires,

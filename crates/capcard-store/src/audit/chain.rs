@@ -1,0 +1,149 @@
+//! One line of the log: `{"v":1,"seq":7,"prev":"…",` the record's members `,"hash":"…"}`.
+//!
+//! `hash` is the SHA-256 of the line's bytes before `,"hash"`, and `prev` is the line before's
+//! `hash`. Bytes are hashed, not values, so a line verifies whatever members later records gain.
+
+use std::fmt;
+use std::str::FromStr;
+
+use capcard::audit::Record;
+use capcard::store::StoreError;
+use capcard::text::escape;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::bytes::{hex, sha256, unhex};
+
+pub(super) const START: &[u8] = br#"{"v":1,"seq":"#;
+const FORMAT: u64 = 1;
+const SEAL_LENGTH: usize = r#","hash":""}"#.len() + 64;
+
+/// The end of a chain, written `SEQ:HASH`. It vouches for every record up to it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Head {
+    pub(super) seq: u64,
+    pub(super) hash: [u8; 32],
+}
+
+impl Head {
+    /// The number of the last record; 0 for an empty log.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// The last record's hash, in hexadecimal.
+    pub fn hash(&self) -> String {
+        hex(&self.hash)
+    }
+
+    pub(crate) fn stored(seq: i64, hash: &str) -> Result<Self, StoreError> {
+        format!("{seq}:{hash}")
+            .parse()
+            .map_err(|_| StoreError::new("the stored head of the audit log is damaged"))
+    }
+
+    /// The next line, for a record's [`members`]. The head moves on to it.
+    pub(crate) fn append(&mut self, members: &str) -> String {
+        self.seq = self.seq.saturating_add(1);
+        let line = format!(r#"{{"v":1,"seq":{},"prev":"{}",{members}"#, self.seq, self.hash());
+        self.hash = sha256(line.as_bytes());
+        line + &seal(&self.hash)
+    }
+}
+
+impl fmt::Display for Head {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.seq, self.hash())
+    }
+}
+
+impl FromStr for Head {
+    type Err = StoreError;
+
+    fn from_str(text: &str) -> Result<Self, StoreError> {
+        let head = text.trim().split_once(':');
+        head.and_then(|(seq, hash)| Some(Self { seq: seq.parse().ok()?, hash: unhex(hash)? }))
+            .ok_or_else(|| StoreError::new("a head is a number, a colon and 64 hexadecimal digits"))
+    }
+}
+
+fn seal(hash: &[u8; 32]) -> String {
+    format!(r#","hash":"{}"}}"#, hex(hash))
+}
+
+/// A record as JSON without its braces, and with nothing in it that could act on a terminal.
+pub(crate) fn members(record: &Record) -> Result<String, StoreError> {
+    let json = serde_json::to_string(record).map_err(StoreError::new)?;
+    let members = json.strip_prefix('{').and_then(|json| json.strip_suffix('}'));
+    Ok(escape(members.unwrap_or_default()).into_owned())
+}
+
+/// A line's place in the chain.
+pub(super) struct Link {
+    pub(super) prev: [u8; 32],
+    pub(super) head: Head,
+}
+
+/// Why a line is not a link.
+pub(super) enum Flaw {
+    NotARecord,
+    Edited,
+    Newer(u64),
+}
+
+impl Flaw {
+    pub(super) fn describe(&self) -> String {
+        match self {
+            Self::NotARecord => "is not an audit record".into(),
+            Self::Edited => "does not match its hash".into(),
+            Self::Newer(format) => format!(
+                "is in audit format {format}, from a newer capcard; this one reads format {FORMAT}"
+            ),
+        }
+    }
+}
+
+impl Link {
+    pub(super) fn read(line: &[u8]) -> Result<Self, Flaw> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            v: u64,
+            seq: u64,
+            prev: String,
+        }
+        let Envelope { v, seq, prev } =
+            serde_json::from_slice(line).map_err(|_| Flaw::NotARecord)?;
+        let (body, end) = line.split_at(line.len().saturating_sub(SEAL_LENGTH));
+        let hash = sha256(body);
+        // The seal comes first, so that editing `v` cannot pass tampering off as a newer format.
+        match unhex(&prev) {
+            _ if end != seal(&hash).as_bytes() => Err(Flaw::Edited),
+            _ if v > FORMAT => Err(Flaw::Newer(v)),
+            Some(prev) => Ok(Self { prev, head: Head { seq, hash } }),
+            None => Err(Flaw::NotARecord),
+        }
+    }
+}
+
+/// Whether a file's unfinished last line is what a cut-off write leaves: the start of a JSON
+/// object, and after a power cut perhaps zeros.
+pub(super) fn is_torn(line: &[u8]) -> bool {
+    let written = line.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let (written, zeros) = line.split_at(written);
+    match serde_json::from_slice::<IgnoredAny>(written) {
+        Ok(_) => !zeros.is_empty() && Link::read(written).is_ok(),
+        Err(error) => {
+            // A number that is cut after its sign or its point is a syntax error until it has a digit.
+            let with_digit = || serde_json::from_slice::<IgnoredAny>(&[written, b"0"].concat());
+            matches!(written.first(), None | Some(b'{'))
+                && (error.is_eof() || with_digit().is_err_and(|error| error.is_eof()))
+        }
+    }
+}
+
+/// A line without what a copy made on Windows may have gained.
+pub(super) fn trimmed(line: &[u8]) -> &[u8] {
+    let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}

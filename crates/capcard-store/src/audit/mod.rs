@@ -1,0 +1,13 @@
+//! The hash-chained audit log: its lines, the file that holds them, and reading them back.
+
+mod chain;
+mod file;
+mod log;
+mod verify;
+
+pub use chain::Head;
+pub(crate) use chain::members;
+pub use file::AuditFile;
+pub use log::{AuditLog, Logged, Records};
+pub(crate) use log::{PAGE, Table};
+pub use verify::{Damage, DamageKind, Verification};

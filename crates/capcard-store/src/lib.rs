@@ -1,0 +1,36 @@
+//! Durable state and a hash-chained audit log for capcard.
+//!
+//! [`open`] takes the path of a SQLite file or a PostgreSQL URL. What it returns is a dispatcher's
+//! store, and also holds that dispatcher's audit log.
+//!
+//! ```no_run
+//! # fn main() -> Result<(), capcard::store::StoreError> {
+//! let store = capcard_store::open("desk.db")?;
+//! let for_the_builder: std::sync::Arc<dyn capcard::store::Store> = store.clone();
+//! assert!(store.audit_log().verify(None)?.is_intact());
+//! # Ok(()) }
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` (default) | `SqliteStore`, for the processes of one machine |
+//! | `postgres` | `PostgresStore`, for many machines |
+//! | `tls` | Encrypted connections to PostgreSQL |
+
+#![cfg_attr(
+    not(feature = "sqlite"),
+    allow(dead_code, unused_imports, reason = "some helpers serve only the stores")
+)]
+
+mod audit;
+mod bytes;
+mod open;
+mod private;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod wait;
+
+pub use audit::{AuditFile, AuditLog, Damage, DamageKind, Head, Logged, Records, Verification};
+pub use open::{DurableStore, Options, open};
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;

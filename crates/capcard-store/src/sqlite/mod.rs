@@ -1,0 +1,257 @@
+//! The SQLite store.
+
+mod locks;
+mod schema;
+mod tables;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use capcard::store::{Entry, Lock, Store, StoreError, Work};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+
+use self::locks::LockFolder;
+use self::tables::Tables;
+use crate::audit::Table;
+use crate::bytes::{Key, micros};
+use crate::wait::{Deadline, Pool, Slot};
+use crate::{AuditLog, DurableStore, Head, Options, private};
+
+const PAGE_SIZE: u32 = 4096;
+
+/// How long an erasure waits for other connections to leave the write-ahead log.
+const ERASE_WAIT: Duration = Duration::from_millis(500);
+
+/// A store in one file on a local disk, for any number of processes on that machine.
+///
+/// Every commit is synced to disk. Clones share their connections.
+#[derive(Clone)]
+pub struct SqliteStore(Arc<Shared>);
+
+struct Shared {
+    file: Database,
+    key: Key,
+    locks: LockFolder,
+    /// The write-ahead log may still hold an erased value.
+    log_holds_erased: AtomicBool,
+}
+
+impl SqliteStore {
+    /// Opens the file, or creates it for its owner alone.
+    ///
+    /// # Errors
+    /// If it cannot be opened, is something else, or was made by a newer capcard.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Self::open_with(path, &Options::new())
+    }
+
+    /// Like [`Self::open`], with options.
+    ///
+    /// # Errors
+    /// As for [`Self::open`].
+    pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self, StoreError> {
+        let path = schema::find_file(path.as_ref(), options.create)
+            .map_err(|cause| private::error("store", path.as_ref(), cause))?;
+        let locks = LockFolder::beside(&path);
+        let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
+        let file = Database { path, timeout: options.timeout, writer, readers };
+        let key = file.using(&file.writer, |db, deadline| {
+            patiently(deadline, || schema::prepare(db, options.create))
+        })?;
+        Ok(Self(Arc::new(Shared { file, key, locks, log_holds_erased: AtomicBool::new(false) })))
+    }
+}
+
+impl Shared {
+    /// Runs one write transaction. `change` says whether it erased a confidential value.
+    fn write(
+        &self,
+        change: impl FnOnce(Tables<'_>) -> Result<bool, Fault>,
+    ) -> Result<(), StoreError> {
+        self.file.using(&self.file.writer, |db, deadline| {
+            let begin = || Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?);
+            let transaction = patiently(deadline, begin)?;
+            schema::check_version(db)?;
+            let erased = change(Tables(db))?;
+            transaction.commit()?;
+            if erased || self.log_holds_erased.load(Ordering::Relaxed) {
+                let wait = if erased { ERASE_WAIT.min(deadline.left()) } else { Duration::ZERO };
+                self.empty_log(db, wait);
+            }
+            Ok(())
+        })
+    }
+
+    /// `secure_delete` zeroes a value in the file, but its old pages stay in the write-ahead log.
+    /// The commit stands whatever happens here, and later commits try again.
+    fn empty_log(&self, db: &Connection, wait: Duration) {
+        let blocked = || db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+        let blocked = Deadline::after(wait).retry(blocked, |blocked| blocked == &Ok(true));
+        self.log_holds_erased.store(blocked != Ok(false), Ordering::Relaxed);
+    }
+}
+
+impl Store for SqliteStore {
+    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        self.0.file.read(|tables| tables.row(group, item))
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
+        self.0.file.read(|tables| tables.heads(prefix))
+    }
+
+    fn transact(&self, _groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        self.0.write(|mut tables| {
+            let changes = work(&mut tables).map_err(Fault::Work)?;
+            tables.apply(&changes)
+        })
+    }
+
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        let held = self.0.locks.try_lock(name);
+        Ok(held
+            .map_err(|cause| private::error("the locks of", &self.0.file.path, cause))?
+            .map(Lock::new))
+    }
+
+    fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
+        self.0.locks.sweep();
+        // A process may have died between an erasure and emptying the log.
+        self.0.log_holds_erased.store(true, Ordering::Relaxed);
+        let mut more = true;
+        while more {
+            self.0.write(|tables| {
+                let expired = tables.expired(micros(now))?;
+                more = expired.len() == tables::BATCH;
+                (expired.iter()).try_fold(false, |erased, (group, item)| {
+                    Ok(tables.delete(group, item)? | erased)
+                })
+            })?;
+            if more {
+                // Other processes poll for the write lock, so leave them a gap.
+                std::thread::sleep(Duration::from_millis(3));
+            }
+        }
+        Ok(())
+    }
+
+    fn keeps_audit(&self) -> bool {
+        true
+    }
+
+    fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
+        Ok(Some(self.0.key))
+    }
+}
+
+impl DurableStore for SqliteStore {
+    fn audit_log(&self) -> AuditLog {
+        AuditLog::table(self.0.clone())
+    }
+}
+
+impl Table for Shared {
+    fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, StoreError> {
+        self.file.read(|tables| tables.lines_after(seq))
+    }
+
+    fn head(&self) -> Result<Head, StoreError> {
+        self.file.read(|tables| tables.audit_head())
+    }
+
+    fn key(&self) -> Key {
+        self.key
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore").field("path", &self.0.file.path).finish_non_exhaustive()
+    }
+}
+
+/// The connections to one file.
+struct Database {
+    path: PathBuf,
+    timeout: Duration,
+    readers: Pool<Connection>,
+    writer: Pool<Connection>,
+}
+
+impl Database {
+    fn read<T>(&self, read: impl Fn(Tables<'_>) -> Result<T, Fault>) -> Result<T, StoreError> {
+        self.using(&self.readers, |db, deadline| patiently(deadline, || read(Tables(db))))
+    }
+
+    fn using<T>(
+        &self,
+        pool: &Pool<Connection>,
+        work: impl FnOnce(&mut Connection, Deadline) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        let deadline = Deadline::after(self.timeout);
+        let with_slot = |mut slot: Slot<'_, Connection>| {
+            let mut db = slot.take().map_or_else(|| patiently(deadline, || self.connect()), Ok)?;
+            let result = work(&mut db, deadline);
+            // One that could not roll back is closed, which does.
+            *slot = db.is_autocommit().then_some(db);
+            result
+        };
+        pool.take(deadline).map_or(Err(Fault::Busy), with_slot).map_err(|fault| match fault {
+            Fault::Work(error) => error,
+            Fault::Other(cause) => private::error("store", &self.path, cause),
+            Fault::Busy => private::error(
+                "store",
+                &self.path,
+                format!("still locked after {:?}", self.timeout),
+            ),
+        })
+    }
+
+    fn connect(&self) -> Result<Connection, Fault> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let db = Connection::open_with_flags(&self.path, flags)?;
+        db.busy_timeout(Duration::ZERO)?;
+        db.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+             PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF;",
+        )?;
+        Ok(db)
+    }
+}
+
+fn patiently<T>(deadline: Deadline, attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
+    deadline.retry(attempt, |result| matches!(result, Err(Fault::Busy)))
+}
+
+enum Fault {
+    /// Another connection has the lock.
+    Busy,
+    /// The transaction's own work failed.
+    Work(StoreError),
+    Other(StoreError),
+}
+
+impl Fault {
+    fn other(message: &str) -> Self {
+        Self::Other(StoreError::new(message))
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => Self::Busy,
+            Some(ErrorCode::NotADatabase) => Self::other("it is not a SQLite database"),
+            _ => Self::Other(StoreError::new(error)),
+        }
+    }
+}
+
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        Self::Other(error)
+    }
+}

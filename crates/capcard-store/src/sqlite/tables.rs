@@ -1,0 +1,119 @@
+//! The statements that read and write the store.
+
+use capcard::audit::Record;
+use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+
+use super::{Fault, PAGE_SIZE};
+use crate::Head;
+use crate::audit::{PAGE, members};
+use crate::bytes::{after_prefix, micros};
+
+/// How many expired rows one transaction deletes.
+pub(super) const BATCH: usize = 500;
+
+/// SQLite keeps at most a quarter page of a row in its B-tree, and leaves stray copies of that
+/// part when it rebalances. The rest is on overflow pages, which never move and are zeroed when
+/// freed. So a confidential value starts with this many spaces.
+const PADDING: usize = PAGE_SIZE as usize / 4;
+
+pub(super) struct Tables<'a>(pub(super) &'a Connection);
+
+impl Tables<'_> {
+    pub(super) fn row(&self, group: &str, item: &str) -> Result<Option<Entry>, Fault> {
+        let sql = "SELECT value FROM capcard_rows WHERE grp = ?1 AND item = ?2";
+        let value: Option<String> =
+            self.0.prepare_cached(sql)?.query_row([group, item], |row| row.get(0)).optional()?;
+        Ok(value.as_deref().map(Entry::decode).transpose()?)
+    }
+
+    pub(super) fn heads(&self, prefix: &str) -> Result<Vec<(String, Entry)>, Fault> {
+        let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= ?1 AND grp < ?2 AND item = ''";
+        let heads: Vec<(String, String)> = self.all(sql, [prefix, &after_prefix(prefix)])?;
+        heads.into_iter().map(|(group, value)| Ok((group, Entry::decode(&value)?))).collect()
+    }
+
+    pub(super) fn expired(&self, now: i64) -> Result<Vec<(String, String)>, Fault> {
+        let sql = "SELECT grp, item FROM capcard_rows WHERE expires <= ?1 LIMIT ?2";
+        self.all(sql, [now, BATCH as i64])
+    }
+
+    /// Whether a confidential value was erased.
+    pub(super) fn apply(&self, changes: &Changes) -> Result<bool, Fault> {
+        let mut erased = false;
+        for change in changes.rows() {
+            match change.entry() {
+                Some(entry) => self.put(change.group(), change.item(), entry)?,
+                None => erased |= self.delete(change.group(), change.item())?,
+            }
+        }
+        if !changes.records().is_empty() {
+            self.append(changes.records())?;
+        }
+        Ok(erased)
+    }
+
+    fn put(&self, group: &str, item: &str, entry: &Entry) -> Result<(), Fault> {
+        let sql = "INSERT INTO capcard_rows VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+                   SET expires = ?3, confidential = ?4, value = ?5";
+        let confidential = entry.is_confidential();
+        let value = " ".repeat(if confidential { PADDING } else { 0 }) + &entry.encode();
+        let expires = entry.expires().map(micros);
+        self.0.prepare_cached(sql)?.execute(params![group, item, expires, confidential, value])?;
+        Ok(())
+    }
+
+    /// Whether a confidential value was erased.
+    pub(super) fn delete(&self, group: &str, item: &str) -> Result<bool, Fault> {
+        let deleted: Vec<(bool,)> = if item == HEAD {
+            self.all("DELETE FROM capcard_rows WHERE grp = ?1 RETURNING confidential", [group])?
+        } else {
+            let sql =
+                "DELETE FROM capcard_rows WHERE grp = ?1 AND item = ?2 RETURNING confidential";
+            self.all(sql, [group, item])?
+        };
+        Ok(deleted.contains(&(true,)))
+    }
+
+    fn append(&self, records: &[Record]) -> Result<(), Fault> {
+        let mut head = self.audit_head()?;
+        let seq = |head: &Head| i64::try_from(head.seq()).map_err(StoreError::new);
+        let mut insert = self.0.prepare_cached("INSERT INTO capcard_audit VALUES (?1, ?2)")?;
+        for record in records {
+            let line = head.append(&members(record)?);
+            insert.execute(params![seq(&head)?, line])?;
+        }
+        let sql = "UPDATE capcard_audit_head SET seq = ?1, hash = ?2";
+        self.0.prepare_cached(sql)?.execute(params![seq(&head)?, head.hash()])?;
+        Ok(())
+    }
+
+    pub(super) fn audit_head(&self) -> Result<Head, Fault> {
+        let mut select = self.0.prepare_cached("SELECT seq, hash FROM capcard_audit_head")?;
+        let (seq, hash): (i64, String) = select.query_row([], |row| row.try_into())?;
+        Ok(Head::stored(seq, &hash)?)
+    }
+
+    pub(super) fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, Fault> {
+        let sql = "SELECT seq, line FROM capcard_audit WHERE seq > ?1 ORDER BY seq LIMIT ?2";
+        self.all(sql, [seq, PAGE])
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>, Fault>
+    where
+        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
+    {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let rows = statement.query_map(params, |row| T::try_from(row))?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+}
+
+impl Rows for Tables<'_> {
+    fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        self.row(group, item).map_err(|fault| match fault {
+            Fault::Work(error) | Fault::Other(error) => error,
+            Fault::Busy => StoreError::new("the store is locked"),
+        })
+    }
+}
