@@ -3,6 +3,7 @@
 pub mod audit;
 mod json;
 mod limits;
+mod reach;
 pub mod reason;
 mod schema;
 mod source;
@@ -12,5 +13,6 @@ mod time;
 mod verdict;
 
 pub use limits::Limits;
+pub use reach::{CheckedPath, CheckedUrl};
 pub use source::{CardError, Diagnostic, Severity};
 pub use verdict::{Cause, Check, Decision, Verdict};
