@@ -1,6 +1,7 @@
 //! A permission gate between a language model and its tools.
 
 pub mod audit;
+mod expr;
 mod json;
 mod limits;
 mod reach;

@@ -1,0 +1,105 @@
+//! Evaluates names, fields and keys.
+
+use rust_decimal::prelude::ToPrimitive;
+
+use super::{Fault, Machine, Outcome, mismatch};
+use crate::expr::value::{List, Value};
+use crate::expr::{Read, Root, Step};
+use crate::json::Kinds;
+use crate::text::quoted;
+
+/// How many reads the operator is shown.
+const MOST_SHOWN: usize = 16;
+
+impl<'a> Machine<'a> {
+    pub(super) fn read(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
+        let value = self.follow(read)?.ok_or_else(|| absent(read))?;
+        self.note(read, value);
+        Ok(value)
+    }
+
+    pub(super) fn has(&mut self, read: &'a Read) -> Outcome<bool> {
+        if let (&Root::Fact(index, _), []) = (&read.root, &*read.steps)
+            && self.world.fact(index)?.is_none()
+        {
+            return Ok(true);
+        }
+        let value = self.follow(read)?.unwrap_or(Value::Null);
+        self.note(read, value);
+        Ok(!matches!(value, Value::Null))
+    }
+
+    /// Inside a loop, the latest value is the one that decided.
+    fn note(&mut self, read: &'a Read, value: Value<'a>) {
+        if let Some(noted) = self.reads.iter_mut().find(|noted| std::ptr::eq(noted.0, read)) {
+            noted.1 = value;
+        } else if self.reads.len() < MOST_SHOWN {
+            self.reads.push((read, value));
+        }
+    }
+
+    /// `None` if the last step finds nothing. For an earlier step that is an error.
+    fn follow(&mut self, read: &'a Read) -> Outcome<Option<Value<'a>>> {
+        let mut steps = read.steps.iter();
+        let mut found = match &read.root {
+            Root::Args => Some(Value::of(self.args)?),
+            Root::Result => self.result.map(Value::of).transpose()?,
+            Root::Local(slot) => self.locals.get(*slot).copied(),
+            Root::Value(value) => Some(self.value(value)?),
+            Root::Seen(_) if self.world.session().seen_lost => {
+                return Err(Box::new(Fault::Forgotten));
+            }
+            Root::Seen(name) => {
+                let seen = self.trace()?.seen(name);
+                Some(Value::List(List::Seen(seen.map_or(&[], |seen| &seen.in_order))))
+            }
+            Root::Fact(index, _) => match self.world.fact(*index)? {
+                Some(value) => Some(Value::of(value)?),
+                None => {
+                    let step =
+                        steps.next().ok_or_else(|| Fault::error("a lookup is read by key only"))?;
+                    let key = self.key(step)?;
+                    self.look_up(*index, key)?
+                }
+            },
+        };
+        for step in steps {
+            let owner = found.ok_or_else(|| absent(read))?;
+            found = match (owner, self.key(step)?) {
+                (Value::Map(map), Value::String(key)) => map.get(key).map(Value::of).transpose()?,
+                (Value::List(list), Value::Number(index)) if index.is_integer() => {
+                    index.to_usize().and_then(|index| list.get(index)).transpose()?
+                }
+                (owner, key) => return Err(no_such_key(read, owner, key)),
+            };
+        }
+        Ok(found)
+    }
+
+    fn key(&mut self, step: &'a Step) -> Outcome<Value<'a>> {
+        match step {
+            Step::Name(name) => Ok(Value::String(name)),
+            Step::Key(key) => {
+                let key = self.value(key)?;
+                self.spend_on_text(if let Value::String(text) = key { text.len() } else { 0 })?;
+                Ok(key)
+            }
+        }
+    }
+
+    pub(super) fn look_up(&mut self, fact: usize, key: Value<'a>) -> Outcome<Option<Value<'a>>> {
+        let Value::String(key) = key else { return Err(mismatch("a key", Kinds::STRING, key)) };
+        self.world.lookup(fact, key)?.map(Value::of).transpose()
+    }
+}
+
+#[cold]
+fn absent(read: &Read) -> Box<Fault> {
+    Fault::error(format!("{} is absent", quoted(&read.label)))
+}
+
+#[cold]
+fn no_such_key(read: &Read, owner: Value<'_>, key: Value<'_>) -> Box<Fault> {
+    let (owner, key) = (owner.kind().describe(), key.kind().describe());
+    Fault::error(format!("{} looks in {owner} for {key} that cannot be there", quoted(&read.label)))
+}

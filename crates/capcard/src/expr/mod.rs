@@ -1,0 +1,22 @@
+//! The rule language: text → [`Parsed`] → [`Expression`] (type-checked for one tool) → a value.
+
+mod check;
+mod decimal;
+mod eval;
+mod ir;
+mod lets;
+mod parse;
+mod render;
+mod token;
+mod trace;
+mod types;
+mod value;
+
+pub(crate) use check::{Names, Site};
+pub(crate) use decimal::add as add_exactly;
+pub(crate) use eval::{Fault, Machine, World};
+pub(crate) use ir::*;
+pub(crate) use lets::Lets;
+pub(crate) use parse::Parsed;
+pub(crate) use trace::Trace;
+pub(crate) use value::Value;

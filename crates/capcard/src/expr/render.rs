@@ -1,0 +1,90 @@
+//! The canonical text of an expression: it names an ask by its content, and lets cards be compared.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Expr, Literal, Read, Root, Step};
+
+fn joined(
+    f: &mut Formatter<'_>,
+    open: &str,
+    parts: &[Expr],
+    between: &str,
+    close: &str,
+) -> fmt::Result {
+    f.write_str(open)?;
+    for (index, part) in parts.iter().enumerate() {
+        write!(f, "{}{part}", if index == 0 { "" } else { between })?;
+    }
+    f.write_str(close)
+}
+
+/// Stored tickets hold digests of this text: changing it makes each of them ask again.
+impl Display for Expr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Literal(literal) => literal.fmt(f),
+            Self::List(items) => joined(f, "[", items, ", ", "]"),
+            Self::Now => f.write_str("now"),
+            Self::Read(read) => read.fmt(f),
+            Self::Has(read) => write!(f, "has({read})"),
+            Self::Not(inner) => write!(f, "!({inner})"),
+            Self::Negate(inner) => write!(f, "-({inner})"),
+            Self::Binary(operator, pair) => {
+                write!(f, "({} {} {})", pair[0], operator.symbol(), pair[1])
+            }
+            Self::And(parts) => joined(f, "(", parts, " && ", ")"),
+            Self::Or(parts) => joined(f, "(", parts, " || ", ")"),
+            Self::If(parts) => write!(f, "({} ? {} : {})", parts[0], parts[1], parts[2]),
+            Self::Call(function, arguments) => {
+                f.write_str(function.name())?;
+                joined(f, "(", arguments, ", ", ")")
+            }
+            Self::Matches(text, pattern) => {
+                write!(f, "matches({text}, {})", quote(pattern.as_str()))
+            }
+            Self::Called(tool) => write!(f, "called({})", quote(tool)),
+            Self::Each(each) => {
+                let locals = if each.pairs { "$, $" } else { "$" };
+                write!(f, "{}({}, {locals}, {})", each.kind.name(), each.over, each.body)
+            }
+            Self::Bind(values, body) => {
+                joined(f, "with(", values, ", ", "; ")?;
+                write!(f, "{body})")
+            }
+        }
+    }
+}
+
+impl Display for Literal {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::Number(number) => number.normalize().fmt(f),
+            Self::String(text) => quote(text).fmt(f),
+            Self::Time(time) => write!(f, "timestamp(\"{time}\")"),
+            Self::Duration(duration) => write!(f, "duration(\"{}ms\")", duration.as_millis()),
+        }
+    }
+}
+
+impl Display for Read {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.root {
+            Root::Args => f.write_str("args"),
+            Root::Fact(_, name) => write!(f, "facts[{}]", quote(name)),
+            Root::Seen(name) => write!(f, "seen[{}]", quote(name)),
+            Root::Result => f.write_str("result"),
+            Root::Local(slot) => write!(f, "${slot}"),
+            Root::Value(value) => write!(f, "({value})"),
+        }?;
+        self.steps.iter().try_for_each(|step| match step {
+            Step::Name(name) => write!(f, "[{}]", quote(name)),
+            Step::Key(key) => write!(f, "[{key}]"),
+        })
+    }
+}
+
+fn quote(text: &str) -> serde_json::Value {
+    text.into()
+}
