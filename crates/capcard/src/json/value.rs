@@ -242,6 +242,7 @@ impl Kinds {
     pub(crate) const DURATION: Self = Self(128);
     /// Any JSON value.
     pub(crate) const JSON: Self = Self(63);
+    pub(crate) const ANY: Self = Self(255);
 
     pub(crate) fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0

@@ -39,7 +39,12 @@ impl<'s> Place<'s> {
         })
     }
 
-    fn admits(&self, value: &Json<'_>) -> bool {
+    /// As [`Schema::prune`], for a part of a fact.
+    pub(crate) fn prune(&self, value: &mut Json<'_>) {
+        prune(self, value);
+    }
+
+    pub(crate) fn admits(&self, value: &Json<'_>) -> bool {
         let accepts = |&id: &Id| self.schema.accepts(id, value) == Some(true);
         match self.certain() {
             [] => self.possible().iter().any(accepts),

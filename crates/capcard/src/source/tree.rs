@@ -35,7 +35,7 @@ pub(crate) struct Text {
 
 impl Content {
     /// A map of `members`, reporting and dropping each repeated key.
-    pub(super) fn map(mut members: Vec<(Text, Node)>, problems: &mut Problems) -> Self {
+    pub(crate) fn map(mut members: Vec<(Text, Node)>, problems: &mut Problems) -> Self {
         let mut first_seen = HashMap::new();
         members.retain(|(key, _)| {
             let first = *first_seen.entry(key.value.clone()).or_insert(key.span);

@@ -1,0 +1,133 @@
+//! Finds the one name and the arguments in a call, whichever shape it has.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::{Call, Form};
+use crate::Limits;
+use crate::json::{self, Json, Object, ParseError};
+
+/// The levels that a provider's shape puts around the arguments.
+const ENVELOPE_DEPTH: usize = 4;
+
+pub(crate) struct Request<'a> {
+    pub(crate) name: Cow<'a, str>,
+    /// Not always an object.
+    pub(crate) arguments: Result<Json<'a>, Flaw>,
+}
+
+/// Why some text is not a call, or not its arguments.
+#[derive(Debug)]
+pub(crate) enum Flaw {
+    /// Holds no value from the call.
+    Malformed(Cow<'static, str>),
+    TooLarge,
+    NumberOutOfRange,
+}
+
+impl From<ParseError> for Flaw {
+    fn from(error: ParseError) -> Self {
+        match error {
+            ParseError::TooDeep => Self::TooLarge,
+            ParseError::NumberOutOfRange => Self::NumberOutOfRange,
+            ParseError::CutOff | ParseError::Malformed(_) => {
+                Self::Malformed(error.to_string().into())
+            }
+        }
+    }
+}
+
+impl From<json::TooLarge> for Flaw {
+    fn from(_: json::TooLarge) -> Self {
+        Self::TooLarge
+    }
+}
+
+fn malformed<T>(why: &'static str) -> Result<T, Flaw> {
+    Err(Flaw::Malformed(why.into()))
+}
+
+impl Call<'_> {
+    pub(crate) fn read(&self, limits: &Limits) -> Result<Request<'_>, Flaw> {
+        let (depth, bytes) = (limits.call_depth + ENVELOPE_DEPTH, limits.call_bytes);
+        let of_text = |text| match str::len(text) > bytes {
+            true => Err(Flaw::TooLarge),
+            false => open(json::parse(text, depth)?, true),
+        };
+        let Request { name, arguments } = match &self.form {
+            Form::Text(text) => of_text(text)?,
+            Form::Json(call) => match &**call {
+                Value::String(text) => of_text(text)?,
+                call => open(Json::borrow(call, depth, bytes)?, true)?,
+            },
+            Form::Parts(name, arguments) => {
+                let room = bytes.checked_sub(name.len()).ok_or(Flaw::TooLarge)?;
+                let arguments = Json::borrow(arguments, depth, room).map_err(Into::into);
+                Request { name: Cow::Borrowed(name), arguments }
+            }
+        };
+        Ok(Request { name, arguments: arguments.and_then(|json| unwrap(json, limits.call_depth)) })
+    }
+}
+
+/// Keys that carry nothing to decide on, such as ids, are passed over. One that might hold the
+/// arguments never is: the call would run on its defaults.
+fn open(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, Flaw> {
+    let Json::Object(call) = call else { return malformed("it is not a JSON object") };
+    let (mut name, mut arguments, mut wrapped, mut namespace) = (None, None, None, None);
+    let is_mcp = may_wrap && call.get("method").and_then(Json::as_str) == Some("tools/call");
+    for (key, value) in call.into_members() {
+        let (slot, repeated) = match (&*key, &value) {
+            (_, Json::Null) => continue,
+            ("name" | "tool", _) => (&mut name, "it has two names"),
+            ("arguments" | "args" | "input", _) => (&mut arguments, "it has two sets of arguments"),
+            ("function" | "functionCall" | "function_call" | "toolUse", _) => {
+                (&mut wrapped, "it has two names")
+            }
+            ("params", _) if is_mcp => (&mut wrapped, "it has two names"),
+            ("namespace" | "toolset_name", _) => (&mut namespace, "it has two namespaces"),
+            ("parameters" | "params", _) => return malformed("its arguments go under `arguments`"),
+            ("type", kind) => match kind.as_str() {
+                Some("function" | "function_call" | "tool_use" | "tool_call") => continue,
+                _ => return malformed("its `type` is not that of a function call"),
+            },
+            ("status", status) if status.as_str() != Some("completed") => {
+                return malformed("it is not complete");
+            }
+            ("willContinue" | "will_continue", Json::Bool(true))
+            | ("partialArgs" | "partial_args", _) => return malformed("it is not complete"),
+            _ => continue,
+        };
+        if slot.replace(value).is_some() {
+            return malformed(repeated);
+        }
+    }
+    let mut request = match (name, wrapped) {
+        (Some(_), Some(_)) => return malformed("it has two names"),
+        (Some(Json::String(name)), None) if !name.is_empty() => {
+            Request { name, arguments: Ok(arguments.unwrap_or(Json::Null)) }
+        }
+        (None, Some(_)) if arguments.is_some() => return malformed("it has two sets of arguments"),
+        (None, Some(inner)) if may_wrap => open(inner, false)?,
+        _ => return malformed("it has no tool name"),
+    };
+    match namespace {
+        None => {}
+        Some(Json::String(space)) if space.is_empty() => {}
+        Some(Json::String(space)) => request.name = format!("{space}.{}", request.name).into(),
+        Some(_) => return malformed("its namespace is not a string"),
+    }
+    Ok(request)
+}
+
+/// Reads arguments that are left out, or sent as a string.
+fn unwrap(arguments: Json<'_>, depth: usize) -> Result<Json<'_>, Flaw> {
+    match arguments {
+        Json::Null => Ok(Json::Object(Object::default())),
+        Json::String(text) if text.is_empty() => Ok(Json::Object(Object::default())),
+        Json::String(text) => Ok(json::parse(&text, depth)?.into_owned()),
+        _ if arguments.depth() > depth => Err(Flaw::TooLarge),
+        _ => Ok(arguments),
+    }
+}

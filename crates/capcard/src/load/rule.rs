@@ -1,0 +1,149 @@
+//! Rules: read once, then checked against each tool that they govern.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Loader, values};
+use crate::expr::{Expression, Parsed, Site};
+use crate::json::Kinds;
+use crate::policy::{Refusal, Rule, Test};
+use crate::reach::Reach;
+use crate::source::{Node, Problem, Problems, Span, Text};
+use crate::text::quoted;
+use crate::verdict::Decision;
+
+const KEYS: &[&str] = &["require", "argument", "else", "reason", "message"];
+const SHARED_KEYS: &[&str] = &["tools", "require", "argument", "else", "reason", "message"];
+
+pub(super) struct Draft {
+    /// Empty for a tool's own rule.
+    pub(super) tools: HashSet<String>,
+    test: DraftTest,
+    refusal: Refusal,
+}
+
+enum DraftTest {
+    Require(Parsed),
+    Claim(Text),
+}
+
+impl Loader<'_, '_> {
+    pub(super) fn rules(&mut self, owner: &Node, are_shared: bool) -> Vec<Draft> {
+        let nodes = owner.list("rules", self.problems).unwrap_or_default();
+        nodes.iter().filter_map(|node| self.rule(node, are_shared)).collect()
+    }
+
+    fn rule(&mut self, node: &Node, is_shared: bool) -> Option<Draft> {
+        let (what, keys) =
+            if is_shared { ("a rule of the card", SHARED_KEYS) } else { ("a tool's rule", KEYS) };
+        node.is_object_of(what, keys, self.problems).then_some(())?;
+        node.must_have(what, "reason", self.problems);
+        let mut tools = HashSet::new();
+        if is_shared {
+            node.must_have(what, "tools", self.problems);
+            tools = self.governed_tools(node, "rule").unwrap_or_default();
+        }
+        let decision = values::otherwise(node, self.problems);
+        let reason = values::reason(node, None, self.problems).unwrap_or_default().into();
+        let message = node.text("message", self.problems).map(|text| text.value);
+        let (span, test) = match (node.get("require"), node.get("argument")) {
+            (Some(require), None) => (require.span, DraftTest::Require(self.parse(node, "require")?)),
+            (None, Some(argument)) => {
+                if decision != Decision::Deny {
+                    let message = "`else` cannot be `ask` in a rule that claims an argument";
+                    let problem = Problem::error("invalid-value", node.key_span("else"), message);
+                    self.problems.push(problem.help("an invalid argument never reaches a handler"));
+                }
+                (argument.span, DraftTest::Claim(argument.to_text("argument", self.problems)?))
+            }
+            (require, _) => {
+                let code = if require.is_some() { "invalid-value" } else { "missing-key" };
+                let message = "a rule needs one of `require` and `argument`";
+                self.problems.push(Problem::error(code, node.span, message));
+                return None;
+            }
+        };
+        Some(Draft { tools, test, refusal: Refusal { span, decision, reason, message } })
+    }
+
+    pub(super) fn compile_rules<'d>(
+        &mut self,
+        drafts: impl Iterator<Item = &'d Draft>,
+        site: Site<'_>,
+        reach: Option<&Reach>,
+    ) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        let mut reads = Reads::default();
+        for draft in drafts {
+            let test = match &draft.test {
+                DraftTest::Require(parsed) => {
+                    let wanted = ("require", Kinds::BOOL);
+                    let compiled = self.names.compile(parsed, site, wanted, self.problems);
+                    let Some(expression) = compiled else { continue };
+                    reads.add(&expression);
+                    Test::Require(expression)
+                }
+                DraftTest::Claim(argument) => {
+                    check_claimable(argument, site, reach, self.problems);
+                    reads.claim(argument, site.tool, self.problems);
+                    Test::Claim(argument.clone())
+                }
+            };
+            rules.push(Rule { test, refusal: draft.refusal.clone() });
+        }
+        rules
+    }
+}
+
+fn check_claimable(argument: &Text, site: Site<'_>, reach: Option<&Reach>, problems: &mut Problems) {
+    let (tool, name) = (quoted(site.tool), quoted(&argument.value));
+    if let Some(top) = site.args.map(|schema| schema.top().as_kind(Kinds::MAP))
+        && !top.declares(&argument.value)
+        && !top.requires(&argument.value)
+    {
+        let message = format!("{tool} has no argument {name}");
+        let problem = Problem::error("unknown-name", argument.span, message);
+        problems.push(problem.suggest(&argument.value, top.names()));
+    }
+    if let Some(listed) = reach.and_then(|reach| reach.governs(&argument.value)) {
+        let message = format!("{name} is a path or a URL, which a rule cannot claim");
+        let problem = Problem::error("invalid-claim", argument.span, message);
+        problems.push(problem.also(listed, "it is checked before any rule, because of this"));
+    }
+}
+
+/// What a tool's rules so far have read and claimed.
+#[derive(Default)]
+struct Reads {
+    by_name: HashMap<String, Span>,
+    /// A read that could be of any argument.
+    any: Option<Span>,
+    claimed: HashMap<String, Span>,
+}
+
+impl Reads {
+    fn add(&mut self, expression: &Expression) {
+        for read in expression.expr.reads() {
+            match read.argument() {
+                Some(Some(name)) => drop(self.by_name.entry(name.to_owned()).or_insert(read.span)),
+                Some(None) => self.any = self.any.or(Some(read.span)),
+                None => {}
+            }
+        }
+    }
+
+    fn claim(&mut self, argument: &Text, tool: &str, problems: &mut Problems) {
+        let (tool, name) = (quoted(tool), quoted(&argument.value));
+        if let Some(first) = self.claimed.insert(argument.value.clone(), argument.span) {
+            let message = format!("{name} of {tool} is claimed twice");
+            let problem = Problem::error("invalid-claim", argument.span, message);
+            problems.push(problem.also(first, "first claimed here"));
+        } else if let Some(read) = self.by_name.get(&argument.value).copied().or(self.any) {
+            let message = format!("{name} of {tool} is read before the rule that claims it");
+            problems.push(
+                Problem::error("invalid-claim", read, message)
+                    .also(argument.span, "it is not checked against its schema until here")
+                    .help("move the claim above the rules that read the argument"),
+            );
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Rules and budgets.
+
+use std::fmt;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use rust_decimal::Decimal;
+
+use crate::expr::Expression;
+use crate::source::{Span, Text};
+use crate::verdict::{Cause, Check, Decision};
+
+/// A rule, compiled for one tool.
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub(crate) test: Test,
+    pub(crate) refusal: Refusal,
+}
+
+#[derive(Debug)]
+pub(crate) enum Test {
+    Require(Expression),
+    /// The argument that it claims.
+    Claim(Text),
+}
+
+/// What a rule, a budget or a tool's `tainted` gives a call that trips it.
+#[derive(Debug, Clone)]
+pub(crate) struct Refusal {
+    /// The place that a verdict names.
+    pub(crate) span: Span,
+    /// Never `Allow`.
+    pub(crate) decision: Decision,
+    pub(crate) reason: CompactString,
+    pub(crate) message: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn cause(&self, check: Check, default_message: &'static str) -> Cause {
+        let message = match (&self.message, self.decision) {
+            (Some(message), _) => message.clone().into(),
+            (None, Decision::Deny) => default_message.into(),
+            (None, _) => std::borrow::Cow::Borrowed("This call needs a person's approval."),
+        };
+        Cause { decision: self.decision, ..Cause::deny(check, &self.reason, self.span, message) }
+    }
+}
+
+/// Names an ask by its content, so that an approval does not outlive an edit to what was asked.
+pub(crate) fn ask_identity(content: fmt::Arguments<'_>) -> CompactString {
+    let digest = blake3::hash(content.to_string().as_bytes()).to_hex();
+    digest.chars().take(24).collect()
+}
+
+#[derive(Debug)]
+pub(crate) struct Budget {
+    pub(crate) name: CompactString,
+    pub(crate) max: Decimal,
+    pub(crate) window: Option<Duration>,
+    pub(crate) refusal: Refusal,
+}
+
+/// A budget's expressions, compiled for one tool.
+#[derive(Debug)]
+pub(crate) struct Meter {
+    /// The budget's position on the card.
+    pub(crate) budget: usize,
+    pub(crate) of: Option<Expression>,
+    pub(crate) per: Option<Expression>,
+    pub(crate) ask: CompactString,
+}
