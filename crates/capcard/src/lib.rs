@@ -3,8 +3,10 @@
 pub mod audit;
 mod call;
 mod card;
+mod decide;
 mod event;
 mod expr;
+mod guard;
 mod json;
 mod limits;
 mod load;
@@ -13,6 +15,7 @@ mod reach;
 pub mod reason;
 mod schema;
 mod source;
+mod state;
 pub mod store;
 pub mod text;
 mod time;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Loader, values};
 use crate::expr::{Expression, Parsed, Site};
 use crate::json::Kinds;
-use crate::policy::{Refusal, Rule, Test};
+use crate::policy::{Refusal, Rule, Test, ask_identity};
 use crate::reach::Reach;
 use crate::source::{Node, Problem, Problems, Span, Text};
 use crate::text::quoted;
@@ -62,7 +62,8 @@ impl Loader<'_, '_> {
                 return None;
             }
         };
-        Some(Draft { tools, test, refusal: Refusal { span, decision, reason, message } })
+        let refusal = Refusal { span, decision, reason, message, ask: Default::default() };
+        Some(Draft { tools, test, refusal })
     }
 
     pub(super) fn compile_rules<'d>(
@@ -74,12 +75,16 @@ impl Loader<'_, '_> {
         let mut rules = Vec::new();
         let mut reads = Reads::default();
         for draft in drafts {
+            let mut refusal = draft.refusal.clone();
             let test = match &draft.test {
                 DraftTest::Require(parsed) => {
                     let wanted = ("require", Kinds::BOOL);
                     let compiled = self.names.compile(parsed, site, wanted, self.problems);
                     let Some(expression) = compiled else { continue };
                     reads.add(&expression);
+                    if refusal.decision == Decision::NeedsApproval {
+ refusal.ask = ask_identity(format_args!("rule {}", expression.expr));
+}
                     Test::Require(expression)
                 }
                 DraftTest::Claim(argument) => {
@@ -88,7 +93,7 @@ impl Loader<'_, '_> {
                     Test::Claim(argument.clone())
                 }
             };
-            rules.push(Rule { test, refusal: draft.refusal.clone() });
+            rules.push(Rule { test, refusal });
         }
         rules
     }

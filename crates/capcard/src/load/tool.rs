@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use super::{Loader, budget, rule, values};
 use crate::expr::{Expr, Expression, Function, Root, Site};
 use crate::json::Kinds;
-use crate::policy::{Denied, Permission, Refusal, Skill, Tainted, Tool, Uses};
+use crate::policy::{Denied, Permission, Refusal, Skill, Tainted, Tool, Uses, ask_identity};
 use crate::reach::{Lists, Reach};
 use crate::reason::UNTRUSTED_SOURCE;
 use crate::schema::{Role, Schema};
@@ -236,6 +236,7 @@ impl Loader<'_, '_> {
             decision,
             reason: UNTRUSTED_SOURCE.into(),
             message,
+ ask: "tainted".into(),
         };
         let always = |span, decision| Tainted { unless: None, refusal: refusal(span, decision, None) };
         let Some(node) = tool.get("tainted") else {
@@ -254,7 +255,9 @@ impl Loader<'_, '_> {
         let decision = values::otherwise(node, self.problems);
         let message = node.text("message", self.problems).map(|text| text.value);
         let unless = self.expression(node, ("require", Kinds::BOOL), site)?;
-        Some(Tainted { refusal: refusal(unless.text.span, decision, message), unless: Some(unless) })
+        let ask = ask_identity(format_args!("tainted {}", unless.expr));
+ let refusal = Refusal { ask, ..refusal(unless.text.span, decision, message) };
+ Some(Tainted { refusal, unless: Some(unless) })
     }
 
     fn remember(&mut self, tool: &Node, site: Site<'_>) -> Vec<(CompactString, Expression)> {

@@ -33,6 +33,8 @@ pub(crate) struct Refusal {
     pub(crate) decision: Decision,
     pub(crate) reason: CompactString,
     pub(crate) message: Option<String>,
+    /// The [`ask_identity`] of a rule or a `tainted` that asks.
+    pub(crate) ask: CompactString,
 }
 
 impl Refusal {
@@ -42,7 +44,8 @@ impl Refusal {
             (None, Decision::Deny) => default_message.into(),
             (None, _) => std::borrow::Cow::Borrowed("This call needs a person's approval."),
         };
-        Cause { decision: self.decision, ..Cause::deny(check, &self.reason, self.span, message) }
+        let cause = Cause::deny(check, &self.reason, self.span, message);
+        Cause { decision: self.decision, identity: self.ask.clone(), ..cause }
     }
 }
 

@@ -1,0 +1,100 @@
+//! Facts as a decision sees them: held against their schemas, with only what the card declares.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::Limits;
+use crate::json::{Json, Kinds, Object};
+use crate::policy::Fact;
+
+/// What the host gave for one of the card's facts.
+#[derive(Debug, Clone)]
+pub(crate) enum Supplied {
+    Value(Arc<Json<'static>>),
+    Lookup,
+    /// Why not, for the operator.
+    Unavailable(String),
+}
+
+impl Supplied {
+    pub(crate) fn missing() -> Self {
+        Self::Unavailable("was not supplied".into())
+    }
+
+    pub(crate) fn value(fact: &Fact, value: &Arc<Json<'static>>, limits: &Limits) -> Self {
+        let schema = &fact.schema;
+        if !schema.can_afford(value, limits.steps) {
+            return Self::Unavailable("is too costly to check against its schema".into());
+        }
+        if let Some(misfit) = schema.misfits(value).first() {
+            return Self::Unavailable(format!("is off its schema: {misfit}"));
+        }
+        let mut value = Arc::clone(value);
+        if schema.needs_pruning(&value) {
+            schema.prune(Arc::make_mut(&mut value));
+        }
+        Self::Value(value)
+    }
+}
+
+/// A member, `None` if there is no such key, or why it is unavailable.
+type Member = Result<Option<Json<'static>>, String>;
+
+/// What lookups returned during one decision.
+#[derive(Debug, Default)]
+pub(crate) struct Fetched(BTreeMap<usize, BTreeMap<String, Member>>);
+
+impl Fetched {
+    pub(crate) const NOTHING: &Self = &Self(BTreeMap::new());
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.values().map(BTreeMap::len).sum()
+    }
+
+    pub(super) fn get(&self, fact: usize, key: &str) -> Option<&Member> {
+        self.0.get(&fact)?.get(key)
+    }
+
+    /// The members of one fact that were found.
+    pub(crate) fn found(&self, fact: usize) -> Value {
+        let members = self.0.get(&fact).into_iter().flatten();
+        let found = members.filter_map(|(key, it)| Some((key, it.as_ref().ok()?.as_ref()?)));
+        found.map(|(key, member)| (key.as_str(), member.to_value())).collect()
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        (position, fact): (usize, &Fact),
+        key: String,
+        returned: Result<Option<Value>, String>,
+        limits: &Limits,
+    ) {
+        let member = returned.and_then(|value| match value {
+            Some(value) => checked(fact, &key, &value, limits),
+            None => Ok(None),
+        });
+        self.0.entry(position).or_default().insert(key, member);
+    }
+}
+
+fn checked(fact: &Fact, key: &str, value: &Value, limits: &Limits) -> Member {
+    let Some(place) = fact.schema.top().as_kind(Kinds::MAP).member(key) else { return Ok(None) };
+    let too_large = || "has a member that is too large to check".to_owned();
+    let member = Json::borrow(value, Limits::HOST_DEPTH, usize::MAX).map_err(|_| too_large())?;
+    let whole = Json::Object(Object::new(vec![(key.into(), member)]));
+    let Some(member) = whole.get(key).filter(|_| fact.schema.can_afford(&whole, limits.steps))
+    else {
+        return Err(too_large());
+    };
+    if !place.is_free() && !place.admits(member) {
+        let misfits = fact.schema.misfits(&whole);
+        let own = misfits.iter().find(|misfit| misfit.member() == Some(key));
+        let why = own.map(|misfit| format!(": {misfit}")).unwrap_or_default();
+        return Err(format!("has a member that is off its schema{why}"));
+    }
+    let mut member = member.clone().into_owned();
+    place.prune(&mut member);
+    Ok(Some(member))
+}

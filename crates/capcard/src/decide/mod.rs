@@ -1,0 +1,19 @@
+//! Steps 1 to 8 of the order of checks, and what a call would take from each budget.
+//!
+//! Nothing here touches a store or calls the host. What a decision lacks it asks for with a
+//! [`Need`], and it then starts again.
+
+mod facts;
+mod judge;
+mod prepare;
+mod remember;
+mod rules;
+mod scene;
+mod scope;
+
+pub(crate) use facts::{Fetched, Supplied};
+pub(crate) use judge::{Charge, Judgement, judge};
+pub(crate) use prepare::Prepared;
+pub(crate) use remember::{Memories, remember};
+pub(crate) use scene::{Locking, Need, Scene};
+pub(crate) use scope::{Narrowing, ended, halted};

@@ -1,0 +1,182 @@
+//! What is known of a call from the card alone: its tool, and its normalised arguments.
+
+use compact_str::CompactString;
+
+use crate::call::{Flaw, Request};
+use crate::json::{Json, Kinds};
+use crate::policy::{Permission, Policy, Tool};
+use crate::schema::Misfit;
+use crate::source::Span;
+use crate::text::{clip, quoted};
+use crate::verdict::{Cause, Check};
+use crate::{Call, CheckedUrl, Limits, reason};
+
+/// How much of a name that is not on the card goes into verdicts and records.
+const LONGEST_NAME: usize = 128;
+
+pub(crate) struct Prepared<'a> {
+    pub(crate) name: Option<CompactString>,
+    /// The tool's position on the card.
+    pub(crate) tool: Option<usize>,
+    pub(crate) arguments: Json<'a>,
+    /// Why it is refused at one of steps 2 to 4.
+    pub(crate) flaw: Option<Box<Cause>>,
+    /// What is wrong with claimed arguments, which is left for their rules to report.
+    pub(super) claimed: Vec<Misfit>,
+    /// Checked early, so that every expression sees each URL as the handler will.
+    pub(crate) urls: Result<Vec<CheckedUrl>, Box<Cause>>,
+}
+
+impl<'a> Prepared<'a> {
+    pub(crate) fn new(policy: &Policy, call: &'a Call<'_>, limits: &Limits) -> Self {
+        let mut prepared = Self::named(None);
+        prepared.flaw = match call.read(limits) {
+            Ok(request) => prepared.fill(policy, request, limits).err(),
+            Err(flaw) => Some(unreadable(flaw, Span::TOP, limits)),
+        };
+        prepared
+    }
+
+    /// Stands for a call that is refused before it is even read.
+    pub(crate) fn refused(name: Option<&str>, cause: Cause) -> Self {
+        Self { flaw: Some(Box::new(cause)), ..Self::named(name) }
+    }
+
+    fn named(name: Option<&str>) -> Self {
+        let (name, arguments) = (name.map(Into::into), Json::Null);
+        Self { name, tool: None, arguments, flaw: None, claimed: Vec::new(), urls: Ok(Vec::new()) }
+    }
+
+    pub(crate) fn into_owned(self) -> Prepared<'static> {
+        let Self { name, tool, arguments, flaw, claimed, urls } = self;
+        Prepared { name, tool, arguments: arguments.into_owned(), flaw, claimed, urls }
+    }
+
+    pub(crate) fn tool<'p>(&self, policy: &'p Policy) -> Option<&'p Tool> {
+        policy.tools.get(self.tool?)
+    }
+
+    /// Whether it names a granted tool, with arguments that fit.
+    pub(crate) fn is_valid(&self) -> bool {
+        self.flaw.is_none() && self.claimed.is_empty()
+    }
+
+    /// Equal for the same tool and arguments, and only for those.
+    pub(crate) fn digest(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        // Writing string-keyed values to a hasher cannot fail.
+        let _ = serde_json::to_writer(&mut hasher, &(&self.name, &self.arguments));
+        hasher.finalize().to_hex().to_string()
+    }
+
+    fn fill(
+        &mut self,
+        policy: &Policy,
+        Request { name, arguments }: Request<'a>,
+        limits: &Limits,
+    ) -> Result<(), Box<Cause>> {
+        let tool = policy.tool(&name);
+        self.name = Some(if tool.is_some() { (*name).into() } else { clip(&name, LONGEST_NAME).into() });
+        self.tool = tool.map(|tool| tool.position);
+        let span = tool.map_or(Span::TOP, |tool| tool.args.span());
+        let out_of_range = match arguments {
+            Ok(arguments) => {
+                self.arguments = arguments;
+                None
+            }
+            Err(flaw @ Flaw::NumberOutOfRange) => Some(unreadable(flaw, span, limits)),
+            Err(flaw) => return Err(unreadable(flaw, span, limits)),
+        };
+        let tool = granted(policy, tool, &name)?;
+        out_of_range.map_or(Ok(()), Err)?;
+        self.check_arguments(tool, limits)?;
+        if tool.reach.has_urls() {
+            self.urls = tool.reach.check_urls(&mut self.arguments);
+            // Parsing may have made a URL longer, or changed how it starts.
+            if self.urls.is_ok() {
+                self.check_fit(tool)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_arguments(&mut self, tool: &Tool, limits: &Limits) -> Result<(), Box<Cause>> {
+        let (schema, span) = (&tool.args, tool.args.span());
+        if self.arguments.kind() != Kinds::MAP {
+            let found = self.arguments.kind().describe();
+            return Err(bad_arguments(span, format!("they must be a JSON object, not {found}")));
+        }
+        if self.arguments.any(&mut |it| matches!(it, Json::Number(n) if n.is_past_64_bits())) {
+            return Err(unreadable(Flaw::NumberOutOfRange, span, limits));
+        }
+        if !schema.can_afford(&self.arguments, limits.steps)
+            || schema.normalise(&mut self.arguments, limits.steps).is_err()
+            || !schema.can_afford(&self.arguments, limits.steps)
+        {
+            return Err(unreadable(Flaw::TooLarge, span, limits));
+        }
+        self.check_fit(tool)
+    }
+
+    fn check_fit(&mut self, tool: &Tool) -> Result<(), Box<Cause>> {
+        let misfits = tool.args.misfits(&self.arguments);
+        let is_claimed = |misfit: &Misfit| misfit.member().is_some_and(|name| tool.claims(name));
+        if let Some(first) = misfits.iter().find(|misfit| !is_claimed(misfit)) {
+            return Err(bad_arguments(first.span, describe(misfits.iter())));
+        }
+        self.claimed = misfits;
+        Ok(())
+    }
+}
+
+fn granted<'p>(policy: &Policy, tool: Option<&'p Tool>, name: &str) -> Result<&'p Tool, Box<Cause>> {
+    let denied_at = match tool {
+        Some(tool) if tool.permission != Permission::Deny => return Ok(tool),
+        Some(tool) => tool.permission_span,
+        None => match policy.denied.first_match(name) {
+            Some(pattern) => pattern.span,
+            None => return Err(Box::new(unknown_tool(name, policy.tools_span))),
+        },
+    };
+    let message = format!("{} is never allowed. Do not try it again.", quoted(name));
+    Err(Box::new(Cause::deny(Check::Tool, reason::DENIED, denied_at, message)))
+}
+
+/// The same words for a hidden tool as for one that does not exist.
+pub(super) fn unknown_tool(name: &str, span: Span) -> Cause {
+    let message = format!("There is no tool {}. Call only the tools you were given.", quoted(name));
+    Cause::deny(Check::Tool, reason::UNKNOWN_TOOL, span, message)
+}
+
+pub(super) fn describe<'m>(misfits: impl Iterator<Item = &'m Misfit>) -> String {
+    misfits.take(8).map(Misfit::to_string).collect::<Vec<_>>().join("; ")
+}
+
+pub(super) fn invalid_arguments(why: &str) -> String {
+    format!("The arguments are not valid: {why}. Correct them and call again.")
+}
+
+fn bad_arguments(span: Span, why: String) -> Box<Cause> {
+    Box::new(Cause::deny(Check::Arguments, reason::BAD_ARGUMENTS, span, invalid_arguments(&why)))
+}
+
+fn unreadable(flaw: Flaw, span: Span, limits: &Limits) -> Box<Cause> {
+    let (reason, message) = match flaw {
+        Flaw::NumberOutOfRange => return bad_arguments(span, "a number is past 64 bits".into()),
+        Flaw::Malformed(why) => (
+            reason::MALFORMED_CALL,
+            format!(
+                "The call cannot be read: {why}. Send one whole JSON call, with a `name` and an \
+                 object of `arguments`."
+            ),
+        ),
+        Flaw::TooLarge => (
+            reason::TOO_LARGE,
+            format!(
+                "The call is too large or too deeply nested. Keep it within {} bytes and {} levels.",
+                limits.call_bytes, limits.call_depth
+            ),
+        ),
+    };
+    Box::new(Cause::deny(Check::Call, reason, span, message))
+}

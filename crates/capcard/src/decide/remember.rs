@@ -1,0 +1,55 @@
+//! What a tool's `remember` takes from its output.
+
+use std::collections::HashSet;
+
+use bumpalo::Bump;
+use compact_str::CompactString;
+
+use super::{Need, Scene};
+use crate::expr::{Fault, Machine};
+use crate::json::Json;
+use crate::policy::Tool;
+use crate::store::Remembered;
+use crate::text::quoted;
+
+#[derive(Debug, Default)]
+pub(crate) struct Memories {
+    /// The values that the session has not seen yet, for each name.
+    pub(crate) fresh: Vec<(CompactString, Vec<Remembered>)>,
+    /// For the audit record: each `remember` that failed.
+    pub(crate) failures: Vec<String>,
+}
+
+pub(crate) fn remember(
+    scene: &Scene<'_>,
+    tool: &Tool,
+    arguments: &Json<'_>,
+    result: &Json<'_>,
+) -> Result<Memories, Need> {
+    let trace = scene.trace.ok_or(Need::Trace)?;
+    let arena = Bump::new();
+    let mut machine = Machine::new(scene, arguments, &arena, scene.limits.steps).with_result(result);
+    let mut memories = Memories::default();
+    for (name, expression) in &tool.remember {
+        let why = match machine.remembered(expression).map_err(|fault| *fault) {
+            Ok(mut values) => {
+                let (mut texts, mut numbers) = (HashSet::new(), HashSet::new());
+                values.retain(|value| {
+                    !trace.has_seen(name, value)
+                        && match value {
+                            Remembered::Text(text) => texts.insert(text.clone()),
+                            Remembered::Number(number) => numbers.insert(number.0),
+                        }
+                });
+                memories.fresh.extend((!values.is_empty()).then(|| (name.clone(), values)));
+                continue;
+            }
+            Err(Fault::Lookup(fact, key)) => return Err(Need::Lookup(fact, key)),
+            Err(Fault::Error(why)) => why,
+            Err(Fault::FactUnavailable(_)) => "a fact is unavailable".into(),
+            Err(Fault::Forgotten) => "the session's memory is full".into(),
+        };
+        memories.failures.push(format!("remember {} failed: {why}", quoted(name)));
+    }
+    Ok(memories)
+}

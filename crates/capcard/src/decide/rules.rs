@@ -1,0 +1,101 @@
+//! The checks that evaluate a card's expressions.
+
+use rust_decimal::Decimal;
+
+use super::judge::{Charge, Judge, Stop};
+use super::prepare::{describe, invalid_arguments};
+use super::{Locking, Need};
+use crate::expr::{Expression, Fault};
+use crate::policy::{Refusal, Test};
+use crate::reason;
+use crate::source::Text;
+use crate::verdict::{Cause, Check};
+
+const BROKEN_RULE: &str =
+    "The rules do not allow this call. Do not repeat it unchanged; tell the user.";
+
+impl<'a> Judge<'a, '_> {
+    pub(super) fn lock(&mut self) -> Result<(), Stop> {
+        let Some(lock) = self.tool.lock.as_ref().filter(|_| self.call.is_valid()) else {
+            return Ok(());
+        };
+        let value = self.machine.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
+        match self.scene.locking {
+            Locking::Holding(held) if held != Some(&value) => Err(Stop::Need(Need::Lock(value))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn rules(&mut self) -> Result<(), Stop> {
+        for rule in &self.tool.rules {
+            match &rule.test {
+                Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
+                Test::Require(condition) if self.holds(Check::Rule, condition)? => {}
+                Test::Require(_) => {
+                    let cause = rule.refusal.cause(Check::Rule, BROKEN_RULE);
+                    self.trip(Cause { details: self.machine.details(), ..cause })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn claim(&mut self, argument: &Text, refusal: &Refusal) -> Result<(), Stop> {
+        let misfits = self.call.claimed.iter();
+        let own = misfits.filter(|misfit| misfit.member() == Some(&argument.value));
+        if own.clone().next().is_none() {
+            self.found.note(|| Cause::passed(Check::Rule, refusal.span));
+            return Ok(());
+        }
+        let why = describe(own);
+        let message = refusal.message.clone().unwrap_or_else(|| invalid_arguments(&why));
+        let cause = Cause::deny(Check::Rule, &refusal.reason, refusal.span, message);
+        Err(cause.detail("why", why).into())
+    }
+
+    /// A condition on what the session could not keep counts as false.
+    pub(super) fn holds(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
+        match self.machine.holds(condition).map_err(|fault| *fault) {
+            Ok(true) => {
+                let passed = || Cause::passed(check, condition.text.span);
+                self.found.note(|| Cause { details: self.machine.details(), ..passed() });
+                Ok(true)
+            }
+            Ok(false) | Err(Fault::Forgotten) => Ok(false),
+            Err(fault) => Err(self.stop(check, condition, fault)),
+        }
+    }
+
+    pub(super) fn charges(&mut self) -> Result<(), Stop> {
+        for (position, meter) in self.tool.meters.iter().enumerate() {
+            let mut charge = Charge { meter: position, amount: Decimal::ONE, key: None };
+            if let Some(of) = &meter.of {
+                let amount = self.machine.amount(of);
+                charge.amount = amount.map_err(|fault| self.stop(Check::Budget, of, *fault))?;
+            }
+            if let Some(per) = &meter.per {
+                let key = self.machine.identity(per);
+                charge.key = Some(key.map_err(|fault| self.stop(Check::Budget, per, *fault))?);
+            }
+            self.found.charges.push(charge);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn stop(&self, check: Check, expression: &Expression, fault: Fault) -> Stop {
+        const UNDECIDED: &str =
+            "The call could not be checked, so it is refused. Do not repeat it; tell the user.";
+        const NO_FACT: &str =
+            "What is needed to check this call is not available, so it is refused. Tell the user.";
+        let (reason, message, why) = match fault {
+            Fault::Lookup(fact, key) => return Stop::Need(Need::Lookup(fact, key)),
+            Fault::Error(why) => (reason::RULE_ERROR, UNDECIDED, why),
+            Fault::Forgotten => (reason::RULE_ERROR, UNDECIDED, "the session's memory is full".into()),
+            Fault::FactUnavailable(why) => (reason::FACT_UNAVAILABLE, NO_FACT, why.into()),
+        };
+        let mut cause = Cause::deny(check, reason, expression.text.span, message).detail("why", why);
+        cause.details.extend(self.machine.details());
+        cause.into()
+    }
+}

@@ -1,0 +1,75 @@
+//! Which part of the card a session has, and whether it is over.
+
+use std::collections::HashSet;
+
+use compact_str::CompactString;
+
+use crate::policy::{Policy, Tool};
+use crate::reason;
+use crate::source::Span;
+use crate::store::SessionRow;
+use crate::text::escape;
+use crate::verdict::{Cause, Check};
+
+/// What a child session gives up of its parent's grant.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Narrowing {
+    pub(crate) tools: Option<HashSet<String>>,
+    pub(crate) read_only: bool,
+    pub(crate) loops: Vec<CompactString>,
+}
+
+impl Narrowing {
+    /// The place on the card that keeps `tool` from this session, if any does.
+    pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
+        let lacks = |tools: &Option<HashSet<String>>| {
+            tools.as_ref().is_some_and(|tools| !tools.contains(tool.name()))
+        };
+        for name in session.loops.iter().chain(&self.loops) {
+            match policy.loops.get(name.as_str()) {
+                Some(part) if lacks(&part.tools) => return Some(part.span),
+                Some(_) => {}
+                // A loop that an edit removed grants nothing.
+                None => return Some(policy.tools_span),
+            }
+        }
+        if let Some(first) = tool.skills.first()
+            && !tool.skills.iter().any(|skill| session.skills.contains(skill))
+        {
+            return Some(policy.skills.get(first.as_str()).map_or(tool.name.span, |it| it.span));
+        }
+        lacks(&self.tools).then_some(tool.name.span)
+    }
+
+    /// The place on the card that forbids `tool` as a write, if any does.
+    pub(crate) fn forbids_write(
+        &self,
+        policy: &Policy,
+        session: &SessionRow,
+        tool: &Tool,
+    ) -> Option<Span> {
+        tool.writes.then_some(())?;
+        let names = session.loops.iter().chain(&self.loops);
+        let mut loops = names.filter_map(|name| policy.loops.get(name.as_str()));
+        let read_only = loops.find(|part| part.read_only).map(|part| part.span);
+        read_only.or(self.read_only.then_some(tool.writes_span))
+    }
+}
+
+const OVER: &str = "This session is over. Make no more calls, and tell the user.";
+
+/// Step 1, for a session that the store no longer has.
+pub(crate) fn ended() -> Cause {
+    Cause::deny(Check::Session, reason::HALTED, Span::TOP, OVER)
+        .detail("why", "the session was ended, or was idle for too long")
+}
+
+/// Step 1. A call that was already counted is not stopped by `afterCalls`.
+pub(crate) fn halted(policy: &Policy, session: &SessionRow, is_counted: bool) -> Option<Cause> {
+    let over = || Cause::deny(Check::Session, reason::HALTED, policy.halt.span, OVER);
+    if let Some(reason) = &session.halted_by {
+        return Some(over().detail("halted by", escape(reason)));
+    }
+    let is_out = session.out_of_calls || policy.halt.is_reached_by(session.calls);
+    (is_out && !is_counted).then(|| over().detail("calls", session.calls.to_string()))
+}

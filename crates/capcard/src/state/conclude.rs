@@ -1,0 +1,147 @@
+//! Finishes a verdict from the stored counters and tickets, changing nothing.
+
+use std::mem::take;
+
+use compact_str::ToCompactString;
+use rust_decimal::Decimal;
+use smallvec::SmallVec;
+
+use super::counter::Counter;
+use super::{StoredTicket, keys};
+use crate::decide::{Charge, Judgement, Prepared};
+use crate::expr::add_exactly;
+use crate::policy::{Budget, Meter, Permission, Policy, Tool};
+use crate::reason;
+use crate::store::{Rows, SessionRow, StoreError};
+use crate::time::Moment;
+use crate::verdict::{Cause, Check, Decision, Verdict};
+
+pub(crate) struct Case<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) call: &'a Prepared<'a>,
+    pub(crate) source: Option<&'a str>,
+    pub(crate) group: &'a str,
+    pub(crate) session: &'a SessionRow,
+    pub(crate) now: Moment,
+}
+
+pub(crate) struct Conclusion {
+    pub(crate) verdict: Verdict,
+    /// One for each charge; `None` is the session's own.
+    pub(super) counters: SmallVec<[Option<Counter>; 1]>,
+    /// The call's unexpired tickets, whatever their source.
+    pub(super) tickets: Vec<StoredTicket>,
+}
+
+impl Prepared<'_> {
+    pub(crate) fn verdict(&self, policy: &Policy, causes: Vec<Cause>) -> Verdict {
+        let granted_at = self.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
+        Verdict::new(self.name.as_deref(), granted_at, causes)
+    }
+}
+
+impl Charge {
+    pub(super) fn budget<'p>(
+        &self,
+        policy: &'p Policy,
+        tool: &'p Tool,
+    ) -> Result<(&'p Meter, &'p Budget), StoreError> {
+        let meter = tool.meters.get(self.meter);
+        let found = meter.and_then(|meter| Some((meter, policy.budgets.get(meter.budget)?)));
+        found.ok_or_else(|| StoreError::new("a charge names no budget"))
+    }
+}
+
+/// Takes the denial and the asks out of `found`.
+pub(crate) fn conclude(
+    case: &Case<'_>,
+    found: &mut Judgement,
+    rows: &mut dyn Rows,
+) -> Result<Conclusion, StoreError> {
+    let (mut counters, mut tickets) = (SmallVec::new(), Vec::new());
+    if let Some(tool) = case.call.tool(case.policy) {
+        weigh(case, tool, found, rows, &mut counters)?;
+        if found.denial.is_none() && tool.permission == Permission::Ask {
+            ask(found, permission_ask(tool));
+        }
+    }
+    if case.call.is_valid() && case.session.tickets_until.is_some_and(|until| case.now < until) {
+        tickets = StoredTicket::of_call(rows, case.group, &case.call.digest(), case.now)?;
+    }
+    let rejected = || tickets.iter().find_map(|ticket| ticket.refusal(case.now));
+    let mut causes = take(&mut found.asks);
+    if let Some(denial) = found.denial.take().map(|denial| *denial).or_else(rejected) {
+        found.note(|| denial.clone());
+        causes.insert(0, denial);
+    } else if !tickets.is_empty() {
+        let approved = || tickets.iter().filter(|ticket| ticket.approves(case.source));
+        let is_approved = |ask: &Cause| approved().any(|ticket| ticket.shows(ask));
+        causes.sort_by_key(is_approved);
+        if let Some(span) = causes.first().filter(|ask| is_approved(ask)).map(|ask| ask.span) {
+            found.note(|| Cause::passed(Check::Approval, span));
+            causes.clear();
+        }
+    }
+    Ok(Conclusion { verdict: case.call.verdict(case.policy, causes), counters, tickets })
+}
+
+impl StoredTicket {
+    pub(super) fn approves(&self, source: Option<&str>) -> bool {
+        self.is_approved() == Some(true) && self.row.source.as_deref() == source
+    }
+}
+
+fn ask(found: &mut Judgement, cause: Cause) {
+    found.note(|| cause.clone());
+    found.asks.push(cause);
+}
+
+fn permission_ask(tool: &Tool) -> Cause {
+    let message = "This call needs a person's approval.";
+    let cause = Cause::deny(Check::Permission, reason::APPROVAL_REQUIRED, tool.permission_span, message);
+    Cause { decision: Decision::NeedsApproval, identity: "permission".into(), ..cause }
+}
+
+/// Step 9.
+fn weigh(
+    case: &Case<'_>,
+    tool: &Tool,
+    found: &mut Judgement,
+    rows: &mut dyn Rows,
+    counters: &mut SmallVec<[Option<Counter>; 1]>,
+) -> Result<(), StoreError> {
+    const SPENT: &str = "This call would pass a limit on its use. Do not repeat it; tell the user.";
+    let charges = take(&mut found.charges);
+    for charge in &charges {
+        let (meter, budget) = charge.budget(case.policy, tool)?;
+        let group = charge.key.as_ref().map(|per| keys::counter(&case.policy.name, &budget.name, per));
+        let counter = group.map(|group| Counter::load(rows, group, budget.window, case.now));
+        let counter = counter.transpose()?;
+        let spent = match &counter {
+            Some(counter) => counter.total,
+            None => case.session.spent.get(&budget.name).map_or(Decimal::ZERO, |spent| spent.0),
+        };
+        counters.push(counter);
+        let figures = |cause: Cause| {
+            let figures = [("spent", spent), ("this call", charge.amount), ("max", budget.max)];
+            figures.iter().fold(cause, |it, (name, n)| it.detail(name, n.normalize().to_compact_string()))
+        };
+        let span = budget.refusal.span;
+        let cause = match add_exactly(spent, charge.amount) {
+            Some(total) if total <= budget.max => {
+                found.note(|| figures(Cause::passed(Check::Budget, span)));
+                continue;
+            }
+            Some(_) => Cause { identity: meter.ask.clone(), ..budget.refusal.cause(Check::Budget, SPENT) },
+            None => Cause::deny(Check::Budget, reason::RULE_ERROR, span, SPENT)
+                .detail("why", "the sum has more than 28 digits"),
+        };
+        if cause.decision == Decision::Deny {
+            found.denial = Some(Box::new(figures(cause)));
+            break;
+        }
+        ask(found, figures(cause));
+    }
+    found.charges = charges;
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! A budget's counter over a sliding window.
+//!
+//! The head holds the running total and the newest spends, and older spends lie in pages. Each
+//! spend is read once more, as it leaves the window, so a check costs the same at any size.
+
+use std::time::Duration;
+
+use compact_str::ToCompactString;
+use rust_decimal::Decimal;
+
+use super::{keys, read};
+use crate::expr::add_exactly;
+use crate::store::{
+    Amount, Changes, CounterRow, Entry, HEAD, Reserved, Rows, Spend, SpendPage, StoreError, Stored,
+};
+use crate::time::Moment;
+
+const PAGE: u64 = 64;
+
+/// A counter, less the spends that have left its window.
+#[derive(Debug)]
+pub(super) struct Counter {
+    group: String,
+    /// `None` if nothing in it counts any more.
+    head: Option<Entry>,
+    pub(super) total: Decimal,
+    first: u64,
+    first_at: Moment,
+}
+
+impl Counter {
+    pub(super) fn load(
+        rows: &mut dyn Rows,
+        group: String,
+        window: Option<Duration>,
+        now: Moment,
+    ) -> Result<Self, StoreError> {
+        let mut counter = Self { group, head: None, total: Decimal::ZERO, first: 0, first_at: now };
+        let Some(head) = rows.get(&counter.group, HEAD)? else { return Ok(counter) };
+        let row = CounterRow::of(&head)?;
+        let has_left = |at: Moment| window.is_some_and(|window| at.plus(window) <= now);
+        if row.tail.last().is_none_or(|newest| has_left(newest.0)) {
+            return Ok(counter);
+        }
+        (counter.total, counter.first, counter.first_at) = (row.total.0, row.first, row.first_at);
+        while has_left(counter.first_at) {
+            let number = counter.first / PAGE;
+            let page;
+            let spends = if number < row.pages {
+                // Outside a transaction it may be gone. Counting too much refuses more, not less.
+                let Some(found) = rows.get(&counter.group, &number.to_compact_string())? else {
+                    break;
+                };
+                page = found;
+                &SpendPage::of(&page)?.0
+            } else {
+                &row.tail
+            };
+            let before = counter.first;
+            for &Spend(at, Amount(amount)) in spends.iter().skip((before % PAGE) as usize) {
+                counter.first_at = at;
+                if !has_left(at) {
+                    break;
+                }
+                counter.total = counter.total.checked_sub(amount).unwrap_or(counter.total);
+                counter.first += 1;
+            }
+            if counter.first == before {
+                break;
+            }
+        }
+        Ok(Self { head: Some(head), ..counter })
+    }
+
+    pub(super) fn spend(
+        self,
+        amount: Decimal,
+        window: Option<Duration>,
+        now: Moment,
+        changes: &mut Changes,
+    ) -> Result<Reserved, StoreError> {
+        let Self { group, head, total, first, first_at } = self;
+        let mut row = match head {
+            Some(head) => CounterRow::of(&head)?.clone(),
+            None => {
+                changes.push(&group, HEAD, None);
+                CounterRow { life: keys::random_life()?, ..CounterRow::default() }
+            }
+        };
+        for left in row.first / PAGE..first / PAGE {
+            changes.push(&group, &left.to_compact_string(), None);
+        }
+        let sum = |a| add_exactly(a, amount).ok_or_else(|| StoreError::new("a counter overflows"));
+        (row.total, row.first, row.first_at) = (Amount(sum(total)?), first, first_at);
+        // Replicas' clocks differ, and spends must stay in order.
+        let at = row.tail.last().map_or(now, |newest| newest.0.max(now));
+        match row.tail.last_mut() {
+            Some(newest) if window.is_none() || newest.0 == at => {
+                *newest = Spend(at, Amount(sum(newest.1.0)?));
+            }
+            _ => {
+                if row.tail.len() as u64 == PAGE {
+                    let page = SpendPage(std::mem::take(&mut row.tail)).into_entry();
+                    changes.push(&group, &row.pages.to_compact_string(), Some(page));
+                    row.pages += 1;
+                }
+                row.tail.push(Spend(at, Amount(amount)));
+            }
+        }
+        row.expires = window.map(|window| at.plus(window));
+        let (life, spend) = (row.life, row.pages * PAGE + row.tail.len() as u64 - 1);
+        changes.push(&group, HEAD, Some(row.into_entry()));
+        Ok(Reserved::Counter { group: group.into(), life, spend, amount: Amount(amount) })
+    }
+}
+
+/// Takes `amount` out of a spend, unless that has left the window.
+pub(super) fn give_back(
+    rows: &mut dyn Rows,
+    (group, life, spend): (&str, u64, u64),
+    amount: Decimal,
+    changes: &mut Changes,
+) -> Result<(), StoreError> {
+    let row: Option<CounterRow> = read(rows, group, HEAD)?;
+    let Some(mut row) = row.filter(|row| row.life == life && spend >= row.first) else {
+        return Ok(());
+    };
+    let (number, at) = (spend / PAGE, (spend % PAGE) as usize);
+    if number < row.pages {
+        let item = number.to_compact_string();
+        let Some(mut page) = read::<SpendPage>(rows, group, &item)? else { return Ok(()) };
+        page.0.get_mut(at).into_iter().for_each(|spend| spend.1.lessen(amount));
+        changes.push(group, &item, Some(page.into_entry()));
+    } else if let Some(spend) = row.tail.get_mut(at) {
+        spend.1.lessen(amount);
+    }
+    row.total.lessen(amount);
+    changes.push(group, HEAD, Some(row.into_entry()));
+    Ok(())
+}
+
+impl Amount {
+    pub(super) fn lessen(&mut self, by: Decimal) {
+        self.0 = self.0.checked_sub(by).unwrap_or(self.0).max(Decimal::ZERO);
+    }
+}

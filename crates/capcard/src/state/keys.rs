@@ -1,0 +1,83 @@
+//! The names of stored rows. They are part of the stored format.
+//!
+//! | Group | Head | Items |
+//! |---|---|---|
+//! | `s/CARD/ID` | a session | `p/N` trace pages, `a/TICKET` ticket bodies, `c/DIGEST` a call's tickets |
+//! | `t/TICKET` | a ticket | |
+//! | `b/CARD/BUDGET/PER` | a counter | `N` pages of spends |
+//! | `r/CARD/KEY` | a call that has started | |
+
+use compact_str::{CompactString, format_compact};
+
+use crate::store::StoreError;
+
+pub(crate) const TICKETS: &str = "t/";
+pub(crate) const RUNS: &str = "r/";
+
+const LONGEST_PART: usize = 128;
+
+/// Different parts give different names: one that could be mistaken is hashed.
+fn name(kind: &str, parts: &[&str]) -> String {
+    let lengths = parts.iter().map(|part| 1 + part.len().min(LONGEST_PART));
+    let mut name = String::with_capacity(kind.len() + lengths.sum::<usize>());
+    name.push_str(kind);
+    for part in parts {
+        name.push('/');
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'/' | b'#');
+        if part.len() <= LONGEST_PART && part.bytes().all(is_plain) {
+            name.push_str(part);
+        } else {
+            name.push('#');
+            name.push_str(&blake3::hash(part.as_bytes()).to_hex());
+        }
+    }
+    name
+}
+
+pub(crate) fn session(card: &str, id: &str) -> String {
+    name("s", &[card, id])
+}
+
+pub(crate) fn ticket(id: &str) -> String {
+    name("t", &[id])
+}
+
+pub(crate) fn counter(card: &str, budget: &str, per: &str) -> String {
+    name("b", &[card, budget, per])
+}
+
+pub(crate) fn run(card: &str, key: &str) -> String {
+    name("r", &[card, key])
+}
+
+pub(crate) fn lock(card: &str, value: &str) -> String {
+    name("l", &[card, value])
+}
+
+pub(crate) fn trace_page(number: u64) -> CompactString {
+    format_compact!("p/{number}")
+}
+
+pub(crate) fn ticket_body(id: &str) -> String {
+    name("a", &[id])
+}
+
+pub(crate) fn call_tickets(digest: &str) -> String {
+    name("c", &[digest])
+}
+
+pub(crate) fn random<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(|error| StoreError::new(format!("no randomness: {error}")))?;
+    Ok(bytes)
+}
+
+/// 128 random bits, in hexadecimal.
+pub(crate) fn random_id() -> Result<String, StoreError> {
+    Ok(format!("{:032x}", u128::from_le_bytes(random()?)))
+}
+
+/// Tells a row from an earlier one of the same name. It fits a double, for any reader of JSON.
+pub(crate) fn random_life() -> Result<u64, StoreError> {
+    Ok(u64::from_le_bytes(random()?) >> 11)
+}

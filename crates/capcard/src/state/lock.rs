@@ -1,0 +1,57 @@
+//! Waits for a tool's `lock`.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use compact_str::CompactString;
+use event_listener::Event;
+use futures_lite::FutureExt;
+
+use super::{Books, keys};
+use crate::guard::sleep;
+use crate::store::{Lock, StoreError};
+
+/// Wakes this process's waiters. A lock that another process frees is found by polling.
+#[derive(Default)]
+pub(crate) struct Locks {
+    freed: [Arc<Event>; 32],
+}
+
+pub(crate) struct Held {
+    pub(crate) value: CompactString,
+    lock: Option<Lock>,
+    freed: Arc<Event>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.lock = None;
+        self.freed.notify(usize::MAX);
+    }
+}
+
+impl Locks {
+    pub(crate) async fn take(
+        &self,
+        books: &Arc<Books>,
+        card: &str,
+        value: CompactString,
+    ) -> Result<Held, StoreError> {
+        let [first, ..] = &self.freed;
+        let stripe = value.bytes().fold(0_usize, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()));
+        let freed = self.freed.get(stripe % self.freed.len()).unwrap_or(first);
+        let name: Arc<str> = keys::lock(card, &value).into();
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
+        loop {
+            let (listener, name) = (freed.listen(), Arc::clone(&name));
+            let lock = books.read(move |books, _| books.store.try_lock(&name)).await?;
+            if lock.is_some() {
+                return Ok(Held { value, lock, freed: Arc::clone(freed) });
+            }
+            let left = books.limits.lock_time.checked_sub(began.elapsed());
+            let left = left.ok_or_else(|| StoreError::new("another call holds the `lock`"))?;
+            listener.or(sleep(pause.min(left))).await;
+            pause = (pause * 2).min(Duration::from_millis(25));
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The store of a dry run: it reads the real one, and keeps its changes to itself.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use super::read;
+use crate::store::{
+    Changes, Committed, Entry, HEAD, Lock, MemoryStore, SessionRow, Store, StoreError, Stored, Work,
+};
+
+pub(crate) struct Overlay {
+    real: Arc<dyn Store>,
+    own: MemoryStore,
+    /// Real rows that the dry run has deleted.
+    hidden: Mutex<HashSet<(String, String)>>,
+}
+
+impl Overlay {
+    pub(crate) fn over(real: Arc<dyn Store>) -> Self {
+        Self { real, own: MemoryStore::new(), hidden: Mutex::default() }
+    }
+
+    fn is_hidden(&self, group: &str, item: &str) -> bool {
+        let hidden = self.hidden.lock().unwrap_or_else(PoisonError::into_inner);
+        [HEAD, item].iter().any(|&item| hidden.contains(&(group.to_owned(), item.to_owned())))
+    }
+
+    /// Audit records are real, and so is taint: the model did see that output.
+    fn pass_on(&self, changes: &mut Changes) -> Result<(), StoreError> {
+        let tainted = changes.rows().iter().find_map(|change| {
+            let row = SessionRow::of(change.entry()?).ok()?;
+            Some((change.group().to_owned(), row.life, row.tainted_by.clone()?))
+        });
+        let mut records = std::mem::take(&mut changes.records);
+        if tainted.is_none() && records.is_empty() {
+            return Ok(());
+        }
+        let groups: Vec<&str> = tainted.iter().map(|(group, ..)| group.as_str()).collect();
+        self.real.transact(&groups, &mut |rows| {
+            let mut real = Changes { rows: Vec::new(), records: std::mem::take(&mut records) };
+            if let Some((group, life, by)) = &tainted
+                && let Some(mut row) = read::<SessionRow>(rows, group, HEAD)?
+                && (row.life == *life && row.tainted_by.is_none())
+            {
+                row.taint(by);
+                real.push(group, HEAD, Some(row.into_entry()));
+            }
+            Ok(real)
+        })
+    }
+}
+
+impl Store for Overlay {
+    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        match self.own.get(group, item)? {
+            None if !self.is_hidden(group, item) => self.real.get(group, item),
+            own => Ok(own),
+        }
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
+        let mut heads = self.own.list(prefix)?;
+        for (group, head) in self.real.list(prefix)? {
+            if !self.is_hidden(&group, HEAD) && self.own.get(&group, HEAD)?.is_none() {
+                heads.push((group, head));
+            }
+        }
+        Ok(heads)
+    }
+
+    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        self.own.transact(groups, &mut |_| {
+            let mut changes = work(&mut Committed(self))?;
+            let mut deleted = Vec::new();
+            for change in changes.rows().iter().filter(|change| change.entry().is_none()) {
+                if self.real.get(change.group(), change.item())?.is_some() {
+                    deleted.push((change.group().to_owned(), change.item().to_owned()));
+                }
+            }
+            self.pass_on(&mut changes)?;
+            self.hidden.lock().unwrap_or_else(PoisonError::into_inner).extend(deleted);
+            Ok(changes)
+        })
+    }
+
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        self.own.try_lock(name)
+    }
+
+    fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
+        self.own.prune(now)
+    }
+
+    fn blocks(&self) -> bool {
+        self.real.blocks()
+    }
+
+    fn keeps_audit(&self) -> bool {
+        self.real.keeps_audit()
+    }
+
+    fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
+        self.real.digest_key()
+    }
+}

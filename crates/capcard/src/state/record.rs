@@ -1,0 +1,125 @@
+//! What the audit log is told about a call.
+
+use serde::Serialize;
+
+use super::{Books, Passage, StoredTicket};
+use crate::audit::{Record, RecordKind};
+use crate::json::{Json, Kinds};
+use crate::store::{RunRow, StoreError};
+use crate::text::clip;
+use crate::time::Moment;
+use crate::verdict::{Check, Verdict};
+use crate::{CheckedPath, Decision};
+
+fn digest(key: &[u8; 32], value: &impl Serialize) -> String {
+    let mut hasher = blake3::Hasher::new_keyed(key);
+    // Writing string-keyed values to a hasher cannot fail.
+    let _ = serde_json::to_writer(&mut hasher, value);
+    hasher.finalize().to_hex().chars().take(32).collect()
+}
+
+pub(crate) fn micros(duration: std::time::Duration) -> Option<u64> {
+    u64::try_from(duration.as_micros()).ok()
+}
+
+impl Passage {
+    /// A record that says which call this is, and holds nothing from its arguments.
+    pub(crate) fn bare_record(&self, books: &Books) -> Record {
+        Record {
+            call: Some(self.id.clone()),
+            session: self.session.id.clone(),
+            card: self.policy.name.clone(),
+            card_digest: self.policy.digest.clone(),
+            tool: self.call.name.as_deref().map(str::to_owned),
+            source: self.source.as_deref().map(|source| clip(source, 128).into_owned()),
+            dry_run: books.is_dry_run,
+            ..Record::default()
+        }
+    }
+
+    pub(super) fn record(&self, books: &Books, paths: &[CheckedPath]) -> Result<Record, StoreError> {
+        let (key, mut record) = (books.digest_key()?, self.bare_record(books));
+        record.paths = paths.iter().map(|it| it.resolved().to_string_lossy().into()).collect();
+        record.hosts = self.call.urls.iter().flatten().map(|url| url.host().into()).collect();
+        let mut others = Vec::new();
+        match (self.call.tool(&self.policy), &self.call.arguments) {
+            (_, Json::Null) => {}
+            (Some(tool), Json::Object(arguments)) => {
+                let declared = tool.args.top().as_kind(Kinds::MAP);
+                for (name, value) in arguments.iter() {
+                    if tool.log.iter().any(|logged| logged == name) {
+                        record.arguments.insert(name.to_owned(), value.to_value());
+                    } else if declared.declares(name) {
+                        record.digests.insert(name.to_owned(), digest(key, value));
+                    } else {
+                        // The name is the model's text too.
+                        others.push((name, value));
+                    }
+                }
+            }
+            (_, whole) => others.push(("", whole)),
+        }
+        if !others.is_empty() {
+            record.digests.insert("*".into(), digest(key, &others));
+        }
+        Ok(record)
+    }
+
+    pub(crate) fn decided(&self, mut record: Record, verdict: &Verdict, now: Moment) -> Record {
+        let refused = verdict.causes().first().filter(|it| matches!(it.check, Check::Paths | Check::Hosts));
+        for (name, value) in refused.iter().flat_map(|cause| cause.details()) {
+            match name {
+                "path" => record.paths.push(value.to_owned()),
+                "host" => record.hosts.push(value.to_owned()),
+                _ => {}
+            }
+        }
+        Record {
+            time: now.to_string(),
+            decision: Some(verdict.decision()),
+            reason: Some(verdict.reason().to_owned()),
+            line: Some(verdict.span().line),
+            duration_micros: micros(self.began.elapsed()),
+            ..record
+        }
+    }
+}
+
+impl StoredTicket {
+    pub(crate) fn answer_record(&self, books: &Books, now: Moment) -> Record {
+        let (row, answer) = (self.row.clone(), self.row.answer.clone());
+        let decision = |approved| if approved { Decision::Allow } else { Decision::Deny };
+        Record {
+            time: now.to_string(),
+            kind: RecordKind::Answer,
+            session: row.session,
+            card: row.card,
+            card_digest: row.card_digest,
+            tool: Some(row.tool),
+            source: row.source,
+            decision: self.is_approved().map(decision),
+            line: Some(row.line),
+            ticket: Some(self.id.clone()),
+            approver: answer.as_ref().map(|answer| answer.by.clone()),
+            note: answer.and_then(|answer| answer.comment),
+            dry_run: books.is_dry_run,
+            ..Record::default()
+        }
+    }
+}
+
+impl RunRow {
+    pub(crate) fn settlement_record(&self, books: &Books, by: String) -> Record {
+        Record {
+            kind: RecordKind::Settlement,
+            call: Some(self.call.clone()),
+            session: self.session.clone(),
+            card: self.card.clone(),
+            card_digest: self.card_digest.clone(),
+            tool: Some(self.tool.clone()),
+            approver: Some(by),
+            dry_run: books.is_dry_run,
+            ..Record::default()
+        }
+    }
+}

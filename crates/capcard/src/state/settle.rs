@@ -1,0 +1,137 @@
+//! The transaction that ends a call: gives back or keeps its budgets, and records the outcome.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use smallvec::SmallVec;
+
+use super::counter::give_back;
+use super::{Books, SessionKey, Snapshot, keys, read};
+use crate::audit::Record;
+use crate::store::{
+    Changes, HEAD, Remembered, Reserved, Rows, RunRow, RunState, SessionRow, StoreError, Stored,
+    TracePage,
+};
+
+/// What a call did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Ran,
+    Failed,
+    NothingHappened,
+    Unknown,
+}
+
+impl Effect {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Ran => "ran",
+            Self::Failed => "failed",
+            Self::NothingHappened => "nothing_happened",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+pub(crate) struct Closing {
+    pub(crate) session: Arc<SessionKey>,
+    pub(crate) run: Option<RunRow>,
+    pub(crate) effect: Effect,
+    pub(crate) seen: Vec<(CompactString, Vec<Remembered>)>,
+    /// The reason that ends the session.
+    pub(crate) halt: Option<&'static str>,
+    pub(crate) record: Option<Record>,
+    /// Whether it is an error if somebody else has settled the call.
+    pub(crate) must_be_first: bool,
+}
+
+impl Closing {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.run.is_none() && self.record.is_none() && !self.changes_session()
+    }
+
+    pub(crate) fn changes_session(&self) -> bool {
+        !self.seen.is_empty() || self.halt.is_some()
+    }
+
+    fn given_back(&self) -> &[Reserved] {
+        let run = self.run.as_ref().filter(|_| self.effect == Effect::NothingHappened);
+        run.map_or(&[], |run| &run.reserved)
+    }
+
+    /// Returns the session if it changed.
+    pub(crate) fn close(mut self, books: &Books) -> Result<Option<Snapshot>, StoreError> {
+        let run_group = self.run.as_ref().map(|run| keys::run(&run.card, &run.key));
+        let (key, given_back) = (Arc::clone(&self.session), self.given_back().to_vec());
+        let mut groups: SmallVec<[&str; 3]> = run_group.iter().map(String::as_str).collect();
+        let mut holds_session = self.changes_session();
+        for reserved in &given_back {
+            match reserved {
+                Reserved::Counter { group, .. } => groups.push(group),
+                Reserved::Session { .. } => holds_session = true,
+            }
+        }
+        groups.extend(holds_session.then_some(key.group.as_str()));
+        books.transact(&mut groups, |rows, changes| {
+            let now = books.now();
+            let is_first = self.close_run(run_group.as_deref(), rows, changes)?;
+            if self.must_be_first && !is_first {
+                return Err(StoreError::new("the call has just been settled"));
+            }
+            let current = if holds_session { books.session(rows, &key, now)? } else { None };
+            let mut session = current.as_deref().cloned();
+            for reserved in given_back.iter().filter(|_| is_first) {
+                match reserved {
+                    Reserved::Counter { group, life, spend, amount } => {
+                        give_back(rows, (group, *life, *spend), amount.0, changes)?;
+                    }
+                    Reserved::Session { budget, amount } => {
+                        let spent = session.iter_mut().filter_map(|it| it.spent.get_mut(budget));
+                        spent.for_each(|spent| spent.lessen(amount.0));
+                    }
+                }
+            }
+            let saved = session.map(|mut session| {
+                self.update(books, &mut session, changes);
+                books.save_session(&key.group, session, now, changes)
+            });
+            let outcome = Some(self.effect.as_str().to_owned());
+            changes.records.extend(self.record.map(|it| Record { time: now.to_string(), outcome, ..it }));
+            Ok(saved)
+        })
+    }
+
+    /// Whether the run was still open, so that its budgets are given back only once.
+    fn close_run(
+        &self,
+        group: Option<&str>,
+        rows: &mut dyn Rows,
+        changes: &mut Changes,
+    ) -> Result<bool, StoreError> {
+        let (Some(group), Some(ours)) = (group, &self.run) else { return Ok(false) };
+        let is_open = |run: &RunRow| run.call == ours.call && run.state == RunState::Unknown;
+        let Some(run) = read(rows, group, HEAD)?.filter(is_open) else { return Ok(false) };
+        let kept = match self.effect {
+            // The dispatcher has stopped waiting, so an operator need not wait either.
+            Effect::Unknown => Some(RunRow { deadline: run.started, ..run }),
+            Effect::Ran if run.host_key => Some(RunRow { state: RunState::Ran, ..run }),
+            Effect::Failed if run.host_key => Some(RunRow { state: RunState::Failed, ..run }),
+            _ => None,
+        };
+        changes.push(group, HEAD, kept.map(Stored::into_entry));
+        Ok(true)
+    }
+
+    fn update(&mut self, books: &Books, session: &mut SessionRow, changes: &mut Changes) {
+        self.halt.into_iter().for_each(|reason| session.halt(reason));
+        if self.seen.is_empty() {
+            return;
+        }
+        let page = TracePage::Seen(std::mem::take(&mut self.seen));
+        if !books.add_page(&self.session.group, session, page, changes)
+            && let Some(record) = &mut self.record
+        {
+            record.note = Some("remember failed: the session's memory is full".into());
+        }
+    }
+}
