@@ -33,7 +33,10 @@ pub(crate) fn sleep(time: Duration) -> Delay {
     Delay::new(time.min(Duration::from_hours(24 * 365 * 10)))
 }
 
-pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Stopped> {
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = T>,
+) -> Result<T, Stopped> {
     let mut work = pin!(AssertUnwindSafe(work).catch_unwind());
     // What is ready at once needs no timer.
     let done = match poll_once(&mut work).await {

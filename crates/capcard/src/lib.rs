@@ -1,9 +1,11 @@
 //! A permission gate between a language model and its tools.
 
+mod approval;
 pub mod audit;
 mod call;
 mod card;
 mod decide;
+mod dispatch;
 mod event;
 mod expr;
 mod guard;
@@ -13,6 +15,7 @@ mod load;
 mod policy;
 mod reach;
 pub mod reason;
+pub mod replay;
 mod schema;
 mod source;
 mod state;
@@ -22,8 +25,17 @@ mod time;
 mod trust;
 mod verdict;
 
+pub use approval::{
+    Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,
+    TicketState,
+};
 pub use call::Call;
 pub use card::{Card, CardLoader};
+pub use dispatch::{
+    Approver, BuildError, Builder, ChildBuilder, Context, Dispatcher, Explanation, Handler,
+    HandlerError, Lookup, Outcome, Permit, Run, Session, SessionBuilder, SessionError,
+    SessionStatus, block_on,
+};
 pub use limits::Limits;
 pub use policy::{Permission, Tool};
 pub use reach::{CheckedPath, CheckedUrl};

@@ -105,7 +105,8 @@ fn reachable_tool<'a>(
     flaw_unless(&[])?;
     found.note(|| Cause::passed(Check::Arguments, tool.args.span()));
     if let Some(span) = narrowing.forbids_write(policy, session, tool) {
-        let message = format!("This session may only read, so it cannot call {}.", quoted(tool.name()));
+        let message =
+            format!("This session may only read, so it cannot call {}.", quoted(tool.name()));
         return Err(Cause::deny(Check::Loop, reason::WRITE_NOT_ON_THIS_LOOP, span, message).into());
     }
     found.note(|| Cause::passed(Check::Loop, tool.writes_span));
@@ -186,7 +187,12 @@ impl Judge<'_, '_> {
         let reach = &self.tool.reach;
         if let Some(first) = reach.paths.first() {
             let no_root = || {
-                Cause::deny(Check::Paths, reason::PATH_NOT_ALLOWED, first.span, "No path is allowed.")
+                Cause::deny(
+                    Check::Paths,
+                    reason::PATH_NOT_ALLOWED,
+                    first.span,
+                    "No path is allowed.",
+                )
             };
             let root = self.scene.root.ok_or_else(no_root)?;
             let paths = reach.check_paths(root, &self.call.arguments).map_err(Stop::Deny)?;

@@ -56,6 +56,10 @@ impl<'a> Prepared<'a> {
         policy.tools.get(self.tool?)
     }
 
+    pub(crate) fn uses_trace(&self, policy: &Policy) -> bool {
+        self.tool(policy).is_some_and(|tool| tool.uses.trace())
+    }
+
     /// Whether it names a granted tool, with arguments that fit.
     pub(crate) fn is_valid(&self) -> bool {
         self.flaw.is_none() && self.claimed.is_empty()
@@ -76,7 +80,8 @@ impl<'a> Prepared<'a> {
         limits: &Limits,
     ) -> Result<(), Box<Cause>> {
         let tool = policy.tool(&name);
-        self.name = Some(if tool.is_some() { (*name).into() } else { clip(&name, LONGEST_NAME).into() });
+        self.name =
+            Some(if tool.is_some() { (*name).into() } else { clip(&name, LONGEST_NAME).into() });
         self.tool = tool.map(|tool| tool.position);
         let span = tool.map_or(Span::TOP, |tool| tool.args.span());
         let out_of_range = match arguments {
@@ -129,7 +134,11 @@ impl<'a> Prepared<'a> {
     }
 }
 
-fn granted<'p>(policy: &Policy, tool: Option<&'p Tool>, name: &str) -> Result<&'p Tool, Box<Cause>> {
+fn granted<'p>(
+    policy: &Policy,
+    tool: Option<&'p Tool>,
+    name: &str,
+) -> Result<&'p Tool, Box<Cause>> {
     let denied_at = match tool {
         Some(tool) if tool.permission != Permission::Deny => return Ok(tool),
         Some(tool) => tool.permission_span,

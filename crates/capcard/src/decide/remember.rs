@@ -28,7 +28,8 @@ pub(crate) fn remember(
 ) -> Result<Memories, Need> {
     let trace = scene.trace.ok_or(Need::Trace)?;
     let arena = Bump::new();
-    let mut machine = Machine::new(scene, arguments, &arena, scene.limits.steps).with_result(result);
+    let mut machine =
+        Machine::new(scene, arguments, &arena, scene.limits.steps).with_result(result);
     let mut memories = Memories::default();
     for (name, expression) in &tool.remember {
         let why = match machine.remembered(expression).map_err(|fault| *fault) {

@@ -91,10 +91,13 @@ impl<'a> Judge<'a, '_> {
         let (reason, message, why) = match fault {
             Fault::Lookup(fact, key) => return Stop::Need(Need::Lookup(fact, key)),
             Fault::Error(why) => (reason::RULE_ERROR, UNDECIDED, why),
-            Fault::Forgotten => (reason::RULE_ERROR, UNDECIDED, "the session's memory is full".into()),
+            Fault::Forgotten => {
+                (reason::RULE_ERROR, UNDECIDED, "the session's memory is full".into())
+            }
             Fault::FactUnavailable(why) => (reason::FACT_UNAVAILABLE, NO_FACT, why.into()),
         };
-        let mut cause = Cause::deny(check, reason, expression.text.span, message).detail("why", why);
+        let mut cause =
+            Cause::deny(check, reason, expression.text.span, message).detail("why", why);
         cause.details.extend(self.machine.details());
         cause.into()
     }

@@ -187,7 +187,13 @@ fn call(event: &Members<'_>) -> Result<RecordedCall, EventError> {
         (result, None) => result.map(Ok),
     };
     let answer = event.word("answer", &[("approve", true), ("reject", false)])?;
-    Ok(RecordedCall { text, source: event.text("source")?, ending, answer, label: event.text("as")? })
+    Ok(RecordedCall {
+        text,
+        source: event.text("source")?,
+        ending,
+        answer,
+        label: event.text("as")?,
+    })
 }
 
 fn expectation(text: &str) -> Result<Expectation, EventError> {

@@ -52,7 +52,7 @@ impl Loader<'_, '_> {
             decision: values::otherwise(node, self.problems),
             reason: reason.as_deref().unwrap_or(BUDGET_EXCEEDED).into(),
             message: node.text("message", self.problems).map(|text| text.value),
- ask: Default::default(),
+            ask: Default::default(),
         };
         let window = values::duration(node, "window", self.problems);
         let name = name.value.as_str().into();

@@ -176,7 +176,8 @@ fn is_known_format(card: &Node, problems: &mut Problems) -> bool {
     match format.content {
         Content::Number(Number::Int(1)) => {}
         Content::Number(newer @ (Number::Int(2..) | Number::Big(_))) => {
-            let message = format!("the card's `format` is {newer}, and this capcard reads format 1");
+            let message =
+                format!("the card's `format` is {newer}, and this capcard reads format 1");
             let problem = Problem::error("newer-format", format.span, message);
             problems.push(problem.help("upgrade capcard"));
             return false;
@@ -228,9 +229,10 @@ fn example(test: &Node, problems: &mut Problems) -> Option<Example> {
     test.must_have("a test", "events", problems);
     let name = values::name(test, "a test", "name", problems);
     let events = test.list("events", problems)?.iter().filter_map(|node| {
-        let event = node.to_json().canonical().parse().map_err(|error: crate::event::EventError| {
-            problems.push(Problem::error("invalid-event", node.span, error.to_string()));
-        });
+        let event =
+            node.to_json().canonical().parse().map_err(|error: crate::event::EventError| {
+                problems.push(Problem::error("invalid-event", node.span, error.to_string()));
+            });
         Some((node.span, event.ok()?))
     });
     Some(Example { events: events.collect(), name: name? })

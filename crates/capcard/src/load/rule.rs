@@ -46,7 +46,9 @@ impl Loader<'_, '_> {
         let reason = values::reason(node, None, self.problems).unwrap_or_default().into();
         let message = node.text("message", self.problems).map(|text| text.value);
         let (span, test) = match (node.get("require"), node.get("argument")) {
-            (Some(require), None) => (require.span, DraftTest::Require(self.parse(node, "require")?)),
+            (Some(require), None) => {
+                (require.span, DraftTest::Require(self.parse(node, "require")?))
+            }
             (None, Some(argument)) => {
                 if decision != Decision::Deny {
                     let message = "`else` cannot be `ask` in a rule that claims an argument";
@@ -83,8 +85,8 @@ impl Loader<'_, '_> {
                     let Some(expression) = compiled else { continue };
                     reads.add(&expression);
                     if refusal.decision == Decision::NeedsApproval {
- refusal.ask = ask_identity(format_args!("rule {}", expression.expr));
-}
+                        refusal.ask = ask_identity(format_args!("rule {}", expression.expr));
+                    }
                     Test::Require(expression)
                 }
                 DraftTest::Claim(argument) => {
@@ -99,7 +101,12 @@ impl Loader<'_, '_> {
     }
 }
 
-fn check_claimable(argument: &Text, site: Site<'_>, reach: Option<&Reach>, problems: &mut Problems) {
+fn check_claimable(
+    argument: &Text,
+    site: Site<'_>,
+    reach: Option<&Reach>,
+    problems: &mut Problems,
+) {
     let (tool, name) = (quoted(site.tool), quoted(&argument.value));
     if let Some(top) = site.args.map(|schema| schema.top().as_kind(Kinds::MAP))
         && !top.declares(&argument.value)

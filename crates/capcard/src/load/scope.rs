@@ -19,8 +19,10 @@ pub(super) fn denied(card: &Node, problems: &mut Problems) -> Denied {
     patterns.retain(|pattern| {
         let glob = match pattern.value.len() {
             0 => Err("it is empty".to_owned()),
-            1..=LONGEST_PATTERN => (GlobBuilder::new(&pattern.value).backslash_escape(true).build())
-                .map_err(|error| error.kind().to_string()),
+            1..=LONGEST_PATTERN => {
+                (GlobBuilder::new(&pattern.value).backslash_escape(true).build())
+                    .map_err(|error| error.kind().to_string())
+            }
             _ => Err(format!("it is longer than {LONGEST_PATTERN} bytes")),
         };
         let report = |why| {

@@ -236,9 +236,10 @@ impl Loader<'_, '_> {
             decision,
             reason: UNTRUSTED_SOURCE.into(),
             message,
- ask: "tainted".into(),
+            ask: "tainted".into(),
         };
-        let always = |span, decision| Tainted { unless: None, refusal: refusal(span, decision, None) };
+        let always =
+            |span, decision| Tainted { unless: None, refusal: refusal(span, decision, None) };
         let Some(node) = tool.get("tainted") else {
             return write.map(|span| always(span, Decision::NeedsApproval));
         };
@@ -256,8 +257,8 @@ impl Loader<'_, '_> {
         let message = node.text("message", self.problems).map(|text| text.value);
         let unless = self.expression(node, ("require", Kinds::BOOL), site)?;
         let ask = ask_identity(format_args!("tainted {}", unless.expr));
- let refusal = Refusal { ask, ..refusal(unless.text.span, decision, message) };
- Some(Tainted { refusal, unless: Some(unless) })
+        let refusal = Refusal { ask, ..refusal(unless.text.span, decision, message) };
+        Some(Tainted { refusal, unless: Some(unless) })
     }
 
     fn remember(&mut self, tool: &Node, site: Site<'_>) -> Vec<(CompactString, Expression)> {

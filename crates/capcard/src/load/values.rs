@@ -39,15 +39,14 @@ pub(super) fn reason(node: &Node, spared: Option<&str>, problems: &mut Problems)
     let is_word = |word: &str| {
         !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
     };
-    let fault = if !value.starts_with(|c: char| c.is_ascii_lowercase())
-        || !value.split('_').all(is_word)
-    {
-        "is not in snake_case"
-    } else if crate::reason::BUILT_IN.contains(&value.as_str()) && spared != Some(&value) {
-        "is built in"
-    } else {
-        return Some(value);
-    };
+    let fault =
+        if !value.starts_with(|c: char| c.is_ascii_lowercase()) || !value.split('_').all(is_word) {
+            "is not in snake_case"
+        } else if crate::reason::BUILT_IN.contains(&value.as_str()) && spared != Some(&value) {
+            "is built in"
+        } else {
+            return Some(value);
+        };
     let message = format!("the `reason` {} {fault}", quoted(&value));
     let problem = Problem::error("invalid-value", span, message);
     problems.push(problem.help("say what is wrong with the call, as in `over_limit`"));

@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 
 use super::conclude::Conclusion;
 use super::tickets::{REMEMBERED_FOR, list_for_call};
-use super::{Books, Case, SessionKey, Snapshot, StoredTicket, conclude, keys, read, ticket_refusal};
+use super::{
+    Books, Case, SessionKey, Snapshot, StoredTicket, conclude, keys, read, ticket_refusal,
+};
 use crate::audit::Record;
 use crate::decide::{Judgement, Prepared, ended, halted};
 use crate::expr::add_exactly;
@@ -166,8 +168,10 @@ impl Entering<'_> {
         match (earlier, call.tool(policy).filter(|_| call.is_valid())) {
             (Some(run), Some(_)) if run.call_digest == Some(call.digest()) => return Ok(Some(run)),
             (Some(_), Some(tool)) if found.denial.is_none() => {
-                let message = "This call's id belongs to another call. Make it again as a new call.";
-                let cause = Cause::deny(Check::Running, reason::BAD_ARGUMENTS, tool.name.span, message);
+                let message =
+                    "This call's id belongs to another call. Make it again as a new call.";
+                let cause =
+                    Cause::deny(Check::Running, reason::BAD_ARGUMENTS, tool.name.span, message);
                 *found = Judgement::refusing(cause.detail("why", "the idempotency key is taken"));
             }
             _ => {}
@@ -177,7 +181,9 @@ impl Entering<'_> {
 
     /// The ticket being redeemed, which a rival may have spent since it was read.
     fn redeemed(&mut self, found: &mut Judgement) -> Result<Option<StoredTicket>, StoreError> {
-        let Passage { redeeming: Some(id), call, policy, .. } = self.passage else { return Ok(None) };
+        let Passage { redeeming: Some(id), call, policy, .. } = self.passage else {
+            return Ok(None);
+        };
         if call.flaw.as_ref().is_some_and(|flaw| flaw.check == Check::Approval) {
             return Ok(None);
         }
@@ -227,7 +233,9 @@ impl Entering<'_> {
         let Passage { policy, call, source, .. } = self.passage;
         let asks = verdict.causes();
         let open = tickets.iter().find(|it| {
-            it.is_approved().is_none() && it.row.source == *source && asks.iter().all(|a| it.shows(a))
+            it.is_approved().is_none()
+                && it.row.source == *source
+                && asks.iter().all(|a| it.shows(a))
         });
         let ticket = match open {
             Some(open) => open.clone().with_body(self.rows, self.now)?,

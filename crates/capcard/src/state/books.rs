@@ -115,13 +115,25 @@ impl Books {
         done.ok_or_else(|| StoreError::new("a transaction did not run"))
     }
 
-    /// Offers the sink a record of something that the store could not take.
-    pub(crate) async fn record_in_sink(
+    /// Records a refusal that no transaction could take, wherever that is still possible.
+    pub(crate) async fn record_if_able(
         self: &Arc<Self>,
         record: impl FnOnce(&Self) -> Record + Send + 'static,
     ) {
+        if !self.is_audited() {
+            return;
+        }
+        let Ok(record) = caught(|| record(self)) else { return };
+        if self.store.keeps_audit() {
+            let records = vec![record.clone()];
+            // The store may be what is slow, so the caller does not wait for it again.
+            self.write_later(move |books| {
+                let mut changes = Some(Changes { rows: Vec::new(), records });
+                let _ = books.store.transact(&[], &mut |_| Ok(changes.take().unwrap_or_default()));
+            });
+        }
         if let Some(sink) = self.sink.clone() {
-            let _ = self.run(sink.blocks(), move |books| sink.record(&record(books))).await;
+            let _ = self.run(sink.blocks(), move |_| sink.record(&record)).await;
         }
     }
 

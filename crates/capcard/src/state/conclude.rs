@@ -98,7 +98,8 @@ fn ask(found: &mut Judgement, cause: Cause) {
 
 fn permission_ask(tool: &Tool) -> Cause {
     let message = "This call needs a person's approval.";
-    let cause = Cause::deny(Check::Permission, reason::APPROVAL_REQUIRED, tool.permission_span, message);
+    let cause =
+        Cause::deny(Check::Permission, reason::APPROVAL_REQUIRED, tool.permission_span, message);
     Cause { decision: Decision::NeedsApproval, identity: "permission".into(), ..cause }
 }
 
@@ -114,7 +115,8 @@ fn weigh(
     let charges = take(&mut found.charges);
     for charge in &charges {
         let (meter, budget) = charge.budget(case.policy, tool)?;
-        let group = charge.key.as_ref().map(|per| keys::counter(&case.policy.name, &budget.name, per));
+        let group =
+            charge.key.as_ref().map(|per| keys::counter(&case.policy.name, &budget.name, per));
         let counter = group.map(|group| Counter::load(rows, group, budget.window, case.now));
         let counter = counter.transpose()?;
         let spent = match &counter {
@@ -124,7 +126,9 @@ fn weigh(
         counters.push(counter);
         let figures = |cause: Cause| {
             let figures = [("spent", spent), ("this call", charge.amount), ("max", budget.max)];
-            figures.iter().fold(cause, |it, (name, n)| it.detail(name, n.normalize().to_compact_string()))
+            figures
+                .iter()
+                .fold(cause, |it, (name, n)| it.detail(name, n.normalize().to_compact_string()))
         };
         let span = budget.refusal.span;
         let cause = match add_exactly(spent, charge.amount) {
@@ -132,7 +136,9 @@ fn weigh(
                 found.note(|| figures(Cause::passed(Check::Budget, span)));
                 continue;
             }
-            Some(_) => Cause { identity: meter.ask.clone(), ..budget.refusal.cause(Check::Budget, SPENT) },
+            Some(_) => {
+                Cause { identity: meter.ask.clone(), ..budget.refusal.cause(Check::Budget, SPENT) }
+            }
             None => Cause::deny(Check::Budget, reason::RULE_ERROR, span, SPENT)
                 .detail("why", "the sum has more than 28 digits"),
         };

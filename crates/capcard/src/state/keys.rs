@@ -68,7 +68,8 @@ pub(crate) fn call_tickets(digest: &str) -> String {
 
 pub(crate) fn random<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {
     let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).map_err(|error| StoreError::new(format!("no randomness: {error}")))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|error| StoreError::new(format!("no randomness: {error}")))?;
     Ok(bytes)
 }
 

@@ -38,7 +38,8 @@ impl Locks {
         value: CompactString,
     ) -> Result<Held, StoreError> {
         let [first, ..] = &self.freed;
-        let stripe = value.bytes().fold(0_usize, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()));
+        let stripe =
+            value.bytes().fold(0_usize, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()));
         let freed = self.freed.get(stripe % self.freed.len()).unwrap_or(first);
         let name: Arc<str> = keys::lock(card, &value).into();
         let (began, mut pause) = (Instant::now(), Duration::from_millis(1));

@@ -15,8 +15,8 @@ mod session;
 mod settle;
 mod tickets;
 
-pub(crate) use admit::{Admission, Admitted, Intent, Passage};
-pub(crate) use books::{Books, Clock};
+pub(crate) use admit::{Admission, Admitted, Passage};
+pub(crate) use books::Books;
 pub(crate) use conclude::{Case, conclude};
 pub(crate) use lock::{Held, Locks};
 pub(crate) use overlay::Overlay;

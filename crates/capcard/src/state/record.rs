@@ -37,7 +37,11 @@ impl Passage {
         }
     }
 
-    pub(super) fn record(&self, books: &Books, paths: &[CheckedPath]) -> Result<Record, StoreError> {
+    pub(super) fn record(
+        &self,
+        books: &Books,
+        paths: &[CheckedPath],
+    ) -> Result<Record, StoreError> {
         let (key, mut record) = (books.digest_key()?, self.bare_record(books));
         record.paths = paths.iter().map(|it| it.resolved().to_string_lossy().into()).collect();
         record.hosts = self.call.urls.iter().flatten().map(|url| url.host().into()).collect();
@@ -66,7 +70,8 @@ impl Passage {
     }
 
     pub(crate) fn decided(&self, mut record: Record, verdict: &Verdict, now: Moment) -> Record {
-        let refused = verdict.causes().first().filter(|it| matches!(it.check, Check::Paths | Check::Hosts));
+        let refused =
+            verdict.causes().first().filter(|it| matches!(it.check, Check::Paths | Check::Hosts));
         for (name, value) in refused.iter().flat_map(|cause| cause.details()) {
             match name {
                 "path" => record.paths.push(value.to_owned()),

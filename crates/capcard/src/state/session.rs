@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 use super::{Books, keys};
+use crate::Trust;
 use crate::store::{Changes, Entry, HEAD, Rows, SessionRow, StoreError, Stored, TracePage};
 use crate::time::Moment;
 
@@ -89,6 +90,10 @@ impl Books {
 }
 
 impl SessionRow {
+    pub(crate) fn trust(&self) -> Trust {
+        if self.tracked { Trust::Tracked } else { Trust::Stated }
+    }
+
     /// Only a tracked session is ever tainted, and it keeps the first cause.
     pub(crate) fn taint(&mut self, by: &str) {
         if self.tracked && self.tainted_by.is_none() {

@@ -46,11 +46,20 @@ pub(crate) struct Closing {
 }
 
 impl Closing {
+    pub(crate) fn new(
+        session: Arc<SessionKey>,
+        run: Option<RunRow>,
+        effect: Effect,
+        record: Option<Record>,
+    ) -> Self {
+        Self { session, run, effect, record, seen: Vec::new(), halt: None, must_be_first: false }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.run.is_none() && self.record.is_none() && !self.changes_session()
     }
 
-    pub(crate) fn changes_session(&self) -> bool {
+    fn changes_session(&self) -> bool {
         !self.seen.is_empty() || self.halt.is_some()
     }
 
@@ -96,7 +105,11 @@ impl Closing {
                 books.save_session(&key.group, session, now, changes)
             });
             let outcome = Some(self.effect.as_str().to_owned());
-            changes.records.extend(self.record.map(|it| Record { time: now.to_string(), outcome, ..it }));
+            changes.records.extend(self.record.map(|it| Record {
+                time: now.to_string(),
+                outcome,
+                ..it
+            }));
             Ok(saved)
         })
     }

@@ -92,7 +92,12 @@ impl StoredTicket {
 }
 
 /// Notes which tickets a call now has.
-pub(super) fn list_for_call(group: &str, digest: &str, all: &[StoredTicket], changes: &mut Changes) {
+pub(super) fn list_for_call(
+    group: &str,
+    digest: &str,
+    all: &[StoredTicket],
+    changes: &mut Changes,
+) {
     let ids = all.iter().map(|ticket| ticket.id.clone()).collect();
     let expires = all.iter().map(|ticket| ticket.row.expires).max();
     let listed = expires.map(|expires| CallTickets { ids, expires }.into_entry());
@@ -101,7 +106,9 @@ pub(super) fn list_for_call(group: &str, digest: &str, all: &[StoredTicket], cha
 
 pub(crate) fn ticket_refusal(reason: &str, span: Span) -> Cause {
     let message = match reason {
-        reason::APPROVAL_REJECTED => "A person rejected this call. Do not repeat it; tell the user.",
+        reason::APPROVAL_REJECTED => {
+            "A person rejected this call. Do not repeat it; tell the user."
+        }
         reason::APPROVAL_EXPIRED => "The approval for this call has expired, so it did not run.",
         _ => "There is no open approval for this call: it may have been used already.",
     };

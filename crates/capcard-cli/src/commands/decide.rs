@@ -1,0 +1,69 @@
+//! `capcard decide`
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use capcard::replay::{Event, Replay};
+use capcard::{Card, Decision, Outcome, block_on};
+use serde_json::json;
+
+use crate::failure::Failure;
+use crate::state::StateArgs;
+use crate::{input, output};
+
+/// Decide one call, and print its verdict as JSON
+///
+/// Exits with 0 for allow, 1 for deny and 3 for needs approval. Not for coding agents' hooks,
+/// which read those codes otherwise.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The card's file
+    card: PathBuf,
+    /// A call event: inline JSON or a file [default: standard input]
+    event: Option<String>,
+    /// A JSON file with an object of facts
+    #[arg(long, value_name = "FILE")]
+    facts: Option<PathBuf>,
+    /// The session to decide in, so that with --store an approved call can be sent again
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
+    let card = Card::load(&args.card)?;
+    let not_a_call = || Failure::new("the event must be a call, with `tool` or `call`");
+    let call = Some(input::event(args.event.as_deref())?).filter(Event::is_call);
+    let call = call.ok_or_else(not_a_call)?;
+    let facts = args.facts.as_deref().map(input::facts).transpose()?;
+    let session: Event = json!({"session": {"id": args.session}}).to_string().parse()?;
+    let mut replay = Replay::new(args.state.builder(card.clone())?)?;
+    for event in [session].iter().chain(&facts) {
+        block_on(replay.apply(event))?;
+    }
+    let step = block_on(replay.apply(&call))?.ok_or_else(not_a_call)?;
+    let tool = step.verdict().tool().and_then(|name| card.tool(name));
+    if !args.state.has_store() && tool.is_some_and(|tool| tool.has_budget()) {
+        output::note("this tool has a budget, and without --store its counters start empty");
+    }
+    let ticket = match step.outcome() {
+        Outcome::Pending(ticket) if args.state.has_store() => Some(ticket.id()),
+        _ => None,
+    };
+    output::json_line(&mut io::stdout(), &Printed { step: &step, ticket })?;
+    Ok(ExitCode::from(match step.verdict().decision() {
+        Decision::Allow => 0,
+        Decision::Deny => 1,
+        Decision::NeedsApproval => 3,
+    }))
+}
+
+#[derive(serde::Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    step: &'a capcard::replay::Step,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticket: Option<&'a str>,
+}

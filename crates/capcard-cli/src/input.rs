@@ -1,0 +1,116 @@
+//! Reading events and facts from arguments, files and standard input.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+
+use capcard::replay::Event;
+use capcard::text::decode;
+
+use crate::failure::Failure;
+
+/// The most that is held at once: one line of a transcript, or a file that is read whole.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// A file, or standard input for none or `-`, and what messages call it.
+fn open(path: Option<&Path>) -> Result<(String, Box<dyn BufRead>), Failure> {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+        return Ok(("standard input".into(), Box::new(io::stdin().lock())));
+    };
+    let name = path.display().to_string();
+    let file =
+        File::open(path).map_err(|error| Failure::at(format_args!("cannot read {name}"), error))?;
+    Ok((name, Box::new(BufReader::new(file))))
+}
+
+fn too_large(place: &str) -> Failure {
+    Failure::at(place, format_args!("it is larger than {} MiB", MOST_BYTES >> 20))
+}
+
+fn read_whole(name: &str, reader: impl Read) -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    reader
+        .take(MOST_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Failure::at(name, error))?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(too_large(name));
+    }
+    decode(&bytes).map_err(|error| Failure::at(name, error))
+}
+
+/// All of a file or of standard input, and what messages call it.
+pub(crate) fn text(path: Option<&Path>) -> Result<(String, String), Failure> {
+    let (name, reader) = open(path)?;
+    read_whole(&name, reader).map(|text| (name, text))
+}
+
+/// One event: inline JSON, a file, or standard input.
+pub(crate) fn event(argument: Option<&str>) -> Result<Event, Failure> {
+    let (name, text) = match argument {
+        Some(inline) if inline.trim_start().starts_with('{') => ("EVENT".into(), inline.to_owned()),
+        _ => text(argument.map(Path::new))?,
+    };
+    text.parse().map_err(|error| Failure::at(name, error))
+}
+
+/// A file of facts, as the event that supplies them.
+pub(crate) fn facts(path: &Path) -> Result<Event, Failure> {
+    let (name, text) = text(Some(path))?;
+    // Parsed alone first, so that it cannot close the event around it.
+    serde_json::from_str::<serde::de::IgnoredAny>(&text)
+        .map_err(|error| Failure::at(&name, error))?;
+    format!(r#"{{"facts":{text}}}"#).parse().map_err(|error| Failure::at(name, error))
+}
+
+/// The events of a transcript, read one line at a time.
+pub(crate) struct Transcript {
+    name: String,
+    reader: Box<dyn BufRead>,
+    line: usize,
+}
+
+impl Transcript {
+    pub(crate) fn open(path: Option<&Path>) -> Result<Self, Failure> {
+        let (name, mut reader) = open(path)?;
+        let start = reader.fill_buf().map_err(|error| Failure::at(&name, error))?;
+        let start = start.get(..4).unwrap_or(start);
+        // UTF-16, or not text at all: its lines cannot be found until it is decoded.
+        if start.iter().any(|byte| matches!(byte, 0 | 0xFE | 0xFF)) {
+            reader = Box::new(Cursor::new(read_whole(&name, reader)?));
+        }
+        Ok(Self { name, reader, line: 0 })
+    }
+
+    /// The line of the latest event, from 1.
+    pub(crate) fn line(&self) -> usize {
+        self.line
+    }
+
+    pub(crate) fn place(&self) -> String {
+        format!("{}, line {}", self.name, self.line)
+    }
+
+    pub(crate) fn next_event(&mut self) -> Result<Option<Event>, Failure> {
+        loop {
+            self.line += 1;
+            let Some(bytes) = self.next_line()? else { return Ok(None) };
+            let not_utf8 = "it is not valid UTF-8; it may be in an encoding such as Windows-1252";
+            let line = str::from_utf8(&bytes).map_err(|_| Failure::at(self.place(), not_utf8))?;
+            let line = line.trim_start_matches('\u{feff}').trim();
+            if !line.is_empty() && !line.starts_with("//") {
+                return line.parse().map(Some).map_err(|error| Failure::at(self.place(), error));
+            }
+        }
+    }
+
+    fn next_line(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let mut bytes = Vec::new();
+        let read = self.reader.by_ref().take(MOST_BYTES + 1).read_until(b'\n', &mut bytes);
+        match read.map_err(|error| Failure::at(self.place(), error))? as u64 {
+            0 => Ok(None),
+            1..=MOST_BYTES => Ok(Some(bytes)),
+            _ => Err(too_large(&self.place())),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Writing to a terminal or a pipe.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use capcard::text::escape;
+use serde::Serialize;
+
+use crate::failure::Failure;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// For people.
+    #[default]
+    Text,
+    /// For programs.
+    Json,
+}
+
+pub(crate) fn has_color(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// One line of JSON, with nothing in it that a terminal would act on.
+pub(crate) fn json_line(out: &mut impl Write, value: &impl Serialize) -> Result<(), Failure> {
+    Ok(writeln!(out, "{}", escape(&serde_json::to_string(value)?))?)
+}
+
+/// A remark on standard error.
+pub(crate) fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "note: {}", escape(&text.to_string()));
+}

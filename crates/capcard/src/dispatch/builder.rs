@@ -1,0 +1,158 @@
+//! Puts a dispatcher together.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arc_swap::ArcSwap;
+use serde_json::Value;
+
+use super::wiring::Wiring;
+use super::{Approver, BuildError, Dispatcher, Gate, Handler, Lookup, erase_approver, facts};
+use crate::audit::AuditSink;
+use crate::reach::Root;
+use crate::state::{Books, Overlay};
+use crate::store::{MemoryStore, Store};
+use crate::text::quoted;
+use crate::{Card, Limits};
+
+/// Options for a [`Dispatcher`]. Mistakes are reported together, by [`Self::build`].
+#[must_use]
+pub struct Builder {
+    card: Card,
+    wiring: Wiring,
+    pub(crate) books: Books,
+    facts: Vec<Value>,
+    problems: Vec<String>,
+}
+
+impl Builder {
+    pub(super) fn new(card: Card) -> Self {
+        let books = Books::new(Arc::new(MemoryStore::new()));
+        Self { card, wiring: Wiring::default(), books, facts: Vec::new(), problems: Vec::new() }
+    }
+
+    /// Registers the code of one tool.
+    pub fn handler<Shape>(mut self, tool: &str, handler: impl Handler<Shape>) -> Self {
+        if self.wiring.handlers.insert(tool.to_owned(), handler.erase()).is_some() {
+            self.problems.push(format!("{} has two handlers", quoted(tool)));
+        }
+        self
+    }
+
+    /// Registers the code of every granted tool that has no handler of its own, as a proxy does.
+    /// [`Context::tool`](super::Context::tool) tells it which one is called.
+    pub fn fallback<Shape>(mut self, handler: impl Handler<Shape>) -> Self {
+        self.wiring.fallback = Some(handler.erase());
+        self
+    }
+
+    /// Supplies a map-shaped fact by key. It is asked afresh in each decision, after the tool's
+    /// `lock` is taken, so it suits what handlers change.
+    pub fn lookup<Shape>(mut self, fact: &str, lookup: impl Lookup<Shape>) -> Self {
+        if self.wiring.lookups.insert(fact.to_owned(), lookup.erase()).is_some() {
+            self.problems.push(format!("{} has two lookups", quoted(fact)));
+        }
+        self
+    }
+
+    /// Supplies an object of facts to every session. A session's own take their place.
+    pub fn facts(mut self, facts: Value) -> Self {
+        self.facts.push(facts);
+        self
+    }
+
+    /// Answers asks on the spot, so that no call is left pending. One that fails, panics or times
+    /// out has not approved.
+    pub fn approver<Shape>(mut self, approver: impl Approver<Shape>) -> Self {
+        self.wiring.approver = Some(erase_approver(approver));
+        self
+    }
+
+    /// Keeps sessions, tickets, budgets and locks in `store`. Default: a new [`MemoryStore`].
+    pub fn store(mut self, store: Arc<dyn Store>) -> Self {
+        self.books.store = store;
+        self
+    }
+
+    /// Sends every audit record to `sink`, and still to the store if that keeps them.
+    pub fn audit(mut self, sink: impl AuditSink) -> Self {
+        self.books.sink = Some(Arc::new(sink));
+        self
+    }
+
+    /// Sets the folder that paths are relative to. A card with paths needs one.
+    pub fn root(mut self, folder: impl AsRef<Path>) -> Self {
+        match Root::open(folder.as_ref()) {
+            Ok(root) => self.wiring.root = Some(Arc::new(root)),
+            Err(error) => {
+                let folder = quoted(&folder.as_ref().to_string_lossy());
+                self.problems.push(format!("the root {folder} cannot be used: {error}"));
+            }
+        }
+        self
+    }
+
+    /// Sets the limits on calls, results, sessions and waiting.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.books.limits = limits;
+        self
+    }
+
+    /// Replaces the system's clock for `now`, windows and expiry. Time-outs still use real time.
+    pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.books.clock = Some(Arc::new(now));
+        self
+    }
+
+    /// In a dry run reads run, writes are decided and logged but not run, and nothing is spent
+    /// outside this dispatcher.
+    pub fn dry_run(mut self, is_dry_run: bool) -> Self {
+        self.books.is_dry_run = is_dry_run;
+        self
+    }
+
+    /// Checks the card against what was registered.
+    ///
+    /// # Errors
+    /// Names each granted tool with no handler, each handler of a tool that is undeclared or
+    /// denied, each argument type that cannot take what the card lets through, and each lookup
+    /// that cannot serve its fact.
+    pub fn build(mut self) -> Result<Dispatcher, BuildError> {
+        self.wiring.needs_handlers = true;
+        self.build_without_handlers()
+    }
+
+    /// As [`Self::build`], for a host that only wants verdicts, or that runs calls itself through
+    /// [`Session::authorize`](super::Session::authorize).
+    pub fn build_without_handlers(self) -> Result<Dispatcher, BuildError> {
+        let Self { card, mut wiring, mut books, facts, mut problems } = self;
+        for facts in &facts {
+            match facts::given(facts, |name| wiring.lookups.contains_key(name)) {
+                Ok(given) => wiring.facts.extend(given),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        problems.extend(wiring.lacks(&card.0));
+        problems.extend(wiring.surplus(&card.0));
+        BuildError::unless_empty(problems)?;
+        if books.is_dry_run {
+            books.store = Arc::new(Overlay::over(books.store));
+        }
+        Ok(Dispatcher(Arc::new(Gate {
+            bound: ArcSwap::from_pointee(wiring.bind(card.0, 0, &books.limits)),
+            wiring,
+            books: Arc::new(books),
+            locks: Default::default(),
+            generation: Default::default(),
+            reloading: Default::default(),
+        })))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("card", &self.card).finish_non_exhaustive()
+    }
+}

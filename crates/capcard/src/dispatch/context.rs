@@ -1,0 +1,104 @@
+//! What a handler is told about its call.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::facts::Bound;
+use crate::decide::{Fetched, Supplied};
+use crate::reach::{Reach, Root};
+use crate::state::Passage;
+use crate::{CheckedPath, CheckedUrl};
+
+/// What was checked for one call. Clones share it.
+#[derive(Clone)]
+pub struct Context(pub(super) Arc<Checked>);
+
+pub(super) struct Checked {
+    pub(super) passage: Arc<Passage>,
+    pub(super) arguments: Arc<Value>,
+    pub(super) bound: Arc<Bound>,
+    pub(super) fetched: Fetched,
+    pub(super) root: Option<Arc<Root>>,
+    pub(super) paths: Vec<CheckedPath>,
+}
+
+impl Context {
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        self.0.passage.call.name.as_deref().unwrap_or_default()
+    }
+
+    /// The arguments, exactly as they were checked.
+    pub fn arguments(&self) -> &Value {
+        &self.0.arguments
+    }
+
+    /// The session's id.
+    pub fn session_id(&self) -> &str {
+        &self.0.passage.session.id
+    }
+
+    /// The host's key for this call, or else the call's id in the audit log. Pass it on to
+    /// whatever the handler calls, so that the effect can be found after a crash.
+    pub fn idempotency_key(&self) -> &str {
+        let passage = &self.0.passage;
+        passage.idempotency_key.as_ref().unwrap_or(&passage.id)
+    }
+
+    /// A fact as the rules saw it. For a lookup, an object of the keys that they read.
+    pub fn fact(&self, name: &str) -> Option<Value> {
+        let Bound { policy, facts, .. } = &*self.0.bound;
+        let position = policy.facts.iter().position(|fact| fact.name.value == name)?;
+        match facts.get(position)? {
+            Supplied::Value(value) => Some(value.to_value()),
+            Supplied::Lookup => Some(self.0.fetched.found(position)),
+            Supplied::Unavailable(_) => None,
+        }
+    }
+
+    /// The folder that paths are relative to, with its links resolved.
+    pub fn root(&self) -> Option<&Path> {
+        self.0.root.as_deref().map(Root::path)
+    }
+
+    /// The call's paths.
+    pub fn paths(&self) -> &[CheckedPath] {
+        &self.0.paths
+    }
+
+    /// The call's URLs.
+    pub fn urls(&self) -> &[CheckedUrl] {
+        self.0.passage.call.urls.as_deref().unwrap_or_default()
+    }
+
+    /// Whether a call of this tool could name `path`. A handler that walks a folder asks this of
+    /// each entry.
+    pub fn allows_path(&self, path: impl AsRef<Path>) -> bool {
+        let (Some(reach), Some(root), Some(path)) =
+            (self.reach(), &self.0.root, path.as_ref().to_str())
+        else {
+            return false;
+        };
+        reach.allows_path(root, &path.replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
+    /// The whole URL that a redirect leads to, if a call of this tool could name it.
+    pub fn check_redirect(&self, url: &str) -> Option<CheckedUrl> {
+        self.reach()?.check_url(url)
+    }
+
+    fn reach(&self) -> Option<&Reach> {
+        let passage = &self.0.passage;
+        passage.call.tool(&passage.policy).map(|tool| &tool.reach)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Context");
+        out.field("tool", &self.tool()).field("session", &self.session_id()).finish_non_exhaustive()
+    }
+}

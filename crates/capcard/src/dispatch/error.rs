@@ -1,0 +1,123 @@
+//! What can go wrong for a host, and what a handler reports.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Trust;
+use crate::state::Effect;
+use crate::store::StoreError;
+use crate::text::{escape, quoted};
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+/// How a handler, a lookup or an approver failed. Any error or message converts into one with `?`.
+///
+/// Its text stays with the host unless [`Self::tell_model`] says otherwise.
+#[derive(Debug, Clone)]
+pub struct HandlerError {
+    pub(crate) effect: Effect,
+    pub(crate) is_for_model: bool,
+    cause: Arc<dyn Error + Send + Sync>,
+}
+
+impl HandlerError {
+    fn new(effect: Effect, cause: Cause) -> Self {
+        Self { effect, is_for_model: false, cause: cause.into() }
+    }
+
+    /// It failed, and may have done part of its work. Its budgets stay spent.
+    pub fn failed(cause: impl Into<Cause>) -> Self {
+        Self::new(Effect::Failed, cause.into())
+    }
+
+    /// It certainly changed nothing. Its budgets are given back.
+    pub fn nothing_happened(cause: impl Into<Cause>) -> Self {
+        Self::new(Effect::NothingHappened, cause.into())
+    }
+
+    /// It cannot tell whether it worked, as when a reply is lost. An operator settles the call.
+    pub fn unknown(cause: impl Into<Cause>) -> Self {
+        Self::new(Effect::Unknown, cause.into())
+    }
+
+    /// Marks the text as fit for the model.
+    #[must_use]
+    pub fn tell_model(self) -> Self {
+        Self { is_for_model: true, ..self }
+    }
+
+    /// The error that it was made from.
+    pub fn cause(&self) -> &(dyn Error + Send + Sync + 'static) {
+        &*self.cause
+    }
+}
+
+/// As [`HandlerError::failed`].
+impl<E: Into<Cause>> From<E> for HandlerError {
+    fn from(cause: E) -> Self {
+        Self::failed(cause)
+    }
+}
+
+impl fmt::Display for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&escape(&self.cause.to_string()))
+    }
+}
+
+/// Every way in which a card and its handlers, lookups, facts or root do not agree.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the card and the host do not agree:\n- {}", .0.join("\n- "))]
+pub struct BuildError(Vec<String>);
+
+impl BuildError {
+    pub(super) fn unless_empty(problems: Vec<String>) -> Result<(), Self> {
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+
+    /// One line for each.
+    pub fn problems(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+/// As `Display`, so that `?` in `main` prints the list.
+impl fmt::Debug for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Why a session could not be opened or told something.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum SessionError {
+    /// The store has no such session: it was never opened, was ended, or was idle too long.
+    #[error("there is no session {}", quoted(.0))]
+    Unknown(String),
+    /// The session exists with this other trust.
+    #[error("the session's trust is `{0}`, and cannot change")]
+    OtherTrust(Trust),
+    /// The card has no such loop.
+    #[error("the card has no loop {}", quoted(.0))]
+    UnknownLoop(String),
+    /// The card has no such skill.
+    #[error("the card has no skill {}", quoted(.0))]
+    UnknownSkill(String),
+    /// The card has no such tool.
+    #[error("the card has no tool {}", quoted(.0))]
+    UnknownTool(String),
+    /// A document was reported to a session that would not be tainted by it.
+    #[error("a `stated` session takes no document: state each call's source, or use `tracked`")]
+    NotTracked,
+    /// The facts are not an object of values.
+    #[error("{0}")]
+    BadFacts(String),
+    /// A child session tried what could widen its parent.
+    #[error("only the parent session can do this")]
+    OnlyParent,
+    /// The store did not answer. Do not show the model what it could not be told about.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

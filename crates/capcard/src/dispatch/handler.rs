@@ -1,0 +1,231 @@
+//! The functions that a host registers, and their type-erased forms.
+//!
+//! A sync function runs on a thread pool, so that it can be timed out. An async one is polled by
+//! the task that called `dispatch`, on whatever runtime that has.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Context, HandlerError};
+use crate::{Answer, Ticket};
+
+type Reply<T> = Pin<Box<dyn Future<Output = Result<T, HandlerError>> + Send>>;
+pub(super) type ErasedLookup = Box<dyn Fn(String) -> Reply<Option<Value>> + Send + Sync>;
+pub(crate) type ErasedApprover = Box<dyn Fn(Ticket) -> Reply<Answer> + Send + Sync>;
+
+/// Lives for as long as a sync handler runs, which may be longer than its caller waits.
+pub(super) type Token = Arc<()>;
+
+mod sealed {
+    use super::{Context, ErasedApprover, ErasedLookup, Reply, Token, Value};
+
+    /// Gives `None` for output that is not JSON.
+    type Run = Box<dyn Fn(Context, Token) -> Reply<Option<Value>> + Send + Sync>;
+
+    #[expect(missing_debug_implementations, reason = "it cannot be named outside the crate")]
+    pub struct Erased {
+        /// The JSON Schema of its argument type.
+        pub(in crate::dispatch) takes: Value,
+        pub(in crate::dispatch) run: Run,
+    }
+
+    pub trait Handler<Shape> {
+        fn erase(self) -> Erased;
+    }
+
+    pub trait Lookup<Shape> {
+        fn erase(self) -> ErasedLookup;
+    }
+
+    pub trait Approver<Shape> {
+        fn erase(self) -> ErasedApprover;
+    }
+}
+
+pub(super) use sealed::Erased;
+
+/// A tool's code: a sync or async function of `()`, `(arguments)` or `(arguments, Context)` that
+/// returns `Result<output, HandlerError>`.
+///
+/// The arguments are any `Deserialize + JsonSchema` type, such as a struct or `serde_json::Value`,
+/// and the output is any `Serialize` type. `Shape` is inferred.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a capcard handler",
+    note = "a handler takes `()`, `(arguments)` or `(arguments, Context)`, with their types \
+            written out, and returns `Result<impl Serialize, HandlerError>` or a future of it",
+    note = "the argument type needs `Deserialize` and `JsonSchema`"
+)]
+pub trait Handler<Shape>: sealed::Handler<Shape> {}
+
+/// Fetches one member of a map-shaped fact: a sync or async function from a `String` key to
+/// `Result<Option<member>, HandlerError>`, or a sync one to `Option<member>`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a capcard lookup",
+    note = "a lookup takes `key: String` and returns `Option<impl Serialize>`, or \
+            `Result<Option<impl Serialize>, HandlerError>` or a future of it"
+)]
+pub trait Lookup<Shape>: sealed::Lookup<Shape> {}
+
+/// Answers on the spot: a sync or async function from a [`Ticket`] to
+/// `Result<Answer, HandlerError>`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a capcard approver",
+    note = "an approver takes `ticket: Ticket` and returns `Result<Answer, HandlerError>` or a \
+            future of it"
+)]
+pub trait Approver<Shape>: sealed::Approver<Shape> {}
+
+#[diagnostic::do_not_recommend]
+impl<F: sealed::Handler<Shape>, Shape> Handler<Shape> for F {}
+#[diagnostic::do_not_recommend]
+impl<F: sealed::Lookup<Shape>, Shape> Lookup<Shape> for F {}
+#[diagnostic::do_not_recommend]
+impl<F: sealed::Approver<Shape>, Shape> Approver<Shape> for F {}
+
+pub(crate) fn erase_approver<Shape>(approver: impl Approver<Shape>) -> ErasedApprover {
+    approver.erase()
+}
+
+fn on_pool<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, HandlerError> + Send + 'static,
+) -> Reply<T> {
+    let span = tracing::Span::current();
+    Box::pin(blocking::unblock(move || span.in_scope(work)))
+}
+
+/// The cause is left out, as serde's message would quote the value.
+fn arguments<A: DeserializeOwned>(cx: &Context) -> Result<A, HandlerError> {
+    let unfit = "the arguments do not fit the handler's type";
+    A::deserialize(cx.arguments()).map_err(|_| HandlerError::nothing_happened(unfit).tell_model())
+}
+
+fn sync_handler<A, R>(
+    handler: impl Fn(A, Context) -> Result<R, HandlerError> + Send + Sync + 'static,
+) -> Erased
+where
+    A: DeserializeOwned + JsonSchema,
+    R: Serialize,
+{
+    let handler = Arc::new(handler);
+    let run = move |cx: Context, token: Token| {
+        let handler = Arc::clone(&handler);
+        on_pool(move || {
+            let _token = token;
+            Ok(serde_json::to_value(handler(arguments(&cx)?, cx)?).ok())
+        })
+    };
+    Erased { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
+}
+
+fn async_handler<A, R, Fut>(handler: impl Fn(A, Context) -> Fut + Send + Sync + 'static) -> Erased
+where
+    A: DeserializeOwned + JsonSchema,
+    R: Serialize,
+    Fut: Future<Output = Result<R, HandlerError>> + Send + 'static,
+{
+    let run = move |cx: Context, _: Token| -> Reply<Option<Value>> {
+        let started = arguments(&cx).map(|arguments| handler(arguments, cx));
+        Box::pin(async { Ok(serde_json::to_value(started?.await?).ok()) })
+    };
+    Erased { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
+}
+
+macro_rules! handlers {
+    ($(($($input:ty),*) $(taking $a:ident)?: |$args:pat_param, $cx:pat_param| ($($given:ident),*), $as:ty;)*) => {$(
+        impl<F, R, $($a)?> sealed::Handler<fn($($input),*) -> R> for F
+        where
+            F: Fn($($input),*) -> Result<R, HandlerError> + Send + Sync + 'static,
+            R: Serialize,
+            $($a: DeserializeOwned + JsonSchema,)?
+        {
+            fn erase(self) -> Erased {
+                sync_handler(move |$args: $as, $cx| self($($given),*))
+            }
+        }
+
+        impl<F, Fut, R, $($a)?> sealed::Handler<(fn($($input),*) -> R,)> for F
+        where
+            F: Fn($($input),*) -> Fut + Send + Sync + 'static,
+            Fut: Future<Output = Result<R, HandlerError>> + Send + 'static,
+            R: Serialize,
+            $($a: DeserializeOwned + JsonSchema,)?
+        {
+            fn erase(self) -> Erased {
+                async_handler(move |$args: $as, $cx| self($($given),*))
+            }
+        }
+    )*};
+}
+
+handlers! {
+    (): |_, _| (), Value;
+    (A) taking A: |arguments, _| (arguments), A;
+    (A, Context) taking A: |arguments, cx| (arguments, cx), A;
+}
+
+fn member<T: Serialize>(found: Option<T>) -> Result<Option<Value>, HandlerError> {
+    Ok(found.map(serde_json::to_value).transpose()?)
+}
+
+impl<F, T: Serialize> sealed::Lookup<fn() -> T> for F
+where
+    F: Fn(String) -> Result<Option<T>, HandlerError> + Send + Sync + 'static,
+{
+    fn erase(self) -> ErasedLookup {
+        let lookup = Arc::new(self);
+        Box::new(move |key| {
+            let lookup = Arc::clone(&lookup);
+            on_pool(move || member(lookup(key)?))
+        })
+    }
+}
+
+impl<F, T: Serialize> sealed::Lookup<Option<T>> for F
+where
+    F: Fn(String) -> Option<T> + Send + Sync + 'static,
+{
+    fn erase(self) -> ErasedLookup {
+        sealed::Lookup::<fn() -> T>::erase(move |key| Ok(self(key)))
+    }
+}
+
+impl<F, Fut, T: Serialize> sealed::Lookup<(fn() -> T,)> for F
+where
+    F: Fn(String) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Option<T>, HandlerError>> + Send + 'static,
+{
+    fn erase(self) -> ErasedLookup {
+        Box::new(move |key| {
+            let found = self(key);
+            Box::pin(async { member(found.await?) })
+        })
+    }
+}
+
+impl<F> sealed::Approver<fn()> for F
+where
+    F: Fn(Ticket) -> Result<Answer, HandlerError> + Send + Sync + 'static,
+{
+    fn erase(self) -> ErasedApprover {
+        let approver = Arc::new(self);
+        Box::new(move |ticket| {
+            let approver = Arc::clone(&approver);
+            on_pool(move || approver(ticket))
+        })
+    }
+}
+
+impl<F, Fut> sealed::Approver<(fn(),)> for F
+where
+    F: Fn(Ticket) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Answer, HandlerError>> + Send + 'static,
+{
+    fn erase(self) -> ErasedApprover {
+        Box::new(move |ticket| Box::pin(self(ticket)))
+    }
+}

@@ -1,0 +1,104 @@
+//! The dispatcher: the only road from a model's call to a handler.
+
+mod builder;
+mod context;
+mod error;
+mod facts;
+mod handler;
+mod outcome;
+mod permit;
+mod running;
+mod session;
+mod telemetry;
+mod wiring;
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arc_swap::ArcSwap;
+
+pub use builder::Builder;
+pub use context::Context;
+pub use error::{BuildError, HandlerError, SessionError};
+pub use handler::{Approver, Handler, Lookup};
+pub(crate) use handler::{ErasedApprover, erase_approver};
+pub use outcome::{Outcome, Run};
+pub use permit::Permit;
+pub use session::{ChildBuilder, Explanation, Session, SessionBuilder, SessionStatus};
+
+use self::facts::Bound;
+use self::wiring::Wiring;
+use crate::state::{Books, Locks};
+use crate::{Approvals, Card, Recovery, Trust};
+
+/// A card with its handlers, facts and store. Clones share all of them.
+#[derive(Clone)]
+pub struct Dispatcher(Arc<Gate>);
+
+struct Gate {
+    wiring: Wiring,
+    books: Arc<Books>,
+    locks: Locks,
+    /// Today's card, with the facts that all sessions share.
+    bound: ArcSwap<Bound>,
+    /// That of `bound`, where a session can check it cheaply.
+    generation: AtomicU64,
+    reloading: Mutex<()>,
+}
+
+impl Dispatcher {
+    /// Starts a dispatcher for `card`.
+    pub fn builder(card: Card) -> Builder {
+        Builder::new(card)
+    }
+
+    /// The card in force.
+    pub fn card(&self) -> Card {
+        Card(Arc::clone(&self.0.bound.load().policy))
+    }
+
+    /// Puts another version of the card in force, for open sessions too. A call is decided by
+    /// the old card or by the new one, never by a mix.
+    ///
+    /// The new card may drop or deny a tool that has a handler.
+    ///
+    /// # Errors
+    /// If it has another name, or the handlers and lookups cannot serve it. The old card stays.
+    pub fn reload(&self, card: Card) -> Result<(), BuildError> {
+        let gate = &self.0;
+        let _one_at_a_time = gate.reloading.lock().unwrap_or_else(PoisonError::into_inner);
+        let old = gate.bound.load_full();
+        BuildError::unless_empty(gate.wiring.misfits_on_reload(&old.policy, &card.0))?;
+        let generation = old.generation + 1;
+        gate.bound.store(Arc::new(gate.wiring.bind(card.0, generation, &gate.books.limits)));
+        gate.generation.store(generation, Ordering::Release);
+        Ok(())
+    }
+
+    /// Names one conversation. Finish with [`SessionBuilder::open`] or [`SessionBuilder::resume`].
+    pub fn session(&self, id: impl Into<String>, trust: Trust) -> SessionBuilder {
+        SessionBuilder::new(Arc::clone(&self.0), id.into(), trust)
+    }
+
+    /// This card's tickets, to list and answer.
+    pub fn approvals(&self) -> Approvals {
+        Approvals::of_card(Arc::clone(&self.0.books), self.card().name())
+    }
+
+    /// This card's calls whose outcome is unknown, to list and settle.
+    pub fn recovery(&self) -> Recovery {
+        Recovery::of_card(Arc::clone(&self.0.books), self.card().name())
+    }
+}
+
+impl fmt::Debug for Dispatcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dispatcher").field("card", &self.card()).finish_non_exhaustive()
+    }
+}
+
+/// Runs a future on this thread, for a host with no async runtime.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    futures_lite::future::block_on(future)
+}

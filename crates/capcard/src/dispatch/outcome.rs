@@ -1,0 +1,161 @@
+//! What became of a call, and what to tell the model about it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::HandlerError;
+use crate::state::Effect;
+use crate::text::clip;
+use crate::{Ticket, Verdict, reason};
+
+/// What became of a call. Once its handler has started it is never `Denied`.
+#[derive(Debug, Clone)]
+#[must_use = "the model is owed an answer"]
+#[expect(clippy::exhaustive_enums, reason = "a host must handle every outcome")]
+pub enum Outcome {
+    /// It did not run.
+    Denied(Verdict),
+    /// It waits for a person.
+    Pending(Ticket),
+    /// The handler succeeded.
+    Ran(Run),
+    /// The handler returned an error.
+    Failed(Run),
+    /// It may or may not have taken effect: a time-out or a panic. Its budgets stay spent.
+    Unknown(Run),
+}
+
+/// A call that was allowed, and how it ended.
+#[derive(Clone)]
+pub struct Run(pub(super) Box<Ended>);
+
+#[derive(Clone)]
+pub(super) struct Ended {
+    pub(super) verdict: Verdict,
+    pub(super) arguments: Arc<Value>,
+    pub(super) output: Option<Value>,
+    pub(super) error: Option<HandlerError>,
+    pub(super) reason: Option<&'static str>,
+}
+
+pub(super) const DRY_RUN: &str = "dry_run";
+pub(super) const REPEATED: &str = "repeated";
+
+impl Run {
+    /// The arguments as they were checked.
+    pub fn arguments(&self) -> &Value {
+        &self.0.arguments
+    }
+
+    /// The handler's output, unless there is none or it is withheld.
+    pub fn output(&self) -> Option<&Value> {
+        self.0.output.as_ref()
+    }
+
+    /// The handler's error, or why its output is withheld. It is for the host, not the model.
+    pub fn error(&self) -> Option<&HandlerError> {
+        self.0.error.as_ref()
+    }
+
+    /// Why it is not a plain success or failure:
+    ///
+    /// | Reason | Meaning |
+    /// |---|---|
+    /// | `bad_result` | The output is off its schema or too large, and is withheld |
+    /// | `unavailable` | What `remember` took could not be stored, so the output is withheld |
+    /// | `dry_run` | A write that was not run |
+    /// | `repeated` | A call with this idempotency key had already started |
+    /// | `timed_out`, `panicked` | Why the outcome is unknown |
+    pub fn reason(&self) -> Option<&str> {
+        self.0.reason
+    }
+
+    fn told(&self) -> String {
+        let error = self.error().filter(|error| error.is_for_model);
+        let text = error.map(|error| error.cause().to_string()).unwrap_or_default();
+        if text.is_empty() { text } else { format!(" It said: {}", clip(&text, 64 * 1024)) }
+    }
+}
+
+/// Shows no argument and no output.
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Run");
+        out.field("tool", &self.0.verdict.tool()).field("reason", &self.reason());
+        out.field("error", &self.error()).finish_non_exhaustive()
+    }
+}
+
+impl Outcome {
+    pub(super) fn of(effect: Effect, ended: Ended) -> Self {
+        let run = Run(Box::new(ended));
+        match effect {
+            Effect::Ran => Self::Ran(run),
+            Effect::Failed | Effect::NothingHappened => Self::Failed(run),
+            Effect::Unknown => Self::Unknown(run),
+        }
+    }
+
+    /// The verdict behind it.
+    pub fn verdict(&self) -> &Verdict {
+        match self {
+            Self::Denied(verdict) => verdict,
+            Self::Pending(ticket) => ticket.verdict(),
+            Self::Ran(run) | Self::Failed(run) | Self::Unknown(run) => &run.0.verdict,
+        }
+    }
+
+    /// `denied`, `pending`, `ran`, `failed` or `unknown`.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Denied(_) => "denied",
+            Self::Pending(_) => "pending",
+            Self::Ran(_) => "ran",
+            Self::Failed(_) => "failed",
+            Self::Unknown(_) => "unknown",
+        }
+    }
+
+    /// Whether a provider's tool result should be marked as an error: whenever it did not run.
+    pub fn is_error(&self) -> bool {
+        !matches!(self, Self::Ran(_))
+    }
+
+    /// The text of the tool's result: its output, or what happened and what to do next. It holds
+    /// no fact, no ticket id and no error text that the handler did not mark for the model.
+    pub fn for_model(&self) -> String {
+        match self {
+            Self::Denied(verdict) => {
+                format!("Refused ({}). {}", verdict.reason(), verdict.message())
+            }
+            Self::Pending(ticket) => format!(
+                "Not run yet ({}). {} Tell the user that it is waiting for approval. The same \
+                 call, unchanged, will run once it is approved.",
+                ticket.verdict().reason(),
+                ticket.verdict().message(),
+            ),
+            Self::Ran(run) => match (run.output(), run.reason()) {
+                (Some(Value::String(text)), _) => text.clone(),
+                (Some(output), _) => output.to_string(),
+                (None, Some(DRY_RUN)) => "Accepted, but not run: this is a dry run.".into(),
+                (None, Some(REPEATED)) => {
+                    "This call has already run, and was not run again.".into()
+                }
+                (None, Some(why @ (reason::BAD_RESULT | reason::UNAVAILABLE))) => {
+                    format!(
+                        "The tool ran, but its output is withheld ({why}). Do not repeat the call."
+                    )
+                }
+                (None, _) => "The tool ran.".into(),
+            },
+            Self::Failed(run) => format!("The tool failed.{}", run.told()),
+            Self::Unknown(run) => format!(
+                "The tool started, but whether it took effect is not known. Do not repeat the \
+                 call; tell the user.{}",
+                run.told()
+            ),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The right to run one call, once.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::Value;
+use tracing::{Instrument, Span};
+
+use super::handler::Token;
+use super::outcome::{DRY_RUN, Ended};
+use super::running::{Hold, Running};
+use super::{Context, HandlerError, Outcome, Session, telemetry};
+use crate::decide::Memories;
+use crate::guard::{Stopped, within};
+use crate::json::Json;
+use crate::policy::Tool;
+use crate::state::Effect;
+use crate::{Limits, Verdict, reason};
+
+/// The right to run one checked call. Only a decision makes one, and running consumes it.
+///
+/// Its budgets are reserved and its `lock` is held. Dropping it records the outcome as unknown.
+///
+/// It cannot be used twice:
+///
+/// ```compile_fail,E0382
+/// async fn twice(permit: capcard::Permit) {
+///     permit.run().await;
+///     permit.run().await;
+/// }
+/// ```
+///
+/// or copied:
+///
+/// ```compile_fail,E0599
+/// fn copy(permit: capcard::Permit) -> capcard::Permit { permit.clone() }
+/// ```
+///
+/// or made without a decision:
+///
+/// ```compile_fail,E0451
+/// fn forge(real: capcard::Permit, verdict: capcard::Verdict) -> capcard::Permit {
+///     capcard::Permit { verdict, ..real }
+/// }
+/// ```
+///
+/// or turned to other arguments:
+///
+/// ```compile_fail,E0594
+/// fn edit(permit: capcard::Permit) { *permit.arguments() = serde_json::json!({"amount": 9000}); }
+/// ```
+#[must_use = "dropping a permit records its outcome as unknown"]
+pub struct Permit {
+    pub(super) running: Running,
+    pub(super) hold: Hold,
+    pub(super) session: Session,
+    pub(super) verdict: Verdict,
+    pub(super) context: Context,
+    pub(super) span: Span,
+}
+
+impl Permit {
+    /// The arguments, exactly as they were checked.
+    pub fn arguments(&self) -> &Value {
+        self.context.arguments()
+    }
+
+    /// What a handler would be told.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Runs the tool's handler.
+    pub async fn run(mut self) -> Outcome {
+        let gate = Arc::clone(self.session.gate());
+        let Some(handler) = gate.wiring.handler(self.context.tool()) else {
+            let none = HandlerError::nothing_happened("the dispatcher has no handler for it");
+            return self.report(Err(none)).await;
+        };
+        let (token, limit) = (Token::default(), gate.books.limits.handler_time);
+        self.hold.handler = Some((Arc::downgrade(&token), Instant::now(), limit));
+        let context = self.context.clone();
+        let work = async { (handler.run)(context, token).await }.instrument(self.span.clone());
+        let ended = within(limit, work).await;
+        self.hold.handler = None;
+        match ended {
+            Ok(Ok(Some(output))) => self.report(Ok(output)).await,
+            Ok(Ok(None)) => self.withhold("it is not JSON".into()).await,
+            Ok(Err(error)) => self.report(Err(error)).await,
+            Err(stopped) => {
+                let error = HandlerError::unknown(format!("the handler {stopped}"));
+                let reason = if stopped == Stopped::TimedOut { "timed_out" } else { "panicked" };
+                let ended = Ended { error: Some(error), ..self.ended(Some(reason)) };
+                self.finish(Effect::Unknown, ended, Memories::default()).await
+            }
+        }
+    }
+
+    /// Says how the call ended, for a host that ran it itself. The output is held against the
+    /// tool's `result` and `remember`, as a handler's is.
+    pub async fn report(self, result: Result<Value, HandlerError>) -> Outcome {
+        let output = match result {
+            Ok(output) => output,
+            Err(error) => {
+                let (effect, ended) =
+                    (error.effect, Ended { error: Some(error), ..self.ended(None) });
+                return self.finish(effect, ended, Memories::default()).await;
+            }
+        };
+        let passage = Arc::clone(&self.running.passage);
+        let Some(tool) = passage.call.tool(&passage.policy) else { return self.skip(None).await };
+        let memories = match checked_output(tool, &output, &self.session.gate().books.limits) {
+            Ok(_) if tool.remember.is_empty() => Ok(Memories::default()),
+            Ok(result) => {
+                self.session.remember(&self.context.0.bound, &passage, tool, &result).await
+            }
+            Err(why) => return self.withhold(why).await,
+        };
+        let (ended, memories) = match memories {
+            Ok(memories) => (Ended { output: Some(output), ..self.ended(None) }, memories),
+            Err(error) => {
+                let ended = self.ended(Some(reason::UNAVAILABLE));
+                (Ended { error: Some(error.into()), ..ended }, Memories::default())
+            }
+        };
+        self.finish(Effect::Ran, ended, memories).await
+    }
+
+    /// Ends the call as one that ran, with no output.
+    pub(crate) async fn skip(self, reason: Option<&'static str>) -> Outcome {
+        let ended = self.ended(reason);
+        self.finish(Effect::Ran, ended, Memories::default()).await
+    }
+
+    /// A dry run's writes go no further.
+    pub(super) async fn unless_dry_write(self) -> Result<Self, Outcome> {
+        let passage = &self.running.passage;
+        let writes = passage.call.tool(&passage.policy).is_none_or(|tool| tool.writes);
+        if writes && self.session.gate().books.is_dry_run {
+            return Err(self.skip(Some(DRY_RUN)).await);
+        }
+        Ok(self)
+    }
+
+    async fn withhold(self, why: String) -> Outcome {
+        let error = Some(HandlerError::failed(format!("the output is withheld: {why}")));
+        let ended = Ended { error, ..self.ended(Some(reason::BAD_RESULT)) };
+        self.finish(Effect::Ran, ended, Memories::default()).await
+    }
+
+    fn ended(&self, reason: Option<&'static str>) -> Ended {
+        let arguments = Arc::clone(&self.context.0.arguments);
+        Ended { verdict: self.verdict.clone(), arguments, output: None, error: None, reason }
+    }
+
+    async fn finish(mut self, effect: Effect, mut ended: Ended, memories: Memories) -> Outcome {
+        let mut closing = self.running.closing(effect, ended.reason);
+        let halt = &self.running.passage.policy.halt;
+        closing.halt = ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
+        closing.seen = memories.fresh;
+        if let Some(record) = closing.record.as_mut().filter(|_| !memories.failures.is_empty()) {
+            record.note = Some(memories.failures.join("; "));
+        }
+        if !closing.is_empty() {
+            let must_remember = !closing.seen.is_empty();
+            match self.session.gate().books.write(move |books| closing.close(books)).await {
+                Ok(session) => self.session.learn(session),
+                // A rule may refuse what the session has seen, so it must not be seen unrecorded.
+                Err(error) if must_remember => {
+                    (ended.output, ended.reason) = (None, Some(reason::UNAVAILABLE));
+                    ended.error = Some(error.into());
+                }
+                Err(error) => {
+                    tracing::warn!(parent: &self.span, %error, "an outcome was not stored")
+                }
+            }
+        }
+        let outcome = Outcome::of(effect, ended);
+        telemetry::ended(&self.span, &outcome);
+        outcome
+    }
+}
+
+/// The output as `remember` reads it, or why the model may not have it.
+fn checked_output<'a>(tool: &Tool, output: &'a Value, limits: &Limits) -> Result<Json<'a>, String> {
+    let too_large = || "it is too large or too deeply nested".to_owned();
+    let json = Json::borrow(output, Limits::HOST_DEPTH, limits.result_bytes);
+    let json = json.map_err(|_| too_large())?;
+    let Some(schema) = &tool.result else { return Ok(json) };
+    if !schema.can_afford(&json, limits.steps) {
+        return Err(too_large());
+    }
+    match schema.misfits(&json).first() {
+        Some(misfit) => Err(format!("it is off its schema: {misfit}")),
+        None => Ok(json),
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("context", &self.context).finish_non_exhaustive()
+    }
+}

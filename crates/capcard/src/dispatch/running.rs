@@ -1,0 +1,81 @@
+//! Guards that settle a call and free its lock, however the task that holds them ends.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use crate::audit::{Record, RecordKind};
+use crate::state::{Books, Closing, Effect, Held, Passage, micros};
+use crate::store::RunRow;
+
+/// A call whose intent is stored, and whose outcome is not.
+pub(super) struct Running {
+    books: Arc<Books>,
+    pub(super) passage: Arc<Passage>,
+    run: Option<RunRow>,
+    /// From when the host could have acted on it.
+    released: Option<Instant>,
+    is_closed: bool,
+}
+
+impl Running {
+    pub(super) fn new(books: Arc<Books>, passage: Arc<Passage>, run: Option<RunRow>) -> Self {
+        Self { books, passage, run, released: None, is_closed: false }
+    }
+
+    pub(super) fn release(&mut self) {
+        self.released = Some(Instant::now());
+    }
+
+    /// From here on, storing the outcome is up to the caller.
+    pub(super) fn closing(&mut self, effect: Effect, reason: Option<&str>) -> Closing {
+        self.is_closed = true;
+        let record = self.books.is_audited().then(|| Record {
+            kind: RecordKind::Outcome,
+            reason: reason.map(str::to_owned),
+            duration_micros: self.released.and_then(|since| micros(since.elapsed())),
+            ..self.passage.bare_record(&self.books)
+        });
+        Closing::new(Arc::clone(&self.passage.session), self.run.take(), effect, record)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.is_closed {
+            return;
+        }
+        // Not released: the store took the intent after its caller had stopped waiting.
+        let effect =
+            if self.released.is_some() { Effect::Unknown } else { Effect::NothingHappened };
+        let closing = self.closing(effect, Some("dropped"));
+        if !closing.is_empty() {
+            self.books.write_later(move |books| drop(closing.close(books)));
+        }
+    }
+}
+
+/// A tool's `lock`. A sync handler runs on when its caller is dropped, and keeps it meanwhile.
+pub(super) struct Hold {
+    pub(super) lock: Option<Held>,
+    /// The handler's token, when it started, and how long it may take.
+    pub(super) handler: Option<(Weak<()>, Instant, Duration)>,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let (Some(lock), Some((token, began, limit))) = (self.lock.take(), self.handler.take())
+        else {
+            return;
+        };
+        let is_at_work = move || token.strong_count() > 0 && began.elapsed() < limit;
+        if is_at_work() {
+            let wait = move || {
+                let _lock = lock;
+                while is_at_work() {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+            };
+            blocking::unblock(wait).detach();
+        }
+    }
+}

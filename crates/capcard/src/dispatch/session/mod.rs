@@ -1,0 +1,203 @@
+//! One conversation with a model.
+
+mod authorize;
+mod gather;
+mod open;
+mod preview;
+mod status;
+
+use std::fmt;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use arc_swap::{ArcSwap, Guard};
+use serde_json::Value;
+
+pub use open::{ChildBuilder, SessionBuilder};
+pub use preview::Explanation;
+pub use status::SessionStatus;
+
+use super::facts::{self, Bound, Given};
+use super::{Gate, SessionError};
+use crate::decide::Narrowing;
+use crate::expr::Trace;
+use crate::state::{Books, SessionKey, Snapshot};
+use crate::store::{Changes, HEAD, SessionRow, TracePage};
+
+/// A handle on one conversation. Clones share it, and may be used from many threads.
+///
+/// Its taint, counts, skills and halt live in the store, until [`Self::end`] or until it has been
+/// idle for [`Limits::session_idle`](crate::Limits::session_idle). Its facts live in the handle.
+#[derive(Clone)]
+pub struct Session {
+    shared: Arc<Shared>,
+    /// `Some` for a child.
+    narrowing: Option<Arc<Narrowing>>,
+}
+
+struct Shared {
+    gate: Arc<Gate>,
+    key: Arc<SessionKey>,
+    /// Held while `bound` is replaced.
+    given: Mutex<Given>,
+    bound: ArcSwap<Bound>,
+    /// The row as last seen. Calls are judged on it, and admitted only if it still holds.
+    latest: Mutex<Snapshot>,
+    trace: RwLock<Trace>,
+}
+
+impl Session {
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.shared.key.id
+    }
+
+    /// Reports what the user wrote, for `said`. It is stored only if the card uses `said`.
+    pub async fn user_message(&self, text: &str) -> Result<(), SessionError> {
+        self.as_parent()?;
+        let page = self.bound().policy.uses_said.then(|| TracePage::Said(text.to_owned()));
+        if page.is_none() && self.latest().said_lost {
+            return Ok(());
+        }
+        let key = Arc::clone(&self.shared.key);
+        self.update(move |books, row, changes| match page {
+            Some(page) => drop(books.add_page(&key.group, row, page, changes)),
+            None => row.said_lost = true,
+        })
+        .await
+    }
+
+    /// Reports that the model is about to be shown text that the user did not write, which taints
+    /// the session for good. `name` tells an approver what it was, and is stored.
+    ///
+    /// # Errors
+    /// If the session is `stated`, or the store fails. Then do not show the text.
+    pub async fn document(&self, name: &str) -> Result<(), SessionError> {
+        if !self.latest().tracked {
+            return Err(SessionError::NotTracked);
+        }
+        let name = crate::text::clip(name, 120).into_owned();
+        self.update(move |_, row, _| row.taint(&name)).await
+    }
+
+    /// Makes a skill's tools callable.
+    pub async fn load_skill(&self, skill: &str) -> Result<(), SessionError> {
+        self.as_parent()?;
+        if !self.bound().policy.skills.contains_key(skill) {
+            return Err(SessionError::UnknownSkill(skill.to_owned()));
+        }
+        let skill = skill.into();
+        self.update(move |_, row, _| row.version += u64::from(row.skills.insert(skill))).await
+    }
+
+    /// Replaces the facts that `facts` names. Those that the card does not declare are not read,
+    /// and one that is off its schema denies the calls that need it.
+    pub fn set_facts(&self, facts: Value) -> Result<(), SessionError> {
+        self.as_parent()?;
+        let fresh = self.gate().given(&facts)?;
+        let mut given = self.shared.given.lock().unwrap_or_else(PoisonError::into_inner);
+        let bound = self.shared.bound.load().with(&fresh, &self.gate().books.limits);
+        self.shared.bound.store(Arc::new(bound));
+        given.extend(fresh);
+        Ok(())
+    }
+
+    /// Forgets the session and voids its tickets. Later calls on any handle are `halted`.
+    pub async fn end(&self) -> Result<(), SessionError> {
+        self.as_parent()?;
+        let key = Arc::clone(&self.shared.key);
+        let end = move |books: &Arc<Books>| {
+            books.transact(&mut [&key.group], |rows, changes| {
+                let current = books.any_session(rows, &key.group, books.now())?;
+                if current.is_none_or(|row| row.life == key.life) {
+                    changes.push(&key.group, HEAD, None);
+                }
+                Ok(())
+            })
+        };
+        Ok(self.gate().books.write(end).await?)
+    }
+
+    /// Starts a session for a sub-agent. It can only narrow this one, and shares its budgets,
+    /// taint, facts and halt.
+    pub fn child(&self) -> ChildBuilder {
+        ChildBuilder::new(self.clone())
+    }
+
+    fn as_parent(&self) -> Result<(), SessionError> {
+        self.narrowing.is_none().then_some(()).ok_or(SessionError::OnlyParent)
+    }
+
+    fn narrowing(&self) -> &Narrowing {
+        static WHOLE: Narrowing = Narrowing { tools: None, read_only: false, loops: Vec::new() };
+        self.narrowing.as_deref().unwrap_or(&WHOLE)
+    }
+
+    pub(super) fn gate(&self) -> &Arc<Gate> {
+        &self.shared.gate
+    }
+
+    /// Today's card with this session's facts.
+    fn bound(&self) -> Guard<Arc<Bound>> {
+        let Shared { gate, given, bound, .. } = &*self.shared;
+        let known = bound.load();
+        if known.generation >= gate.generation.load(Ordering::Acquire) {
+            return known;
+        }
+        let given = given.lock().unwrap_or_else(PoisonError::into_inner);
+        bound.store(gate.bind(&given));
+        bound.load()
+    }
+
+    fn latest(&self) -> Snapshot {
+        self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(super) fn learn(&self, row: Option<Snapshot>) {
+        if let Some(row) = row {
+            *self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner) = row;
+        }
+    }
+
+    fn gone(&self) -> SessionError {
+        SessionError::Unknown(self.id().to_owned())
+    }
+
+    async fn update(
+        &self,
+        change: impl FnOnce(&Books, &mut SessionRow, &mut Changes) + Send + 'static,
+    ) -> Result<(), SessionError> {
+        let key = Arc::clone(&self.shared.key);
+        let update = move |books: &Arc<Books>| {
+            books.transact(&mut [&key.group], |rows, changes| {
+                let now = books.now();
+                Ok(books.session(rows, &key, now)?.map(|current| {
+                    let mut row = SessionRow::clone(&current);
+                    change(books, &mut row, changes);
+                    books.save_session(&key.group, row, now, changes)
+                }))
+            })
+        };
+        let saved = self.gate().books.write(update).await?.ok_or_else(|| self.gone())?;
+        self.learn(Some(saved));
+        Ok(())
+    }
+}
+
+impl Gate {
+    fn given(&self, facts: &Value) -> Result<Given, SessionError> {
+        let is_lookup = |name: &str| self.wiring.lookups.contains_key(name);
+        facts::given(facts, is_lookup).map_err(SessionError::BadFacts)
+    }
+
+    fn bind(&self, given: &Given) -> Arc<Bound> {
+        let shared = self.bound.load_full();
+        if given.is_empty() { shared } else { Arc::new(shared.with(given, &self.books.limits)) }
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

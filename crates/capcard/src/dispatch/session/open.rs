@@ -1,0 +1,165 @@
+//! Opens, resumes and narrows sessions.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use arc_swap::ArcSwap;
+use compact_str::CompactString;
+use serde_json::Value;
+
+use super::{Session, Shared};
+use crate::Trust;
+use crate::decide::Narrowing;
+use crate::dispatch::facts::Given;
+use crate::dispatch::{Gate, SessionError};
+use crate::policy::Policy;
+use crate::state::{Books, SessionKey, keys};
+use crate::store::{HEAD, SessionRow};
+
+/// Options for a [`Session`].
+#[must_use]
+pub struct SessionBuilder {
+    gate: Arc<Gate>,
+    id: String,
+    trust: Trust,
+    facts: Vec<Value>,
+    loops: Vec<CompactString>,
+}
+
+fn check_loops(policy: &Policy, loops: &[CompactString]) -> Result<(), SessionError> {
+    let unknown = loops.iter().find(|name| !policy.loops.contains_key(name.as_str()));
+    unknown.map_or(Ok(()), |name| Err(SessionError::UnknownLoop(name.to_string())))
+}
+
+impl SessionBuilder {
+    pub(in crate::dispatch) fn new(gate: Arc<Gate>, id: String, trust: Trust) -> Self {
+        Self { gate, id, trust, facts: Vec::new(), loops: Vec::new() }
+    }
+
+    /// Supplies an object of facts, such as who is signed in. They are not stored: give them
+    /// again when resuming.
+    pub fn facts(mut self, facts: Value) -> Self {
+        self.facts.push(facts);
+        self
+    }
+
+    /// Keeps the session to one of the card's `loops`, for good.
+    pub fn on_loop(mut self, name: &str) -> Self {
+        self.loops.push(name.into());
+        self
+    }
+
+    /// Opens a new session, or returns to the stored one with this id, which is never widened.
+    pub async fn open(self) -> Result<Session, SessionError> {
+        self.enter(true).await
+    }
+
+    /// Returns to a stored session.
+    ///
+    /// # Errors
+    /// If the store has none with this id: a clean one would have lost its taint and its counts.
+    pub async fn resume(self) -> Result<Session, SessionError> {
+        self.enter(false).await
+    }
+
+    async fn enter(self, may_create: bool) -> Result<Session, SessionError> {
+        let Self { gate, id, trust, facts, loops } = self;
+        let mut given = Given::new();
+        for facts in facts {
+            given.extend(gate.given(&facts)?);
+        }
+        let bound = gate.bind(&given);
+        check_loops(&bound.policy, &loops)?;
+        let group = keys::session(&bound.policy.name, &id);
+        let (name, tracked) = (group.clone(), trust == Trust::Tracked);
+        let unknown = SessionError::Unknown(id.clone());
+        let enter = move |books: &Arc<Books>| {
+            books.prune_if_due(books.now());
+            books.transact(&mut [&name], |rows, changes| {
+                let now = books.now();
+                let mut row = match books.any_session(rows, &name, now)? {
+                    Some(row) if row.tracked == tracked => SessionRow::clone(&row),
+                    Some(row) => return Ok(Err(SessionError::OtherTrust(row.trust()))),
+                    None if !may_create => return Ok(Err(unknown)),
+                    None => {
+                        // Whatever an expired session of this name left behind.
+                        changes.push(&name, HEAD, None);
+                        SessionRow { life: keys::random_life()?, tracked, ..SessionRow::default() }
+                    }
+                };
+                for name in loops {
+                    row.version += u64::from(row.loops.insert(name));
+                }
+                Ok(Ok(books.save_session(&name, row, now, changes)))
+            })
+        };
+        let row = gate.books.write(enter).await??;
+        let shared = Shared {
+            gate,
+            key: Arc::new(SessionKey { id, group, life: row.life }),
+            given: Mutex::new(given),
+            bound: ArcSwap::new(bound),
+            latest: Mutex::new(row),
+            trace: Default::default(),
+        };
+        Ok(Session { shared: Arc::new(shared), narrowing: None })
+    }
+}
+
+impl fmt::Debug for SessionBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SessionBuilder").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+/// Options for a sub-agent's [`Session`]. Each one can only take away.
+#[derive(Debug)]
+#[must_use]
+pub struct ChildBuilder {
+    parent: Session,
+    narrowing: Narrowing,
+    named: Vec<String>,
+}
+
+impl ChildBuilder {
+    pub(super) fn new(parent: Session) -> Self {
+        Self { narrowing: parent.narrowing().clone(), parent, named: Vec::new() }
+    }
+
+    /// Keeps only these of the parent's tools.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut tools: HashSet<String> = tools.into_iter().map(Into::into).collect();
+        self.named.extend(tools.iter().cloned());
+        if let Some(earlier) = &self.narrowing.tools {
+            tools.retain(|tool| earlier.contains(tool));
+        }
+        self.narrowing.tools = Some(tools);
+        self
+    }
+
+    /// Refuses every write.
+    pub fn read_only(mut self) -> Self {
+        self.narrowing.read_only = true;
+        self
+    }
+
+    /// Keeps only what one of the card's `loops` has.
+    pub fn on_loop(mut self, name: &str) -> Self {
+        self.narrowing.loops.push(name.into());
+        self
+    }
+
+    /// The child. It cannot report user messages, load skills, set facts or end the session.
+    ///
+    /// # Errors
+    /// If a tool or a loop is not on the card.
+    pub fn open(self) -> Result<Session, SessionError> {
+        let policy = Arc::clone(&self.parent.bound().policy);
+        check_loops(&policy, &self.narrowing.loops)?;
+        if let Some(unknown) = self.named.into_iter().find(|name| policy.tool(name).is_none()) {
+            return Err(SessionError::UnknownTool(unknown));
+        }
+        Ok(Session { shared: self.parent.shared, narrowing: Some(Arc::new(self.narrowing)) })
+    }
+}

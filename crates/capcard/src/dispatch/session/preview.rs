@@ -1,0 +1,125 @@
+//! Verdicts that run nothing, spend nothing and record nothing.
+
+use std::sync::Arc;
+
+use super::Session;
+use super::gather::{Gathered, MOST_ATTEMPTS, unsettled};
+use crate::decide::{Prepared, Scene, ended, judge};
+use crate::guard::caught;
+use crate::policy::Policy;
+use crate::state::{Case, conclude};
+use crate::store::{Committed, StoreError};
+use crate::verdict::{Cause, Check};
+use crate::{Call, Verdict, block_on, reason};
+
+/// A verdict, and every check on the way to it.
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    verdict: Verdict,
+    steps: Vec<Cause>,
+}
+
+impl Explanation {
+    /// The verdict.
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+
+    /// The checks in the order they ran, passed ones too, each with the values that it read.
+    pub fn steps(&self) -> &[Cause] {
+        &self.steps
+    }
+}
+
+pub(super) fn unavailable(policy: &Policy, call: &Prepared<'_>, why: &dyn ToString) -> Verdict {
+    let message = "The call could not be checked just now, so it did not run. Try again later.";
+    let span = call.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
+    let cause = Cause::deny(Check::Running, reason::UNAVAILABLE, span, message);
+    call.verdict(policy, vec![cause.detail("why", why.to_string())])
+}
+
+impl Session {
+    /// The verdict that [`Self::dispatch`] would reach now. It counts, spends, taints and records
+    /// nothing, so it grants nothing: to act on a call yourself, use [`Self::authorize`].
+    pub async fn check<'a>(&self, call: impl Into<Call<'a>>) -> Verdict {
+        let call = call.into();
+        match self.check_at_once(&call) {
+            Some(verdict) => verdict,
+            None => Box::pin(self.preview(&call, false)).await.verdict,
+        }
+    }
+
+    /// As [`Self::check`], for sync code.
+    pub fn check_blocking<'a>(&self, call: impl Into<Call<'a>>) -> Verdict {
+        let call = call.into();
+        self.check_at_once(&call).unwrap_or_else(|| block_on(self.preview(&call, false)).verdict)
+    }
+
+    /// As [`Self::check`], with every step.
+    pub async fn explain<'a>(&self, call: impl Into<Call<'a>>) -> Explanation {
+        self.preview(&call.into(), true).await
+    }
+
+    /// The common case, which borrows the call's text: nothing has to be waited for.
+    fn check_at_once(&self, call: &Call<'_>) -> Option<Verdict> {
+        let (books, key) = (&self.gate().books, &self.shared.key);
+        if books.store.blocks() {
+            return None;
+        }
+        let attempt = || {
+            let (bound, now, rows) = (self.bound(), books.now(), &mut Committed(&*books.store));
+            let row = books.session(rows, key, now).ok()??;
+            let (policy, source) = (&*bound.policy, call.source.as_deref());
+            let call = Prepared::new(policy, call, &books.limits);
+            let trace = self.trace(call.uses_trace(policy), &row);
+            let scene = Scene { source, trace: trace.as_deref(), ..self.scene(&bound, &row, now) };
+            let mut found = judge(&scene, &call).ok()?;
+            let case = Case { policy, call: &call, source, group: &key.group, session: &row, now };
+            Some(conclude(&case, &mut found, rows).ok()?.verdict)
+        };
+        caught(attempt).ok()?
+    }
+
+    async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
+        let bound = Arc::clone(&self.bound());
+        let prepared = Prepared::new(&bound.policy, call, &self.gate().books.limits);
+        let prepared = Arc::new(prepared.into_owned());
+        let source = call.source.as_deref();
+        let only = |verdict: Verdict| Explanation { steps: verdict.causes().to_vec(), verdict };
+        let attempt = async {
+            let Some(row) = self.read_row().await? else {
+                return Ok(only(prepared.verdict(&bound.policy, vec![ended()])));
+            };
+            let mut gathered = Gathered::default();
+            for _ in 0..MOST_ATTEMPTS {
+                let now = self.gate().books.now();
+                let judged = {
+                    let trace = self.trace(prepared.uses_trace(&bound.policy), &row);
+                    let (trace, fetched) = (trace.as_deref(), &gathered.fetched);
+                    let scene = self.scene(&bound, &row, now);
+                    judge(&Scene { source, trace, fetched, explains, ..scene }, &prepared)
+                };
+                let mut found = match judged {
+                    Ok(found) => found,
+                    Err(need) => {
+                        self.meet(need, (&bound, &row), &mut gathered).await?;
+                        continue;
+                    }
+                };
+                let (policy, call) = (Arc::clone(&bound.policy), Arc::clone(&prepared));
+                let (key, source) = (Arc::clone(&self.shared.key), source.map(str::to_owned));
+                let concluding = self.gate().books.read(move |_, rows| {
+                    let (source, group) = (source.as_deref(), &key.group);
+                    let case =
+                        Case { policy: &policy, call: &call, source, group, session: &row, now };
+                    let verdict = conclude(&case, &mut found, rows)?.verdict;
+                    Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
+                });
+                return concluding.await;
+            }
+            Err(unsettled())
+        };
+        let explained: Result<_, StoreError> = attempt.await;
+        explained.unwrap_or_else(|error| only(unavailable(&bound.policy, &prepared, &error)))
+    }
+}

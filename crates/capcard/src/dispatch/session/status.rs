@@ -1,0 +1,79 @@
+//! What a session is at present.
+
+use std::sync::Arc;
+
+use super::Session;
+use crate::decide::halted;
+use crate::dispatch::SessionError;
+use crate::policy::{Permission, Tool};
+use crate::state::Snapshot;
+use crate::store::StoreError;
+use crate::{Card, Trust};
+
+/// A session's stored state, and the card in force, at one moment.
+#[derive(Debug, Clone)]
+pub struct SessionStatus {
+    pub(crate) row: Snapshot,
+    card: Card,
+    /// Positions on the card.
+    callable: Vec<usize>,
+}
+
+impl SessionStatus {
+    /// Stated or tracked.
+    pub fn trust(&self) -> Trust {
+        self.row.trust()
+    }
+
+    /// The document or the tool that tainted it.
+    pub fn tainted_by(&self) -> Option<&str> {
+        self.row.tainted_by.as_deref()
+    }
+
+    /// How many calls it has made, refused ones too.
+    pub fn calls(&self) -> u64 {
+        self.row.calls
+    }
+
+    /// Whether the card's `halt` has ended it.
+    pub fn is_halted(&self) -> bool {
+        halted(&self.card.0, &self.row, false).is_some()
+    }
+
+    /// The skills that it has loaded.
+    pub fn skills(&self) -> impl Iterator<Item = &str> {
+        self.row.skills.iter().map(|skill| skill.as_str())
+    }
+
+    /// The card in force.
+    pub fn card(&self) -> &Card {
+        &self.card
+    }
+
+    /// The tools that it can call, in the card's order. None once it is halted.
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.callable.iter().filter_map(|&position| self.card.0.tools.get(position))
+    }
+}
+
+impl Session {
+    /// Reads the session from the store.
+    pub async fn status(&self) -> Result<SessionStatus, SessionError> {
+        let row = self.read_row().await?.ok_or_else(|| self.gone())?;
+        let (policy, narrowing) = (Arc::clone(&self.bound().policy), self.narrowing());
+        let is_open = halted(&policy, &row, false).is_none();
+        let callable = policy.tools.iter().filter(|tool| {
+            is_open
+                && tool.permission != Permission::Deny
+                && narrowing.hides(&policy, &row, tool).is_none()
+                && narrowing.forbids_write(&policy, &row, tool).is_none()
+        });
+        let callable = callable.map(|tool| tool.position).collect();
+        Ok(SessionStatus { row, card: Card(policy), callable })
+    }
+
+    pub(super) async fn read_row(&self) -> Result<Option<Snapshot>, StoreError> {
+        let key = Arc::clone(&self.shared.key);
+        self.gate().books.read(move |books, rows| books.session(rows, &key, books.now())).await
+    }
+}

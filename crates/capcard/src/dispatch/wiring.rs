@@ -1,0 +1,108 @@
+//! What the host supplies, and whether it agrees with a card.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::facts::{Bound, Given};
+use super::handler::{Erased, ErasedApprover, ErasedLookup};
+use crate::Limits;
+use crate::decide::Supplied;
+use crate::json::Kinds;
+use crate::policy::{Permission, Policy};
+use crate::reach::Root;
+use crate::schema::fit;
+use crate::text::{near_miss, quoted};
+
+#[derive(Default)]
+pub(super) struct Wiring {
+    pub(super) handlers: BTreeMap<String, Erased>,
+    pub(super) fallback: Option<Erased>,
+    pub(super) needs_handlers: bool,
+    pub(super) lookups: BTreeMap<String, ErasedLookup>,
+    pub(super) facts: Given,
+    pub(super) approver: Option<ErasedApprover>,
+    pub(super) root: Option<Arc<Root>>,
+}
+
+fn advice<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    near_miss(word, choices).map(|it| format!("; did you mean {}?", quoted(it))).unwrap_or_default()
+}
+
+impl Wiring {
+    pub(super) fn handler(&self, tool: &str) -> Option<&Erased> {
+        self.handlers.get(tool).or(self.fallback.as_ref())
+    }
+
+    pub(super) fn bind(&self, policy: Arc<Policy>, generation: u64, limits: &Limits) -> Bound {
+        let facts = policy.facts.iter().map(|fact| match self.lookups.get(&fact.name.value) {
+            Some(_) => Supplied::Lookup,
+            None => Supplied::missing(),
+        });
+        Bound { generation, facts: facts.collect(), policy }.with(&self.facts, limits)
+    }
+
+    /// What the card needs and the host does not give.
+    pub(super) fn lacks(&self, policy: &Policy) -> Vec<String> {
+        let mut problems = Vec::new();
+        let granted = || policy.tools.iter().filter(|tool| tool.permission != Permission::Deny);
+        for tool in granted() {
+            let name = quoted(tool.name());
+            match self.handler(tool.name()) {
+                None if self.needs_handlers => problems.push(format!("{name} has no handler")),
+                None => {}
+                Some(handler) => problems.extend(
+                    (fit::gaps(&tool.args, &handler.takes).iter())
+                        .map(|gap| format!("the handler of {name} cannot take {gap}")),
+                ),
+            }
+        }
+        if self.root.is_none()
+            && let Some(tool) = granted().find(|tool| tool.reach.has_paths())
+        {
+            problems.push(format!("{} takes a path, so a root is needed", quoted(tool.name())));
+        }
+        for fact in policy.facts.iter().filter(|fact| self.lookups.contains_key(&fact.name.value)) {
+            let name = quoted(&fact.name.value);
+            if !fact.schema.top().kinds().meets(Kinds::MAP) {
+                problems.push(format!("the fact {name} is not a map, so it cannot be a lookup"));
+            } else if let Some(span) = fact.read_whole_at {
+                problems.push(format!(
+                    "line {} reads all of the fact {name}, but a lookup gives one key at a time",
+                    span.line
+                ));
+            }
+        }
+        problems
+    }
+
+    /// What the host gives and the card has no place for.
+    pub(super) fn surplus(&self, policy: &Policy) -> Vec<String> {
+        let handlers = self.handlers.keys().filter_map(|name| {
+            let why = match (policy.tool(name), policy.denied.first_match(name)) {
+                (Some(tool), _) if tool.permission != Permission::Deny => return None,
+                (None, None) => {
+                    let tools = policy.tools.iter().map(|tool| tool.name());
+                    format!("the card has no such tool{}", advice(name, tools))
+                }
+                _ => "the card denies it".to_owned(),
+            };
+            Some(format!("{} has a handler, but {why}", quoted(name)))
+        });
+        let facts = || policy.facts.iter().map(|fact| fact.name.value.as_str());
+        let lookups = self.lookups.keys().filter(|name| !facts().any(|fact| fact == *name));
+        let lookups = lookups.map(|name| {
+            let advice = advice(name, facts());
+            format!("{} has a lookup, but the card has no such fact{advice}", quoted(name))
+        });
+        handlers.chain(lookups).collect()
+    }
+
+    pub(super) fn misfits_on_reload(&self, old: &Policy, new: &Policy) -> Vec<String> {
+        let mut problems = self.lacks(new);
+        if old.name != new.name {
+            let (old, new) = (quoted(&old.name), quoted(&new.name));
+            problems.push(format!("the card is {new}, not {old}, and would lose its stored state"));
+        }
+        problems
+    }
+}
