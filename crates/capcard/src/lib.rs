@@ -1,16 +1,20 @@
 //! A permission gate between a language model and its tools.
 
+mod analysis;
 mod approval;
 pub mod audit;
+pub mod authoring;
 mod call;
 mod card;
 mod decide;
+pub mod diff;
 mod dispatch;
 mod event;
 mod expr;
 mod guard;
 mod json;
 mod limits;
+pub mod lint;
 mod load;
 mod policy;
 mod reach;
@@ -24,6 +28,7 @@ pub mod text;
 mod time;
 mod trust;
 mod verdict;
+pub mod wire;
 
 pub use approval::{
     Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,

@@ -92,7 +92,7 @@ impl Replay {
         match &event.kind {
             Kind::Session(opening) => self.current = Some(self.open(opening).await?),
             Kind::User(text) => self.session().await?.user_message(text).await?,
-            Kind::Document(_) => self.session().await?.document("a document").await?,
+            Kind::Document => self.session().await?.document("a document").await?,
             Kind::Facts(facts) => self.session().await?.set_facts(facts.clone())?,
             Kind::Skill(name) => self.session().await?.load_skill(name).await?,
             Kind::Clock(time) => {

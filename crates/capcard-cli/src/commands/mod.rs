@@ -4,18 +4,38 @@ use std::process::ExitCode;
 
 use crate::failure::Failure;
 
+pub(crate) mod authoring;
 pub(crate) mod decide;
+pub(crate) mod mcp;
+pub(crate) mod operate;
 pub(crate) mod replay;
+pub(crate) mod review;
+pub(crate) mod wire;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Decide(decide::Args),
     Replay(replay::Args),
+    #[command(flatten)]
+    Authoring(authoring::Command),
+    #[command(flatten)]
+    Review(review::Command),
+    #[command(flatten)]
+    Wire(wire::Command),
+    #[command(flatten)]
+    Mcp(mcp::Command),
+    #[command(flatten)]
+    Operate(operate::Command),
 }
 
 impl Command {
     pub(crate) fn run(self) -> Result<ExitCode, Failure> {
         match self {
+            Self::Authoring(command) => command.run(),
+            Self::Review(command) => command.run(),
+            Self::Wire(command) => command.run(),
+            Self::Mcp(command) => command.run(),
+            Self::Operate(command) => command.run(),
             Self::Decide(args) => decide::run(args),
             Self::Replay(args) => replay::run(args),
         }

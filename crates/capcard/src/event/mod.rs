@@ -30,7 +30,7 @@ pub struct Event {
 pub(crate) enum Kind {
     Session(Opening),
     User(String),
-    Document(String),
+    Document,
     Facts(Value),
     Skill(String),
     Clock(Moment),
@@ -132,7 +132,7 @@ fn kind(key: &str, event: &Members<'_>) -> Result<Kind, EventError> {
     Ok(match key {
         "session" => Kind::Session(opening(event.raw(key).unwrap_or_default())?),
         "user" => Kind::User(text()?),
-        "document" => Kind::Document(text()?),
+        "document" => text().map(|_| Kind::Document)?,
         "facts" => Kind::Facts(facts(event)?.ok_or_else(not_an_object)?),
         "skill" => Kind::Skill(text()?),
         "clock" => {

@@ -19,4 +19,3 @@ pub(crate) use ir::*;
 pub(crate) use lets::Lets;
 pub(crate) use parse::Parsed;
 pub(crate) use trace::Trace;
-pub(crate) use value::Value;

@@ -108,7 +108,7 @@ impl<'s> Place<'s> {
     pub(crate) fn member(&self, name: &str) -> Option<Self> {
         let mut inner = Self::empty(self.schema);
         for (shape, certain) in self.tagged() {
-            shape.member(name, |id| drop(inner.add(id, certain)));
+            shape.member(name, |id| _ = inner.add(id, certain));
         }
         if inner.is_free() {
             for (shape, certain) in self.tagged() {

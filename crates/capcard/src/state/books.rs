@@ -73,7 +73,7 @@ impl Books {
     /// As [`Self::write`], for a `Drop`, which cannot wait.
     pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) {
         let books = Arc::clone(self);
-        let work = move || drop(caught(|| work(&books)));
+        let work = move || _ = caught(|| work(&books));
         if self.writes_block() { blocking::unblock(work).detach() } else { work() }
     }
 

@@ -1,0 +1,1 @@
+//! Starting a card, and running its tests.

@@ -1,0 +1,1 @@
+//! What an edit to a card grants or takes away.

@@ -1,0 +1,1 @@
+//! Finds what a card probably does not mean.

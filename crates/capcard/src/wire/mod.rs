@@ -1,0 +1,1 @@
+//! Model providers' shapes of calls, results and tool definitions.

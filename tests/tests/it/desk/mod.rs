@@ -1,0 +1,1 @@
+//! The refund desk, the ready handlers and the coding lab.

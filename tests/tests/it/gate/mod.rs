@@ -1,0 +1,1 @@
+//! Loading, deciding and dispatching.

@@ -1,0 +1,1 @@
+//! Properties, limits and what fuzzing found.

@@ -1,0 +1,1 @@
+//! Providers' shapes, traced values and public benchmarks.

@@ -1,0 +1,1 @@
+//! Stores, approvals and the audit log.
