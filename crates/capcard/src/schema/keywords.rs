@@ -31,7 +31,7 @@ const ANNOTATIONS: &[&str] = &[
     "examples", "deprecated", "readOnly", "writeOnly",
 ];
 
-pub(super) fn draft_named(uri: &str) -> Option<Draft> {
+pub(crate) fn draft_named(uri: &str) -> Option<Draft> {
     let name = uri.strip_prefix("https://").or_else(|| uri.strip_prefix("http://"))?;
     match name.trim_end_matches('#') {
         "json-schema.org/draft/2020-12/schema" => Some(Draft::Draft202012),
@@ -40,12 +40,17 @@ pub(super) fn draft_named(uri: &str) -> Option<Draft> {
     }
 }
 
+/// The keywords of either draft.
+pub(crate) fn all() -> impl Iterator<Item = &'static str> {
+    SHARED.iter().chain(ONLY_2020).chain(ONLY_07).copied()
+}
+
 fn known(draft: Draft) -> impl Iterator<Item = &'static str> + Clone {
     SHARED.iter().chain(if draft == Draft::Draft7 { ONLY_07 } else { ONLY_2020 }).copied()
 }
 
 /// Why `key`, in the subschema `node`, would silently do nothing.
-pub(super) fn fault(key: &Text, node: &Node, draft: Draft, is_root: bool) -> Option<Problem> {
+pub(crate) fn fault(key: &Text, node: &Node, draft: Draft, is_root: bool) -> Option<Problem> {
     let name = key.value.as_str();
     let error = |what: &str| {
         Problem::error(

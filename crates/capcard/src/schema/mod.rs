@@ -8,7 +8,7 @@ mod build;
 mod close;
 mod cost;
 pub(crate) mod fit;
-mod keywords;
+pub(crate) mod keywords;
 mod normalise;
 mod place;
 mod repr;

@@ -14,6 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use self::case::{Keywords, Offer, Want};
+pub(crate) use self::scalar::integer_range;
 use super::{Id, Schema};
 use crate::json::Kinds;
 use crate::text::{listed, quoted};

@@ -1,0 +1,138 @@
+//! `capcard explain`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use capcard::replay::{Event, Replay};
+use capcard::text::escape;
+use capcard::{Card, Cause, Check, Decision, Explanation, block_on};
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+use crate::input::{self, Transcript};
+use crate::output::{self, Format};
+use crate::state::StateArgs;
+
+/// The most characters shown of a card's line, which may be the whole card.
+const LINE_WIDTH: usize = 100;
+
+/// Walk one call through the checks, or describe a lint
+///
+/// Prints each check with its card line and the values that it read. Nothing runs and nothing is
+/// spent. Exits with 0 whatever the verdict.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The card's file, or a lint's code such as `shell-tool`
+    #[arg(value_name = "CARD|CODE")]
+    subject: PathBuf,
+    /// A call event: inline JSON or a file [default: standard input]
+    event: Option<String>,
+    /// A JSON file with an object of facts
+    #[arg(long, value_name = "FILE")]
+    facts: Option<PathBuf>,
+    /// A transcript to play first, for a call that depends on taint, budgets, a loop or a skill
+    #[arg(long, value_name = "EVENTS")]
+    after: Option<PathBuf>,
+    /// The stored session to explain it in
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// How to print the checks
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
+    let card = Card::load(&args.subject)?;
+    let call = input::event(args.event.as_deref())?;
+    let explanation = block_on(prepare(&args, &card)?.explain(&call))?
+        .ok_or_else(|| Failure::new("the event must be a call, with `tool` or `call`"))?;
+    let mut out = io::stdout().lock();
+    match args.format {
+        Format::Text => describe(&mut out, &card, &explanation)?,
+        Format::Json => output::json_line(&mut out, &to_json(&explanation))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A replay that has reached the moment of the call.
+fn prepare(args: &Args, card: &Card) -> Result<Replay, Failure> {
+    // A dry run reads the store and leaves it as it is.
+    let mut replay =
+        Replay::new(args.state.builder(card.clone())?.dry_run(args.state.has_store()))?;
+    let session: Event = json!({"session": {"id": args.session}}).to_string().parse()?;
+    let facts = args.facts.as_deref().map(input::facts).transpose()?;
+    for event in [&session].into_iter().chain(&facts) {
+        block_on(replay.apply(event))?;
+    }
+    if let Some(file) = &args.after {
+        let mut transcript = Transcript::open(Some(file))?;
+        while let Some(event) = transcript.next_event()? {
+            block_on(replay.apply(&event)).map_err(|it| Failure::at(transcript.place(), it))?;
+        }
+        // The transcript may have opened a session of its own.
+        facts.iter().try_for_each(|facts| block_on(replay.apply(facts)).map(drop))?;
+    }
+    Ok(replay)
+}
+
+fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io::Result<()> {
+    for step in explanation.steps() {
+        let mark = match step.decision() {
+            Decision::Allow => "pass",
+            Decision::NeedsApproval => "ASK",
+            Decision::Deny => "DENY",
+        };
+        let check = json!(step.check());
+        writeln!(
+            out,
+            "{mark:<5} {:<11} {}",
+            check.as_str().unwrap_or_default(),
+            basis(card, step)
+        )?;
+        if step.decision() != Decision::Allow {
+            writeln!(out, "{:18}reason: {}", "", step.reason())?;
+        }
+        for (name, value) in step.details() {
+            writeln!(out, "{:18}{} = {value}", "", escape(name))?;
+        }
+    }
+    let verdict = explanation.verdict();
+    writeln!(out, "\n{verdict}")?;
+    if verdict.decision() != Decision::Allow {
+        writeln!(out, "The model is told: {}", escape(verdict.message()))?;
+    }
+    Ok(())
+}
+
+/// The card line behind a step, or what was checked if no line is.
+fn basis(card: &Card, step: &Cause) -> String {
+    match (step.check(), step.decision()) {
+        (Check::Session, Decision::Allow) => "it has not halted".into(),
+        (Check::Call, Decision::Allow) => "it is well formed".into(),
+        (Check::Call, _) => "it cannot be read as one call".into(),
+        _ => {
+            let mut text = card.line(step.line()).trim().chars();
+            let start: String = text.by_ref().take(LINE_WIDTH).collect();
+            let more = if text.next().is_some() { "…" } else { "" };
+            format!("line {}: {}{more}", step.line(), escape(&start))
+        }
+    }
+}
+
+fn to_json(explanation: &Explanation) -> Value {
+    let steps = explanation.steps().iter().map(|step| {
+        let details: Vec<_> =
+            step.details().map(|(name, value)| format!("{name} = {value}")).collect();
+        json!({
+            "check": step.check(),
+            "decision": step.decision(),
+            "reason": step.reason(),
+            "line": step.line(),
+            "details": details,
+        })
+    });
+    json!({"verdict": explanation.verdict(), "steps": steps.collect::<Vec<_>>()})
+}

@@ -1,0 +1,71 @@
+//! `capcard test`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use capcard::Card;
+use capcard::authoring::{TestReport, run_tests};
+use capcard::text::escape;
+
+use crate::failure::Failure;
+use crate::output::{self, Format};
+
+/// Run the `tests` of cards, and list the rules and budgets that none of them trips
+///
+/// Exits with 1 if a test fails. A card with no tests passes, with a note.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The cards' files
+    #[arg(required = true, value_name = "CARD")]
+    cards: Vec<PathBuf>,
+    /// The folder that paths are relative to
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    root: PathBuf,
+    /// Fail on notes too: no tests, a test with no `expect`, an untripped rule or budget
+    #[arg(long)]
+    strict: bool,
+    /// How to print the results; JSON is one line a card
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(serde::Serialize)]
+struct Printed<'a> {
+    file: &'a str,
+    passed: bool,
+    #[serde(flatten)]
+    report: &'a TestReport,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
+    let mut worst = 0;
+    for file in &args.cards {
+        match Card::load(file) {
+            Ok(card) => worst = worst.max(u8::from(!test(&args, file, &card)?)),
+            // One broken card does not hide the results of the rest.
+            Err(error) => {
+                Failure::from(error).report();
+                worst = 2;
+            }
+        }
+    }
+    Ok(ExitCode::from(worst))
+}
+
+fn test(args: &Args, file: &Path, card: &Card) -> Result<bool, Failure> {
+    let report = run_tests(card, &args.root)?;
+    let fails_on_notes = args.strict && !report.gaps().is_empty();
+    let passed = report.passed() && !fails_on_notes;
+    let (mut out, file) = (io::stdout().lock(), file.to_string_lossy());
+    match args.format {
+        Format::Json => {
+            output::json_line(&mut out, &Printed { file: &file, passed, report: &report })?;
+        }
+        Format::Text => {
+            let strict = if fails_on_notes { "; --strict fails on the notes" } else { "" };
+            writeln!(out, "{}\n{report}{strict}\n", escape(&file))?;
+        }
+    }
+    Ok(passed)
+}
