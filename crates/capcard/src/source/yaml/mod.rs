@@ -103,6 +103,7 @@ impl<'a> Reader<'a> {
         let indent = line.chars().take_while(|c| c.is_whitespace());
         let advice = match self.source.slice(span) {
             _ if has_tag(line) => return tag_problem(span),
+            _ if line.starts_with("```") => "remove the Markdown code fence around the card",
             "*" => "a value that starts with `*` is an alias in YAML; put a glob in single quotes",
             _ if indent.clone().any(|c| c == '\t') => "indent with spaces: YAML has no tabs there",
             _ if indent.clone().any(|c| c != ' ') => "replace the no-break spaces with plain ones",
@@ -241,7 +242,13 @@ impl<'a> Reader<'a> {
                     if style == ScalarStyle::Plain && name == "<<" {
                         merge_key = merge_key.or(Some(span));
                     }
-                    Text { value: name.into_owned(), span }
+                    let key = Text { value: name.into_owned(), span };
+                    if style == ScalarStyle::Plain
+                        && let Some(problem) = plain::false_space(&key, true)
+                    {
+                        self.problems.push(problem);
+                    }
+                    key
                 }
                 (_, span) => {
                     let problem = syntax(span, "a key must be a name, with no anchor or alias");

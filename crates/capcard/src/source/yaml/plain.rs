@@ -57,6 +57,9 @@ fn is_ambiguous_number(text: &str) -> bool {
 
 /// Why a string is probably not the one that its author wrote.
 fn misreading(source: &Source, text: &Text, key: Option<&str>) -> Option<Problem> {
+    if let Some(problem) = false_space(text, key.is_none()) {
+        return Some(problem);
+    }
     let value = text.value.as_str();
     if value.starts_with(['“', '‘']) && value.ends_with(['”', '’']) {
         let problem = syntax(text.span, format!("the curly quotes are part of {}", quoted(value)));
@@ -74,6 +77,20 @@ fn misreading(source: &Source, text: &Text, key: Option<&str>) -> Option<Problem
         let message = format!("` #` starts a comment, which cuts this value to {}", quoted(value));
         let advice = format!("{QUOTE_IT}; or move the comment to a line of its own");
         syntax(text.span, message).help(advice)
+    })
+}
+
+/// A space that YAML takes for a letter, where it looks like indentation or a separator.
+pub(super) fn false_space(text: &Text, could_be_key: bool) -> Option<Problem> {
+    let is_false = |c: char| c.is_whitespace() && !c.is_ascii();
+    let value = text.value.as_str();
+    let follows_colon = || value.split(':').skip(1).any(|after| after.starts_with(is_false));
+    let is_misread = value.strip_prefix('-').unwrap_or(value).starts_with(is_false)
+        || value.ends_with(is_false)
+        || (could_be_key && follows_colon());
+    is_misread.then(|| {
+        let message = format!("YAML reads a no-break or wide space as part of {}", quoted(value));
+        syntax(text.span, message).help("replace the no-break spaces with plain ones")
     })
 }
 
