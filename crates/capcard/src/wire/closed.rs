@@ -155,7 +155,8 @@ fn positions(schema: &Schema) -> (Vec<Position<'_>>, bool) {
         }
         let group = reach(schema, given.iter().copied(), |it| in_place(it).collect());
         let shapes = || group.iter().map(|&id| schema.shape(id));
-        let names: Names<'_> = shapes().flat_map(Shape::declared).map(|(name, _)| &**name).collect();
+        let names: Names<'_> =
+            shapes().flat_map(Shape::declared).map(|(name, _)| &**name).collect();
         let of_name = |name: &&str| shapes().filter_map(|it| it.property(name)).collect();
         waiting.extend(names.iter().map(of_name));
         waiting.push(shapes().flat_map(other_members).collect());

@@ -124,7 +124,9 @@ impl Format {
             }
             Provider::Anthropic => named(json!({"input_schema": schema})),
             Provider::Gemini => named(json!({"parametersJsonSchema": schema})),
-            Provider::Bedrock => json!({"toolSpec": named(json!({"inputSchema": {"json": schema}}))}),
+            Provider::Bedrock => {
+                json!({"toolSpec": named(json!({"inputSchema": {"json": schema}}))})
+            }
             Provider::Mcp => named(json!({"inputSchema": schema})),
         }
     }

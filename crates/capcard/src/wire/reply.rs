@@ -106,8 +106,10 @@ impl Reply {
             }
             (Provider::Mcp, _) => {
                 let content = json!([{"type": "text", "text": text}]);
-                let result = json!({"resultType": "complete", "content": content, "isError": is_error});
-                let result = with(result, "structuredContent", output.filter(|it| it.is_object()).cloned());
+                let result =
+                    json!({"resultType": "complete", "content": content, "isError": is_error});
+                let result =
+                    with(result, "structuredContent", output.filter(|it| it.is_object()).cloned());
                 json!({"jsonrpc": "2.0", "id": id, "result": result})
             }
         }

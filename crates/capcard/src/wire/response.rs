@@ -119,7 +119,8 @@ impl Reader {
 
     fn chat_message(&mut self, holder: &Members<'_>) -> Read {
         let message = self.message(holder, "message")?;
-        self.turn.text = message.string("content").or(message.string("refusal")).unwrap_or_default();
+        self.turn.text =
+            message.string("content").or(message.string("refusal")).unwrap_or_default();
         for part in message.get("content").and_then(items).unwrap_or_default() {
             self.text(&object(part, "a part of `content`")?, "text");
         }

@@ -84,7 +84,8 @@ impl<'s> Writer<'s> {
     fn object(&mut self, place: &Place<'s>, level: usize) -> Option<Keywords> {
         let takes_more = |id: Id| self.schema.shape(id).kinds != Kinds::NONE;
         let is_open = place.shapes().any(|shape| {
-            !shape.patterns.is_empty() || shape.additional.or(shape.unevaluated).is_some_and(takes_more)
+            !shape.patterns.is_empty()
+                || shape.additional.or(shape.unevaluated).is_some_and(takes_more)
         });
         let is_closed = level == 1 || place.shapes().any(|it| it.properties.is_some() || it.opens);
         if is_open || !is_closed || level > MOST_LEVELS {
@@ -117,7 +118,8 @@ impl<'s> Writer<'s> {
 
     fn keyword(&self, ids: &[Id], keyword: &str) -> impl Iterator<Item = &'s Value> {
         let schema = self.schema;
-        ids.iter().filter_map(move |&id| schema.json.pointer(&schema.shape(id).pointer)?.get(keyword))
+        ids.iter()
+            .filter_map(move |&id| schema.json.pointer(&schema.shape(id).pointer)?.get(keyword))
     }
 
     fn is_integer(&self, place: &Place<'s>) -> bool {
@@ -138,7 +140,9 @@ impl<'s> Writer<'s> {
             Some(list) => vec![list],
             // Under a condition a list holds only at times; the branches of a union add up.
             None if place.shapes().any(|shape| shape.condition.is_some()) => return None,
-            None if place.certain().is_empty() || place.shapes().any(|it| !it.unions.is_empty()) => {
+            None if place.certain().is_empty()
+                || place.shapes().any(|it| !it.unions.is_empty()) =>
+            {
                 let is_leaf = |&&id: &&Id| {
                     let shape = self.schema.shape(id);
                     shape.always.is_empty() && shape.unions.is_empty()
@@ -165,7 +169,8 @@ impl<'s> Writer<'s> {
             all.chain(self.keyword(place.possible(), keyword)).next()
         };
         let left_out = ONLY_DESCRIBED.into_iter().filter(|&keyword| !written.contains_key(keyword));
-        let notes: Vec<_> = left_out.filter_map(|it| Some(format!("{it}: {}", first(it)?))).collect();
+        let notes: Vec<_> =
+            left_out.filter_map(|it| Some(format!("{it}: {}", first(it)?))).collect();
         let notes = (!notes.is_empty()).then(|| format!("({})", notes.join(", ")));
         match (first("description").and_then(Value::as_str), notes) {
             (Some(text), Some(notes)) => Some(format!("{text} {notes}")),
