@@ -1,3 +1,59 @@
-//! The refund desk.
+//! The refund desk: a support agent whose permissions are one card.
 
-fn main() {}
+mod account;
+mod agent;
+mod demo;
+mod desk;
+mod handlers;
+mod money;
+mod shop;
+mod steps;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use capcard::text::escape;
+use clap::Parser;
+
+type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
+
+/// A refund desk whose permissions are one capcard card.
+///
+/// With no command it plays a scripted day and prints the account of it. Exit 2 is always "could
+/// not do it".
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten, next_help_heading = "State")]
+    options: desk::Options,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Step(steps::Step),
+}
+
+async fn run(Arguments { command, options }: Arguments) -> Fallible<ExitCode> {
+    match command {
+        None => demo::play(&options.open()?).await?,
+        Some(Command::Step(step)) => return step.run(&options).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    capcard::block_on(run(Arguments::parse())).unwrap_or_else(|error| {
+        // As when the output goes to `head`.
+        let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+        if !error.downcast_ref().is_some_and(is_closed) {
+            let error = error.to_string();
+            let lines: Vec<_> = error.trim_start_matches("error: ").lines().map(escape).collect();
+            let _ = writeln!(io::stderr(), "error: {}", lines.join("\n"));
+        }
+        ExitCode::from(2)
+    })
+}

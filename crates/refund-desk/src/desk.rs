@@ -1,0 +1,91 @@
+//! Puts the card, the shop and the store together.
+
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use capcard::{Card, Dispatcher, SessionBuilder, Trust};
+use serde_json::json;
+
+use crate::shop::{Shop, sample_orders};
+use crate::{Fallible, handlers};
+
+const CARD: &str = include_str!("../card.json");
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Keep sessions, budgets, tickets and the audit log in this SQLite file or PostgreSQL URL
+    #[arg(long, global = true, value_name = "PATH|URL")]
+    #[arg(env = "REFUND_DESK_STORE", hide_env_values = true)]
+    store: Option<PathBuf>,
+    /// Keep the orders and the ledger in this SQLite file
+    #[arg(long, global = true, value_name = "DB", env = "REFUND_DESK_ORDERS")]
+    orders: Option<PathBuf>,
+    /// Use this card in place of the built-in one
+    #[arg(long, global = true, value_name = "FILE")]
+    card: Option<PathBuf>,
+}
+
+pub(crate) struct Desk {
+    pub(crate) gate: Dispatcher,
+    pub(crate) shop: Shop,
+}
+
+impl Options {
+    /// A desk for a conversation. What no option names lives in memory, and a shop with no orders
+    /// gets the samples.
+    pub(crate) fn open(&self) -> Fallible<Desk> {
+        let desk = self.desk_for(Shop::open(self.orders.as_deref())?)?;
+        if desk.shop.is_empty()? {
+            desk.shop.add(&sample_orders())?;
+        }
+        Ok(desk)
+    }
+
+    /// A desk for one step of many processes, which must all see the same state.
+    pub(crate) fn open_shared(&self) -> Fallible<Desk> {
+        if self.store.is_none() {
+            return Err("give --store PATH|URL: tickets and the daily limit are kept there".into());
+        }
+        self.desk_for(self.existing_shop()?)
+    }
+
+    /// The shop in `--orders`, which is made if it is new.
+    pub(crate) fn shop(&self) -> Fallible<Shop> {
+        let missing = "give --orders DB: the orders and the ledger are kept there";
+        Shop::open(Some(self.orders.as_deref().ok_or(missing)?))
+    }
+
+    pub(crate) fn existing_shop(&self) -> Fallible<Shop> {
+        match &self.orders {
+            Some(file) if !file.exists() => {
+                Err(format!("there are no orders in {file:?}: `refund-desk seed` adds some").into())
+            }
+            _ => self.shop(),
+        }
+    }
+
+    fn desk_for(&self, shop: Shop) -> Fallible<Desk> {
+        let card = match &self.card {
+            Some(file) => Card::load(file)?,
+            None => Card::loader().name("refund-desk.json").parse(CARD)?,
+        };
+        let mut builder = handlers::register(Dispatcher::builder(card), &shop);
+        if let Some(location) = &self.store {
+            builder = builder.store(capcard_store::open(location)?);
+        }
+        Ok(Desk { gate: builder.build()?, shop })
+    }
+}
+
+impl Desk {
+    /// A chat with the signed-in `customer`.
+    pub(crate) fn chat(&self, id: &str, customer: &str, trust: Trust) -> SessionBuilder {
+        self.gate.session(id, trust).facts(json!({"customer": customer}))
+    }
+}
+
+/// A name that no earlier chat in the store has.
+pub(crate) fn new_chat_id() -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("chat-{:x}-{:x}", now.as_nanos(), std::process::id())
+}
