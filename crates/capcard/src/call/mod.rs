@@ -64,6 +64,17 @@ impl<'a> Call<'a> {
     pub fn id(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), ..self }
     }
+
+    /// The call as the model emitted it, for a recording.
+    pub(crate) fn to_text(&self) -> String {
+        match &self.form {
+            Form::Text(text) => text.to_string(),
+            Form::Json(call) => call.as_str().map_or_else(|| call.to_string(), str::to_owned),
+            Form::Parts(name, arguments) => {
+                format!(r#"{{"name":{},"arguments":{arguments}}}"#, Value::from(&**name))
+            }
+        }
+    }
 }
 
 /// Shows no argument.

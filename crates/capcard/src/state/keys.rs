@@ -4,8 +4,9 @@
 //! |---|---|---|
 //! | `s/CARD/ID` | a session | `p/N` trace pages, `a/TICKET` ticket bodies, `c/DIGEST` a call's tickets |
 //! | `t/TICKET` | a ticket | |
-//! | `b/CARD/BUDGET/PER` | a counter | `N` pages of spends |
-//! | `r/CARD/KEY` | a call that has started | |
+//! | `b/CARD/BUDGET/PER` | a counter | `N` pages of spends, `c/N` sums of 64 pages |
+//! | `r/CARD/KEY` | a call whose outcome is not known | |
+//! | `k/CARD/KEY` | a call that ended under a host's idempotency key | |
 
 use compact_str::{CompactString, format_compact};
 
