@@ -51,3 +51,17 @@ pub fn capcard() -> Command {
     command.current_dir(repository(""));
     command
 }
+
+/// The README and each page under `docs`, as paths in the repository.
+pub fn pages() -> Vec<String> {
+    let docs = std::fs::read_dir(repository("docs")).unwrap();
+    let names = docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    names.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()]).collect()
+}
+
+/// The language and the text of each fenced block on a page.
+pub fn fences(page: &str) -> Vec<(String, String)> {
+    let text = std::fs::read_to_string(repository(page)).unwrap();
+    let blocks = text.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    blocks.map(|(language, text)| (language.to_owned(), text.to_owned())).collect()
+}

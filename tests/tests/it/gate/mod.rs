@@ -1,1 +1,17 @@
 //! Loading, deciding and dispatching.
+
+mod approvals;
+mod audit;
+mod budgets;
+mod calls;
+mod cases;
+mod command;
+mod facts;
+mod handlers;
+mod language;
+mod loading;
+mod manual;
+mod rig;
+mod sessions;
+mod sources;
+mod threads;

@@ -1,0 +1,165 @@
+//! What is a call, what is repaired in one, and the order of checks.
+
+use capcard::{Call, Check, Decision, Limits, Trust, block_on};
+use serde_json::{Value, json};
+
+use super::rig::{Rig, call, object, pay, pay_tool};
+
+fn finder() -> Value {
+    let properties = json!({"q": {}, "page": {"type": "integer", "default": 1}});
+    let find = json!({"name": "find", "args": {"type": "object", "properties": properties}});
+    json!({"name": "c", "denied": ["drop_*"], "tools": [find]})
+}
+
+#[test]
+fn what_might_hide_arguments_or_is_unfinished_is_malformed() {
+    let rig = Rig::new(finder());
+    for text in [
+        r#"{"name": "find", "tool": "find"}"#,
+        r#"{"name": "find", "args": {}, "arguments": {}}"#,
+        r#"{"name": "find", "parameters": {"page": 2}}"#,
+        r#"{"name": "find", "params": {"page": 2}}"#,
+        r#"{"function": {"name": "find"}, "arguments": {"page": 2}}"#,
+        r#"{"function": {"name": "find"}, "toolUse": {"name": "find"}}"#,
+        r#"{"function": {"function": {"name": "find"}}}"#,
+        r#"{"method": "prompts/get", "params": {"name": "find"}}"#,
+        r#"{"type": "server_tool_use", "name": "find"}"#,
+        r#"{"type": "function_call", "name": "find", "status": "incomplete"}"#,
+        r#"{"functionCall": {"name": "find", "willContinue": true}}"#,
+        r#"{"name": "find", "arguments": "{\"q\": 1, \"q\": 2}"}"#,
+        r#"{"name": "find"} {"name": "find"}"#,
+        r#"[{"name": "find"}]"#,
+        r#"{"name": ""}"#,
+        "",
+    ] {
+        rig.denies(text, "malformed_call");
+    }
+    rig.denies(r#"{"type": "function_call", "namespace": "x", "name": "find"}"#, "unknown_tool");
+    rig.allows(r#"{"name": "find", "function_call": null, "id": "1", "namespace": null}"#);
+}
+
+#[test]
+fn every_form_of_a_call_reaches_the_handler_alike() {
+    let (rig, whole) = (Rig::new(finder()), json!({"name": "find", "arguments": {"q": 2.0}}));
+    for call in [
+        Call::text(whole.to_string()),
+        Call::json(whole.clone()),
+        Call::json(whole.to_string().into()),
+        Call::new("find", json!({"q": 2.0, "page": null})),
+        Call::new("find", json!(r#"{"q": 2}"#)),
+    ] {
+        assert_eq!(rig.allows(call).to_string(), r#"{"page":1,"q":2}"#);
+    }
+}
+
+#[test]
+fn numbers_past_64_bits_are_refused() {
+    let rig = Rig::new(finder());
+    let text = |number| format!(r#"{{"name": "find", "arguments": {{"q": [{number}]}}}}"#);
+    assert_eq!(rig.allows(text("18446744073709551615"))["q"][0], u64::MAX);
+    for number in ["18446744073709551616", "-9223372036854775809", "1e999"] {
+        rig.denies(text(number), "bad_arguments");
+    }
+    rig.denies(call("find", json!(r#"{"q": 1e999}"#)), "bad_arguments");
+    rig.denies(call("drop_all", json!(r#"{"q": 1e999}"#)), "denied");
+}
+
+#[test]
+fn limits_hold_for_every_form() {
+    let limits = Limits::default().call_bytes(200).call_depth(3);
+    let rig = Rig::with(finder(), Trust::Stated, |builder| builder.limits(limits));
+    for (q, fits) in
+        [(json!([[1]]), true), (json!([[[1]]]), false), (json!("x".repeat(200)), false)]
+    {
+        let (arguments, whole) = (json!({"q": q}), json!({"name": "find", "arguments": {"q": q}}));
+        for call in [
+            Call::text(whole.to_string()),
+            Call::json(whole),
+            Call::new("find", arguments.to_string().into()),
+            Call::new("find", arguments),
+        ] {
+            if fits { drop(rig.allows(call)) } else { drop(rig.denies(call, "too_large")) }
+        }
+    }
+}
+
+#[test]
+fn a_refusal_says_what_to_send_and_keeps_the_models_text_as_text() {
+    let rig = Rig::new(finder());
+    let verdict = rig.denies(call("find", json!({"page": "secret", "pgae": 1})), "bad_arguments");
+    assert!(verdict.message().contains("`page`") && verdict.message().contains("`pgae`"));
+    assert!(!verdict.message().contains("secret"));
+    let verdict = rig.denies(call("x\n\u{1b}[2J", json!({})), "unknown_tool");
+    assert!(!format!("{verdict}{}", verdict.message()).contains(['\n', '\u{1b}']));
+}
+
+fn layered() -> Value {
+    let args = object(json!({"amount": {"type": "number"}, "url": {"type": "string"}}));
+    let rules = json!([
+        {"require": "!args.url.endsWith('/ask')", "else": "ask", "reason": "asked"},
+        {"argument": "amount", "reason": "invalid_amount"},
+        {"require": "args.amount < 100", "reason": "too_much"},
+    ]);
+    json!({
+        "name": "c",
+        "hostAllow": ["a.test"],
+        "loops": {"browse": {"readOnly": true}},
+        "budgets": {"b": {"max": 50, "of": "args.amount"}},
+        "tools": [pay_tool(json!({"args": args, "urls": ["url"], "rules": rules, "permission": "ask"}))],
+    })
+}
+
+#[test]
+fn the_first_deny_wins_and_beats_every_ask() {
+    let mut rig = Rig::new(layered());
+    let to = |url, amount: Value| call("pay", json!({"url": url, "amount": amount}));
+    rig.denies(call("pay", json!({"amount": "x"})).source("page"), "bad_arguments");
+    rig.denies(to("https://b.test", json!("x")).source("page"), "untrusted_source");
+    rig.denies(to("https://b.test", json!("x")), "host_not_allowed");
+    rig.denies(to("https://a.test/ask", json!("x")), "invalid_amount");
+    rig.denies(call("pay", json!({"url": "https://a.test"})), "invalid_amount");
+    rig.denies(to("https://a.test/ask", json!(100)), "too_much");
+    rig.denies(to("https://a.test/ask", json!(51)), "budget_exceeded");
+    let ticket = rig.asks(to("https://a.test/x/../ask", json!(50)), "asked");
+    let asks: Vec<_> = ticket.asks().iter().map(|ask| ask.reason()).collect();
+    assert_eq!(asks, ["asked", "approval_required"]);
+    assert_eq!(ticket.arguments()["url"], "https://a.test/ask");
+    rig.chat = rig.chat.child().on_loop("browse").open().unwrap();
+    rig.denies(to("https://b.test", json!(1)).source("page"), "write_not_on_this_loop");
+}
+
+#[test]
+fn a_url_must_still_fit_its_schema_once_it_is_parsed() {
+    let url = json!({"type": "string", "pattern": "^https://a\\.test/public/"});
+    let get = json!({"name": "get", "args": object(json!({"url": url})), "urls": ["url"]});
+    let rig = Rig::new(json!({"name": "c", "hostAllow": ["a.test"], "tools": [get]}));
+    rig.allows(call("get", json!({"url": "https://a.test/public/x"})));
+    rig.denies(call("get", json!({"url": "https://a.test/public/../admin"})), "bad_arguments");
+}
+
+#[test]
+fn explain_lists_each_step() {
+    let rig = Rig::new(layered());
+    let call = call("pay", json!({"url": "https://a.test/ask", "amount": 60}));
+    let explained = block_on(rig.chat.explain(call.clone()));
+    assert_eq!(explained.verdict(), &rig.denies(call, "budget_exceeded"));
+    let steps: Vec<_> = explained.steps().iter().map(|it| (it.check(), it.decision())).collect();
+    let (allow, rule) = (Decision::Allow, Check::Rule);
+    let last = [
+        (rule, Decision::NeedsApproval),
+        (rule, allow),
+        (rule, allow),
+        (Check::Budget, Decision::Deny),
+    ];
+    assert!(steps.starts_with(&[(Check::Session, allow)]) && steps.ends_with(&last), "{steps:?}");
+}
+
+#[test]
+fn a_lock_that_cannot_be_evaluated_denies_after_the_rules() {
+    let rules = json!([{"require": "args.amount != 5", "reason": "five"}]);
+    let tool = pay_tool(json!({"lock": "1 / (args.amount % 5)", "rules": rules}));
+    let rig = Rig::new(json!({"name": "c", "tools": [tool]}));
+    rig.allows(pay(1));
+    rig.denies(pay(5), "five");
+    rig.denies(pay(10), "rule_error");
+}

@@ -1,0 +1,67 @@
+//! The cards and commands in the manual. Its Rust examples are doctests.
+
+use std::fs;
+
+use capcard::Card;
+use capcard_tests::{binary, fences, pages, repository};
+
+#[test]
+fn every_card_in_the_manual_loads() {
+    let mut cards = 0;
+    for page in pages().iter().filter(|page| !page.ends_with("lints.md")) {
+        for (language, text) in fences(page) {
+            let has = |key| {
+                text.lines().any(|line| {
+                    let top =
+                        line.strip_prefix("  ").filter(|_| language != "yaml").unwrap_or(line);
+                    top.trim_start_matches(['{', '"']).starts_with(key)
+                })
+            };
+            if ["json", "jsonc", "yaml"].contains(&language.as_str()) && has("name") && has("tools")
+            {
+                Card::loader().name(format!("{page}.{language}")).parse(&text).unwrap();
+                cards += 1;
+            }
+        }
+    }
+    assert!(cards >= 3);
+}
+
+/// Runs each `$ command` of a page's `console` fences, and compares all that it prints.
+fn transcripts_hold(page: &str) {
+    let folder = binary("capcard").parent().unwrap().to_owned();
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    let fences = fences(page).into_iter().filter(|(language, _)| language == "console");
+    let sessions: Vec<_> = fences.map(|(_, text)| format!("\n{text}")).collect();
+    assert!(!sessions.is_empty());
+    for example in sessions.iter().flat_map(|session| session.split("\n$ ").skip(1)) {
+        let joined = example.replace("\\\n", "");
+        let (command, printed) = joined.split_once('\n').unwrap_or((&joined, ""));
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path);
+        let done = shell.current_dir(repository("")).output().unwrap();
+        assert_eq!(
+            String::from_utf8_lossy(&done.stdout).trim_end(),
+            printed.trim_end(),
+            "{command}"
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn commands_print_what_the_manual_shows() {
+    ["README.md", "docs/command.md"].into_iter().for_each(transcripts_hold);
+}
+
+#[test]
+fn every_link_between_pages_leads_somewhere() {
+    for page in pages() {
+        let text = fs::read_to_string(repository(&page)).unwrap();
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|it| !it.contains([':', ' ', '`', '\n'])) {
+            let folder = repository(&page).parent().unwrap().to_owned();
+            assert!(folder.join(target).exists(), "{page} links to {target}");
+        }
+    }
+}
