@@ -1,0 +1,97 @@
+//! The options that say how to reach an MCP server.
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::time::Duration;
+
+use capcard_mcp::{Protocol, Upstream};
+use jiff::SignedDuration;
+
+use crate::failure::Failure;
+
+#[derive(clap::Args)]
+pub(crate) struct ServerArgs {
+    /// A Streamable HTTP server, in place of a command
+    #[arg(long, conflicts_with = "server")]
+    url: Option<String>,
+    /// Send the header NAME to --url, with the value of this environment variable
+    #[arg(long, value_name = "NAME=VARIABLE", requires = "url", conflicts_with = "server")]
+    header: Vec<String>,
+    /// Which era of the protocol to speak to the server
+    #[arg(long, value_enum, default_value = "auto")]
+    protocol: Era,
+    /// How long the server has for one request
+    #[arg(long, value_name = "DURATION", default_value = "55s", value_parser = duration)]
+    pub(super) timeout: Duration,
+    /// The command that starts the server, with its arguments
+    #[arg(last = true, value_name = "SERVER")]
+    server: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Era {
+    /// Try 2026-07-28, then the handshake
+    Auto,
+    /// 2024-11-05 to 2025-11-25
+    Handshake,
+    /// 2026-07-28
+    Stateless,
+}
+
+impl ServerArgs {
+    /// `None` if neither a command nor a URL is given.
+    pub(crate) fn upstream(&self) -> Result<Option<Upstream>, Failure> {
+        let upstream = match (&self.url, self.server.split_first()) {
+            (Some(url), _) => self.remote(url)?,
+            (None, Some((program, arguments))) => {
+                let mut command = Command::new(program);
+                command.args(arguments);
+                Upstream::command(command)
+            }
+            (None, None) => return Ok(None),
+        };
+        let protocol = match self.protocol {
+            Era::Auto => Protocol::Auto,
+            Era::Handshake => Protocol::Handshake,
+            Era::Stateless => Protocol::Stateless,
+        };
+        Ok(Some(upstream.protocol(protocol).timeout(self.timeout)))
+    }
+
+    #[cfg(feature = "http")]
+    fn remote(&self, url: &str) -> Result<Upstream, Failure> {
+        let headers = self.header.iter().map(|option| header(option));
+        Ok(Upstream::url(url, headers.collect::<Result<Vec<_>, _>>()?)?)
+    }
+
+    #[cfg(not(feature = "http"))]
+    fn remote(&self, _: &str) -> Result<Upstream, Failure> {
+        Err(Failure::new("--url needs a build with the `http` feature"))
+    }
+}
+
+/// No message quotes the variable's name, which by mistake may be the secret itself.
+#[cfg(feature = "http")]
+fn header(option: &str) -> Result<(&str, String), Failure> {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))
+    };
+    let usage = "--header takes NAME=VARIABLE, as in Authorization=MCP_TOKEN, and reads the value \
+                 from that environment variable";
+    let parts =
+        option.split_once('=').filter(|(name, variable)| is_word(name) && is_word(variable));
+    let (name, variable) = parts.ok_or_else(|| Failure::new(usage))?;
+    let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+    let unset =
+        || Failure::new(format_args!("the variable for the header `{name}` is not set; {usage}"));
+    Ok((name, value.ok_or_else(unset)?))
+}
+
+/// `90s`, `15m`, `500ms`, or a number of seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let signed = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse());
+    let duration = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
+    let is_sane =
+        |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_hours(24);
+    duration.filter(is_sane).ok_or("expected a duration of at most 24h, such as 90s or 5m")
+}

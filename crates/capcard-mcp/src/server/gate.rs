@@ -1,0 +1,161 @@
+//! The session that calls go through, kept in step with the card's file and the server's tools.
+
+use std::future::pending;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use capcard::{Card, Dispatcher, Session};
+use rmcp::{Peer, RoleServer};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use super::ask::Asking;
+use super::reload::CardFile;
+use crate::log;
+use crate::upstream::Connection;
+use crate::upstream::drift::Drift;
+
+/// How often the card's file is looked at, and at most how often the server's tools are listed.
+const PACE: Duration = Duration::from_millis(500);
+
+pub(super) struct Gate {
+    pub(super) dispatcher: Dispatcher,
+    pub(super) upstream: Option<Connection>,
+    pub(super) card_file: Option<CardFile>,
+    pub(super) asking: Asking,
+    /// Marked when the client's list of tools may be out of date.
+    pub(super) changes: watch::Sender<()>,
+    whole_session: Session,
+    view: Mutex<View>,
+}
+
+struct View {
+    /// Without the tools that the server lacks, so that nobody is asked about them.
+    session: Session,
+    /// The server's tools, if it has listed them.
+    offered: Option<Vec<Value>>,
+    drift: Drift,
+}
+
+impl Gate {
+    pub(super) async fn open(
+        dispatcher: Dispatcher,
+        session: Session,
+        upstream: Option<Connection>,
+        card_file: Option<PathBuf>,
+        asking: Asking,
+    ) -> Self {
+        let card = dispatcher.card();
+        warn_of_said(&card);
+        let view = View { session: session.clone(), offered: None, drift: Drift::default() };
+        let gate = Self {
+            card_file: card_file.and_then(|path| CardFile::open(path, &card)),
+            dispatcher,
+            upstream,
+            asking,
+            changes: watch::Sender::new(()),
+            whole_session: session,
+            view: Mutex::new(view),
+        };
+        gate.list_upstream().await;
+        gate
+    }
+
+    /// The session, under the card as its file now has it.
+    pub(super) async fn session(&self) -> Session {
+        self.reload_if_changed().await;
+        self.view().session.clone()
+    }
+
+    /// Follows the card's file and the server's tools. It never returns.
+    pub(super) async fn keep_current(&self) {
+        let card = async {
+            while self.card_file.is_some() {
+                sleep(PACE).await;
+                self.reload_if_changed().await;
+            }
+        };
+        let server = async {
+            while let Some(upstream) = &self.upstream {
+                upstream.tools_changed().await;
+                self.list_upstream().await;
+                sleep(PACE).await;
+            }
+        };
+        tokio::join!(card, server, pending::<()>());
+    }
+
+    /// Tells a handshake-era client of each change; a stateless one subscribes. It never returns.
+    pub(super) async fn announce_changes(&self, client: Peer<RoleServer>) {
+        let mut changes = self.changes.subscribe();
+        while changes.changed().await.is_ok() {
+            if client.peer_info().is_some_and(|it| it.protocol_version.has_initialize()) {
+                // It fails only once the client is gone.
+                let _ = client.notify_tool_list_changed().await;
+            }
+        }
+    }
+
+    pub(super) async fn close(&self) {
+        if let Some(upstream) = &self.upstream {
+            upstream.close().await;
+        }
+    }
+
+    async fn reload_if_changed(&self) {
+        let Some(file) = &self.card_file else { return };
+        let apply = |card: Card| {
+            self.dispatcher.reload(card.clone())?;
+            warn_of_said(&card);
+            self.compare(&mut self.view());
+            self.changes.send_replace(());
+            Ok(())
+        };
+        file.if_changed(apply).await;
+    }
+
+    async fn list_upstream(&self) {
+        let Some(upstream) = &self.upstream else { return };
+        match upstream.list_tools().await {
+            Ok(tools) => {
+                let mut view = self.view();
+                view.offered = Some(tools);
+                self.compare(&mut view);
+            }
+            Err(error) => log::warn(error),
+        }
+    }
+
+    fn compare(&self, view: &mut View) {
+        let Some(offered) = &view.offered else { return };
+        let card = self.dispatcher.card();
+        let drift = Drift::between(&card, offered);
+        drift.report_since(&view.drift);
+        let present = card.tools().map(|tool| tool.name()).filter(|name| !drift.lacks(name));
+        // It fails only if the host has just reloaded the card, and then the last view stands.
+        if drift.missing.is_empty() {
+            view.session = self.whole_session.clone();
+        } else if let Ok(session) = self.whole_session.child().tools(present).open() {
+            view.session = session;
+        }
+        if drift.missing != view.drift.missing {
+            self.changes.send_replace(());
+        }
+        view.drift = drift;
+    }
+
+    fn view(&self) -> MutexGuard<'_, View> {
+        self.view.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn warn_of_said(card: &Card) {
+    if card.uses_said() {
+        log::warn(
+            "the card uses `said`, which is never true here: an MCP server does not see what the \
+             user wrote",
+        );
+    }
+}

@@ -1,0 +1,80 @@
+//! What rmcp asks of a server.
+
+use std::sync::Arc;
+
+use capcard::wire::Provider;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ErrorData, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+};
+use rmcp::service::{RequestContext, SubscriptionContext};
+use rmcp::{RoleServer, ServerHandler};
+use tokio::sync::watch;
+
+use super::gate::Gate;
+use crate::log;
+use crate::wire::Outbox;
+
+pub(super) struct Handler {
+    pub(super) gate: Arc<Gate>,
+    pub(super) client: Outbox,
+    pub(super) hung_up: watch::Receiver<bool>,
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        let mut info = ServerConfig::new(tools);
+        info.server_info =
+            Implementation::new(self.gate.dispatcher.card().name(), env!("CARGO_PKG_VERSION"));
+        info
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        if page.is_some_and(|page| page.cursor.is_some()) {
+            return Err(ErrorData::invalid_params("unknown cursor: the list has one page", None));
+        }
+        let status = self.gate.session().await.status().await.map_err(|why| {
+            log::warn(format_args!("cannot read the session: {why}"));
+            ErrorData::internal_error("the tools cannot be listed just now", None)
+        })?;
+        Ok(ListToolsResult::with_all_items(status.tools().filter_map(definition).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        params: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        self.call(&params, &context).await
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let (mut changes, mut hung_up) = (self.gate.changes.subscribe(), self.hung_up.clone());
+        loop {
+            tokio::select! {
+                // The sink refuses it if the client did not ask for it.
+                Ok(()) = changes.changed() => drop(subscription.sink().notify_tool_list_changed().await),
+                () = subscription.cancelled() => return Ok(()),
+                _ = async { hung_up.wait_for(|&is_gone| is_gone).await.is_ok() } => return Ok(()),
+            }
+        }
+    }
+}
+
+fn definition(tool: &capcard::Tool) -> Option<Tool> {
+    let definition = tool.definition(Provider::Mcp).map_err(|why| why.to_string());
+    let definition =
+        definition.and_then(|it| serde_json::from_value(it).map_err(|why| why.to_string()));
+    definition
+        .inspect_err(|why| log::warn(format_args!("cannot list `{}`: {why}", tool.name())))
+        .ok()
+}

@@ -1,0 +1,56 @@
+//! The form that a person is shown, and what their answer means.
+
+use capcard::Ticket;
+use capcard::text::escape;
+use rmcp::model::ElicitRequest;
+use serde_json::{Value, json};
+
+use crate::log::clip;
+
+const ARGUMENT_BYTES: usize = 16 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reply {
+    Yes,
+    No,
+    /// Dismissed, late or unclear. The same call may ask again.
+    Unanswered,
+    CannotAsk,
+}
+
+impl Reply {
+    /// A client that accepts forms by itself, with their defaults, approves nothing.
+    pub(super) fn read(answer: &Value) -> Self {
+        let action = answer.get("action").and_then(Value::as_str);
+        match (action, answer.pointer("/content/approve").and_then(Value::as_bool)) {
+            (Some("accept"), Some(true)) => Self::Yes,
+            (Some("accept"), Some(false)) | (Some("decline"), _) => Self::No,
+            _ => Self::Unanswered,
+        }
+    }
+}
+
+pub(super) fn question(ticket: &Ticket) -> Option<ElicitRequest> {
+    let approve = json!({"type": "boolean", "title": "Run this call, once"});
+    let form =
+        json!({"type": "object", "properties": {"approve": approve}, "required": ["approve"]});
+    let params = json!({"mode": "form", "message": message(ticket), "requestedSchema": form});
+    serde_json::from_value(params).ok().map(ElicitRequest::new)
+}
+
+/// The card's words come first and each argument is one line of JSON, so that the model's text
+/// cannot pass for the gate's. No fact is shown: the client's user need not be the operator.
+fn message(ticket: &Ticket) -> String {
+    let mut lines = vec![format!("Run {}? The card {} asks:", ticket.tool(), ticket.card())];
+    lines.extend(ticket.asks().iter().map(|ask| format!("- {} ({})", ask.message(), ask.reason())));
+    let arguments = ticket.arguments().as_object().filter(|arguments| !arguments.is_empty());
+    lines.push(if arguments.is_some() { "Arguments:" } else { "It has no arguments." }.into());
+    for (name, value) in arguments.into_iter().flatten() {
+        let member = format!("{}: {value}", Value::from(name.as_str()));
+        lines.push(format!("  {}", clip(&member, ARGUMENT_BYTES)));
+        if member.len() > ARGUMENT_BYTES {
+            lines.push(format!("  ({} more bytes are NOT SHOWN)", member.len() - ARGUMENT_BYTES));
+        }
+    }
+    lines.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,252 @@
+//! The connection to the client: only the methods of a tools server get through, and every
+//! request that has an id gets one answer.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rmcp::RoleServer;
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, ErrorData, JsonRpcMessage,
+    RequestId, ServerJsonRpcMessage,
+};
+use rmcp::transport::Transport;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+use tokio::io::AsyncRead;
+use tokio::sync::watch;
+
+use super::request::tool_call;
+use crate::log::clip;
+use crate::wire::{Envelope, Frame, Line, Lines, MESSAGE_BYTES, Outbox, Unreadable};
+
+const OPEN_REQUESTS: usize = 10_000;
+const OPEN_BYTES: usize = 128 << 20;
+/// The size of a message that is not a call.
+const PLAIN_BYTES: usize = 1 << 20;
+
+pub(super) struct ClientTransport<R> {
+    lines: Lines<R>,
+    outbox: Outbox,
+    ready: VecDeque<ClientJsonRpcMessage>,
+    open: HashMap<RequestId, OpenRequest>,
+    open_bytes: usize,
+    /// rmcp gives up on a connection that starts with a response.
+    has_asked: bool,
+    hung_up: watch::Sender<bool>,
+}
+
+struct OpenRequest {
+    bytes: usize,
+    batch: Option<Arc<Batch>>,
+}
+
+/// The answers to a batch, sent as one list when its last request lets go of it.
+struct Batch {
+    answers: Mutex<Vec<Box<RawValue>>>,
+    outbox: Outbox,
+}
+
+impl Batch {
+    fn add(&self, answer: &impl serde::Serialize) -> io::Result<()> {
+        let answer = to_raw_value(answer)?;
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner).push(answer);
+        Ok(())
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        let answers = self.answers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if !answers.is_empty() {
+            let _ = self.outbox.send(answers);
+        }
+    }
+}
+
+impl<R: AsyncRead + Unpin> ClientTransport<R> {
+    /// `hung_up` is set once the client can send or take no more.
+    pub(super) fn new(input: R, outbox: Outbox, hung_up: watch::Sender<bool>) -> Self {
+        Self {
+            lines: Lines::new(input),
+            outbox,
+            ready: VecDeque::new(),
+            open: HashMap::new(),
+            open_bytes: 0,
+            has_asked: false,
+            hung_up,
+        }
+    }
+
+    fn read_line(&mut self, line: Line) {
+        let line = match line {
+            Line::Whole(line) => line,
+            Line::TooLong(outline) => {
+                let why = format!("too_large: a message is at most {} MiB", MESSAGE_BYTES >> 20);
+                return self.refuse(outline.id, ErrorData::invalid_request(why, None), None);
+            }
+        };
+        match Frame::of(&line) {
+            Frame::Blank => {}
+            Frame::One(text) => self.read_message(text, None),
+            Frame::Batch(items) if items.len() > OPEN_REQUESTS => {
+                let why = format!("too_large: a batch is at most {OPEN_REQUESTS} messages");
+                self.refuse(None, ErrorData::invalid_request(why, None), None);
+            }
+            Frame::Batch(items) => {
+                let batch = Batch { answers: Mutex::default(), outbox: self.outbox.clone() };
+                let batch = Arc::new(batch);
+                items.into_iter().for_each(|text| self.read_message(text, Some(&batch)));
+            }
+        }
+    }
+
+    fn read_message(&mut self, text: &[u8], batch: Option<&Arc<Batch>>) {
+        let envelope = match Envelope::parse(text) {
+            Ok(envelope) => envelope,
+            Err(Unreadable { outline, is_json }) => {
+                let error = if is_json {
+                    let why = "not a JSON-RPC 2.0 message, or one of its members is repeated";
+                    ErrorData::invalid_request(why, None)
+                } else {
+                    ErrorData::parse_error("not JSON, or cut off; nothing was run", None)
+                };
+                return self.refuse(outline.id, error, batch);
+            }
+        };
+        match (envelope.method.as_deref(), envelope.id) {
+            (Some(method), Some(id)) => match self.read_request(&id, method, envelope.params, text)
+            {
+                Ok(request) => {
+                    self.open_bytes += text.len();
+                    let open = OpenRequest { bytes: text.len(), batch: batch.cloned() };
+                    self.open.insert(id.clone(), open);
+                    self.ready.push_back(JsonRpcMessage::request(request, id));
+                }
+                Err(error) => self.refuse(Some(id), error, batch),
+            },
+            (Some("notifications/cancelled"), None) => self.read_cancellation(text),
+            (None, Some(id)) if self.has_asked => {
+                let unreadable = || ErrorData::parse_error("unreadable answer", None);
+                let answer = plain(text);
+                self.ready
+                    .push_back(answer.unwrap_or(JsonRpcMessage::error(unreadable(), Some(id))));
+            }
+            _ => {}
+        }
+    }
+
+    fn read_request(
+        &self,
+        id: &RequestId,
+        method: &str,
+        params: Option<&RawValue>,
+        text: &[u8],
+    ) -> Result<ClientRequest, ErrorData> {
+        if self.open.contains_key(id) {
+            return Err(ErrorData::invalid_request("a request with this id is still open", None));
+        }
+        if self.open.len() >= OPEN_REQUESTS || self.open_bytes >= OPEN_BYTES {
+            let why = "too many requests are open; nothing was run, so try again later";
+            return Err(ErrorData::internal_error(why, None));
+        }
+        match method {
+            "tools/call" => tool_call(params),
+            "initialize" | "ping" | "server/discover" | "subscriptions/listen" | "tools/list" => {
+                match plain(text) {
+                    Some(JsonRpcMessage::Request(message))
+                        if !matches!(message.request, ClientRequest::CustomRequest(_)) =>
+                    {
+                        Ok(message.request)
+                    }
+                    _ => {
+                        Err(ErrorData::invalid_params(format!("bad parameters for {method}"), None))
+                    }
+                }
+            }
+            _ => {
+                let why = format!("{:?} is not available: only tools are served", clip(method, 80));
+                Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, why, None))
+            }
+        }
+    }
+
+    fn read_cancellation(&mut self, text: &[u8]) {
+        if let Some(JsonRpcMessage::Notification(message)) = plain(text)
+            && let ClientNotification::CancelledNotification(cancelled) = &message.notification
+            && let Some(id) = &cancelled.params.request_id
+            && self.finish(id).is_some()
+        {
+            self.ready.push_back(JsonRpcMessage::Notification(message));
+        }
+    }
+
+    fn finish(&mut self, id: &RequestId) -> Option<OpenRequest> {
+        let request = self.open.remove(id)?;
+        self.open_bytes -= request.bytes;
+        Some(request)
+    }
+
+    fn refuse(&self, id: Option<RequestId>, error: ErrorData, batch: Option<&Arc<Batch>>) {
+        let answer: Value = json!({"jsonrpc": "2.0", "id": id, "error": error});
+        // A client that takes no more is noticed before the next line is read.
+        let _ = match batch {
+            Some(batch) => batch.add(&answer),
+            None => self.outbox.send(&answer),
+        };
+    }
+
+    fn write(&mut self, message: &ServerJsonRpcMessage) -> io::Result<()> {
+        let answered = match message {
+            JsonRpcMessage::Response(response) => Some(&response.id),
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            JsonRpcMessage::Request(_) => {
+                self.has_asked = true;
+                None
+            }
+            JsonRpcMessage::Notification(_) => None,
+        };
+        let sent = match answered.and_then(|id| self.finish(id)?.batch) {
+            Some(batch) => batch.add(message),
+            None => self.outbox.send(message),
+        };
+        sent.inspect_err(|_| self.outbox.close())
+    }
+}
+
+fn plain(text: &[u8]) -> Option<ClientJsonRpcMessage> {
+    (text.len() <= PLAIN_BYTES).then(|| serde_json::from_slice(text).ok())?
+}
+
+impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for ClientTransport<R> {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        std::future::ready(self.write(&message))
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        while !self.outbox.is_full() {
+            if let Some(message) = self.ready.pop_front() {
+                return Some(message);
+            }
+            let line = tokio::select! {
+                biased;
+                line = self.lines.next() => line,
+                () = self.outbox.closed() => break,
+            };
+            let Ok(Some(line)) = line else { break };
+            self.read_line(line);
+        }
+        self.hung_up.send_replace(true);
+        None
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.open.clear();
+        Ok(())
+    }
+}

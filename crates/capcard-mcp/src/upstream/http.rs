@@ -1,0 +1,139 @@
+//! A Streamable HTTP server. Its URL and headers may be secret, so no message holds either.
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
+
+use super::fault::Fault;
+use crate::wire::MESSAGE_BYTES;
+use crate::{Error, log};
+
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+const PARALLEL_REQUESTS: usize = 1024;
+/// A shorter header value is no secret, and hiding it would garble messages.
+const SECRET_BYTES: usize = 6;
+
+pub(super) struct Endpoint {
+    url: Url,
+    headers: HashMap<HeaderName, HeaderValue>,
+}
+
+impl Endpoint {
+    pub(super) fn new<N: AsRef<str>, V: AsRef<str>>(
+        url: &str,
+        given: impl IntoIterator<Item = (N, V)>,
+    ) -> Result<Self, Error> {
+        let url =
+            Url::parse(url).map_err(|why| Error::new(format!("the URL is invalid: {why}")))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(Error::new("the URL must start with `https://` or `http://`"));
+        }
+        let mut headers = HashMap::new();
+        for (name, value) in given {
+            let name = HeaderName::try_from(name.as_ref())
+                .map_err(|_| Error::new("a header's name may hold only letters, digits and `-`"))?;
+            let mut value = HeaderValue::try_from(value.as_ref().trim()).map_err(|_| {
+                Error::new(format!("the header `{name}` holds a control character"))
+            })?;
+            value.set_sensitive(true);
+            if headers.insert(name.clone(), value).is_some() {
+                return Err(Error::new(format!("the header `{name}` is given twice")));
+            }
+        }
+        let endpoint = Self { url, headers };
+        if endpoint.url.scheme() == "http" && !endpoint.is_local() && !endpoint.headers.is_empty() {
+            log::warn("the URL is not https, so the headers travel unencrypted");
+        }
+        Ok(endpoint)
+    }
+
+    fn is_local(&self) -> bool {
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+    }
+
+    pub(super) fn transport(
+        &self,
+    ) -> Result<StreamableHttpClientTransport<reqwest::Client>, Error> {
+        // It fails if the program has chosen a provider already, which is then used.
+        #[allow(deprecated, reason = "the other provider needs more than a C compiler to build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A redirect would take the headers elsewhere, and either could repeat a write.
+        let mut client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIME)
+            .user_agent(concat!("capcard/", env!("CARGO_PKG_VERSION")));
+        if self.is_local() {
+            client = client.no_proxy();
+        }
+        if self.url.scheme() == "http" {
+            // It must work on a machine that has no root certificates.
+            client = client.tls_certs_only([]);
+        }
+        let client = client
+            .build()
+            .map_err(|why| Error::new(format!("cannot set up HTTP: {}", root_cause(&why))))?;
+        let config = StreamableHttpClientTransportConfig::with_uri(self.url.as_str())
+            .custom_headers(self.headers.clone())
+            .max_concurrent_requests(PARALLEL_REQUESTS)
+            .max_json_response_size(MESSAGE_BYTES)
+            .max_sse_event_size(MESSAGE_BYTES)
+            .reinit_on_expired_session(false);
+        Ok(StreamableHttpClientTransport::with_client(client, config))
+    }
+
+    /// What to strike from anything that the server says, since it may quote the request.
+    pub(super) fn secrets(&self) -> Vec<String> {
+        let values = self.headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let tokens = values.filter_map(|value| value.rsplit(' ').next().map(str::to_owned));
+        let query = self.url.query_pairs().map(|(_, value)| value.into_owned());
+        let all = tokens.chain(query).chain(self.url.password().map(str::to_owned));
+        all.filter(|secret| secret.len() >= SECRET_BYTES).collect()
+    }
+}
+
+/// What a failed request means, if it was made over HTTP.
+pub(super) fn fault(error: &DynamicTransportError) -> Option<Fault> {
+    use StreamableHttpError as Http;
+
+    let lost = |why: &str| Fault::Lost(why.into());
+    Some(match error.error.downcast_ref::<Http<reqwest::Error>>()? {
+        Http::Client(why) if why.is_connect() => {
+            Fault::NotSent(format!("cannot connect to the server: {}", root_cause(why)))
+        }
+        Http::Client(why) => Fault::Lost(format!("the request failed: {}", root_cause(why))),
+        Http::ReservedHeaderConflict(name) => {
+            Fault::NotSent(format!("the header `{name}` is the protocol's own"))
+        }
+        Http::AuthRequired(_) => Fault::Refused("the server wants credentials (HTTP 401)".into()),
+        Http::InsufficientScope(_) => Fault::Refused("the server forbids it (HTTP 403)".into()),
+        Http::SessionExpired => Fault::SessionEnded,
+        Http::HttpStatus(status) => Fault::Lost(format!("the server answered {status}")),
+        // After the colon comes the body.
+        Http::UnexpectedServerResponse(text) => Fault::Lost(format!(
+            "unexpected answer: {}",
+            text.split(':').next().unwrap_or_default()
+        )),
+        Http::ResponseBodyTooLarge { .. } => {
+            Fault::Lost(format!("the server's answer is over {} MiB", MESSAGE_BYTES >> 20))
+        }
+        Http::UnexpectedContentType(_) | Http::Deserialize(_) => lost("the answer is not MCP"),
+        _ => lost("the connection to the server broke"),
+    })
+}
+
+/// reqwest's own message holds the URL.
+fn root_cause(error: &reqwest::Error) -> String {
+    match std::iter::successors(error.source(), |&cause| cause.source()).last() {
+        Some(cause) => cause.to_string(),
+        None => error.status().map_or("no cause given".into(), |status| format!("HTTP {status}")),
+    }
+}

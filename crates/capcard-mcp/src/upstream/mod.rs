@@ -1,0 +1,106 @@
+//! The MCP server behind the gate.
+
+mod connection;
+pub(crate) mod drift;
+mod fault;
+mod forward;
+#[cfg(feature = "http")]
+mod http;
+mod output;
+mod paths;
+mod process;
+mod screen;
+mod transport;
+
+use std::fmt;
+use std::time::Duration;
+
+pub(crate) use connection::Connection;
+pub(crate) use output::Output;
+pub(crate) use screen::Progress;
+use serde_json::Value;
+
+use crate::Error;
+
+/// How to reach the MCP server that [`Server::forward_to`](crate::Server::forward_to) sends calls to.
+pub struct Upstream {
+    address: Address,
+    protocol: Protocol,
+    timeout: Duration,
+}
+
+enum Address {
+    Command(Box<tokio::process::Command>),
+    #[cfg(feature = "http")]
+    Url(Box<http::Endpoint>),
+}
+
+/// Which era of the protocol to speak to the server. The client's is independent of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// Tries 2026-07-28, then the handshake. A server that ignores the first costs 10 seconds.
+    #[default]
+    Auto,
+    /// The revisions that open with `initialize`: 2024-11-05 to 2025-11-25.
+    Handshake,
+    /// 2026-07-28, where each request stands alone.
+    Stateless,
+}
+
+impl Upstream {
+    /// A server that this command starts, on its standard streams. On Unix it gets a process group
+    /// of its own, which is ended with the proxy.
+    pub fn command(command: std::process::Command) -> Self {
+        Self::at(Address::Command(Box::new(command.into())))
+    }
+
+    /// A Streamable HTTP server, with the headers to send it, as pairs of name and value.
+    /// Neither the URL nor a value is ever shown, and redirects are not followed.
+    #[cfg(feature = "http")]
+    pub fn url<N: AsRef<str>, V: AsRef<str>>(
+        url: &str,
+        headers: impl IntoIterator<Item = (N, V)>,
+    ) -> Result<Self, Error> {
+        Ok(Self::at(Address::Url(Box::new(http::Endpoint::new(url, headers)?))))
+    }
+
+    fn at(address: Address) -> Self {
+        Self { address, protocol: Protocol::Auto, timeout: Duration::from_secs(55) }
+    }
+
+    /// Which era to speak. Default: [`Protocol::Auto`].
+    #[must_use]
+    pub fn protocol(mut self, protocol: Protocol) -> Self {
+        self.protocol = protocol;
+        self
+    }
+
+    /// How long the server has for one request; progress does not extend it. Default: 55 seconds,
+    /// which is within the dispatcher's default [`handler_time`](capcard::Limits::handler_time).
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Connects, reads every page of the server's tool definitions, and disconnects.
+    /// It blocks the calling thread.
+    pub fn list_tools(self) -> Result<Vec<Value>, Error> {
+        crate::runtime::block_on(async || {
+            let connection = Connection::open(self).await?;
+            let tools = connection.list_tools().await;
+            connection.close().await;
+            tools
+        })
+    }
+}
+
+impl fmt::Debug for Upstream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Upstream")
+            .field("protocol", &self.protocol)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}

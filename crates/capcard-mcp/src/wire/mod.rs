@@ -1,0 +1,16 @@
+//! JSON-RPC over a pair of byte streams, for both sides of the proxy.
+//!
+//! rmcp's own line transport keeps the last of two equal keys, ignores a cut-off line and has no
+//! batches. A gate must see a call as it was written and answer every request, so it is framed here.
+
+mod envelope;
+mod lines;
+mod outbox;
+mod skim;
+
+pub(crate) use envelope::{Envelope, Frame, Unreadable};
+pub(crate) use lines::{Line, Lines};
+pub(crate) use outbox::Outbox;
+
+/// The longest message: a 16 MiB result, its copy as text, and room for escapes.
+pub(crate) const MESSAGE_BYTES: usize = 40 << 20;
