@@ -98,8 +98,12 @@ impl Transcript {
             let not_utf8 = "it is not valid UTF-8; it may be in an encoding such as Windows-1252";
             let line = str::from_utf8(&bytes).map_err(|_| Failure::at(self.place(), not_utf8))?;
             let line = line.trim_start_matches('\u{feff}').trim();
-            if !line.is_empty() && !line.starts_with("//") {
-                return line.parse().map(Some).map_err(|error| Failure::at(self.place(), error));
+            if !line.is_empty() && (!line.starts_with("//") || line.contains('\r')) {
+                let explained = |error| match misshapen(line) {
+                    Some(cause) => Failure::at(self.place(), cause),
+                    None => Failure::at(self.place(), error),
+                };
+                return line.parse().map(Some).map_err(explained);
             }
         }
     }
@@ -112,5 +116,18 @@ impl Transcript {
             1..=MOST_BYTES => Ok(Some(bytes)),
             _ => Err(too_large(&self.place())),
         }
+    }
+}
+
+/// Why a line that is no event is not one, if the cause lies in the form of the whole file.
+fn misshapen(line: &str) -> Option<&'static str> {
+    match line {
+        _ if line.contains('\r') => Some("its line ends are CR alone; save it with LF or CRLF"),
+        _ if line.starts_with('[') => {
+            Some("a transcript has one event a line, not a JSON array; `jq -c '.[]'` converts one")
+        }
+        _ if line.starts_with("```") => Some("remove the Markdown code fence"),
+        "{" => Some("a transcript has each event on one line; `jq -c .` joins them"),
+        _ => None,
     }
 }

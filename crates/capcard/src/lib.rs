@@ -1,4 +1,30 @@
 //! A permission gate between a language model and its tools.
+//!
+//! A [`Card`] says which calls may run. A [`Dispatcher`] pairs it with your handlers, and a
+//! [`Session`] takes each call of one conversation to an [`Outcome`].
+//!
+//! ```
+//! use capcard::{Card, Dispatcher, Trust, block_on};
+//!
+//! let card = Card::parse(r#"{"name": "clock", "denied": ["shell"], "tools": [{"name": "time"}]}"#)?;
+//! let gate = Dispatcher::builder(card).handler("time", || Ok("noon")).build()?;
+//! let chat = block_on(gate.session("chat-1", Trust::Tracked).open())?;
+//!
+//! assert_eq!(block_on(chat.dispatch(r#"{"name": "time"}"#)).for_model(), "noon");
+//! assert_eq!(block_on(chat.dispatch(r#"{"name": "shell"}"#)).verdict().reason(), "denied");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Get a verdict and run nothing | [`Session::check`] |
+//! | Run calls yourself | [`Session::authorize`] |
+//! | Answer what waits for a person | [`Approvals`], [`Builder::approver`] |
+//! | Talk to a model provider | [`wire`] |
+//! | Keep state and records | [`store`], [`audit`] |
+//! | Check a card or an edit | [`lint`], [`diff`], [`authoring`], [`replay`] |
+//!
+//! The futures need no particular runtime, and [`block_on`] runs them with none.
 
 mod analysis;
 mod approval;

@@ -60,7 +60,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
             let _ = writeln!(io::stderr(), "{}: {unmet}", escape(&transcript.place()));
         }
     }
-    if args.format == Format::Text {
+    if tally.allowed + tally.waiting + tally.denied == 0 {
+        output::note("the transcript has no events that are calls or answers");
+    } else if args.format == Format::Text {
         let Tally { allowed, waiting, denied, unmet } = tally;
         let unmet = if unmet == 0 { String::new() } else { format!("; {unmet} not as expected") };
         writeln!(
