@@ -1,5 +1,6 @@
 //! Loading, deciding and dispatching.
 
+mod api;
 mod approvals;
 mod audit;
 mod budgets;
