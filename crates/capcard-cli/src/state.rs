@@ -1,10 +1,14 @@
 //! The options that say where a dispatcher works and what it keeps.
 
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use capcard::{Builder, Card, Dispatcher};
+use capcard_store::{AuditFile, RecordingFile};
 
 use crate::failure::Failure;
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct StateArgs {
@@ -14,6 +18,12 @@ pub(crate) struct StateArgs {
     /// Keep sessions, budgets, tickets and the audit log in this SQLite file or PostgreSQL URL
     #[arg(long, value_name = "PATH|URL")]
     store: Option<PathBuf>,
+    /// Append hash-chained audit records to this JSON Lines file
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+    /// Append all traffic to this file, in the clear, as events for `capcard replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 }
 
 impl StateArgs {
@@ -21,11 +31,67 @@ impl StateArgs {
         self.store.is_some()
     }
 
-    pub(crate) fn builder(&self, card: Card) -> Result<Builder, Failure> {
-        let builder = Dispatcher::builder(card).root(&self.root);
-        Ok(match &self.store {
-            Some(location) => builder.store(capcard_store::open(location)?),
-            None => builder,
-        })
+    /// Whether `--record` names this file, which then could never be read to its end.
+    pub(crate) fn records_to(&self, path: &Path) -> bool {
+        let real = |path: &Path| path.canonicalize().ok();
+        self.record.as_deref().and_then(real).is_some_and(|ours| Some(ours) == real(path))
     }
+
+    pub(crate) fn builder(&self, card: Card) -> Result<Builder, Failure> {
+        self.wire(card, false)
+    }
+
+    /// For a process that is on the real clock, and ends before a dispatcher would prune.
+    pub(crate) fn builder_after_pruning(&self, card: Card) -> Result<Builder, Failure> {
+        self.wire(card, true)
+    }
+
+    fn wire(&self, card: Card, prunes: bool) -> Result<Builder, Failure> {
+        let mut builder = Dispatcher::builder(card).root(&self.root);
+        if let Some(location) = &self.store {
+            let store = capcard_store::open(location)?;
+            if prunes && let Err(error) = store.prune(SystemTime::now()) {
+                output::note(format_args!("expired state could not be pruned: {error}"));
+            }
+            builder = builder.store(store);
+        }
+        if let Some(path) = &self.audit {
+            builder = builder.audit(AuditFile::open(path)?);
+        }
+        if let Some(path) = &self.record {
+            builder = builder.record(Noting(RecordingFile::open(path)?));
+        }
+        Ok(builder)
+    }
+}
+
+/// Says on standard error when a recording loses an entry.
+struct Noting(RecordingFile);
+
+impl Write for Noting {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let note = |error: &_| output::note(format_args!("the recording lost an entry: {error}"));
+        self.0.write(bytes).inspect_err(note)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// `message` without any argument that looks like a database's address with a password, as when
+/// one was given in the place of a file.
+pub(crate) fn without_passwords(message: &str) -> String {
+    let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
+    arguments.fold(message.to_owned(), |message, argument| {
+        let option = argument.split_once('=').filter(|(name, _)| name.starts_with("--"));
+        let value = option.map_or(&*argument, |(_, value)| value);
+        let has_login = value.split_once("://").is_some_and(|(_, rest)| {
+            rest.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
+        });
+        match has_login || value.contains("password=") {
+            true => message.replace(value, "<an address with a password>"),
+            false => message,
+        }
+    })
 }

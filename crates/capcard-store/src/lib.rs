@@ -25,12 +25,18 @@
 mod audit;
 mod bytes;
 mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod private;
+mod recording;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod wait;
 
 pub use audit::{AuditFile, AuditLog, Damage, DamageKind, Head, Logged, Records, Verification};
 pub use open::{DurableStore, Options, open};
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
+pub use recording::RecordingFile;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;

@@ -33,11 +33,19 @@ pub struct Options {
     pub(crate) create: bool,
     pub(crate) timeout: Duration,
     pub(crate) connections: usize,
+    #[cfg(feature = "postgres")]
+    pub(crate) lock_grace: Duration,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { create: true, timeout: Duration::from_secs(5), connections: 8 }
+        Self {
+            create: true,
+            timeout: Duration::from_secs(5),
+            connections: 8,
+            #[cfg(feature = "postgres")]
+            lock_grace: Duration::from_secs(3),
+        }
     }
 }
 
@@ -70,6 +78,15 @@ impl Options {
         self
     }
 
+    /// How long a lock's holder may be without a connection to PostgreSQL, while this process has
+    /// one, before it is taken for dead. Default: 3 seconds.
+    #[cfg(feature = "postgres")]
+    #[must_use]
+    pub fn lock_grace(mut self, grace: Duration) -> Self {
+        self.lock_grace = grace;
+        self
+    }
+
     /// Like [`open`], with these options.
     ///
     /// # Errors
@@ -80,11 +97,15 @@ impl Options {
             Location::File(path) => Ok(Arc::new(crate::SqliteStore::open_with(path, self)?)),
             #[cfg(not(feature = "sqlite"))]
             Location::File(_) => Err(not_built("SQLite", "sqlite")),
-            Location::Postgres(_url) => Err(not_built("PostgreSQL", "postgres")),
+            #[cfg(feature = "postgres")]
+            Location::Postgres(url) => Ok(Arc::new(crate::PostgresStore::open_with(url, self)?)),
+            #[cfg(not(feature = "postgres"))]
+            Location::Postgres(_) => Err(not_built("PostgreSQL", "postgres")),
         }
     }
 }
 
+#[cfg(not(all(feature = "sqlite", feature = "tls")))]
 pub(crate) fn not_built(what: &str, feature: &str) -> StoreError {
     StoreError::new(format!("this build has no {what}: turn on the `{feature}` feature"))
 }
@@ -98,14 +119,14 @@ pub(crate) fn accept_version(found: i32, ours: i32) -> Result<(), StoreError> {
 }
 
 #[derive(Debug, PartialEq)]
-enum Location<'a> {
+pub(crate) enum Location<'a> {
     File(&'a Path),
     Postgres(&'a str),
 }
 
 impl<'a> Location<'a> {
     /// A mistyped URL must not become the name of a file, nor be quoted: it may hold a password.
-    fn of(location: &'a OsStr) -> Result<Self, &'static str> {
+    pub(crate) fn of(location: &'a OsStr) -> Result<Self, &'static str> {
         const KEYWORDS: [&str; 6] = ["host", "hostaddr", "port", "user", "password", "dbname"];
         let Some(text) = location.to_str() else { return Ok(Self::File(Path::new(location))) };
         let (scheme, rest) = text.trim_start().split_once(':').unwrap_or_default();

@@ -51,5 +51,13 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 
 /// An error about a file, such as ``store `a.db`: permission denied``.
 pub(crate) fn error(what: &str, path: &Path, cause: impl Display) -> StoreError {
-    StoreError::new(format!("{what} `{}`: {cause}", path.display()))
+    let path = path.to_string_lossy();
+    // A URL that was given in place of a path may hold a password.
+    let is_url = path
+        .split_once(":/")
+        .is_some_and(|(scheme, rest)| scheme.len() > 1 && rest.contains(['@', '=']));
+    StoreError::new(match is_url {
+        true => format!("{what}: a URL is not the name of a file"),
+        false => format!("{what} `{path}`: {cause}"),
+    })
 }

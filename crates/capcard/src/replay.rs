@@ -20,8 +20,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::dispatch::erase_approver;
+use crate::event::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
 pub use crate::event::{Event, EventError};
-use crate::event::{Expectation, Kind, Opening, RecordedCall};
 use crate::state::keys;
 use crate::text::quoted;
 use crate::{
@@ -31,8 +31,6 @@ use crate::{
 
 /// Who answers tickets in a replay.
 const PERSON: &str = "transcript";
-
-type Ending = Option<Result<Value, String>>;
 
 /// Plays [`Event`]s through the ordinary dispatcher. A call's recorded `result` stands in for its
 /// handler.
@@ -50,7 +48,7 @@ pub struct Replay {
 struct Labelled {
     session: Session,
     ticket: String,
-    ending: Ending,
+    ending: Option<Ending>,
 }
 
 /// What a call or an answer got.
@@ -102,8 +100,8 @@ impl Replay {
                 let (outcome, asked) = self.call(call).await?;
                 return Ok(Some(Step { outcome, asked, expect: event.expect.clone() }));
             }
-            Kind::Answer { label, approves } => {
-                let outcome = self.answer(label, *approves).await?;
+            Kind::Answer(answer) => {
+                let outcome = self.answer(answer).await?;
                 return Ok(Some(Step { outcome, asked: None, expect: event.expect.clone() }));
             }
         }
@@ -157,7 +155,7 @@ impl Replay {
             })
         });
         let passed = session.authorize_with(call.to_call(), approver.as_ref()).await;
-        let outcome = end(passed, &call.ending).await;
+        let outcome = end(passed, call.ending.as_ref()).await;
         let asked = asked.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(label) = &call.label {
             let ticket =
@@ -169,19 +167,21 @@ impl Replay {
         Ok((outcome, asked.map(|ticket| ticket.verdict().clone())))
     }
 
-    async fn answer(&mut self, label: &str, approves: bool) -> Result<Outcome, SessionError> {
-        let Some(labelled) = self.labelled.get_mut(label) else {
+    async fn answer(&mut self, given: &RecordedAnswer) -> Result<Outcome, SessionError> {
+        let Some(labelled) = self.labelled.get(&given.label) else {
             return Ok(self.session().await?.redeem("").await);
         };
         // Any other failure shows in what redeeming then says.
-        let answered = self.dispatcher.approvals().answer(&labelled.ticket, answer(approves)).await;
+        let answered =
+            self.dispatcher.approvals().answer(&labelled.ticket, answer(given.approves)).await;
         if let Err(ApprovalError::Store(error)) = answered {
             return Err(error.into());
         }
         let passed = labelled.session.authorize_ticket(&labelled.ticket).await;
-        let outcome = end(passed, &labelled.ending).await;
+        let outcome = end(passed, given.ending.as_ref().or(labelled.ending.as_ref())).await;
         if let Outcome::Pending(again) = &outcome {
-            labelled.ticket = again.id().to_owned();
+            let again = Labelled { ticket: again.id().to_owned(), ..labelled.clone() };
+            self.labelled.insert(given.next_label.as_ref().unwrap_or(&given.label).clone(), again);
         }
         Ok(outcome)
     }
@@ -191,11 +191,16 @@ fn answer(approves: bool) -> Answer {
     if approves { Answer::approve(PERSON) } else { Answer::reject(PERSON) }
 }
 
-async fn end(passed: Result<Permit, Outcome>, ending: &Ending) -> Outcome {
-    match (passed, ending.clone()) {
+async fn end(passed: Result<Permit, Outcome>, ending: Option<&Ending>) -> Outcome {
+    let result = ending.cloned().map(|ending| match ending {
+        Ending::Output(output) => Ok(output),
+        Ending::Failed(error) => Err(HandlerError::failed(error)),
+        Ending::NothingHappened(error) => Err(HandlerError::nothing_happened(error)),
+    });
+    match (passed, result) {
         (Err(outcome), _) => outcome,
         (Ok(permit), None) => permit.skip(None).await,
-        (Ok(permit), Some(result)) => permit.report(result.map_err(HandlerError::failed)).await,
+        (Ok(permit), Some(result)) => permit.report(result).await,
     }
 }
 

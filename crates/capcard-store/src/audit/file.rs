@@ -169,7 +169,7 @@ fn still_locked() -> io::Error {
     io::Error::other("another writer has kept it locked for too long")
 }
 
-pub(super) fn read_key(log: &Path) -> io::Result<Option<Key>> {
+fn read_key(log: &Path) -> io::Result<Option<Key>> {
     let problem = |cause: &dyn fmt::Display| io::Error::other(format!("its `.key` file: {cause}"));
     match fs::read(log.with_added_extension("key")) {
         Ok(bytes) => (capcard::text::decode(&bytes).ok().and_then(|text| unhex(text.trim())))

@@ -1,7 +1,8 @@
 //! Reading an audit log, wherever it is kept.
 
+use std::ffi::OsStr;
 use std::fmt;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,10 +11,9 @@ use capcard::audit::Record;
 use capcard::store::StoreError;
 
 use super::chain::{Head, Link, is_torn, trimmed};
-use super::file::read_key;
 use super::verify::{Verification, verify};
-use crate::bytes::Key;
-use crate::private;
+use crate::open::Location;
+use crate::{Options, private};
 
 /// How many lines a store hands over at once, so that no reader keeps a snapshot open.
 pub(crate) const PAGE: i64 = 500;
@@ -25,8 +25,6 @@ pub(crate) trait Table: Send + Sync {
 
     /// The head that the next record will follow.
     fn head(&self) -> Result<Head, StoreError>;
-
-    fn key(&self) -> Key;
 }
 
 /// A reader of the audit log in a store or a file. It holds one page of records at a time.
@@ -43,6 +41,19 @@ impl AuditLog {
     /// The log in a JSON Lines file. Reading never changes the file.
     pub fn file(path: impl AsRef<Path>) -> Self {
         Self(Source::File(path.as_ref().to_owned()))
+    }
+
+    /// The log in a JSON Lines file, a SQLite file or a PostgreSQL database, whichever this is.
+    ///
+    /// # Errors
+    /// If there is no such log. Nothing is created.
+    pub fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
+        if let Ok(Location::File(path)) = Location::of(location.as_ref())
+            && !is_sqlite(path).map_err(|cause| private::error("audit log", path, cause))?
+        {
+            return Ok(Self::file(path));
+        }
+        Ok(Options::new().create(false).open(location)?.audit_log())
     }
 
     pub(crate) fn table(table: Arc<dyn Table>) -> Self {
@@ -71,15 +82,6 @@ impl AuditLog {
         verify(self.lines()?, &kept.copied().into_iter().chain(stored).collect::<Vec<_>>())
     }
 
-    /// Whether both logs are known to have the same secret, so that their digests compare.
-    pub fn shares_key_with(&self, other: &Self) -> bool {
-        let key = |log: &Self| match &log.0 {
-            Source::Table(table) => Some(table.key()),
-            Source::File(path) => read_key(path).ok().flatten(),
-        };
-        key(self).is_some_and(|ours| Some(ours) == key(other))
-    }
-
     fn lines(&self) -> Result<Lines, StoreError> {
         let reader = match &self.0 {
             Source::Table(table) => {
@@ -100,13 +102,26 @@ impl fmt::Debug for AuditLog {
     }
 }
 
+const SQLITE: &[u8] = b"SQLite format 3\0";
+
+fn is_sqlite(path: &Path) -> io::Result<bool> {
+    if !fs::metadata(path)?.is_file() {
+        return Ok(false);
+    }
+    // Closing a store's file would drop the locks that this process's connections have on it.
+    let mut log = path.canonicalize()?.into_os_string();
+    log.push("-wal");
+    Ok(Path::new(&log).exists()
+        || BufReader::new(File::open(path)?).fill_buf()?.starts_with(SQLITE))
+}
+
 fn open(path: &Path) -> io::Result<BufReader<File>> {
     let mut file = BufReader::new(File::open(path)?);
     match file.fill_buf()? {
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'{', 0, b'"', 0, ..] | [0, b'{', ..] => {
             Err(io::Error::other("it is in the UTF-16 encoding; convert it back to UTF-8"))
         }
-        start if start.starts_with(b"SQLite format 3\0") => {
+        start if start.starts_with(SQLITE) => {
             Err(io::Error::other("it is a SQLite file; open it as a store"))
         }
         _ => Ok(file),

@@ -161,10 +161,6 @@ impl Table for Shared {
     fn head(&self) -> Result<Head, StoreError> {
         self.file.read(|tables| tables.audit_head())
     }
-
-    fn key(&self) -> Key {
-        self.key
-    }
 }
 
 impl fmt::Debug for SqliteStore {

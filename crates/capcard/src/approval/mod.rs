@@ -108,21 +108,25 @@ impl Approvals {
     }
 
     /// Waits until the ticket is answered or expires, but no longer than `patience`, and returns
-    /// it as it then is.
+    /// it as it then is. It outlasts a store that is down for a while.
     pub async fn wait(&self, id: &str, patience: Duration) -> Result<Ticket, ApprovalError> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(5));
         loop {
-            let (ticket, left) = (self.get(id).await?, patience.saturating_sub(began.elapsed()));
-            if ticket.state() != TicketState::Pending || left.is_zero() {
-                return Ok(ticket);
+            let (found, left) = (self.get(id).await, patience.saturating_sub(began.elapsed()));
+            let may_change = match &found {
+                Ok(ticket) => ticket.state() == TicketState::Pending,
+                Err(error) => matches!(error, ApprovalError::Store(_)),
+            };
+            if !may_change || left.is_zero() {
+                return found;
             }
             sleep(pause.min(left)).await;
             pause = (pause * 2).min(Duration::from_millis(250));
         }
     }
 
-    /// Withdraws a ticket that nobody has answered.
-    pub(crate) async fn void(&self, id: &str) -> Result<(), ApprovalError> {
+    /// Withdraws a ticket, and erases its arguments. One that has been answered is left as it is.
+    pub async fn void(&self, id: &str) -> Result<(), ApprovalError> {
         self.change(id, |_, ticket, _, changes| {
             if ticket.is_approved().is_none() {
                 ticket.erase(changes);

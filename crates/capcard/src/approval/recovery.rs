@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::audit::AuditSink;
 use crate::state::{Books, Closing, Effect, SessionKey, keys};
-use crate::store::{RunRow, RunState, Store, StoreError, Stored};
+use crate::store::{RunRow, Store, StoreError, Stored};
 
 /// What an operator found that a call did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub enum RecoveryError {
     #[error("no call with this id has an unknown outcome")]
     Unknown,
     /// Its handler's time is not up.
-    #[error("the call may still be running; wait until its handler's time is up")]
+    #[error("the call may still be running: its handler's time is not up")]
     MayBeRunning,
     /// The store or the audit log did not answer.
     #[error(transparent)]
@@ -104,16 +104,17 @@ pub struct Recovery {
     books: Arc<Books>,
     /// `None` is every card.
     card: Option<Arc<str>>,
+    assumes_stopped: bool,
 }
 
 impl Recovery {
     /// The calls of every card in `store`, for a process that has no dispatcher.
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { books: Arc::new(Books::new(store)), card: None }
+        Self { books: Arc::new(Books::new(store)), card: None, assumes_stopped: false }
     }
 
     pub(crate) fn of_card(books: Arc<Books>, card: &str) -> Self {
-        Self { books, card: Some(card.into()) }
+        Self { books, card: Some(card.into()), assumes_stopped: false }
     }
 
     /// Sends the record of each settlement to `sink`, and still to the store if that keeps them.
@@ -123,6 +124,13 @@ impl Recovery {
         self
     }
 
+    /// Lets [`Self::settle`] take a call whose handler's time is not up, for an operator who knows
+    /// that its process has died.
+    #[must_use]
+    pub fn assume_stopped(self) -> Self {
+        Self { assumes_stopped: true, ..self }
+    }
+
     /// The calls that write, hold a budget or have an idempotency key, oldest first.
     pub async fn list(&self) -> Result<Vec<OpenCall>, RecoveryError> {
         let card = self.card.clone();
@@ -130,8 +138,7 @@ impl Recovery {
             let (now, mut open) = (books.now(), Vec::new());
             for (_, head) in books.store.list(keys::RUNS)? {
                 let row = RunRow::of(&head)?;
-                if row.state == RunState::Unknown && card.as_deref().is_none_or(|it| it == row.card)
-                {
+                if card.as_deref().is_none_or(|it| it == row.card) {
                     let may_be_running = row.started < row.deadline && now < row.deadline;
                     open.push(OpenCall { row: row.clone(), may_be_running });
                 }
@@ -146,7 +153,7 @@ impl Recovery {
     pub async fn settle(&self, id: &str, found: Settlement, by: &str) -> Result<(), RecoveryError> {
         let open = self.list().await?.into_iter().find(|call| call.id() == id);
         let OpenCall { row, may_be_running } = open.ok_or(RecoveryError::Unknown)?;
-        if may_be_running {
+        if may_be_running && !self.assumes_stopped {
             return Err(RecoveryError::MayBeRunning);
         }
         let effect = match found {

@@ -23,6 +23,18 @@ pub enum RecordKind {
     Settlement,
 }
 
+impl RecordKind {
+    /// The name in lower case, as it is stored.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Decision => "decision",
+            Self::Outcome => "outcome",
+            Self::Answer => "answer",
+            Self::Settlement => "settlement",
+        }
+    }
+}
+
 /// One entry of the audit trail. It holds no fact, no output and no handler's error text, and an
 /// argument's value only if the tool's `log` lists it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -63,6 +75,9 @@ pub struct Record {
     /// Keyed digests of the other declared arguments, and under `*` of whatever else was sent.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub digests: BTreeMap<String, String>,
+    /// Names the secret behind `digests`. Only those under one secret compare.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest_key_id: Option<String>,
     /// The paths that were checked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,

@@ -1,6 +1,7 @@
 //! Puts a dispatcher together.
 
 use std::fmt;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use super::wiring::Wiring;
 use super::{Approver, BuildError, Dispatcher, Gate, Handler, Lookup, erase_approver, facts};
 use crate::audit::AuditSink;
+use crate::event::Recorder;
 use crate::reach::Root;
 use crate::state::{Books, Overlay};
 use crate::store::{MemoryStore, Store};
@@ -79,6 +81,17 @@ impl Builder {
     /// Sends every audit record to `sink`, and still to the store if that keeps them.
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
         self.books.sink = Some(Arc::new(sink));
+        self
+    }
+
+    /// Writes all traffic to `out` as events, so that a [`Replay`](crate::replay::Replay) can show
+    /// what another card would have decided. It holds every message, fact, argument and result
+    /// in the clear.
+    ///
+    /// Each call's lines are one write, on the caller's thread. A write that fails is logged
+    /// through `tracing`, and refuses nothing.
+    pub fn record(mut self, out: impl Write + Send + 'static) -> Self {
+        self.books.recorder = Some(Arc::new(Recorder::new(Box::new(out))));
         self
     }
 

@@ -10,6 +10,7 @@ use tracing::{Instrument, Span};
 use super::handler::Token;
 use super::outcome::{DRY_RUN, Ended};
 use super::running::{Hold, Running};
+use super::session::Draft;
 use super::{Context, HandlerError, Outcome, Session, telemetry};
 use crate::decide::Memories;
 use crate::guard::{Stopped, within};
@@ -58,6 +59,8 @@ pub struct Permit {
     pub(super) verdict: Verdict,
     pub(super) context: Context,
     pub(super) span: Span,
+    /// Its lines of the recording, which wait for its result.
+    pub(super) draft: Option<Box<Draft>>,
 }
 
 impl Permit {
@@ -99,7 +102,10 @@ impl Permit {
 
     /// Says how the call ended, for a host that ran it itself. The output is held against the
     /// tool's `result` and `remember`, as a handler's is.
-    pub async fn report(self, result: Result<Value, HandlerError>) -> Outcome {
+    pub async fn report(mut self, result: Result<Value, HandlerError>) -> Outcome {
+        if let Some(draft) = &mut self.draft {
+            draft.end_with(&result, &self.session.gate().books.limits);
+        }
         let output = match result {
             Ok(output) => output,
             Err(error) => {
@@ -113,7 +119,8 @@ impl Permit {
         let memories = match checked_output(tool, &output, &self.session.gate().books.limits) {
             Ok(_) if tool.remember.is_empty() => Ok(Memories::default()),
             Ok(result) => {
-                self.session.remember(&self.context.0.bound, &passage, tool, &result).await
+                let (bound, draft) = (&self.context.0.bound, self.draft.as_deref_mut());
+                self.session.remember(bound, &passage, tool, &result, draft).await
             }
             Err(why) => return self.withhold(why).await,
         };

@@ -7,11 +7,13 @@ use super::Outcome;
 use crate::Verdict;
 use crate::text::escape;
 
-pub(super) fn span(call_id: Option<&str>) -> Span {
+pub(super) fn span(session: &str, call_id: Option<&str>) -> Span {
     tracing::info_span!(
         "execute_tool",
         otel.name = Empty,
         otel.kind = "internal",
+        otel.status_code = Empty,
+        gen_ai.conversation.id = &*escape(session),
         gen_ai.operation.name = "execute_tool",
         gen_ai.tool.name = Empty,
         gen_ai.tool.type = "function",
@@ -43,4 +45,5 @@ pub(super) fn ended(span: &Span, outcome: &Outcome) {
         Outcome::Pending(_) | Outcome::Ran(_) => None,
     };
     span.record("error.type", error);
+    span.record("otel.status_code", error.map(|_| "ERROR"));
 }

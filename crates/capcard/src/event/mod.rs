@@ -1,6 +1,7 @@
 //! The event format of transcripts, recordings and a card's `tests`.
 
 mod members;
+mod recorder;
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,6 +9,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use self::members::Members;
+pub(crate) use self::recorder::{Place, Recorder};
 use crate::text::{listed, quoted};
 use crate::time::Moment;
 use crate::{Decision, Trust};
@@ -35,7 +37,26 @@ pub(crate) enum Kind {
     Skill(String),
     Clock(Moment),
     Call(RecordedCall),
-    Answer { label: String, approves: bool },
+    Answer(RecordedAnswer),
+}
+
+/// What stands in for a handler.
+#[derive(Debug, Clone)]
+pub(crate) enum Ending {
+    Output(Value),
+    Failed(String),
+    /// An `error` that is an object with `"nothing_happened": true`.
+    NothingHappened(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct RecordedAnswer {
+    pub(crate) label: String,
+    pub(crate) approves: bool,
+    /// In place of the call's own.
+    pub(crate) ending: Option<Ending>,
+    /// The label of the new ticket, if the call asks again.
+    pub(crate) next_label: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -51,7 +72,7 @@ pub(crate) struct RecordedCall {
     /// As the model emitted it, so that what is wrong with it is the gate's to find.
     pub(crate) text: String,
     pub(crate) source: Option<String>,
-    pub(crate) ending: Option<Result<Value, String>>,
+    pub(crate) ending: Option<Ending>,
     /// Whether a person approves, if asked.
     pub(crate) answer: Option<bool>,
     pub(crate) label: Option<String>,
@@ -117,7 +138,8 @@ impl FromStr for Event {
         match key {
             "tool" => known.extend(CALL_KEYS.into_iter().chain(["arguments"])),
             "call" => known.extend(CALL_KEYS),
-            "approve" | "reject" => known.push("expect"),
+            "approve" => known.extend(["result", "error", "as", "expect"]),
+            "reject" => known.push("expect"),
             _ => {}
         }
         event.allow_only(&format!("a `{key}` event"), &known)?;
@@ -142,7 +164,12 @@ fn kind(key: &str, event: &Members<'_>) -> Result<Kind, EventError> {
                 EventError(format!("`clock` must be {wanted}, not {}", quoted(&time)))
             })?)
         }
-        "approve" | "reject" => Kind::Answer { label: text()?, approves: key == "approve" },
+        "approve" | "reject" => Kind::Answer(RecordedAnswer {
+            label: text()?,
+            approves: key == "approve",
+            ending: ending(event)?,
+            next_label: event.text("as")?,
+        }),
         _ => Kind::Call(call(event)?),
     })
 }
@@ -178,22 +205,30 @@ fn call(event: &Members<'_>) -> Result<RecordedCall, EventError> {
         }
         (None, call) => serde_json::from_str(call).unwrap_or_else(|_| call.to_owned()),
     };
-    let error = event.text("error").unwrap_or_else(|_| event.raw("error").map(str::to_owned));
-    let ending = match (event.value("result")?, error) {
-        (None | Some(Value::Null), Some(error)) => Some(Err(error)),
-        (Some(_), Some(_)) => {
-            return Err(EventError("a call cannot have both `result` and `error`".into()));
-        }
-        (result, None) => result.map(Ok),
-    };
     let answer = event.word("answer", &[("approve", true), ("reject", false)])?;
     Ok(RecordedCall {
         text,
         source: event.text("source")?,
-        ending,
+        ending: ending(event)?,
         answer,
         label: event.text("as")?,
     })
+}
+
+fn ending(event: &Members<'_>) -> Result<Option<Ending>, EventError> {
+    let error = event.text("error").map(|text| text.map(Ending::Failed)).unwrap_or_else(|_| {
+        let raw = event.raw("error")?;
+        let flag = Members::parse("`error`", raw).ok().and_then(|it| it.raw("nothing_happened"));
+        let ending = if flag == Some("true") { Ending::NothingHappened } else { Ending::Failed };
+        Some(ending(raw.to_owned()))
+    });
+    match (event.value("result")?, error) {
+        (None | Some(Value::Null), Some(error)) => Ok(Some(error)),
+        (Some(_), Some(_)) => {
+            Err(EventError("a call cannot have both `result` and `error`".into()))
+        }
+        (result, None) => Ok(result.map(Ending::Output)),
+    }
 }
 
 fn expectation(text: &str) -> Result<Expectation, EventError> {

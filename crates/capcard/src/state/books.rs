@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::keys;
 use crate::Limits;
 use crate::audit::{AuditSink, Record};
+use crate::event::Recorder;
 use crate::guard::{caught, within};
 use crate::store::{Changes, Committed, Rows, Store, StoreError};
 use crate::time::Moment;
@@ -19,6 +20,7 @@ const PRUNE_EVERY: Duration = Duration::from_mins(1);
 pub(crate) struct Books {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) sink: Option<Arc<dyn AuditSink>>,
+    pub(crate) recorder: Option<Arc<Recorder>>,
     pub(crate) clock: Option<Clock>,
     pub(crate) limits: Limits,
     pub(crate) is_dry_run: bool,
@@ -33,6 +35,7 @@ impl Books {
         Self {
             store,
             sink: None,
+            recorder: None,
             clock: None,
             limits: Limits::default(),
             is_dry_run: false,

@@ -1,11 +1,12 @@
 //! A budget's counter over a sliding window.
 //!
 //! The head holds the running total and the newest spends, and older spends lie in pages. Each
-//! spend is read once more, as it leaves the window, so a check costs the same at any size.
+//! spend is read at most once more, as it leaves the window, so a check costs the same at any size.
+//! Each chapter of pages has a row with its sum, so that a burst leaves without being read.
 
 use std::time::Duration;
 
-use compact_str::ToCompactString;
+use compact_str::{CompactString, ToCompactString, format_compact};
 use rust_decimal::Decimal;
 
 use super::{keys, read};
@@ -16,6 +17,16 @@ use crate::store::{
 use crate::time::Moment;
 
 const PAGE: u64 = 64;
+const PAGES_A_CHAPTER: u64 = 64;
+const CHAPTER: u64 = PAGE * PAGES_A_CHAPTER;
+
+/// How many pages that have left the window one spend deletes.
+const SWEEP: u64 = 8;
+
+/// The row of a full chapter: one spend, of its sum, at the time of its last.
+fn chapter_item(number: u64) -> CompactString {
+    format_compact!("c/{number}")
+}
 
 /// A counter, less the spends that have left its window.
 #[derive(Debug)]
@@ -44,6 +55,17 @@ impl Counter {
         }
         (counter.total, counter.first, counter.first_at) = (row.total.0, row.first, row.first_at);
         while has_left(counter.first_at) {
+            if counter.first.is_multiple_of(CHAPTER)
+                && counter.first + CHAPTER <= row.pages * PAGE
+                && let Some(sum) =
+                    rows.get(&counter.group, &chapter_item(counter.first / CHAPTER))?
+                && let [Spend(last, Amount(sum))] = *SpendPage::of(&sum)?.0
+                && has_left(last)
+            {
+                counter.total = counter.total.checked_sub(sum).unwrap_or(counter.total);
+                counter.first += CHAPTER;
+                continue;
+            }
             let number = counter.first / PAGE;
             let page;
             let spends = if number < row.pages {
@@ -84,11 +106,16 @@ impl Counter {
             Some(head) => CounterRow::of(&head)?.clone(),
             None => {
                 changes.push(&group, HEAD, None);
-                CounterRow { life: keys::random_life()?, ..CounterRow::default() }
+                let (life, chapter) = (keys::random_life()?, Some(Amount::default()));
+                CounterRow { life, chapter, ..CounterRow::default() }
             }
         };
-        for left in row.first / PAGE..first / PAGE {
+        for left in row.swept..(first / PAGE).min(row.swept + SWEEP) {
             changes.push(&group, &left.to_compact_string(), None);
+            if left.is_multiple_of(PAGES_A_CHAPTER) {
+                changes.push(&group, &chapter_item(left / PAGES_A_CHAPTER), None);
+            }
+            row.swept = left + 1;
         }
         let sum = |a| add_exactly(a, amount).ok_or_else(|| StoreError::new("a counter overflows"));
         (row.total, row.first, row.first_at) = (Amount(sum(total)?), first, first_at);
@@ -100,17 +127,32 @@ impl Counter {
             }
             _ => {
                 if row.tail.len() as u64 == PAGE {
-                    let page = SpendPage(std::mem::take(&mut row.tail)).into_entry();
-                    changes.push(&group, &row.pages.to_compact_string(), Some(page));
-                    row.pages += 1;
+                    row.turn_page(&group, changes);
                 }
                 row.tail.push(Spend(at, Amount(amount)));
             }
         }
+        row.chapter = row.chapter.and_then(|sum| add_exactly(sum.0, amount)).map(Amount);
         row.expires = window.map(|window| at.plus(window));
         let (life, spend) = (row.life, row.pages * PAGE + row.tail.len() as u64 - 1);
         changes.push(&group, HEAD, Some(row.into_entry()));
         Ok(Reserved::Counter { group: group.into(), life, spend, amount: Amount(amount) })
+    }
+}
+
+impl CounterRow {
+    fn turn_page(&mut self, group: &str, changes: &mut Changes) {
+        let (spends, chapter) = (std::mem::take(&mut self.tail), self.pages / PAGES_A_CHAPTER);
+        if (self.pages + 1).is_multiple_of(PAGES_A_CHAPTER)
+            && let (Some(sum), Some(last)) = (self.chapter.replace(Amount::default()), spends.last())
+            // A chapter that has begun to leave is never skipped whole.
+            && self.first <= chapter * CHAPTER
+        {
+            let sum = SpendPage(vec![Spend(last.0, sum)]).into_entry();
+            changes.push(group, &chapter_item(chapter), Some(sum));
+        }
+        changes.push(group, &self.pages.to_compact_string(), Some(SpendPage(spends).into_entry()));
+        self.pages += 1;
     }
 }
 
@@ -126,13 +168,21 @@ pub(super) fn give_back(
         return Ok(());
     };
     let (number, at) = (spend / PAGE, (spend % PAGE) as usize);
-    if number < row.pages {
-        let item = number.to_compact_string();
+    let mut lessen = |item: CompactString, at: usize| {
         let Some(mut page) = read::<SpendPage>(rows, group, &item)? else { return Ok(()) };
         page.0.get_mut(at).into_iter().for_each(|spend| spend.1.lessen(amount));
         changes.push(group, &item, Some(page.into_entry()));
+        Ok::<(), StoreError>(())
+    };
+    if number < row.pages {
+        lessen(number.to_compact_string(), at)?;
     } else if let Some(spend) = row.tail.get_mut(at) {
         spend.1.lessen(amount);
+    }
+    if spend / CHAPTER < row.pages / PAGES_A_CHAPTER {
+        lessen(chapter_item(spend / CHAPTER), 0)?;
+    } else if let Some(sum) = &mut row.chapter {
+        sum.lessen(amount);
     }
     row.total.lessen(amount);
     changes.push(group, HEAD, Some(row.into_entry()));

@@ -15,13 +15,14 @@ mod session;
 mod settle;
 mod tickets;
 
-pub(crate) use admit::{Admission, Admitted, Passage};
+pub(crate) use admit::{Admission, Admitted, Entered, Passage, Turn};
 pub(crate) use books::Books;
 pub(crate) use conclude::{Case, conclude};
 pub(crate) use lock::{Held, Locks};
 pub(crate) use overlay::Overlay;
 pub(crate) use record::micros;
 pub(crate) use session::{SessionKey, Snapshot};
+use settle::ended_run;
 pub(crate) use settle::{Closing, Effect};
 pub(crate) use tickets::{StoredTicket, ticket_refusal};
 

@@ -66,6 +66,10 @@ impl Passage {
         if !others.is_empty() {
             record.digests.insert("*".into(), digest(key, &others));
         }
+        if !record.digests.is_empty() {
+            record.digest_key_id =
+                Some(blake3::keyed_hash(key, b"id").to_hex().chars().take(8).collect());
+        }
         Ok(record)
     }
 

@@ -1,6 +1,7 @@
 //! The transaction that ends a call: gives back or keeps its budgets, and records the outcome.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use compact_str::CompactString;
 use smallvec::SmallVec;
@@ -12,6 +13,16 @@ use crate::store::{
     Changes, HEAD, Remembered, Reserved, Rows, RunRow, RunState, SessionRow, StoreError, Stored,
     TracePage,
 };
+use crate::time::Moment;
+
+/// How long a host's idempotency key is remembered after its call ends.
+pub(super) const KEYS_KEPT_FOR: Duration = Duration::from_hours(30 * 24);
+
+/// Where a run moves when it ends under a host's key, so that listing the open ones stays cheap.
+/// Every change to it holds the open run's group.
+pub(super) fn ended_run(open: &str) -> String {
+    open.replacen(keys::RUNS, "k/", 1)
+}
 
 /// What a call did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,7 +94,7 @@ impl Closing {
         groups.extend(holds_session.then_some(key.group.as_str()));
         books.transact(&mut groups, |rows, changes| {
             let now = books.now();
-            let is_first = self.close_run(run_group.as_deref(), rows, changes)?;
+            let is_first = self.close_run(run_group.as_deref(), now, rows, changes)?;
             if self.must_be_first && !is_first {
                 return Err(StoreError::new("the call has just been settled"));
             }
@@ -118,20 +129,30 @@ impl Closing {
     fn close_run(
         &self,
         group: Option<&str>,
+        now: Moment,
         rows: &mut dyn Rows,
         changes: &mut Changes,
     ) -> Result<bool, StoreError> {
         let (Some(group), Some(ours)) = (group, &self.run) else { return Ok(false) };
-        let is_open = |run: &RunRow| run.call == ours.call && run.state == RunState::Unknown;
+        let is_open = |run: &RunRow| run.call == ours.call;
         let Some(run) = read(rows, group, HEAD)?.filter(is_open) else { return Ok(false) };
-        let kept = match self.effect {
-            // The dispatcher has stopped waiting, so an operator need not wait either.
-            Effect::Unknown => Some(RunRow { deadline: run.started, ..run }),
-            Effect::Ran if run.host_key => Some(RunRow { state: RunState::Ran, ..run }),
-            Effect::Failed if run.host_key => Some(RunRow { state: RunState::Failed, ..run }),
-            _ => None,
+        let ended = match self.effect {
+            Effect::Unknown => {
+                // The dispatcher has stopped waiting, so an operator need not wait either.
+                let run = RunRow { deadline: run.started, ..run };
+                changes.push(group, HEAD, Some(run.into_entry()));
+                return Ok(true);
+            }
+            Effect::Ran => Some(RunState::Ran),
+            Effect::Failed => Some(RunState::Failed),
+            Effect::NothingHappened => None,
         };
-        changes.push(group, HEAD, kept.map(Stored::into_entry));
+        if let Some(state) = ended.filter(|_| run.host_key) {
+            let expires = Some(now.plus(KEYS_KEPT_FOR));
+            let run = RunRow { state, expires, reserved: Vec::new(), ..run };
+            changes.push(&ended_run(group), HEAD, Some(run.into_entry()));
+        }
+        changes.push(group, HEAD, None);
         Ok(true)
     }
 

@@ -47,7 +47,7 @@ impl Entry {
             Row::Ticket(row) => Some(row.forgotten),
             Row::TicketBody(row) => Some(row.expires),
             Row::CallTickets(row) => Some(row.expires),
-            Row::Run(row) => Some(row.expires),
+            Row::Run(row) => row.expires,
             Row::Trace(_) | Row::Spends(_) => None,
         }
     }
@@ -177,6 +177,10 @@ pub(crate) struct CounterRow {
     /// How many full pages came before `tail`.
     pub(crate) pages: u64,
     pub(crate) tail: Vec<Spend>,
+    /// The sum of the chapter that `tail` is in; `None` if it has too many digits.
+    pub(crate) chapter: Option<Amount>,
+    /// How many pages have been deleted.
+    pub(crate) swept: u64,
     pub(crate) expires: Option<Moment>,
 }
 
@@ -251,7 +255,7 @@ pub(crate) struct RunRow {
     pub(crate) deadline: Moment,
     pub(crate) state: RunState,
     pub(crate) reserved: Vec<Reserved>,
-    pub(crate) expires: Moment,
+    pub(crate) expires: Option<Moment>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

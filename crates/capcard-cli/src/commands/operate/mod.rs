@@ -1,14 +1,101 @@
 //! Tickets, the audit log and unsettled calls.
 
+mod approvals;
+mod audit;
+mod unknown;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use capcard_store::{AuditFile, DurableStore, Options};
+use jiff::Timestamp;
 
 use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Approvals(approvals::Args),
+    Audit(audit::Args),
+    Unknown(unknown::Args),
+    /// Delete a store's expired sessions, counters and tickets
+    ///
+    /// A running dispatcher does this by itself. The audit log is never pruned.
+    Prune(StoreArg),
+}
 
 impl Command {
     pub(crate) fn run(self) -> Result<ExitCode, Failure> {
-        match self {}
+        match self {
+            Self::Approvals(args) => approvals::run(args)?,
+            Self::Audit(args) => return audit::run(args),
+            Self::Unknown(args) => unknown::run(args)?,
+            Self::Prune(store) => store.open()?.prune(SystemTime::now())?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct StoreArg {
+    /// The SQLite file or PostgreSQL URL
+    #[arg(
+        long,
+        global = true,
+        value_name = "PATH|URL",
+        env = "CAPCARD_STORE",
+        hide_env_values = true
+    )]
+    store: Option<PathBuf>,
+}
+
+impl StoreArg {
+    /// Never creates one: a mistyped name must not look like a store with nothing waiting.
+    fn open(&self) -> Result<Arc<dyn DurableStore>, Failure> {
+        let missing = || Failure::new("name the store with --store or CAPCARD_STORE");
+        Ok(Options::new().create(false).open(self.store.as_ref().ok_or_else(missing)?)?)
+    }
+}
+
+/// Who vouches for a change, and where else it is recorded.
+#[derive(clap::Args)]
+struct Signature {
+    /// Who says so, for the audit log
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    by: String,
+    /// Also append the record to this audit file
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+}
+
+impl Signature {
+    fn audit_file(&self) -> Result<Option<AuditFile>, Failure> {
+        Ok(self.audit.as_ref().map(AuditFile::open).transpose()?)
+    }
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a name cannot be empty")
+}
+
+/// Such as `2030-01-01T09:00:00Z (in 23h 59m)`.
+fn when(time: SystemTime) -> String {
+    let (distance, before, after) = match time.duration_since(SystemTime::now()) {
+        Ok(ahead) => (ahead, "in ", ""),
+        Err(behind) => (behind.duration(), "", " ago"),
+    };
+    let distance = match distance.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3_600 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h {}m", seconds / 3_600, seconds % 3_600 / 60),
+        seconds => format!("{}d", seconds / 86_400),
+    };
+    let time = Timestamp::try_from(time).unwrap_or(Timestamp::MAX);
+    format!("{time:.0} ({before}{distance}{after})")
+}
+
+/// One line of a description. Every value passes through here, and so is escaped.
+fn field(out: &mut impl std::io::Write, name: &str, value: &str) -> std::io::Result<()> {
+    writeln!(out, "  {name:<10} {}", capcard::text::escape(value))
 }

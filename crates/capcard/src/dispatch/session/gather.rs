@@ -3,6 +3,7 @@
 use std::sync::{Arc, PoisonError, RwLockReadGuard};
 
 use super::Session;
+use super::transcribe::{Draft, LookedUp};
 use crate::decide::{self, Fetched, Locking, Memories, Need, Scene};
 use crate::dispatch::facts::Bound;
 use crate::expr::Trace;
@@ -26,6 +27,8 @@ pub(super) fn unsettled() -> StoreError {
 pub(super) struct Gathered {
     pub(super) fetched: Fetched,
     pub(super) lock: Option<Held>,
+    /// Empty unless there is a recording.
+    pub(super) looked_up: LookedUp,
 }
 
 impl Session {
@@ -93,6 +96,9 @@ impl Session {
                     }
                     Err(stopped) => Err(format!("has a lookup that {stopped}")),
                 };
+                if gate.books.recorder.is_some() {
+                    gathered.looked_up.add(&fact.name.value, &key, &returned);
+                }
                 gathered.fetched.add((position, fact), key, returned, limits);
             }
             Need::Trace => self.load_trace(row.trace_pages).await?,
@@ -132,6 +138,7 @@ impl Session {
         passage: &Passage,
         tool: &Tool,
         result: &Json<'_>,
+        draft: Option<&mut Draft>,
     ) -> Result<Memories, StoreError> {
         let (row, mut gathered) = (self.latest(), Gathered::default());
         for _ in 0..MOST_ATTEMPTS {
@@ -140,7 +147,12 @@ impl Session {
                 let scene = self.scene(bound, &row, self.gate().books.now());
                 let scene = Scene { trace: trace.as_deref(), fetched, ..scene };
                 match decide::remember(&scene, tool, &passage.call.arguments, result) {
-                    Ok(memories) => return Ok(memories),
+                    Ok(memories) => {
+                        if let Some(draft) = draft {
+                            draft.also_looked_up(std::mem::take(&mut gathered.looked_up));
+                        }
+                        return Ok(memories);
+                    }
                     Err(need) => need,
                 }
             };

@@ -3,8 +3,11 @@
 mod authorize;
 mod gather;
 mod open;
+mod pass;
 mod preview;
+mod redeem;
 mod status;
+mod transcribe;
 
 use std::fmt;
 use std::sync::atomic::Ordering;
@@ -16,6 +19,7 @@ use serde_json::Value;
 pub use open::{ChildBuilder, SessionBuilder};
 pub use preview::Explanation;
 pub use status::SessionStatus;
+pub(super) use transcribe::Draft;
 
 use super::facts::{self, Bound, Given};
 use super::{Gate, SessionError};
@@ -56,15 +60,16 @@ impl Session {
     pub async fn user_message(&self, text: &str) -> Result<(), SessionError> {
         self.as_parent()?;
         let page = self.bound().policy.uses_said.then(|| TracePage::Said(text.to_owned()));
-        if page.is_none() && self.latest().said_lost {
-            return Ok(());
+        if page.is_some() || !self.latest().said_lost {
+            let key = Arc::clone(&self.shared.key);
+            self.update(move |books, row, changes| match page {
+                Some(page) => _ = books.add_page(&key.group, row, page, changes),
+                None => row.said_lost = true,
+            })
+            .await?;
         }
-        let key = Arc::clone(&self.shared.key);
-        self.update(move |books, row, changes| match page {
-            Some(page) => drop(books.add_page(&key.group, row, page, changes)),
-            None => row.said_lost = true,
-        })
-        .await
+        self.transcribe_text("user", text);
+        Ok(())
     }
 
     /// Reports that the model is about to be shown text that the user did not write, which taints
@@ -76,8 +81,10 @@ impl Session {
         if !self.latest().tracked {
             return Err(SessionError::NotTracked);
         }
-        let name = crate::text::clip(name, 120).into_owned();
-        self.update(move |_, row, _| row.taint(&name)).await
+        let clipped = crate::text::clip(name, 120).into_owned();
+        self.update(move |_, row, _| row.taint(&clipped)).await?;
+        self.transcribe_text("document", name);
+        Ok(())
     }
 
     /// Makes a skill's tools callable.
@@ -86,8 +93,10 @@ impl Session {
         if !self.bound().policy.skills.contains_key(skill) {
             return Err(SessionError::UnknownSkill(skill.to_owned()));
         }
-        let skill = skill.into();
-        self.update(move |_, row, _| row.version += u64::from(row.skills.insert(skill))).await
+        let name = skill.into();
+        self.update(move |_, row, _| row.version += u64::from(row.skills.insert(name))).await?;
+        self.transcribe_text("skill", skill);
+        Ok(())
     }
 
     /// Replaces the facts that `facts` names. Those that the card does not declare are not read,
@@ -124,7 +133,7 @@ impl Session {
         ChildBuilder::new(self.clone())
     }
 
-    fn as_parent(&self) -> Result<(), SessionError> {
+    pub(crate) fn as_parent(&self) -> Result<(), SessionError> {
         self.narrowing.is_none().then_some(()).ok_or(SessionError::OnlyParent)
     }
 

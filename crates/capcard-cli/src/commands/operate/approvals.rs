@@ -1,0 +1,131 @@
+//! `capcard approvals`
+
+use std::io::{self, Write};
+
+use capcard::{Answer, Approvals, Ticket, TicketState, block_on};
+
+use super::{Signature, StoreArg, field, when};
+use crate::failure::Failure;
+use crate::output::{self, Format};
+
+/// How much of a call's arguments a list shows.
+const LISTED_BYTES: usize = 1_000;
+
+/// List, show, approve and reject the calls that wait for a person
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    store: StoreArg,
+    /// How to print tickets
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the tickets that wait for an answer, oldest first
+    List {
+        /// Also those that are approved but not yet spent, and those that are rejected
+        #[arg(long)]
+        all: bool,
+        /// Only this card's
+        #[arg(long, value_name = "NAME")]
+        card: Option<String>,
+        /// Only this session's
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+    },
+    /// Show one ticket in full
+    Show {
+        /// The ticket's id
+        ticket: String,
+    },
+    /// Approve a ticket; its call runs when its session redeems it or makes the call again
+    Approve(Reply),
+    /// Reject a ticket, or withdraw an approval that is not yet spent
+    Reject(Reply),
+}
+
+#[derive(clap::Args)]
+struct Reply {
+    /// The ticket's id
+    ticket: String,
+    #[command(flatten)]
+    signature: Signature,
+    /// A remark for the audit log
+    #[arg(long, value_name = "TEXT")]
+    comment: Option<String>,
+}
+
+pub(super) fn run(args: Args) -> Result<(), Failure> {
+    let approvals = Approvals::new(args.store.open()?);
+    let ticket = match args.action {
+        Action::List { all, card, session } => {
+            let mut tickets = block_on(approvals.list())?;
+            tickets.retain(|ticket| {
+                (all || ticket.state() == TicketState::Pending)
+                    && card.as_deref().is_none_or(|card| card == ticket.card())
+                    && session.as_deref().is_none_or(|session| session == ticket.session())
+            });
+            return list(&tickets, args.format);
+        }
+        Action::Show { ticket } => block_on(approvals.get(ticket.trim()))?,
+        Action::Approve(reply) => reply.give(approvals, Answer::approve)?,
+        Action::Reject(reply) => reply.give(approvals, Answer::reject)?,
+    };
+    match args.format {
+        Format::Text => Ok(describe(&mut io::stdout(), &ticket, usize::MAX)?),
+        Format::Json => output::json_line(&mut io::stdout(), &ticket),
+    }
+}
+
+impl Reply {
+    fn give(self, approvals: Approvals, answer: fn(String) -> Answer) -> Result<Ticket, Failure> {
+        let approvals = self.signature.audit_file()?.into_iter().fold(approvals, Approvals::audit);
+        let answer = self.comment.into_iter().fold(answer(self.signature.by), Answer::comment);
+        Ok(block_on(approvals.answer(self.ticket.trim(), answer))?)
+    }
+}
+
+fn list(tickets: &[Ticket], format: Format) -> Result<(), Failure> {
+    let out = &mut io::stdout().lock();
+    if format == Format::Json {
+        return output::json_line(out, &tickets);
+    }
+    for ticket in tickets {
+        describe(out, ticket, LISTED_BYTES)?;
+        writeln!(out)?;
+    }
+    let pending = tickets.iter().filter(|ticket| ticket.state() == TicketState::Pending).count();
+    Ok(writeln!(out, "{pending} waiting for an answer")?)
+}
+
+fn describe(out: &mut impl Write, ticket: &Ticket, most_bytes: usize) -> io::Result<()> {
+    writeln!(out, "{}  {}", capcard::text::escape(ticket.id()), ticket.state())?;
+    field(out, "tool", ticket.tool())?;
+    let arguments = ticket.arguments().to_string();
+    let arguments = match arguments.split_at(arguments.floor_char_boundary(most_bytes)) {
+        _ if ticket.arguments().is_null() => "(erased)".to_owned(),
+        (whole, "") => whole.to_owned(),
+        (start, rest) => format!("{start}… ({} more bytes: see `show`)", rest.len()),
+    };
+    field(out, "arguments", &arguments)?;
+    for ask in ticket.asks() {
+        field(out, "asks", &format!("{} (card line {})", ask.reason(), ask.line()))?;
+        field(out, "", ask.message())?;
+        ask.details().try_for_each(|(name, value)| field(out, "", &format!("{name} = {value}")))?;
+    }
+    field(out, "card", ticket.card())?;
+    field(out, "session", ticket.session())?;
+    let (created, expires) = (when(ticket.created()), when(ticket.expires()));
+    let rest = [
+        ("source", ticket.source()),
+        ("created", Some(&*created)),
+        ("expires", Some(&*expires)),
+        ("by", ticket.answered_by()),
+        ("comment", ticket.comment()),
+    ];
+    rest.into_iter().try_for_each(|(name, value)| value.map_or(Ok(()), |it| field(out, name, it)))
+}

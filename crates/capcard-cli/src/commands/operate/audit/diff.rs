@@ -1,0 +1,154 @@
+//! `capcard audit diff`
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use capcard::audit::{Record, RecordKind};
+use capcard::text::escape;
+use capcard_store::AuditLog;
+use serde::Serialize;
+use serde_json::json;
+
+use super::filter::Scope;
+use super::show::logged_values;
+use super::{LogArg, StoreArg};
+use crate::failure::Failure;
+use crate::output::{self, Format};
+
+/// Show where a real run drifted from its dry run
+///
+/// Calls are paired by tool and arguments. From a log that holds both runs, the first side takes
+/// the dry one and the second the real one. Exits with 1 if there is drift.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Args {
+    #[command(flatten)]
+    dry: LogArg,
+    /// The real run's log [default: the same one]
+    real: Option<PathBuf>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+/// A decision, and how its call ended.
+#[derive(Serialize)]
+struct Call {
+    seq: u64,
+    #[serde(flatten)]
+    record: Record,
+}
+
+#[derive(Serialize)]
+struct Drift<'a> {
+    kind: &'static str,
+    dry: Option<&'a Call>,
+    real: Option<&'a Call>,
+}
+
+pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool, Failure> {
+    let [dry, real] = calls(&args.dry.open(store)?, &args.scope)?;
+    let (dry, real) = match &args.real {
+        None if dry.is_empty() => {
+            return Err(Failure::new("the log holds no dry run; name two logs"));
+        }
+        None => (dry, real),
+        Some(other) => {
+            let [other_dry, other_real] = calls(&AuditLog::open(other)?, &args.scope)?;
+            let first_of = |first: Vec<Call>, second| if first.is_empty() { second } else { first };
+            (first_of(dry, real), first_of(other_real, other_dry))
+        }
+    };
+    let keys = dry.iter().chain(&real).filter_map(|call| call.record.digest_key_id.as_ref());
+    let compares_digests = keys.collect::<HashSet<_>>().len() <= 1;
+    if !compares_digests {
+        output::note(
+            "the runs have different secrets, so only logged arguments are compared; to compare \
+             all, give both runs one store, one audit file, or copies of one `.key` file",
+        );
+    }
+    let (drift, out) = (pair(&dry, &real, compares_digests), &mut io::stdout().lock());
+    if format == Format::Json {
+        let (dry, real) = (dry.len(), real.len());
+        let report = json!({"dry": dry, "real": real, "all_arguments_compared": compares_digests, "drift": drift});
+        return output::json_line(out, &report).map(|()| drift.is_empty());
+    }
+    for Drift { kind, dry, real } in &drift {
+        writeln!(out, "{}", kind.replace('_', " "))?;
+        dry.iter().try_for_each(|call| call.describe(out, "dry"))?;
+        real.iter().try_for_each(|call| call.describe(out, "real"))?;
+    }
+    writeln!(
+        out,
+        "dry calls: {}, real calls: {}, differences: {}",
+        dry.len(),
+        real.len(),
+        drift.len()
+    )?;
+    Ok(drift.is_empty())
+}
+
+/// The calls of a log's dry runs, and those of its real ones.
+fn calls(log: &AuditLog, scope: &Scope) -> Result<[Vec<Call>; 2], Failure> {
+    let (mut calls, mut positions) = (Vec::<Call>::new(), HashMap::new());
+    for logged in log.records()? {
+        let logged = logged?;
+        let record = logged.record();
+        if record.kind == RecordKind::Decision && scope.holds(record) {
+            positions.insert(record.call.clone(), calls.len());
+            calls.push(Call { seq: logged.seq(), record: record.clone() });
+        } else if record.outcome.is_some()
+            && let Some(call) = positions.get(&record.call).and_then(|&at| calls.get_mut(at))
+        {
+            call.record.outcome.clone_from(&record.outcome);
+        }
+    }
+    let runs: (Vec<_>, Vec<_>) = calls.into_iter().partition(|call| call.record.dry_run);
+    Ok(runs.into())
+}
+
+fn pair<'a>(dry: &'a [Call], real: &'a [Call], compares_digests: bool) -> Vec<Drift<'a>> {
+    let mut unpaired: HashMap<String, VecDeque<&Call>> = HashMap::new();
+    for call in real {
+        unpaired.entry(call.identity(compares_digests)).or_default().push_back(call);
+    }
+    let (mut drift, mut previous) = (Vec::new(), 0);
+    for call in dry {
+        let twin = unpaired.get_mut(&call.identity(compares_digests)).and_then(VecDeque::pop_front);
+        let kind = match twin {
+            None => Some("only_in_dry_run"),
+            Some(twin) if call.result() != twin.result() => Some("changed"),
+            Some(twin) => (twin.seq < previous).then_some("reordered"),
+        };
+        previous = twin.map_or(previous, |twin| twin.seq);
+        drift.extend(kind.map(|kind| Drift { kind, dry: Some(call), real: twin }));
+    }
+    let mut extra: Vec<_> = unpaired.into_values().flatten().collect();
+    extra.sort_by_key(|call| call.seq);
+    let only_real = |call| Drift { kind: "only_in_real_run", dry: None, real: Some(call) };
+    drift.into_iter().chain(extra.into_iter().map(only_real)).collect()
+}
+
+impl Call {
+    fn identity(&self, with_digests: bool) -> String {
+        let Record { tool, arguments, digests, paths, hosts, .. } = &self.record;
+        let digests: Vec<_> =
+            digests.iter().map(|(name, it)| (name, with_digests.then_some(it))).collect();
+        json!([tool, arguments, digests, paths, hosts]).to_string()
+    }
+
+    fn result(&self) -> String {
+        let Record { decision, reason, outcome, .. } = &self.record;
+        let parts = [decision.map(|it| it.as_str()), reason.as_deref(), outcome.as_deref()];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    fn describe(&self, out: &mut impl Write, side: &str) -> io::Result<()> {
+        let digests = self.record.digests.iter().map(|(name, it)| format!("{name}=#{it:.8}"));
+        let values = [logged_values(&self.record)].into_iter().chain(digests);
+        let values = values.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ");
+        let tool = self.record.tool.as_deref().unwrap_or("-");
+        let line = format!("  {side:<4} record {}: {tool}({values}): {}", self.seq, self.result());
+        writeln!(out, "{}", escape(&line))
+    }
+}

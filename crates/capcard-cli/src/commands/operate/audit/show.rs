@@ -1,0 +1,133 @@
+//! `capcard audit show`
+
+use std::collections::VecDeque;
+use std::io::{self, BufWriter, Write};
+
+use capcard::Decision;
+use capcard::audit::{Record, RecordKind};
+use capcard::text::escape;
+use capcard_store::Logged;
+
+use super::filter::Scope;
+use super::summary::Summary;
+use super::{LogArg, StoreArg};
+use crate::failure::Failure;
+use crate::output::{self, Format};
+
+/// Print records, oldest first, or a summary of them
+///
+/// With `--format json` each record is one line, as it is stored.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Args {
+    #[command(flatten)]
+    log: LogArg,
+    /// Count the records by tool, verdict and outcome
+    #[arg(long, conflicts_with = "last")]
+    summary: bool,
+    /// Only the last N that match
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    #[command(flatten)]
+    scope: Scope,
+    /// Only records of this kind
+    #[arg(long, value_parser = ["decision", "outcome", "answer", "settlement"])]
+    kind: Option<String>,
+    /// Only decisions with this verdict
+    #[arg(long, value_parser = ["allow", "needs_approval", "deny"])]
+    decision: Option<String>,
+    /// Only records with this reason
+    #[arg(long)]
+    reason: Option<String>,
+    /// Only outcomes and settlements of this kind
+    #[arg(long, value_parser = ["ran", "failed", "nothing_happened", "unknown"])]
+    outcome: Option<String>,
+    /// Only this call's records
+    #[arg(long, value_name = "ID")]
+    call: Option<String>,
+    /// Only this ticket's records
+    #[arg(long, value_name = "ID")]
+    ticket: Option<String>,
+    /// Only what this person answered or settled
+    #[arg(long, value_name = "NAME")]
+    approver: Option<String>,
+}
+
+impl Args {
+    fn matches(&self, record: &Record) -> bool {
+        let verdict = record.decision.filter(|_| record.kind == RecordKind::Decision);
+        let wanted = [
+            (&self.kind, Some(record.kind.as_str())),
+            (&self.decision, verdict.map(|it| it.as_str())),
+            (&self.reason, record.reason.as_deref()),
+            (&self.outcome, record.outcome.as_deref()),
+            (&self.call, record.call.as_deref()),
+            (&self.ticket, record.ticket.as_deref()),
+            (&self.approver, record.approver.as_deref()),
+        ];
+        wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted.as_deref() == *found)
+            && self.scope.holds(record)
+    }
+}
+
+pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    let (mut summary, mut last) = (Summary::default(), VecDeque::new());
+    for logged in args.log.open(store)?.records()? {
+        let logged = logged?;
+        match (args.matches(logged.record()), args.last) {
+            (is_counted, _) if args.summary => summary.add(logged.record(), is_counted),
+            (false, _) => {}
+            (true, None) => print(&mut out, &logged, format)?,
+            (true, Some(most)) => {
+                last.push_back(logged);
+                last.drain(..last.len().saturating_sub(most));
+            }
+        }
+    }
+    last.iter().try_for_each(|logged| print(&mut out, logged, format))?;
+    match format {
+        _ if !args.summary => {}
+        Format::Text => summary.describe(&mut out)?,
+        Format::Json => output::json_line(&mut out, &summary.to_json())?,
+    }
+    Ok(out.flush()?)
+}
+
+fn print(out: &mut impl Write, logged: &Logged, format: Format) -> io::Result<()> {
+    let record = logged.record();
+    if format == Format::Json {
+        return writeln!(out, "{}", escape(logged.line()));
+    }
+    let what = match (record.kind, record.decision, record.outcome.as_deref().unwrap_or("")) {
+        (RecordKind::Answer, Some(Decision::Allow), _) => "approved".to_owned(),
+        (RecordKind::Answer, ..) => "rejected".to_owned(),
+        (RecordKind::Settlement, _, outcome) => format!("settled: {outcome}"),
+        (_, decision, outcome) => decision.map_or(outcome, |it| it.as_str()).to_owned(),
+    };
+    let reason = record.reason.as_deref().filter(|&reason| reason != capcard::reason::OK);
+    let remarks = [
+        reason.map(|reason| match record.line {
+            Some(line) => format!("{reason} (card line {line})"),
+            None => reason.to_owned(),
+        }),
+        Some(logged_values(record)).filter(|values| !values.is_empty()),
+        record.approver.as_ref().map(|by| format!("by {by}")),
+        record.note.as_ref().map(|note| format!("note: {note}")),
+        record.dry_run.then(|| "dry run".to_owned()),
+    ];
+    let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("  ");
+    let (seq, session, tool) =
+        (logged.seq(), &record.session, record.tool.as_deref().unwrap_or("-"));
+    let time = record.time.split(['.', 'Z']).next().unwrap_or_default();
+    let line = format!("{seq:>5}  {time}Z  {session}  {what:<14}  {tool}  {remarks}");
+    writeln!(out, "{}", escape(line.trim_end()))
+}
+
+/// The arguments, paths and hosts that a record holds in the clear.
+pub(super) fn logged_values(record: &Record) -> String {
+    let arguments = record.arguments.iter().map(|(name, value)| format!("{name}={value}"));
+    let paths = record.paths.iter().map(|path| format!("path={path:?}"));
+    let hosts = record.hosts.iter().map(|host| format!("host={host:?}"));
+    arguments.chain(paths).chain(hosts).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,93 @@
+//! `capcard unknown`
+
+use std::io::{self, Write};
+
+use capcard::text::escape;
+use capcard::{OpenCall, Recovery, RecoveryError, Settlement, block_on};
+use serde_json::json;
+
+use super::{Signature, StoreArg, field, when};
+use crate::failure::Failure;
+use crate::output::{self, Format};
+
+/// List and settle the calls whose outcome is unknown, as after a crash
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    store: StoreArg,
+    /// How to print calls
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the calls that started and have no outcome, oldest first
+    List,
+    /// Record what a call did, once you have looked for its idempotency key downstream
+    Settle {
+        /// The call's id
+        call: String,
+        /// What it did
+        #[arg(long = "as", value_name = "OUTCOME", value_enum)]
+        found: Found,
+        #[command(flatten)]
+        signature: Signature,
+        /// Do not wait until its handler's time is up: its process is known to have died
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Found {
+    /// It took effect
+    Ran,
+    /// It failed, perhaps part-way; its budgets stay spent
+    Failed,
+    /// It changed nothing; its budgets are given back, and its key is free again
+    #[value(alias = "nothing_happened")]
+    NothingHappened,
+}
+
+pub(super) fn run(args: Args) -> Result<(), Failure> {
+    let (recovery, out) = (Recovery::new(args.store.open()?), &mut io::stdout().lock());
+    let Action::Settle { call, found, signature, force } = args.action else {
+        let calls = block_on(recovery.list())?;
+        if args.format == Format::Json {
+            return output::json_line(out, &calls);
+        }
+        calls.iter().try_for_each(|call| describe(out, call))?;
+        return Ok(writeln!(out, "{} with an unknown outcome", calls.len())?);
+    };
+    let (settlement, outcome) = match found {
+        Found::Ran => (Settlement::Ran, "ran"),
+        Found::Failed => (Settlement::Failed, "failed"),
+        Found::NothingHappened => (Settlement::NothingHappened, "nothing_happened"),
+    };
+    let recovery = signature.audit_file()?.into_iter().fold(recovery, Recovery::audit);
+    let (recovery, call) = (if force { recovery.assume_stopped() } else { recovery }, call.trim());
+    match block_on(recovery.settle(call, settlement, &signature.by)) {
+        Err(error @ RecoveryError::MayBeRunning) => {
+            Err(Failure::new(format_args!("{error}; wait, or if its process has died use --force")))
+        }
+        Err(error) => Err(error.into()),
+        Ok(()) if args.format == Format::Json => {
+            output::json_line(out, &json!({"id": call, "outcome": outcome}))
+        }
+        Ok(()) => Ok(writeln!(out, "{}  {outcome}", escape(call))?),
+    }
+}
+
+fn describe(out: &mut impl Write, call: &OpenCall) -> io::Result<()> {
+    let remark = if call.may_be_running() { ", and may still be running" } else { "" };
+    writeln!(out, "{}  unknown{remark}", escape(call.id()))?;
+    field(out, "tool", call.tool())?;
+    field(out, "key", call.idempotency_key())?;
+    field(out, "card", call.card())?;
+    field(out, "session", call.session())?;
+    field(out, "started", &when(call.started()))?;
+    writeln!(out)
+}

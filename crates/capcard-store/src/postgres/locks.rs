@@ -1,0 +1,266 @@
+//! Locks that outlast a restart of the server, but not their holder.
+//!
+//! An advisory lock alone ends with its connection, so a restart would free it while its handler
+//! still runs. Here a lock is a row that names a *holder*, and a holder is one connection, which
+//! shows that it lives by keeping an advisory lock on its own id. A process that loses that
+//! connection makes another and moves its rows to it. A holder is dead once a contender has found
+//! it absent for the whole grace period, on one unbroken connection of the contender's own.
+//!
+//! These rows are committed without waiting for the disk. The intent to run follows in the same
+//! write-ahead log and does wait, and its transaction first checks that the rows are still there.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use capcard::store::{Lock, StoreError};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::{mpsc, oneshot};
+
+use super::connection::{Connection, Fault, Server, column, wait};
+use crate::bytes::random;
+use crate::wait::{Deadline, locked};
+
+/// How often a process that holds locks looks at its connection, and retries a lost one.
+const WATCH: Duration = Duration::from_millis(50);
+
+/// How often it sends something, to find a connection that is lost but not closed.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// The name of each lock that this process holds, and the random token of that holding.
+type Holdings = Arc<Mutex<HashMap<i64, i64>>>;
+
+enum Request {
+    Take { held: Held, answer: oneshot::Sender<Result<Option<Held>, Fault>> },
+    Free { name: i64, token: i64 },
+    Sweep,
+    Flush(oneshot::Sender<()>),
+}
+
+/// The handle on the background thread, which runs until this and every lock are dropped.
+pub(super) struct Locks {
+    requests: mpsc::UnboundedSender<Request>,
+    holdings: Holdings,
+}
+
+impl Locks {
+    pub(super) fn start(
+        server: Arc<Server>,
+        grace: Duration,
+    ) -> Result<(Self, Handle), StoreError> {
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let holdings = Holdings::default();
+        let keeper = Keeper { server, grace, holdings: holdings.clone(), holder: None };
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let thread = std::thread::Builder::new().name("capcard-postgres".into());
+        thread.spawn(move || runtime.block_on(keeper.serve(inbox)))?;
+        Ok((Self { requests, holdings }, handle))
+    }
+
+    pub(super) fn try_lock(&self, name: i64, deadline: Deadline) -> Result<Option<Lock>, Fault> {
+        if locked(&self.holdings).contains_key(&name) {
+            return Ok(None);
+        }
+        let (holdings, requests) = (self.holdings.clone(), self.requests.clone());
+        let held = Held { name, token: random_id()?, holdings, requests };
+        let (answer, answered) = oneshot::channel();
+        let _ = self.requests.send(Request::Take { held, answer });
+        let held = wait(deadline, async { answered.await.unwrap_or(Err(Fault::Silent)) })?;
+        Ok(held.map(Lock::new))
+    }
+
+    /// The names and the tokens of the locks that this process believes it holds.
+    pub(super) fn held(&self) -> (Vec<i64>, Vec<i64>) {
+        locked(&self.holdings).iter().map(|(name, token)| (*name, *token)).unzip()
+    }
+
+    /// Has the rows of dead holders removed, in the background.
+    pub(super) fn sweep(&self) {
+        let _ = self.requests.send(Request::Sweep);
+    }
+}
+
+impl Drop for Locks {
+    /// Lets the last releases reach the server, so that after a clean exit nobody waits for them.
+    fn drop(&mut self) {
+        let (done, flushed) = oneshot::channel();
+        let _ = self.requests.send(Request::Flush(done));
+        let _ = wait(Deadline::after(HEARTBEAT), async { Ok(flushed.await) });
+    }
+}
+
+struct Held {
+    name: i64,
+    token: i64,
+    holdings: Holdings,
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let (name, token) = (self.name, self.token);
+        let mut holdings = locked(&self.holdings);
+        if holdings.get(&name) == Some(&token) {
+            holdings.remove(&name);
+            let _ = self.requests.send(Request::Free { name, token });
+        }
+    }
+}
+
+struct Keeper {
+    server: Arc<Server>,
+    grace: Duration,
+    holdings: Holdings,
+    /// Kept, even when it is in doubt, until another has taken over its rows.
+    holder: Option<Holder>,
+}
+
+struct Holder {
+    db: Connection,
+    id: i64,
+    /// A request failed, so its rows may differ from the holdings.
+    in_doubt: bool,
+    heard: Instant,
+    /// When each of the other holders was first found absent.
+    absent: HashMap<i64, Instant>,
+}
+
+impl Keeper {
+    async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
+        loop {
+            let request = if locked(&self.holdings).is_empty() && !self.is_in_doubt() {
+                Ok(inbox.recv().await)
+            } else {
+                tokio::time::timeout(WATCH, inbox.recv()).await
+            };
+            match request {
+                Ok(Some(request)) => self.answer(request).await,
+                Ok(None) => return,
+                Err(_) => self.watch().await,
+            }
+        }
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.holder.as_ref().is_some_and(|holder| holder.in_doubt)
+    }
+
+    async fn answer(&mut self, request: Request) {
+        let grace = self.grace;
+        match request {
+            Request::Take { answer, .. } if answer.is_closed() => {}
+            Request::Take { held, answer } if locked(&self.holdings).contains_key(&held.name) => {
+                let _ = answer.send(Ok(None));
+            }
+            Request::Take { held, answer } => {
+                let taken = self.using(async |holder| holder.take(&held, grace).await).await;
+                if matches!(taken, Ok(true)) {
+                    locked(&self.holdings).insert(held.name, held.token);
+                }
+                // If the caller has given up, this drops the lock and so frees it.
+                let _ = answer.send(taken.map(|taken| taken.then_some(held)));
+            }
+            Request::Free { name, token } => {
+                let sql = "DELETE FROM capcard_locks WHERE name = $1 AND token = $2";
+                let _ =
+                    self.using(async |holder| holder.db.query((sql, &[&name, &token])).await).await;
+            }
+            Request::Sweep => drop(self.using(async |holder| holder.sweep(grace).await).await),
+            Request::Flush(done) => drop(done),
+        }
+    }
+
+    async fn watch(&mut self) {
+        let is_well = |holder: &Holder| holder.is_usable() && holder.heard.elapsed() < HEARTBEAT;
+        if !self.holder.as_ref().is_some_and(is_well) {
+            let _ = self.using(async |holder| holder.db.script("").await).await;
+        }
+    }
+
+    async fn using<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Holder) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let server = Arc::clone(&self.server);
+        let attempt = async {
+            if !self.holder.as_ref().is_some_and(Holder::is_usable) {
+                self.holder = Some(self.attach().await?);
+            }
+            work(self.holder.as_mut().ok_or(Fault::Silent)?).await
+        };
+        let result = server.in_time(attempt).await;
+        if let Some(holder) = &mut self.holder {
+            (holder.in_doubt, holder.heard) = (result.is_err(), Instant::now());
+        }
+        result
+    }
+
+    /// A new holder, with the rows that this process holds and no others.
+    async fn attach(&self) -> Result<Holder, Fault> {
+        let (mut db, id) = (Arc::clone(&self.server).connect().await?, random_id()?);
+        let tokens: Vec<i64> = locked(&self.holdings).values().copied().collect();
+        let last = self.holder.as_ref().map(|holder| holder.id);
+        db.pipeline(&[
+            ("SELECT pg_advisory_lock($1)", &[&id]),
+            ("SET synchronous_commit = off", &[]),
+            ("UPDATE capcard_locks SET holder = $1 WHERE token = ANY ($2)", &[&id, &tokens]),
+            (
+                "DELETE FROM capcard_locks WHERE holder = $1 AND token <> ALL ($2)",
+                &[&last, &tokens],
+            ),
+        ])
+        .await?;
+        Ok(Holder { db, id, in_doubt: false, heard: Instant::now(), absent: HashMap::new() })
+    }
+}
+
+impl Holder {
+    fn is_usable(&self) -> bool {
+        !self.in_doubt && !self.db.is_closed()
+    }
+
+    async fn take(&mut self, held: &Held, grace: Duration) -> Result<bool, Fault> {
+        let insert =
+            "INSERT INTO capcard_locks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
+        let absent = "SELECT holder FROM capcard_locks
+                      WHERE name = $1 AND pg_try_advisory_xact_lock_shared(holder)";
+        let id = self.id;
+        loop {
+            if !self.db.query((insert, &[&held.name, &held.token, &id])).await?.is_empty() {
+                return Ok(true);
+            }
+            let absent = self.db.query((absent, &[&held.name])).await?;
+            if absent.is_empty() || !self.bury(column(&absent, 0)?, grace).await? {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Removes an absent holder's rows, if it has been absent for long enough.
+    async fn bury(&mut self, holder: i64, grace: Duration) -> Result<bool, Fault> {
+        let since = self.absent.entry(holder).or_insert_with(Instant::now);
+        if holder == self.id || since.elapsed() < grace {
+            return Ok(false);
+        }
+        self.db.query(("DELETE FROM capcard_locks WHERE holder = $1", &[&holder])).await?;
+        self.absent.remove(&holder);
+        Ok(true)
+    }
+
+    async fn sweep(&mut self, grace: Duration) -> Result<(), Fault> {
+        let sql = "SELECT DISTINCT holder FROM capcard_locks
+                   WHERE holder <> $1 AND pg_try_advisory_xact_lock_shared(holder)";
+        let rows = self.db.query((sql, &[&self.id])).await?;
+        let absent = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
+        self.absent.retain(|holder, _| absent.contains(holder));
+        for holder in absent {
+            self.bury(holder, grace).await?;
+        }
+        Ok(())
+    }
+}
+
+fn random_id() -> Result<i64, StoreError> {
+    random().map(i64::from_le_bytes)
+}

@@ -1,0 +1,226 @@
+//! The PostgreSQL store.
+
+mod connection;
+mod locks;
+mod schema;
+#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
+mod tls;
+mod transaction;
+mod url;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
+use tokio::runtime::Handle;
+
+use self::connection::{Connection, Fault, Server, column, wait};
+use self::locks::Locks;
+use self::transaction::Reader;
+use crate::audit::{PAGE, Table};
+use crate::bytes::{Key, after_prefix, micros, sha256};
+use crate::wait::{Deadline, Pool, Slot};
+use crate::{AuditLog, DurableStore, Head, Options};
+
+/// How many groups one transaction prunes. Each takes a place in the server's lock table.
+const PRUNE_BATCH: i64 = 64;
+
+/// Deletes what has expired in the groups that no transaction holds, and so none can be renewing.
+const PRUNE: &str = "
+    WITH free AS MATERIALIZED (
+        SELECT name FROM unnest($1::text[], $2::bigint[]) AS due (name, id)
+        WHERE pg_try_advisory_xact_lock(id)
+    ), gone AS (
+        DELETE FROM capcard_rows WHERE grp IN (SELECT name FROM free) AND expires <= $3
+        RETURNING grp, item
+    )
+    SELECT count(*), coalesce(array_agg(grp) FILTER (WHERE item = ''), '{}') FROM gone";
+
+/// A store in a PostgreSQL database, for processes on any number of machines.
+///
+/// Its tables are named `capcard_…`, in the first schema of the search path. It needs no async
+/// runtime and works inside any. Clones share their connections.
+#[derive(Clone)]
+pub struct PostgresStore(Arc<Shared>);
+
+struct Shared {
+    pool: Connections,
+    locks: Locks,
+    key: Key,
+}
+
+impl PostgresStore {
+    /// Connects to a `postgres://` URL, and creates the tables if there are none.
+    ///
+    /// # Errors
+    /// If the server cannot be reached, or its tables were made by a newer capcard. No error holds
+    /// the password.
+    pub fn open(url: &str) -> Result<Self, StoreError> {
+        Self::open_with(url, &Options::new())
+    }
+
+    /// Like [`Self::open`], with options.
+    ///
+    /// # Errors
+    /// As for [`Self::open`].
+    pub fn open_with(url: &str, options: &Options) -> Result<Self, StoreError> {
+        let server = Arc::new(Server::new(url, options.timeout)?);
+        let (locks, runtime) = Locks::start(Arc::clone(&server), options.lock_grace)?;
+        let pool = Connections { server, runtime, slots: Pool::new(options.connections) };
+        let key = pool.run(async |db| schema::prepare(db, options.create).await)?;
+        Ok(Self(Arc::new(Shared { pool, locks, key })))
+    }
+
+    /// A number for a name. It is keyed, since stores in one database share advisory locks.
+    fn id(&self, name: &str) -> i64 {
+        let digest = sha256(&[&self.0.key, name.as_bytes()].concat());
+        i64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
+    }
+
+    async fn prune_some(&self, db: &mut Connection, now: i64) -> Result<i64, Fault> {
+        let due = "SELECT grp FROM capcard_rows WHERE expires <= $1 ORDER BY expires LIMIT $2";
+        let due = db.query((due, &[&now, &PRUNE_BATCH])).await?;
+        let groups = due.iter().map(|row| row.try_get(0)).collect::<Result<Vec<&str>, _>>()?;
+        if groups.is_empty() {
+            return Ok(0);
+        }
+        let ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
+        let answers = db.pipeline(&[("BEGIN", &[]), (PRUNE, &[&groups, &ids, &now])]).await?;
+        let gone = answers.last().map_or(&[][..], Vec::as_slice);
+        let headless: Vec<String> = column(gone, 1)?;
+        let rest = "DELETE FROM capcard_rows WHERE grp = ANY ($1)";
+        db.pipeline(&[(rest, &[&headless]), ("COMMIT", &[])]).await?;
+        column(gone, 0)
+    }
+}
+
+impl Store for PostgresStore {
+    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        self.0.pool.run(async |db| transaction::get(db, group, item).await)
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
+        let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= $1 AND grp < $2 AND item = ''";
+        self.0.pool.run(async |db| {
+            let rows = db.query((sql, &[&prefix, &after_prefix(prefix)])).await?;
+            rows.iter().map(|row| Ok((row.try_get(0)?, transaction::entry(row, 1)?))).collect()
+        })
+    }
+
+    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        let Shared { pool, locks, .. } = &*self.0;
+        let (server, deadline) = (&*pool.server, pool.deadline());
+        let mut ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
+        // One order for everyone, so that no two transactions wait for each other.
+        ids.sort_unstable();
+        let mut attempt = || {
+            let begin =
+                async |db: &mut Connection| transaction::begin(db, groups, &ids, locks).await;
+            let (mut slot, mut db, heads) = pool.start(deadline, begin)?;
+            let mut reader = Reader { db: &mut db, heads, server, deadline, failed: None };
+            let changes = work(&mut reader);
+            if let Some(error) = reader.failed {
+                return Err(Fault::Work(error));
+            }
+            let nothing = Changes::default();
+            wait(deadline, transaction::commit(&mut db, changes.as_ref().unwrap_or(&nothing)))?;
+            *slot = Some(db);
+            changes.map(drop).map_err(Fault::Work)
+        };
+        attempt().map_err(|fault| server.error(fault))
+    }
+
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        let Shared { pool, locks, .. } = &*self.0;
+        locks.try_lock(self.id(name), pool.deadline()).map_err(|fault| pool.server.error(fault))
+    }
+
+    fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
+        self.0.locks.sweep();
+        while self.0.pool.run(async |db| self.prune_some(db, micros(now)).await)? > 0 {}
+        Ok(())
+    }
+
+    fn keeps_audit(&self) -> bool {
+        true
+    }
+
+    fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
+        Ok(Some(self.0.key))
+    }
+}
+
+impl DurableStore for PostgresStore {
+    fn audit_log(&self) -> AuditLog {
+        AuditLog::table(self.0.clone())
+    }
+}
+
+impl Table for Shared {
+    fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, StoreError> {
+        let sql = "SELECT seq, line FROM capcard_audit WHERE seq > $1 ORDER BY seq LIMIT $2";
+        self.pool.run(async |db| {
+            let rows = db.query((sql, &[&seq, &PAGE])).await?;
+            rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+        })
+    }
+
+    fn head(&self) -> Result<Head, StoreError> {
+        self.pool.run(async |db| {
+            let head = db.query(("SELECT seq, hash FROM capcard_audit_head", &[])).await?;
+            Ok(Head::stored(column(&head, 0)?, &column::<String>(&head, 1)?)?)
+        })
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let server = &self.0.pool.server.name;
+        f.debug_struct("PostgresStore").field("server", server).finish_non_exhaustive()
+    }
+}
+
+struct Connections {
+    server: Arc<Server>,
+    runtime: Handle,
+    slots: Pool<Connection>,
+}
+
+impl Connections {
+    fn deadline(&self) -> Deadline {
+        Deadline::after(self.server.timeout)
+    }
+
+    /// Runs work that is safe to repeat.
+    fn run<T>(
+        &self,
+        work: impl AsyncFn(&mut Connection) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        let (mut slot, db, result) =
+            self.start(self.deadline(), work).map_err(|fault| self.server.error(fault))?;
+        *slot = Some(db);
+        Ok(result)
+    }
+
+    /// Runs a first step, again on a new connection if it fails on one that sat in the pool.
+    /// The caller puts the connection back in its slot; after any error it is closed instead.
+    fn start<T>(
+        &self,
+        deadline: Deadline,
+        step: impl AsyncFn(&mut Connection) -> Result<T, Fault>,
+    ) -> Result<(Slot<'_, Connection>, Connection, T), Fault> {
+        let mut slot = self.slots.take(deadline).ok_or(Fault::Silent)?;
+        if let Some(mut db) = slot.take() {
+            match wait(deadline, step(&mut db)) {
+                Ok(result) => return Ok((slot, db, result)),
+                Err(fault) if deadline.left().is_zero() => return Err(fault),
+                Err(_) => {}
+            }
+        }
+        let connecting = self.runtime.spawn(Arc::clone(&self.server).connect());
+        let mut db = wait(deadline, async { connecting.await.unwrap_or(Err(Fault::Silent)) })?;
+        let result = wait(deadline, step(&mut db))?;
+        Ok((slot, db, result))
+    }
+}

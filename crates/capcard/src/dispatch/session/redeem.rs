@@ -1,0 +1,65 @@
+//! Turns a ticket back into its call, and asks an approver on the spot.
+
+use std::sync::Arc;
+
+use super::Session;
+use super::pass::Request;
+use crate::dispatch::ErasedApprover;
+use crate::guard::within;
+use crate::state::{StoredTicket, ticket_refusal};
+use crate::verdict::{Cause, Check};
+use crate::{ApprovalError, Approvals, Call, Ticket, reason};
+
+impl Session {
+    /// Asks with no lock held, since a person takes their time.
+    pub(super) async fn ask(&self, approver: &ErasedApprover, ticket: Ticket) -> Request<'static> {
+        let books = &self.gate().books;
+        let approvals = Approvals::of_card(Arc::clone(books), ticket.card());
+        let asking = async { approver(ticket.clone()).await };
+        let why = match within(books.limits.approver_time, asking).await {
+            Ok(Ok(answer)) => match approvals.answer(ticket.id(), answer).await {
+                Err(ApprovalError::Store(error)) => error.to_string(),
+                _ => return self.redemption(ticket.id(), true).await,
+            },
+            Ok(Err(error)) => format!("the approver failed: {error}"),
+            Err(stopped) => format!("the approver {stopped}"),
+        };
+        // If this fails too, the ticket is left pending, and grants nothing.
+        let _ = approvals.void(ticket.id()).await;
+        let message = "Nobody could be asked to approve this call, so it did not run.";
+        let cause =
+            Cause::deny(Check::Approval, reason::UNAVAILABLE, ticket.verdict().span(), message);
+        let call = Err((Some(ticket.tool().to_owned()), cause.detail("why", why)));
+        Request { call, redeeming: Some(ticket.id().to_owned()), is_counted: true }
+    }
+
+    pub(super) async fn redemption(&self, id: &str, is_counted: bool) -> Request<'static> {
+        let (key, wanted) = (Arc::clone(&self.shared.key), id.to_owned());
+        let span = self.bound().policy.approval_ttl_span;
+        let reading = self.gate().books.read(move |books, rows| {
+            let unknown = || ticket_refusal(reason::UNKNOWN_APPROVAL, span);
+            let is_ours = |it: &StoredTicket| {
+                it.row.session_life == key.life && it.session_group() == key.group
+            };
+            let Some(ticket) = StoredTicket::load(rows, &wanted)?.filter(is_ours) else {
+                return Ok(Err((None, unknown())));
+            };
+            let now = books.now();
+            let refusal = ticket.refusal(now);
+            let StoredTicket { row, body, .. } = ticket.with_body(rows, now)?;
+            let Some(body) = body.filter(|_| refusal.is_none()) else {
+                return Ok(Err((Some(row.tool), refusal.unwrap_or_else(unknown))));
+            };
+            let mut call = Call::new(row.tool, body.arguments.into());
+            (call.source, call.idempotency_key) =
+                (row.source.map(Into::into), body.idempotency_key);
+            Ok(Ok(call))
+        });
+        let call = reading.await.unwrap_or_else(|error| {
+            let message = "The approval could not be read just now. Try again later.";
+            let cause = Cause::deny(Check::Approval, reason::UNAVAILABLE, span, message);
+            Err((None, cause.detail("why", error.to_string())))
+        });
+        Request { call, redeeming: Some(id.to_owned()), is_counted }
+    }
+}

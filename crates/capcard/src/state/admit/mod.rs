@@ -1,0 +1,194 @@
+//! The one transaction that counts a call, spends its ticket, reserves its budgets and records it.
+
+mod runs;
+mod tickets;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use smallvec::SmallVec;
+
+use super::tickets::list_for_call;
+use super::{Books, Case, SessionKey, Snapshot, StoredTicket, conclude, ended_run, keys};
+use crate::CheckedPath;
+use crate::audit::Record;
+use crate::decide::{Judgement, Prepared, ended, halted};
+use crate::event::Place;
+use crate::policy::Policy;
+use crate::store::{Changes, Rows, RunRow, RunState, SessionRow, StoreError};
+use crate::time::Moment;
+use crate::verdict::{Decision, Verdict};
+
+/// One call on its way through the gate.
+pub(crate) struct Passage {
+    /// Random; its audit records share it.
+    pub(crate) id: String,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) session: Arc<SessionKey>,
+    pub(crate) call: Prepared<'static>,
+    pub(crate) source: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
+    /// The ticket that the host is redeeming, which makes this no new call.
+    pub(crate) redeeming: Option<String>,
+    /// Whether a person was asked on the spot, so that `afterCalls` has let it through already.
+    pub(crate) is_counted: bool,
+    pub(crate) began: Instant,
+}
+
+/// A judged call, and the session as it was judged.
+pub(crate) struct Admission {
+    pub(crate) passage: Arc<Passage>,
+    pub(crate) basis: Snapshot,
+    pub(crate) found: Judgement,
+}
+
+pub(crate) enum Admitted {
+    /// The session has changed: judge the call again.
+    Stale,
+    Denied(Verdict),
+    Pending(Verdict, Box<StoredTicket>),
+    /// A call has already started under this idempotency key.
+    Repeated(RunState),
+    Allowed(Verdict, Box<Intent>),
+}
+
+/// The stored intent to run a call.
+#[derive(Debug)]
+pub(crate) struct Intent {
+    /// `None` for a read that took nothing, which leaves nothing to settle.
+    pub(crate) run: Option<RunRow>,
+    pub(crate) paths: Vec<CheckedPath>,
+}
+
+/// What the transaction did.
+pub(crate) struct Entered {
+    pub(crate) admitted: Admitted,
+    /// The session as it now is, unless it has ended.
+    pub(crate) session: Option<Snapshot>,
+    /// `Some` if there is a recording.
+    pub(crate) turn: Option<Turn>,
+}
+
+/// What a recording needs to know of the transaction.
+pub(crate) struct Turn {
+    pub(crate) place: Place,
+    pub(crate) at: Moment,
+    pub(crate) cited: Option<Cited>,
+}
+
+/// The ticket whose answer or expiry the verdict rests on.
+pub(crate) struct Cited {
+    pub(crate) ticket: String,
+    pub(crate) is_rejected: bool,
+}
+
+impl Admission {
+    pub(crate) fn admit(self, books: &Books) -> Result<Entered, StoreError> {
+        let passage = Arc::clone(&self.passage);
+        let Passage { policy, call, session, .. } = &*passage;
+        let mut others: SmallVec<[String; 2]> = SmallVec::new();
+        if let Some(key) = &passage.idempotency_key {
+            let open = keys::run(&policy.name, key);
+            others.extend([ended_run(&open), open]);
+        }
+        for charge in &self.found.charges {
+            if let (Some(tool), Some(per)) = (call.tool(policy), &charge.key) {
+                others.push(keys::counter(&policy.name, &charge.budget(policy, tool)?.1.name, per));
+            }
+        }
+        let mut groups: SmallVec<[&str; 3]> = others.iter().map(String::as_str).collect();
+        groups.push(&session.group);
+        let record = books.is_audited().then(|| passage.record(books, &self.found.paths));
+        let record = record.transpose()?;
+        books.transact(&mut groups, |rows, changes| {
+            let now = books.now();
+            let mut entering =
+                Entering { passage: &passage, books, rows, changes, now, record, cited: None };
+            let (admitted, session) = entering.enter(self)?;
+            // Taken inside the transaction, so that rivals are recorded in the order they were decided.
+            let place = books.recorder.as_ref().map(|recorder| recorder.reserve());
+            let turn = place.map(|place| Turn { place, at: now, cited: entering.cited });
+            Ok(Entered { admitted, session, turn })
+        })
+    }
+
+    fn is_stale(&self, current: &SessionRow) -> bool {
+        let Passage { policy, call, is_counted, .. } = &*self.passage;
+        let uses = call.tool(policy).map(|tool| tool.uses).unwrap_or_default();
+        let is_over = |session| halted(policy, session, *is_counted).is_some();
+        current.version != self.basis.version
+            || is_over(current) != is_over(&self.basis)
+            || (uses.called && current.started != self.basis.started)
+            || (uses.trace() && current.trace_pages != self.basis.trace_pages)
+    }
+}
+
+struct Entering<'a> {
+    passage: &'a Passage,
+    books: &'a Books,
+    rows: &'a mut dyn Rows,
+    changes: &'a mut Changes,
+    now: Moment,
+    record: Option<Record>,
+    cited: Option<Cited>,
+}
+
+impl Entering<'_> {
+    fn enter(&mut self, admission: Admission) -> Result<(Admitted, Option<Snapshot>), StoreError> {
+        let Passage { policy, call, session: key, .. } = self.passage;
+        let current = self.books.session(self.rows, key, self.now)?;
+        let mut found = match &current {
+            Some(session) if admission.is_stale(session) => return Ok((Admitted::Stale, current)),
+            Some(_) => admission.found,
+            None => Judgement::refusing(ended()),
+        };
+        if let Some(earlier) = self.earlier_run(&mut found)? {
+            self.audit_repeat(&earlier);
+            return Ok((Admitted::Repeated(earlier.state), current));
+        }
+        let Some(current) = current else {
+            let verdict = call.verdict(policy, vec![ended()]);
+            self.audit(&verdict);
+            return Ok((Admitted::Denied(verdict), None));
+        };
+        let redeemed = self.redeemed(&mut found)?;
+        let (source, group) = (self.passage.source.as_deref(), &key.group);
+        let case = Case { policy, call, source, group, session: &current, now: self.now };
+        let mut conclusion = conclude(&case, &mut found, self.rows)?;
+        let mut session = SessionRow::clone(&current);
+        if self.passage.redeeming.is_none() {
+            session.calls = session.calls.saturating_add(1);
+            session.out_of_calls |= policy.halt.is_reached_by(session.calls);
+        }
+        let had_tickets = !conclusion.tickets.is_empty();
+        self.close_tickets(&mut conclusion, redeemed);
+        let verdict = conclusion.verdict.clone();
+        let mut tickets = std::mem::take(&mut conclusion.tickets);
+        let admitted = match (verdict.decision(), call.tool(policy)) {
+            (Decision::Allow, Some(tool)) => {
+                let run = self.start(tool, &found, conclusion, &mut session)?;
+                Admitted::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
+            }
+            (Decision::NeedsApproval, Some(_)) => {
+                let ticket = self.ticket(&verdict, &mut tickets, &mut session)?;
+                Admitted::Pending(verdict.clone(), Box::new(ticket))
+            }
+            _ => {
+                if policy.halt.follows(verdict.reason()) {
+                    session.halt(verdict.reason());
+                }
+                Admitted::Denied(verdict.clone())
+            }
+        };
+        if had_tickets || !tickets.is_empty() {
+            list_for_call(group, &call.digest(), &tickets, self.changes);
+        }
+        self.audit(&verdict);
+        Ok((admitted, Some(self.books.save_session(group, session, self.now, self.changes))))
+    }
+
+    fn audit(&mut self, verdict: &Verdict) {
+        let record = self.record.take();
+        self.changes.records.extend(record.map(|it| self.passage.decided(it, verdict, self.now)));
+    }
+}

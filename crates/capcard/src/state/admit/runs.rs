@@ -1,0 +1,103 @@
+//! What an admission does with runs: finds an earlier one, or starts one.
+
+use super::{Entering, Passage};
+use crate::decide::Judgement;
+use crate::expr::add_exactly;
+use crate::policy::Tool;
+use crate::reason;
+use crate::state::conclude::Conclusion;
+use crate::state::settle::KEYS_KEPT_FOR;
+use crate::state::{ended_run, keys, read};
+use crate::store::{Amount, HEAD, Reserved, RunRow, RunState, SessionRow, StoreError, Stored};
+use crate::verdict::{Cause, Check};
+
+impl Entering<'_> {
+    /// A repeat is never denied, whatever the card now says: that would hide that it ran.
+    pub(super) fn earlier_run(
+        &mut self,
+        found: &mut Judgement,
+    ) -> Result<Option<RunRow>, StoreError> {
+        let Passage { policy, call, idempotency_key: Some(key), .. } = self.passage else {
+            return Ok(None);
+        };
+        let open = keys::run(&policy.name, key);
+        let earlier: Option<RunRow> = match read(self.rows, &open, HEAD)? {
+            None => read(self.rows, &ended_run(&open), HEAD)?,
+            found => found,
+        };
+        match (earlier, call.tool(policy).filter(|_| call.is_valid())) {
+            (Some(run), Some(_)) if run.call_digest == Some(call.digest()) => return Ok(Some(run)),
+            (Some(_), Some(tool)) if found.denial.is_none() => {
+                let message =
+                    "This call's id belongs to another call. Make it again as a new call.";
+                let cause =
+                    Cause::deny(Check::Running, reason::BAD_ARGUMENTS, tool.name.span, message);
+                *found = Judgement::refusing(cause.detail("why", "the idempotency key is taken"));
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// Reserves the budgets and stores the intent to run.
+    pub(super) fn start(
+        &mut self,
+        tool: &Tool,
+        found: &Judgement,
+        conclusion: Conclusion,
+        session: &mut SessionRow,
+    ) -> Result<Option<RunRow>, StoreError> {
+        let Passage { id, policy, call, idempotency_key, .. } = self.passage;
+        let mut reserved = Vec::new();
+        let charges = found.charges.iter().zip(conclusion.counters);
+        for (charge, counter) in charges.filter(|(charge, _)| !charge.amount.is_zero()) {
+            let (budget, amount) = (charge.budget(policy, tool)?.1, charge.amount);
+            reserved.push(match counter {
+                Some(counter) => counter.spend(amount, budget.window, self.now, self.changes)?,
+                None => {
+                    let spent = session.spent.entry(budget.name.clone()).or_default();
+                    spent.0 = add_exactly(spent.0, amount)
+                        .ok_or_else(|| StoreError::new("a counter overflows"))?;
+                    Reserved::Session { budget: budget.name.clone(), amount: Amount(amount) }
+                }
+            });
+        }
+        *session.started.entry(tool.name().into()).or_default() += 1;
+        // Before the handler starts, so that no crash can leave its output read and unmarked.
+        if !tool.has_trusted_output {
+            session.taint(tool.name());
+        }
+        if !tool.writes && reserved.is_empty() && idempotency_key.is_none() {
+            return Ok(None);
+        }
+        let limits = &self.books.limits;
+        let run = RunRow {
+            call: id.clone(),
+            key: idempotency_key.as_ref().unwrap_or(id).clone(),
+            host_key: idempotency_key.is_some(),
+            card: policy.name.clone(),
+            card_digest: policy.digest.clone(),
+            session: self.passage.session.id.clone(),
+            session_life: session.life,
+            tool: tool.name().to_owned(),
+            call_digest: idempotency_key.as_ref().map(|_| call.digest()),
+            started: self.now,
+            deadline: self.now.plus(limits.handler_time),
+            state: RunState::Unknown,
+            reserved,
+            // On disk it waits for an operator, however long. Memory must stay bounded.
+            expires: (!self.books.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
+        };
+        self.changes.push(&keys::run(&run.card, &run.key), HEAD, Some(run.clone().into_entry()));
+        Ok(Some(run))
+    }
+
+    pub(super) fn audit_repeat(&mut self, earlier: &RunRow) {
+        let Passage { policy, call, .. } = self.passage;
+        if let Some(record) = &mut self.record {
+            record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
+        }
+        let span = call.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
+        self.audit(&call.verdict(policy, vec![Cause::deny(Check::Running, "repeated", span, "")]));
+    }
+}

@@ -1,0 +1,129 @@
+//! What an admission does with tickets: spends, voids and issues them.
+
+use super::{Cited, Entering, Passage};
+use crate::decide::Judgement;
+use crate::reason;
+use crate::state::conclude::Conclusion;
+use crate::state::tickets::REMEMBERED_FOR;
+use crate::state::{StoredTicket, keys, ticket_refusal};
+use crate::store::{SessionRow, StoreError, TicketBody, TicketRow};
+use crate::verdict::{Check, Decision, Verdict};
+
+impl Entering<'_> {
+    /// The ticket being redeemed, which a rival may have spent since it was read.
+    pub(super) fn redeemed(
+        &mut self,
+        found: &mut Judgement,
+    ) -> Result<Option<StoredTicket>, StoreError> {
+        let Passage { redeeming: Some(id), call, policy, .. } = self.passage else {
+            return Ok(None);
+        };
+        let flaw = call.flaw.as_ref().filter(|flaw| flaw.check == Check::Approval);
+        if flaw
+            .is_some_and(|it| matches!(it.reason(), reason::UNKNOWN_APPROVAL | reason::UNAVAILABLE))
+        {
+            return Ok(None);
+        }
+        let ticket = StoredTicket::load(self.rows, id)?;
+        let refusal = match &ticket {
+            Some(ticket) => ticket.refusal(self.now),
+            None => Some(ticket_refusal(reason::UNKNOWN_APPROVAL, policy.approval_ttl_span)),
+        };
+        let Some(refusal) = refusal else { return Ok(ticket.filter(|_| flaw.is_none())) };
+        ticket.iter().for_each(|ticket| self.cite(ticket));
+        if found.denial.as_ref().is_none_or(|denial| denial.check != Check::Session) {
+            *found = Judgement::refusing(refusal);
+        }
+        Ok(None)
+    }
+
+    /// A call that runs voids all its tickets. One that does not still spends its approvals.
+    pub(super) fn close_tickets(
+        &mut self,
+        conclusion: &mut Conclusion,
+        redeemed: Option<StoredTicket>,
+    ) {
+        let Conclusion { verdict, tickets, .. } = conclusion;
+        if verdict.reason() == reason::APPROVAL_REJECTED && self.cited.is_none() {
+            let rejected = tickets.iter().find(|ticket| ticket.is_approved() == Some(false));
+            rejected.into_iter().for_each(|ticket| self.cite(ticket));
+        }
+        let passage = self.passage;
+        let runs = verdict.decision() == Decision::Allow;
+        let source = passage.source.as_deref();
+        // A session that lacks the tool, such as a narrowed child, uses up nobody's approval.
+        let was_tried = verdict.causes().first().is_none_or(|cause| {
+            !matches!(cause.check, Check::Session | Check::Tool | Check::Loop | Check::Running)
+        });
+        let is_spent = |ticket: &mut StoredTicket| {
+            let is_redeemed = passage.redeeming.as_ref() == Some(&ticket.id);
+            runs || (ticket.approves(source) && (was_tried || is_redeemed))
+        };
+        let unlisted = redeemed.filter(|redeemed| tickets.iter().all(|it| it.id != redeemed.id));
+        let mut unlisted: Vec<_> = unlisted.into_iter().collect();
+        for ticket in tickets.extract_if(.., is_spent).chain(unlisted.extract_if(.., is_spent)) {
+            ticket.erase(self.changes);
+            if ticket.approves(source) {
+                self.cite(&ticket);
+            }
+        }
+    }
+
+    fn cite(&mut self, ticket: &StoredTicket) {
+        if let Some(record) = &mut self.record {
+            record.approver = ticket.row.answer.as_ref().map(|answer| answer.by.clone());
+            record.ticket = Some(ticket.id.clone());
+        }
+        let is_rejected = ticket.is_approved() == Some(false);
+        self.cited = Some(Cited { ticket: ticket.id.clone(), is_rejected });
+    }
+
+    /// The pending ticket that shows every ask, or else a new one.
+    pub(super) fn ticket(
+        &mut self,
+        verdict: &Verdict,
+        tickets: &mut Vec<StoredTicket>,
+        session: &mut SessionRow,
+    ) -> Result<StoredTicket, StoreError> {
+        let Passage { policy, call, source, .. } = self.passage;
+        let asks = verdict.causes();
+        let open = tickets.iter().find(|it| {
+            it.is_approved().is_none()
+                && it.row.source == *source
+                && asks.iter().all(|a| it.shows(a))
+        });
+        let ticket = match open {
+            Some(open) => open.clone().with_body(self.rows, self.now)?,
+            None => {
+                let expires = self.now.plus(policy.approval_ttl);
+                let row = TicketRow {
+                    card: policy.name.clone(),
+                    card_digest: policy.digest.clone(),
+                    session: self.passage.session.id.clone(),
+                    session_life: session.life,
+                    tool: verdict.tool().unwrap_or_default().to_owned(),
+                    source: source.clone(),
+                    call_digest: call.digest(),
+                    shown: asks.iter().map(|ask| ask.identity.clone()).collect(),
+                    line: verdict.span().line,
+                    created: self.now,
+                    expires,
+                    forgotten: expires.plus(REMEMBERED_FOR),
+                    answer: None,
+                };
+                let (arguments, asks) = (call.arguments.canonical(), asks.to_vec());
+                let idempotency_key = self.passage.idempotency_key.clone();
+                let body = Some(TicketBody { arguments, asks, idempotency_key, expires });
+                let ticket = StoredTicket { id: keys::random_id()?, row, body };
+                ticket.save(self.changes);
+                session.tickets_until = session.tickets_until.max(Some(expires));
+                tickets.push(ticket.clone());
+                ticket
+            }
+        };
+        if let Some(record) = &mut self.record {
+            (record.ticket, record.approver) = (Some(ticket.id.clone()), None);
+        }
+        Ok(ticket)
+    }
+}
