@@ -35,7 +35,10 @@ pub fn binary(name: &str) -> PathBuf {
         // What cargo sets for a test would make build scripts run again.
         for (key, _) in std::env::vars_os() {
             let name = key.to_string_lossy();
-            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            if name.starts_with("CARGO_PKG_")
+                || name.starts_with("CARGO_MANIFEST_")
+                || name == "OUT_DIR"
+            {
                 build.env_remove(&key);
             }
         }
