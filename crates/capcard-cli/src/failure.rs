@@ -9,6 +9,7 @@ use capcard::CardError;
 use capcard::text::escape;
 
 use crate::output::has_color;
+use crate::state::without_passwords;
 
 /// Ends the command with exit code 2.
 #[derive(Debug)]
@@ -30,11 +31,13 @@ impl Failure {
             let color = has_color(&err);
             for found in card.diagnostics() {
                 let snippet = if color { found.to_colored_string() } else { found.to_string() };
-                let _ = writeln!(err, "{snippet}\n");
+                let _ = writeln!(err, "{}\n", without_passwords(&snippet));
             }
         } else if !self.is_closed_pipe() {
-            let lines: Vec<_> =
-                self.0.to_string().lines().map(|it| escape(it).into_owned()).collect();
+            let lines: Vec<_> = without_passwords(&self.0.to_string())
+                .lines()
+                .map(|it| escape(it).into_owned())
+                .collect();
             let _ = writeln!(err, "error: {}", lines.join("\n  "));
         }
         ExitCode::from(2)

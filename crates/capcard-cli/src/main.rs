@@ -10,6 +10,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::failure::Failure;
+
 /// A permission gate between a language model and its tools.
 ///
 /// Exit code 2 always means "could not do it": bad usage, an unreadable file, or (except for
@@ -22,5 +24,17 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|failure| failure.report())
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            // A usage error quotes the argument, which may be a store's URL.
+            let usage = error.to_string();
+            let safe = state::without_passwords(&usage);
+            if safe == usage {
+                error.exit();
+            }
+            return Failure::new(safe.trim_start_matches("error: ")).report();
+        }
+    };
+    cli.command.run().unwrap_or_else(Failure::report)
 }

@@ -39,7 +39,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let call = call.ok_or_else(not_a_call)?;
     let facts = args.facts.as_deref().map(input::facts).transpose()?;
     let session: Event = json!({"session": {"id": args.session}}).to_string().parse()?;
-    let mut replay = Replay::new(args.state.builder(card.clone())?)?;
+    let mut replay = Replay::new(args.state.builder_after_pruning(card.clone())?)?;
     for event in [session].iter().chain(&facts) {
         block_on(replay.apply(event))?;
     }

@@ -38,6 +38,9 @@ struct Tally {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
+    if args.events.as_deref().is_some_and(|events| args.state.records_to(events)) {
+        return Err(Failure::new("--record cannot name the file that is replayed"));
+    }
     let card = Card::load(&args.card)?;
     let mut transcript = Transcript::open(args.events.as_deref())?;
     let mut replay = Replay::new(args.state.builder(card)?)?;
