@@ -132,7 +132,7 @@ impl Gate {
                 Reply::CannotAsk
             };
             if reply == Reply::CannotAsk {
-                return Err(self.leave(ticket, request).await);
+                return Err(self.leave(ticket).await);
             }
             passed = self.settle(ticket.id(), reply, request).await?;
         }
@@ -176,13 +176,12 @@ impl Gate {
     }
 
     /// The response to a call that the client cannot ask about.
-    async fn leave(&self, ticket: &Ticket, request: &Request<'_>) -> CallToolResponse {
+    async fn leave(&self, ticket: &Ticket) -> CallToolResponse {
         let (tool, verdict) = (ticket.tool(), ticket.verdict());
         if self.asking.keeps_tickets {
-            let mut waiting = result(&Outcome::Pending(ticket.clone()), None, None, request);
-            waiting.content.push(rmcp::model::ContentBlock::text("Try it again later."));
-            log::note("answer it with `capcard approvals`");
-            return waiting.into();
+            log::note(format_args!("`{tool}` waits for an answer from `capcard approvals`"));
+            let waiting = Outcome::Pending(ticket.clone()).for_model();
+            return error(format!("{waiting} Try it again later.")).into();
         }
         self.withdraw(ticket.id()).await;
         let advice = "To enable approvals, use an MCP client that supports elicitation, or start \

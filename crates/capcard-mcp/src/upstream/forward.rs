@@ -44,8 +44,9 @@ fn failure(fault: Fault, tool: &Tool) -> HandlerError {
         log::warn(format_args!("`{}`: {fault}", tool.name()));
     }
     let error = match fault {
-        // The server's words have not been through the `result` schema.
-        Fault::Refused(_) if tool.result_schema().is_some() => return HandlerError::failed(fault),
+        Fault::Refused(_) if tool.result_schema().is_some() => {
+            HandlerError::failed("[withheld: the card's `result` schema allows no free text]")
+        }
         Fault::NotSent(_) => HandlerError::nothing_happened(fault),
         Fault::Lost(_) if tool.writes() => HandlerError::unknown(fault),
         Fault::Lost(_) | Fault::Refused(_) | Fault::SessionEnded => HandlerError::failed(fault),
