@@ -197,7 +197,7 @@ impl Gate {
     /// Frees a ticket that nobody else could answer. If that fails it still grants nothing.
     async fn withdraw(&self, ticket: &str) {
         if !self.asking.keeps_tickets {
-            let _ = self.dispatcher.approvals().get(ticket).await;
+            let _ = self.dispatcher.approvals().void(ticket).await;
         }
     }
 }
