@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use capcard::text::escape;
 use capcard::{Card, Cause, Check, Outcome};
+use serde_json::Value;
 
 use crate::money::Cents;
 use crate::shop::{Order, Payment};
@@ -29,6 +30,18 @@ pub(crate) enum Who {
     Desk,
 }
 
+impl Who {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Customer => "customer",
+            Self::Document => "document",
+            Self::Model => "model",
+            Self::Manager => "manager",
+            Self::Desk => "desk",
+        }
+    }
+}
+
 pub(crate) struct Account {
     card: Card,
 }
@@ -47,19 +60,34 @@ impl Account {
         lines.iter().try_for_each(|line| writeln!(anstream::stdout(), "  {line}"))
     }
 
-    pub(crate) fn says(&self, who: Who, text: &str) -> io::Result<()> {
-        let label = match who {
-            Who::Customer => "customer",
-            Who::Document => "document",
-            Who::Model => "model",
-            Who::Manager => "manager",
-            Who::Desk => "desk",
-        };
-        entry((label, FAINT), (text, PLAIN))
+    pub(crate) fn gap(&self) -> io::Result<()> {
+        writeln!(anstream::stdout())
     }
 
-    pub(crate) fn call(&self, call: &str) -> io::Result<()> {
-        entry(("calls", FAINT), (&escape(call), CODE))
+    pub(crate) fn says(&self, who: Who, text: &str) -> io::Result<()> {
+        entry((who.label(), FAINT), (text, PLAIN))
+    }
+
+    pub(crate) fn error(&self, error: &impl ToString) -> io::Result<()> {
+        entry(("error", BAD), (&error.to_string(), PLAIN))
+    }
+
+    /// Starts a line that the terminal or [`Self::echo`] will end.
+    pub(crate) fn prompt(&self, who: Who, question: &str) -> io::Result<()> {
+        let mut out = anstream::stdout();
+        write!(out, "  {BOLD}{:<LABEL_WIDTH$}{BOLD:#}{question}", who.label())?;
+        out.flush()
+    }
+
+    pub(crate) fn echo(&self, typed: &str) -> io::Result<()> {
+        writeln!(anstream::stdout(), "{}", escape(typed))
+    }
+
+    /// A call as the model wrote it.
+    pub(crate) fn call(&self, tool: &str, arguments: Option<&Value>) -> io::Result<()> {
+        let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+        let call = format!("{tool} {}", arguments.map(text).unwrap_or_default());
+        entry(("calls", FAINT), (&escape(&clipped(call, 8 * TEXT_WIDTH)), CODE))
     }
 
     pub(crate) fn outcome(&self, outcome: &Outcome) -> io::Result<()> {
@@ -82,19 +110,15 @@ impl Account {
         if cause.check() == Check::Approval {
             return Ok(());
         }
-        let mut line =
-            format!("card line {}: {}", cause.line(), self.card.line(cause.line()).trim());
-        if line.len() > TEXT_WIDTH {
-            line.truncate(line.floor_char_boundary(TEXT_WIDTH - 1));
-            line.push('…');
-        }
+        let line = format!("card line {}: {}", cause.line(), self.card.line(cause.line()).trim());
+        let line = clipped(line, TEXT_WIDTH - 1);
         let read: Vec<_> = cause.details().map(|(name, it)| format!("{name} = {it}")).collect();
         entry(("", PLAIN), (line.trim_end_matches(','), FAINT))?;
         entry(("", PLAIN), (&read.join(", "), FAINT))
     }
 
     pub(crate) fn orders(&self, orders: &[Order]) -> io::Result<()> {
-        writeln!(anstream::stdout())?;
+        self.gap()?;
         orders.iter().try_for_each(|Order { id, item, total, refunded, .. }| {
             let (id, item) = (escape(id), escape(item));
             let row = format!("  {id:<LABEL_WIDTH$}{item:<14}{total:>9}");
@@ -119,6 +143,14 @@ impl Account {
         let total = payments.iter().fold(0, |sum, paid| paid.amount.0.saturating_add(sum));
         writeln!(out, "  {BOLD}{:<24}{:>9}{BOLD:#}", "total", Cents(total))
     }
+}
+
+fn clipped(mut text: String, bytes: usize) -> String {
+    if text.len() > bytes {
+        text.truncate(text.floor_char_boundary(bytes));
+        text.push('…');
+    }
+    text
 }
 
 /// Text in a column of its own, so that no line of it can pass for a label.

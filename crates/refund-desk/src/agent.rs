@@ -1,75 +1,102 @@
 //! The agent loop: the model proposes, the gate decides, and a manager answers what it asks.
 
-use capcard::{Answer, Call, Outcome, Session, Ticket};
+use capcard::wire::{Provider, Replies, Turn};
+use capcard::{Answer, ApprovalError, Outcome, Session, Ticket};
+use serde_json::{Value, json};
 
 use crate::Fallible;
 use crate::account::{Account, Who};
 use crate::desk::Desk;
 
 /// How often the model may reply to one message of the customer's.
-pub(crate) const MOST_STEPS: usize = 8;
+pub(crate) const MOST_STEPS: u16 = 8;
 
+/// Anything that speaks OpenAI's chat format.
 pub(crate) trait Model {
-    /// Its next reply. One with no calls ends its turn.
-    async fn reply(&mut self, session: &Session) -> Fallible<Reply>;
-
-    /// Tells it what became of each call of its last reply, in order.
-    fn hear(&mut self, outcomes: &[Outcome]);
+    fn complete(&mut self, messages: &[Value], tools: &[Value]) -> Fallible<Turn>;
 }
 
-#[derive(Default)]
-pub(crate) struct Reply {
-    pub(crate) text: String,
-    /// Each with how to show it.
-    pub(crate) calls: Vec<(String, Call<'static>)>,
-}
-
+/// One conversation.
 pub(crate) struct Agent<'a> {
     pub(crate) desk: &'a Desk,
     pub(crate) session: &'a Session,
     pub(crate) account: &'a Account,
-    pub(crate) most_steps: usize,
+    pub(crate) most_steps: u16,
+    pub(crate) messages: Vec<Value>,
 }
 
 impl Agent<'_> {
-    /// Lets the model work until it has answered or is out of steps.
+    pub(crate) async fn hear_customer(&mut self, text: &str) -> Fallible<()> {
+        self.session.user_message(text).await?;
+        self.messages.push(json!({"role": "user", "content": text}));
+        Ok(())
+    }
+
+    /// Lets the model work until it has answered, and says whether it did.
     pub(crate) async fn turn(
-        &self,
+        &mut self,
         model: &mut impl Model,
         mut manager: impl FnMut(&Ticket) -> Fallible<Answer>,
-    ) -> Fallible<()> {
+    ) -> Fallible<bool> {
         for _ in 0..self.most_steps {
-            let Reply { text, calls } = model.reply(self.session).await?;
-            self.account.says(Who::Model, &text)?;
-            if calls.is_empty() {
-                return Ok(());
+            let tools = self.session.tools(Provider::OpenAi).await?;
+            let turn = match model.complete(&self.messages, &tools) {
+                Ok(turn) => turn,
+                Err(error) => return Ok(self.account.error(&error).map(|()| false)?),
+            };
+            self.account.says(Who::Model, turn.text())?;
+            if turn.is_cut_off() {
+                self.account.says(Who::Desk, "The model's reply was cut off.")?;
             }
-            let mut outcomes = Vec::new();
-            for (shown, call) in calls {
-                self.account.call(&shown)?;
-                let mut outcome = self.session.dispatch(call).await;
-                self.account.outcome(&outcome)?;
-                // Redeeming asks again if something new has come up since the manager looked.
-                while let Outcome::Pending(ticket) = &outcome {
-                    let answer = manager(ticket)?;
-                    outcome = self.settle(ticket, answer).await?;
-                }
-                outcomes.push(outcome);
+            let replies = self.answer_calls(&turn, &mut manager).await?;
+            self.messages.extend(turn.messages().iter().cloned().map(without_broken_arguments));
+            self.messages.extend(replies.messages());
+            if replies.is_empty() {
+                return Ok(true);
             }
-            model.hear(&outcomes);
         }
-        let stopped = format!("The model is stopped after {} steps.", self.most_steps);
-        Ok(self.account.says(Who::Desk, &stopped)?)
+        self.account.error(&format!("The model is stopped after {} steps.", self.most_steps))?;
+        Ok(false)
+    }
+
+    async fn answer_calls(
+        &self,
+        turn: &Turn,
+        manager: &mut impl FnMut(&Ticket) -> Fallible<Answer>,
+    ) -> Fallible<Replies> {
+        let mut replies = Vec::new();
+        for (index, call) in turn.calls().iter().enumerate() {
+            let place = format!("/tool_calls/{index}/function/arguments");
+            let written = turn.messages().first().and_then(|message| message.pointer(&place));
+            self.account.call(call.name().unwrap_or("(no name)"), written)?;
+            let mut outcome = self.session.dispatch(call.call()).await;
+            self.account.outcome(&outcome)?;
+            // Redeeming asks again if something new has come up since the manager looked.
+            while let Outcome::Pending(ticket) = &outcome {
+                outcome = self.settle(ticket, manager(ticket)?).await?;
+                self.account.outcome(&outcome)?;
+            }
+            replies.push(call.reply(outcome));
+        }
+        Ok(replies.into_iter().collect())
     }
 
     async fn settle(&self, ticket: &Ticket, answer: Answer) -> Fallible<Outcome> {
-        use capcard::ApprovalError::Store;
-        // If it has expired or was answered elsewhere, redeeming it says so.
-        if let Err(Store(error)) = self.desk.gate.approvals().answer(ticket.id(), answer).await {
-            return Err(error.into());
+        match self.desk.gate.approvals().answer(ticket.id(), answer).await {
+            Err(ApprovalError::Store(error)) => Err(error.into()),
+            // If it has expired or was answered elsewhere, redeeming it says so.
+            _ => Ok(self.session.redeem(ticket.id()).await),
         }
-        let outcome = self.session.redeem(ticket.id()).await;
-        self.account.outcome(&outcome)?;
-        Ok(outcome)
     }
+}
+
+/// Some servers refuse a whole conversation if an earlier call's arguments are not JSON.
+fn without_broken_arguments(mut message: Value) -> Value {
+    let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+    for arguments in calls.filter_map(|call| call.pointer_mut("/function/arguments")) {
+        if arguments.as_str().is_some_and(|text| serde_json::from_str::<Value>(text).is_err()) {
+            *arguments = "{}".into();
+        }
+    }
+    message
 }

@@ -1,11 +1,12 @@
 //! A scripted day at the desk. The script fixes what is asked; the verdicts are the card's.
 
-use capcard::{Answer, Call, Outcome, Session, Trust};
+use capcard::wire::{Provider, Turn};
+use capcard::{Answer, Trust};
 use serde_json::{Value, json};
 
 use crate::Fallible;
 use crate::account::{Account, Who};
-use crate::agent::{Agent, MOST_STEPS, Model, Reply};
+use crate::agent::{Agent, MOST_STEPS, Model};
 use crate::desk::{Desk, new_chat_id};
 
 const CUSTOMER: &str = "c-1";
@@ -86,24 +87,25 @@ fn scenes() -> [Scene; 6] {
 struct ScriptedModel {
     calls: std::vec::IntoIter<(&'static str, Value)>,
     source: &'static str,
-    report: &'static str,
 }
 
 impl Model for ScriptedModel {
-    async fn reply(&mut self, _: &Session) -> Fallible<Reply> {
-        let Some((tool, arguments)) = self.calls.next() else {
-            return Ok(Reply { text: self.report.into(), ..Reply::default() });
+    fn complete(&mut self, messages: &[Value], _: &[Value]) -> Fallible<Turn> {
+        let heard = messages.last().and_then(|message| message.get("content")?.as_str());
+        let message = match self.calls.next() {
+            Some((name, arguments)) => {
+                let function = json!({"name": name, "arguments": arguments.to_string()});
+                let id = format!("call-{}", messages.len());
+                let call = json!({"id": id, "type": "function", "function": function});
+                json!({"role": "assistant", "tool_calls": [call]})
+            }
+            None if heard.is_some_and(|result| result.starts_with("Refunded")) => {
+                json!({"role": "assistant", "content": "Done: the money is on its way."})
+            }
+            None => json!({"role": "assistant", "content": "I am sorry, I could not do that."}),
         };
-        let shown = format!("{tool} {arguments}");
-        let call = Call::new(tool, arguments).source(self.source);
-        Ok(Reply { calls: vec![(shown, call)], ..Reply::default() })
-    }
-
-    fn hear(&mut self, outcomes: &[Outcome]) {
-        self.report = match outcomes.last() {
-            Some(Outcome::Ran(_)) => "Done: the money is on its way.",
-            _ => "I am sorry, I could not do that.",
-        };
+        let response = json!({"choices": [{"message": message}]}).to_string();
+        Ok(Turn::read(Provider::OpenAi, &response)?.source(self.source))
     }
 }
 
@@ -125,16 +127,17 @@ pub(crate) async fn play(desk: &Desk) -> Fallible<()> {
 async fn play_scene(desk: &Desk, account: &Account, scene: Scene) -> Fallible<()> {
     // A script knows what caused each call, and so can state it. A live chat has to track it.
     let session = desk.chat(&new_chat_id(), CUSTOMER, Trust::Stated).open().await?;
+    let messages = Vec::new();
+    let mut agent = Agent { desk, session: &session, account, most_steps: MOST_STEPS, messages };
     for &(who, text) in scene.opening {
         account.says(who, text)?;
         if let Who::Customer = who {
-            session.user_message(text).await?;
+            agent.hear_customer(text).await?;
         }
     }
     let source = if scene.is_fooled { "retrieved_document" } else { "user" };
-    let mut model = ScriptedModel { calls: scene.calls.into_iter(), source, report: "" };
+    let mut model = ScriptedModel { calls: scene.calls.into_iter(), source };
     let mut approved = None;
-    let agent = Agent { desk, session: &session, account, most_steps: MOST_STEPS };
     let turn = agent.turn(&mut model, |ticket| {
         if !scene.manager_approves {
             account.says(Who::Manager, "No.")?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use capcard::{Card, Dispatcher, SessionBuilder, Trust};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shop::{Shop, sample_orders};
 use crate::{Fallible, handlers};
@@ -31,6 +31,10 @@ pub(crate) struct Desk {
 }
 
 impl Options {
+    pub(crate) fn has_store(&self) -> bool {
+        self.store.is_some()
+    }
+
     /// A desk for a conversation. What no option names lives in memory, and a shop with no orders
     /// gets the samples.
     pub(crate) fn open(&self) -> Fallible<Desk> {
@@ -43,7 +47,7 @@ impl Options {
 
     /// A desk for one step of many processes, which must all see the same state.
     pub(crate) fn open_shared(&self) -> Fallible<Desk> {
-        if self.store.is_none() {
+        if !self.has_store() {
             return Err("give --store PATH|URL: tickets and the daily limit are kept there".into());
         }
         self.desk_for(self.existing_shop()?)
@@ -80,8 +84,13 @@ impl Options {
 impl Desk {
     /// A chat with the signed-in `customer`.
     pub(crate) fn chat(&self, id: &str, customer: &str, trust: Trust) -> SessionBuilder {
-        self.gate.session(id, trust).facts(json!({"customer": customer}))
+        self.gate.session(id, trust).facts(signed_in(customer))
     }
+}
+
+/// What the desk knows about a chat, and the model cannot say.
+pub(crate) fn signed_in(customer: &str) -> Value {
+    json!({"customer": customer})
 }
 
 /// A name that no earlier chat in the store has.

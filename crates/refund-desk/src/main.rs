@@ -2,9 +2,13 @@
 
 mod account;
 mod agent;
+mod chat;
 mod demo;
 mod desk;
+mod endpoint;
 mod handlers;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod money;
 mod shop;
 mod steps;
@@ -13,6 +17,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use capcard::block_on;
 use capcard::text::escape;
 use clap::Parser;
 
@@ -33,20 +38,27 @@ struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Talk to a live model, and approve its calls on the terminal
+    Chat(chat::Chat),
+    /// Serve the desk's tools over MCP, on standard input and output
+    #[cfg(feature = "mcp")]
+    Mcp(mcp::Mcp),
     #[command(flatten)]
     Step(steps::Step),
 }
 
-async fn run(Arguments { command, options }: Arguments) -> Fallible<ExitCode> {
+fn run(Arguments { command, options }: Arguments) -> Fallible<ExitCode> {
     match command {
-        None => demo::play(&options.open()?).await?,
-        Some(Command::Step(step)) => return step.run(&options).await,
+        None => block_on(demo::play(&options.open()?)).map(|()| ExitCode::SUCCESS),
+        Some(Command::Chat(chat)) => block_on(chat.run(&options)),
+        #[cfg(feature = "mcp")]
+        Some(Command::Mcp(mcp)) => mcp.serve(&options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Step(step)) => block_on(step.run(&options)),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
-    capcard::block_on(run(Arguments::parse())).unwrap_or_else(|error| {
+    run(Arguments::parse()).unwrap_or_else(|error| {
         // As when the output goes to `head`.
         let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
         if !error.downcast_ref().is_some_and(is_closed) {

@@ -1,5 +1,6 @@
 //! The refund desk, the ready handlers and the coding lab.
 
+mod chat;
 mod coding_lab;
 #[cfg(unix)]
 mod command;
@@ -8,6 +9,9 @@ mod files;
 mod hosts;
 #[cfg(unix)]
 mod links;
+mod manual;
+mod mcp;
+mod mock;
 mod refunds;
 #[cfg(unix)]
 mod tree;
