@@ -20,6 +20,9 @@ pub(crate) struct Options {
     /// Keep the orders and the ledger in this SQLite file
     #[arg(long, global = true, value_name = "DB", env = "REFUND_DESK_ORDERS")]
     orders: Option<PathBuf>,
+    /// Append all traffic to this file, in the clear, as events for `capcard replay`
+    #[arg(long, global = true, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// Use this card in place of the built-in one
     #[arg(long, global = true, value_name = "FILE")]
     card: Option<PathBuf>,
@@ -76,6 +79,9 @@ impl Options {
         let mut builder = handlers::register(Dispatcher::builder(card), &shop);
         if let Some(location) = &self.store {
             builder = builder.store(capcard_store::open(location)?);
+        }
+        if let Some(file) = &self.record {
+            builder = builder.record(capcard_store::RecordingFile::open(file)?);
         }
         Ok(Desk { gate: builder.build()?, shop })
     }

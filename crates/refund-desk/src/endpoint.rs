@@ -36,6 +36,7 @@ impl Endpoint {
                 return Err(format!("{KEY_VARIABLE} is not text").into());
             }
         };
+        #[allow(deprecated, reason = "the other crates use ring, and one provider is enough")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let mut config = ureq::Agent::config_builder()
             .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())

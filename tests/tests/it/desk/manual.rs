@@ -10,11 +10,8 @@ use super::refunds::Office;
 
 const PAGE: &str = "docs/refund-desk.md";
 
-fn blocks(page: &str, wanted: &str) -> Vec<String> {
-    let blocks = fences(page).into_iter().filter(|(language, _)| language == wanted);
-    let blocks: Vec<_> = blocks.map(|(_, text)| text).collect();
-    assert!(!blocks.is_empty(), "{page} has no {wanted} block");
-    blocks
+fn block(page: &str, start: &str) -> String {
+    fences(page).into_iter().map(|(_, text)| text).find(|text| text.starts_with(start)).unwrap()
 }
 
 fn printed(mut command: Command) -> String {
@@ -25,13 +22,13 @@ fn printed(mut command: Command) -> String {
 #[test]
 fn the_excerpt_is_from_the_scripted_day() {
     let account = printed(Office::new().bare(""));
-    assert!(account.contains(&blocks(PAGE, "text")[0]), "{account}");
+    assert!(account.contains(&block(PAGE, "4. ")), "{account}");
 }
 
 #[test]
 fn the_steps_print_what_the_page_shows() {
     let (office, mut ticket) = (Office::new(), String::from("TICKET"));
-    let page = blocks(PAGE, "console").remove(0);
+    let page = block(PAGE, "$ export");
     let (exports, steps) = page.split_once('\n').unwrap();
     let exports = exports.split(' ').filter_map(|pair| pair.split_once('='));
     for step in steps.split("$ refund-desk ").skip(1) {
@@ -45,12 +42,13 @@ fn the_steps_print_what_the_page_shows() {
         }
         assert_eq!(parse(&report.replace(&ticket, "TICKET")), parse(shown), "{words}");
     }
+    assert_eq!(office.cents_paid(), [15_000]);
 }
 
 #[test]
 fn the_chat_goes_as_the_page_shows() {
     let (office, mock) = (Office::new(), Mock::start([refunds("o-4", 80), says("It is.")]));
-    let page = blocks(PAGE, "console").remove(1);
+    let page = block(PAGE, "$ refund-desk chat");
     let (words, shown) = page.strip_prefix("$ refund-desk ").unwrap().split_once("\n…\n").unwrap();
     let mut words: Vec<_> = words.split(' ').collect();
     // The page's address is never contacted.
@@ -64,12 +62,12 @@ fn the_chat_goes_as_the_page_shows() {
     let mut command = office.bare(&words.join(" "));
     command.stdin(std::fs::File::open(file("typed")).unwrap());
     let account = printed(command);
-    assert!(account.contains(shown), "{account}");
+    assert!(shown.split('…').all(|part| account.contains(part)), "{account}");
 }
 
 #[test]
 fn the_mcp_entry_starts_a_server() {
-    let entry: Value = serde_json::from_str(&blocks(PAGE, "json")[0]).unwrap();
+    let entry: Value = serde_json::from_str(&block(PAGE, "{")).unwrap();
     let arguments = entry["mcpServers"]["refund-desk"]["args"].as_array().unwrap();
     let output = Office::new().bare("").args(arguments.iter().flat_map(Value::as_str)).output();
     let output = output.unwrap();
@@ -79,7 +77,7 @@ fn the_mcp_entry_starts_a_server() {
 #[test]
 #[ignore = "builds the example with its own features"]
 fn the_coding_lab_prints_what_the_page_shows() {
-    let page = blocks("docs/handlers.md", "console").remove(0);
+    let page = block("docs/handlers.md", "$ cargo");
     let (words, shown) = page.strip_prefix("$ cargo ").unwrap().split_once('\n').unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     let output = cargo.args(words.split(' ')).current_dir(repository("")).output().unwrap();

@@ -84,6 +84,17 @@ fn the_scripted_day_pays_two_refunds_and_nothing_else() {
 }
 
 #[test]
+fn a_recorded_day_replays_on_the_card() {
+    let office = Office::new();
+    assert!(office.bare("--record day.jsonl").output().unwrap().status.success());
+    let mut replay = capcard_tests::capcard();
+    replay.args(["replay", "cards/refund-desk.json", "--format", "json"]);
+    let output = replay.arg(office.0.path().join("day.jsonl")).output().unwrap();
+    let verdicts = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && verdicts.contains("daily_limit"), "{output:?}");
+}
+
+#[test]
 fn the_handlers_hold_no_permission_logic() {
     let office = Office::seeded();
     let card = fs::read_to_string(repository("cards/refund-desk.json")).unwrap();
