@@ -77,6 +77,32 @@ fn other_dialects_keep_their_meaning() {
 }
 
 #[test]
+fn loose_type_names_and_counts_are_made_standard() {
+    let (import, schema) = with_schema(json!({"type": "dict", "properties": {
+        "a": {"type": ["float", "NULL"]}, "b": {"type": "any"}, "c": {"type": "list", "maxItems": "3"},
+    }}));
+    assert_eq!(
+        schema,
+        json!({"type": "object", "properties": {
+            "a": {"type": ["number", "null"]}, "b": {}, "c": {"type": "array", "maxItems": 3},
+        }})
+    );
+    assert!(import.warnings().is_empty());
+}
+
+#[test]
+fn a_pattern_with_look_around_is_dropped_by_name_and_its_tool_kept() {
+    let (import, schema) = with_schema(json!({"properties": {
+        "to": {"format": "email", "pattern": "^(?!x).+$"}, "sign": {"pattern": "^[(?=]$"},
+    }}));
+    assert_eq!(
+        schema["properties"],
+        json!({"to": {"format": "email"}, "sign": {"pattern": "^[(?=]$"}})
+    );
+    assert!(import.warnings()[0].starts_with("`t`: dropped the pattern `^(?!x).+$`"));
+}
+
+#[test]
 fn an_unusable_tool_is_left_out_by_name_and_takes_no_other_with_it() {
     let (import, card) = imported(&json!({"nextCursor": "2", "tools": [
         {"name": "remote", "inputSchema": {"$ref": "other.json"}},

@@ -4,6 +4,7 @@ mod editors;
 mod examples;
 mod explain;
 mod import;
+mod import_live;
 mod manual;
 mod starting;
 mod testing;

@@ -6,25 +6,32 @@ use std::process::ExitCode;
 
 use capcard::authoring::import;
 
+use crate::commands::mcp::ServerArgs;
 use crate::failure::Failure;
 use crate::{input, output};
 
 /// Print a starting card for a list of tool definitions: every tool `ask`
 ///
-/// Takes an MCP `tools/list` result, or OpenAI, Anthropic, Gemini or Bedrock definitions. What is
-/// dropped or left out, and the arguments that look like paths or URLs, go to standard error.
+/// Takes an MCP `tools/list` result, or OpenAI, Anthropic, Gemini or Bedrock definitions, or asks
+/// an MCP server for its tools. What is dropped or left out, and the arguments that look like
+/// paths or URLs, go to standard error.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The definitions, in JSON or YAML [default: standard input]
-    #[arg(value_name = "TOOLS.json")]
+    #[arg(value_name = "TOOLS.json", conflicts_with_all = ["url", "server"])]
     file: Option<PathBuf>,
     /// The card's name [default: from the file's name]
     #[arg(long)]
     name: Option<String>,
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
-    let (place, definitions) = input::text(args.file.as_deref())?;
+    let (place, definitions) = match args.server.upstream()? {
+        Some(server) => ("the server".into(), serde_json::to_string(&server.list_tools()?)?),
+        None => input::text(args.file.as_deref())?,
+    };
     let name = args.name.or_else(|| super::name_from(args.file.as_deref()?));
     let imported = import(name.as_deref().unwrap_or("imported"), &definitions);
     let imported = imported.map_err(|error| Failure::at(&place, error))?;

@@ -1,10 +1,12 @@
 //! Rewrites a schema from the wild as the JSON Schema that a card takes.
 
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use jsonschema::Draft;
 
 use crate::authoring::print::{member, node, object, string};
+use crate::json::Number;
 use crate::schema::keywords::{draft_named, fault};
 use crate::source::{Content, Node, Text};
 
@@ -22,8 +24,19 @@ const NESTED: [&str; 15] = [
     "propertyNames",
 ];
 
-/// A copy of `original` without the keywords that a card refuses, which go to `dropped`.
-pub(super) fn schema(original: &Node, dropped: &mut Vec<String>) -> Node {
+/// Keywords whose number Gemini writes as a string.
+const COUNTS: [&str; 6] =
+    ["minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"];
+
+/// What a tool's schemas lost.
+#[derive(Default)]
+pub(super) struct Dropped {
+    pub(super) keywords: BTreeSet<String>,
+    pub(super) patterns: BTreeSet<String>,
+}
+
+/// A copy of `original` without what a card refuses, which goes to `dropped`.
+pub(super) fn schema(original: &Node, dropped: &mut Dropped) -> Node {
     let mut schema = original.clone();
     let mut declared = schema.get("$schema").and_then(Node::as_str).and_then(draft_named);
     let mut has_old_forms = false;
@@ -38,7 +51,13 @@ pub(super) fn schema(original: &Node, dropped: &mut Vec<String>) -> Node {
     let draft = declared.unwrap_or(Draft::Draft202012);
     each_schema(&mut schema, true, &mut |one, is_root| {
         translate(one);
-        drop_unknown(one, draft, is_root, dropped);
+        drop_unknown(one, draft, is_root, &mut dropped.keywords);
+        if let Some(pattern) = one.get("pattern").and_then(Node::as_str)
+            && looks_around(pattern)
+        {
+            dropped.patterns.insert(pattern.to_owned());
+            remove(one, "pattern");
+        }
     });
     schema
 }
@@ -86,8 +105,11 @@ fn take_flag(schema: &mut Node, key: &str) -> bool {
 
 /// Keeps the meaning of what Gemini, OpenAPI and the early drafts write in their own way.
 fn translate(schema: &mut Node) {
-    if let Some(name) = schema.get("type").and_then(Node::as_str).map(str::to_lowercase) {
-        set(schema, "type", string(&name));
+    standardise_type(schema);
+    for count in COUNTS {
+        if let Some(number) = schema.get(count).and_then(|text| text.as_str()?.parse().ok()) {
+            set(schema, count, node(Content::Number(Number::Int(number))));
+        }
     }
     for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if take_flag(schema, flag)
@@ -97,9 +119,38 @@ fn translate(schema: &mut Node) {
         }
     }
     require_flagged(schema);
-    if take_flag(schema, "nullable") {
+    if schema.get("$ref").is_none() && take_flag(schema, "nullable") {
         allow_null(schema);
     }
+}
+
+/// Gemini writes types in upper case, and hand-written lists often use Python's names.
+fn standardise_type(schema: &mut Node) {
+    let standard = |name: &Node| match name.as_str().map(str::to_lowercase).as_deref() {
+        Some("dict") => string("object"),
+        Some("list" | "tuple") => string("array"),
+        Some("str") => string("string"),
+        Some("int") => string("integer"),
+        Some("float") => string("number"),
+        Some("bool") => string("boolean"),
+        Some(other) => string(other),
+        None => name.clone(),
+    };
+    let Some(written) = schema.get("type") else { return };
+    let kind = match &written.content {
+        Content::List(names) => node(Content::List(names.iter().map(standard).collect())),
+        _ => standard(written),
+    };
+    match kind.as_str() {
+        Some("any") => drop(remove(schema, "type")),
+        _ => set(schema, "type", kind),
+    }
+}
+
+/// Whether a pattern needs a backtracking engine, as the one that Zod writes for e-mail does.
+fn looks_around(pattern: &str) -> bool {
+    ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|group| pattern.contains(group))
+        && regex::Regex::new(pattern).is_err()
 }
 
 /// Moves each property's `"required": true` to the object's list.
@@ -136,7 +187,7 @@ fn allow_null(schema: &mut Node) {
     }
 }
 
-fn drop_unknown(schema: &mut Node, draft: Draft, is_root: bool, dropped: &mut Vec<String>) {
+fn drop_unknown(schema: &mut Node, draft: Draft, is_root: bool, dropped: &mut BTreeSet<String>) {
     let is_dropped = |(key, value): &(Text, Node)| match (key.value.as_str(), &value.content) {
         // These do constrain a value, so the tool is better left out than left open.
         ("$dynamicRef" | "$recursiveRef", _) | ("default" | "const", _) => false,
@@ -147,6 +198,10 @@ fn drop_unknown(schema: &mut Node, draft: Draft, is_root: bool, dropped: &mut Ve
     let verdicts: Vec<bool> = schema.members().iter().map(is_dropped).collect();
     let Content::Map(members) = &mut schema.content else { return };
     for ((key, value), is_dropped) in take(members).into_iter().zip(verdicts) {
-        if is_dropped { dropped.push(key.value) } else { members.push((key, value)) }
+        if is_dropped {
+            dropped.insert(key.value);
+        } else {
+            members.push((key, value));
+        }
     }
 }

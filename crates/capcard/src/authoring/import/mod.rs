@@ -157,7 +157,7 @@ impl Import {
             ]);
             loadable("import", vec![entry.clone()]).map(|_| entry)
         };
-        let mut dropped = Vec::new();
+        let mut dropped = clean::Dropped::default();
         let args = definition.arguments.map(|schema| clean::schema(schema, &mut dropped));
         let mut entry = checked(args.as_ref(), None)?;
         if let Some(result) = definition.result.map(|schema| clean::schema(schema, &mut dropped)) {
@@ -168,10 +168,13 @@ impl Import {
                 }
             }
         }
-        dropped.sort();
-        dropped.dedup();
-        if !dropped.is_empty() {
-            let keywords = listed(dropped.iter().map(String::as_str));
+        for pattern in &dropped.patterns {
+            let why =
+                "since look-around cannot be matched in linear time; check the value in a rule";
+            self.warnings.push(format!("{tool}: dropped the pattern {}, {why}", quoted(pattern)));
+        }
+        if !dropped.keywords.is_empty() {
+            let keywords = listed(dropped.keywords.iter().map(String::as_str));
             self.warnings
                 .push(format!("{tool}: dropped {keywords}, which no validator would check"));
         }
