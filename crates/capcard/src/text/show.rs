@@ -10,7 +10,7 @@ use std::fmt::Write as _;
 /// assert_eq!(capcard::text::escape("a\n\u{1b}[2J\u{202e}"), r"a\n\u001b[2J\u202e");
 /// ```
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_hidden) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.chars().any(is_hidden) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);

@@ -43,7 +43,7 @@ pub(super) fn definition<'s>(
 impl Session {
     /// The skills with a tool that this session could call, loaded or not.
     pub(super) fn loadable_skills<'s>(&self, status: &'s SessionStatus) -> Vec<&'s str> {
-        if self.set_facts(json!({})).is_err() || status.is_halted() {
+        if self.as_parent().is_err() || status.is_halted() {
             return Vec::new();
         }
         let (card, whole) = (status.card(), Narrowing::default());
