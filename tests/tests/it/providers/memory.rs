@@ -132,7 +132,7 @@ fn past_the_cap_what_was_kept_still_counts_and_the_rest_does_not() {
     let outcome = play(&session, "send", &json!({"x": "id999"}), &Value::Null);
     let details: Vec<_> = outcome.verdict().details().collect();
     assert_eq!((outcome.label(), outcome.verdict().reason()), ("pending", "untrusted_source"));
-    assert!(details.iter().any(|it| format!("{it:?}").contains("memory")), "{details:?}");
+    assert!(details.contains(&("not traced to seen.ids", "\"id999\"")), "{details:?}");
 }
 
 #[test]
