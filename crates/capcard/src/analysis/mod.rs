@@ -1,1 +1,21 @@
-//! What can be shown about a card without deciding a call.
+//! Reasoning about a card without running it, for the linter and for comparing cards.
+//!
+//! Every answer errs on one side: "it follows", "it covers" and "it is narrower" are proofs, and
+//! their absence proves nothing.
+
+mod condition;
+mod domain;
+pub(crate) mod globs;
+mod logic;
+pub(crate) mod pattern;
+mod schema;
+mod term;
+mod typing;
+mod value;
+
+pub(crate) use condition::{Condition, Origin, Premises};
+pub(crate) use logic::{Claim, Outcomes, Prover};
+pub(crate) use schema::{Bounds, keyword};
+pub(crate) use term::{Id, Term, Terms};
+pub(crate) use typing::Typing;
+pub(crate) use value::Value;

@@ -19,7 +19,7 @@ pub(crate) struct Glob {
 
 /// What is wrong with a pattern, and how to put it right.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Fault(pub(super) &'static str, pub(super) &'static str);
+pub(crate) struct Fault(pub(super) &'static str, pub(super) &'static str);
 
 const UNCLOSED_CLASS: Fault =
     Fault("has a `[` that is not closed", "write `[[]` for the sign itself");
@@ -104,7 +104,7 @@ impl Glob {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Token<'a> {
+pub(crate) enum Token<'a> {
     Literal(&'a str),
     Star,
     One,
@@ -112,7 +112,7 @@ enum Token<'a> {
     Class(&'a str),
 }
 
-fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>, Fault> {
+pub(crate) fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>, Fault> {
     let mut tokens = Vec::new();
     while !rest.is_empty() {
         let (token, after) = if let Some(after) = rest.strip_prefix('*') {
@@ -149,21 +149,30 @@ fn class_regex(class: &str) -> Result<String, Fault> {
     if class.contains("[:") {
         return Err(Fault("has a named class", "list the characters, as in `[0-9a-f]`"));
     }
-    let negated = class.strip_prefix(['!', '^']);
-    let members: Vec<char> = negated.unwrap_or(class).chars().collect();
-    let mut regex = String::from(if negated.is_some() { "[[^" } else { "[[" });
-    let mut rest = members.as_slice();
-    loop {
-        let (low, high);
-        (low, high, rest) = match rest {
-            [low, '-', high, rest @ ..] => (*low, *high, rest),
-            [only, rest @ ..] => (*only, *only, rest),
-            [] => return Ok(regex + "]&&[^/]]"),
-        };
+    let (is_negated, ranges) = class_ranges(class);
+    let mut regex = String::from(if is_negated { "[[^" } else { "[[" });
+    for (low, high) in ranges {
         if high < low {
             return Err(Fault("has a range that runs backwards", "write it as in `[a-z]`"));
         }
         let _ = write!(regex, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(low), u32::from(high));
+    }
+    Ok(regex + "]&&[^/]]")
+}
+
+/// Whether a class is negated, and the ranges that it lists.
+pub(crate) fn class_ranges(class: &str) -> (bool, Vec<(char, char)>) {
+    let negated = class.strip_prefix(['!', '^']);
+    let members: Vec<char> = negated.unwrap_or(class).chars().collect();
+    let (mut ranges, mut rest) = (Vec::new(), members.as_slice());
+    loop {
+        let range;
+        (range, rest) = match rest {
+            [low, '-', high, rest @ ..] => ((*low, *high), rest),
+            [only, rest @ ..] => ((*only, *only), rest),
+            [] => return (negated.is_some(), ranges),
+        };
+        ranges.push(range);
     }
 }
 

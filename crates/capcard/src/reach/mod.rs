@@ -16,7 +16,10 @@ use std::sync::Arc;
 use url::Url;
 
 pub use checked::{CheckedPath, CheckedUrl};
+pub(crate) use glob::{Glob, Token, class_ranges, tokens};
+pub(crate) use hosts::{HostEntry, HostList};
 pub(crate) use lists::Lists;
+pub(crate) use paths::{PathList, Sense};
 pub(crate) use root::Root;
 pub(crate) use selector::Selector;
 

@@ -28,7 +28,7 @@ pub(crate) struct PathList {
     pub(crate) patterns: Vec<Text>,
     /// Each alternative, with the position of its pattern.
     pub(crate) globs: Vec<(Glob, usize)>,
-    sense: Sense,
+    pub(crate) sense: Sense,
     matcher: Matcher,
 }
 

@@ -22,6 +22,16 @@ pub enum Severity {
     Error,
 }
 
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
 /// A diagnostic that is not yet tied to its card's text.
 #[derive(Debug, Clone)]
 pub(crate) struct Problem {
@@ -38,6 +48,12 @@ impl Problem {
     pub(crate) fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
         let (severity, message) = (Severity::Error, message.into());
         Self { code, severity, message, span, label: None, related: Vec::new(), help: None }
+    }
+
+    /// Labels the place itself.
+    pub(crate) fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = Some(label.into());
+        self
     }
 
     /// Labels another place that is involved.
@@ -148,6 +164,19 @@ impl Diagnostic {
     /// The column, in characters from 1.
     pub fn column(&self) -> usize {
         self.source.column(self.problem.span)
+    }
+
+    /// The line and column just past the place.
+    pub fn end(&self) -> (usize, usize) {
+        let end = self.problem.span.range().end;
+        let end = self.source.span(end..end);
+        (end.line as usize, self.source.column(end))
+    }
+
+    /// The other places that are involved: each one's line, column and label.
+    pub fn related(&self) -> impl Iterator<Item = (usize, usize, &str)> {
+        let related = self.problem.related.iter();
+        related.map(|(span, label)| (span.line as usize, self.source.column(*span), label.as_str()))
     }
 
     /// The snippet, with terminal colours.

@@ -1,1 +1,3 @@
-//! The linter and `capcard diff`.
+//! `capcard lint` and `capcard diff`.
+
+mod lints;

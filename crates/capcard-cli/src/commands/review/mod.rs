@@ -4,11 +4,19 @@ use std::process::ExitCode;
 
 use crate::failure::Failure;
 
+pub(crate) mod files;
+mod lint;
+mod sarif;
+
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Lint(lint::Args),
+}
 
 impl Command {
     pub(crate) fn run(self) -> Result<ExitCode, Failure> {
-        match self {}
+        match self {
+            Self::Lint(args) => lint::run(args),
+        }
     }
 }

@@ -1,0 +1,66 @@
+//! Finds the cards in folders.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use capcard::text::decode;
+
+use crate::failure::Failure;
+
+const EXTENSIONS: [&str; 4] = ["json", "jsonc", "yaml", "yml"];
+const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "target"];
+/// A file larger than any card is left to the loader, which says so.
+const MOST_BYTES: u64 = 33 << 20;
+
+/// Each file as it is given, and the cards in and below each folder, in the order of their names.
+pub(crate) fn cards(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut cards = Vec::new();
+    for path in paths {
+        let before = cards.len();
+        if path.is_dir() {
+            let unreadable =
+                |error| Failure::at(format_args!("cannot read {}", path.display()), error);
+            walk(path, &mut cards).map_err(unreadable)?;
+        } else {
+            cards.push(path.clone());
+        }
+        if cards.len() == before {
+            return Err(Failure::at(path.display(), "there is no card in this folder"));
+        }
+    }
+    Ok(cards)
+}
+
+fn walk(folder: &Path, cards: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().to_lowercase());
+        // A link to a folder is not followed, as it may lead in a circle.
+        if entry.file_type()?.is_dir() {
+            if !name.starts_with('.') && !SKIPPED_FOLDERS.contains(&name.as_str()) {
+                walk(&path, cards)?;
+            }
+        } else if name.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end))
+            && path.is_file()
+            && may_be_card(&path)
+        {
+            cards.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// Only a file that is plainly something else is passed over, so that a broken card is reported.
+fn may_be_card(path: &Path) -> bool {
+    const KEYS: [&str; 6] = ["tools", "assignment", "denied", "pathAllow", "hostAllow", "budgets"];
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+    let Some(text) = read.ok().and_then(|_| decode(&bytes).ok()) else { return true };
+    match serde_json::from_str::<serde_json::Value>(&text) {
+        Ok(json) => KEYS.iter().any(|key| json.get(key).is_some()),
+        Err(_) if path.extension().is_some_and(|end| end == "json") => true,
+        Err(_) => text.trim().is_empty() || KEYS.iter().any(|key| text.contains(key)),
+    }
+}

@@ -1,0 +1,91 @@
+//! `capcard lint`
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use capcard::lint::Linter;
+use capcard::{Card, Diagnostic, Severity};
+
+use super::{files, sarif};
+use crate::failure::Failure;
+use crate::output::{has_color, json_line};
+
+/// Report the errors in cards, and what they probably do not mean
+///
+/// Exits with 1 if a card has an error or, with --strict, a warning. `capcard explain CODE`
+/// explains a finding.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Cards' files, or folders to search for them
+    #[arg(required = true, value_name = "CARD")]
+    cards: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// The root that the card's paths will have, to find a card that can edit itself
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// For people.
+    #[default]
+    Text,
+    /// A list of findings.
+    Json,
+    /// SARIF 2.1.0, for code scanning.
+    Sarif,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
+    let mut linter = Linter::new();
+    if let Some(root) = &args.root {
+        let unusable = |error| Failure::at(format_args!("the root {}", root.display()), error);
+        linter = linter.root(root).map_err(unusable)?;
+    }
+    let cards = files::cards(&args.cards)?;
+    let findings = cards.iter().flat_map(|path| match Card::load(path) {
+        Ok(card) => linter.check(&card),
+        Err(error) => error.diagnostics().to_vec(),
+    });
+    let (unreadable, found): (Vec<_>, Vec<_>) = findings.partition(|it| it.code() == "unreadable");
+    let mut out = BufWriter::new(io::stdout().lock());
+    match args.format {
+        Format::Text => write_text(&mut out, &found, cards.len() - unreadable.len())?,
+        Format::Json => json_line(&mut out, &found)?,
+        Format::Sarif => json_line(&mut out, &sarif::log(&found, &unreadable))?,
+    }
+    out.flush()?;
+    if !unreadable.is_empty() {
+        let messages: Vec<_> = unreadable.iter().map(Diagnostic::message).collect();
+        return Err(Failure::new(messages.join("\n")));
+    }
+    let failing = if args.strict { Severity::Warning } else { Severity::Error };
+    Ok(ExitCode::from(u8::from(found.iter().any(|it| it.severity() >= failing))))
+}
+
+fn write_text(out: &mut impl Write, found: &[Diagnostic], cards: usize) -> io::Result<()> {
+    let color = has_color(&io::stdout());
+    for finding in found {
+        let snippet = if color { finding.to_colored_string() } else { finding.to_string() };
+        writeln!(out, "{snippet}\n")?;
+    }
+    let counted =
+        |count, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+    let counts =
+        [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(|of| {
+            let count = found.iter().filter(|it| it.severity() == of).count();
+            (count > 0).then(|| counted(count, &of.to_string()))
+        });
+    let (counts, checked) = (counts.collect::<Vec<_>>().join(", "), counted(cards, "card"));
+    match found.iter().max_by_key(|it| it.severity()).map(Diagnostic::code) {
+        Some(code) => writeln!(out, "{checked}: {counts}. For more, try `capcard explain {code}`."),
+        None if cards > 0 => writeln!(out, "{checked}: no findings."),
+        None => Ok(()),
+    }
+}

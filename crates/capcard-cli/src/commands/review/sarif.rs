@@ -1,0 +1,79 @@
+//! Findings as a SARIF 2.1.0 log.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use capcard::Diagnostic;
+use capcard::lint::explain;
+use serde_json::{Value, json};
+
+pub(super) fn log(found: &[Diagnostic], unreadable: &[Diagnostic]) -> Value {
+    let codes = Vec::from_iter(found.iter().map(Diagnostic::code).collect::<BTreeSet<_>>());
+    let results =
+        found.iter().map(|it| result(it, codes.partition_point(|&code| code < it.code())));
+    let failures =
+        unreadable.iter().map(|it| json!({"level": "error", "message": {"text": it.message()}}));
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "capcard",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": Value::from_iter(codes.iter().map(|code| rule(code))),
+            }},
+            "invocations": [{
+                "executionSuccessful": unreadable.is_empty(),
+                "toolExecutionNotifications": Value::from_iter(failures),
+            }],
+            "columnKind": "unicodeCodePoints",
+            "results": Value::from_iter(results),
+        }],
+    })
+}
+
+fn rule(code: &str) -> Value {
+    let Some(known) = explain(code) else { return json!({"id": code}) };
+    json!({
+        "id": code,
+        "shortDescription": {"text": known.summary()},
+        "help": {"text": known.to_string(), "markdown": known.to_string()},
+        "defaultConfiguration": {"level": known.severity()},
+    })
+}
+
+fn result(found: &Diagnostic, rule: usize) -> Value {
+    let place = |region| json!({"artifactLocation": {"uri": uri(found.file())}, "region": region});
+    let related = found.related().enumerate().map(|(id, (line, column, label))| {
+        let place = place(json!({"startLine": line, "startColumn": column}));
+        json!({"id": id, "physicalLocation": place, "message": {"text": label}})
+    });
+    let (end_line, end_column) = found.end();
+    let region = json!({
+        "startLine": found.line(), "startColumn": found.column(),
+        "endLine": end_line, "endColumn": end_column,
+    });
+    let help = found.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+    json!({
+        "ruleId": found.code(),
+        "ruleIndex": rule,
+        "level": found.severity(),
+        "message": {"text": format!("{}{help}", found.message())},
+        "locations": [{"physicalLocation": place(region)}],
+        "relatedLocations": Value::from_iter(related),
+    })
+}
+
+/// A relative path stays relative, which is how code scanning finds a file in a repository.
+fn uri(file: &str) -> String {
+    let is_absolute = Path::new(file).is_absolute();
+    let path = file.replace(std::path::MAIN_SEPARATOR, "/");
+    let encoded = path.trim_start_matches("./").trim_start_matches('/').bytes().map(|byte| {
+        let is_plain = byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+        match is_plain || (is_absolute && byte == b':') {
+            true => char::from(byte).to_string(),
+            false => format!("%{byte:02X}"),
+        }
+    });
+    format!("{}{}", if is_absolute { "file:///" } else { "" }, encoded.collect::<String>())
+}
