@@ -7,7 +7,9 @@ mod condition;
 mod domain;
 pub(crate) mod globs;
 mod logic;
+mod narrower;
 pub(crate) mod pattern;
+mod same;
 mod schema;
 mod term;
 mod typing;
@@ -15,6 +17,8 @@ mod value;
 
 pub(crate) use condition::{Condition, Origin, Premises};
 pub(crate) use logic::{Claim, Outcomes, Prover};
+pub(crate) use narrower::{Gap, narrower};
+pub(crate) use same::essence;
 pub(crate) use schema::{Bounds, keyword};
 pub(crate) use term::{Id, Term, Terms};
 pub(crate) use typing::Typing;

@@ -18,11 +18,13 @@ pub(crate) struct Bounds {
     pub(crate) low: Option<(Decimal, bool)>,
     pub(crate) high: Option<(Decimal, bool)>,
     pub(crate) is_whole: bool,
+    /// A bound needs over 28 digits, and is left out.
+    pub(crate) is_inexact: bool,
 }
 
 impl Bounds {
     pub(super) const COUNT: Self =
-        Self { low: Some((Decimal::ZERO, false)), high: None, is_whole: true };
+        Self { low: Some((Decimal::ZERO, false)), high: None, is_whole: true, is_inexact: false };
 
     /// Of a number itself, or of the length of a string, a list or a map.
     pub(crate) fn of(place: &Place<'_>, kind: Kinds) -> Self {
@@ -44,6 +46,9 @@ impl Bounds {
         bounds.low = lows.chain(bounds.low).max();
         let highs = numbers(high, false).chain(numbers("exclusiveMaximum", true));
         bounds.high = highs.min_by_key(|&(number, is_exclusive)| (number, !is_exclusive));
+        let names = [low, high, "exclusiveMinimum", "exclusiveMaximum"].into_iter();
+        let mut given = names.flat_map(|name| place.keywords(kind, name));
+        bounds.is_inexact = given.any(|json| Value::of_json(json) == Value::Error);
         bounds.is_whole |= place.keywords(kind, "type").into_iter().any(is_integer_type);
         bounds
     }

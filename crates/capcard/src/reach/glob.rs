@@ -7,7 +7,7 @@ const MOST_ALTERNATIVES: usize = 1024;
 const MOST_BYTES: usize = 4096;
 
 /// One alternative of a pattern, normalised.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Glob {
     /// Its components, less a final `**`. None at all is the root.
     pub(crate) parts: Vec<String>,

@@ -1,3 +1,5 @@
 //! `capcard lint` and `capcard diff`.
 
+mod diffs;
 mod lints;
+mod soundness;

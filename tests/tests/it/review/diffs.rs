@@ -1,0 +1,175 @@
+//! Edits to a card, each with what `diff` must make of it.
+
+use std::fs;
+
+use capcard::Card;
+use capcard::diff::{Diff, compare};
+use capcard_tests::{capcard, repository};
+use serde_json::{Value, json};
+
+fn base() -> Value {
+    let amount = json!({"type": "number", "minimum": 0, "maximum": 1000});
+    let order = json!({"type": "object", "required": ["total"], "properties": {"total": {"type": "number"}}});
+    json!({
+        "name": "shop",
+        "denied": ["shell"],
+        "pathAllow": ["src/**", "*.md"],
+        "pathDeny": ["src/keys/**"],
+        "hostAllow": ["*.shop.test"],
+        "facts": {"orders": {"type": "object", "additionalProperties": order}},
+        "let": {"limit": "100", "under(x, most)": "x <= most"},
+        "halt": {"on": ["denied"]},
+        "loops": {"browse": {"readOnly": true}},
+        "budgets": {"daily": {"tools": ["pay"], "of": "args.amount", "per": "'all'", "window": "24h", "max": 300}},
+        "tools": [
+            {
+                "name": "pay", "writes": true, "lock": "args.id",
+                "args": {"required": ["id", "amount"], "properties": {"id": {"type": "string"}, "amount": amount}},
+                "tainted": {"require": "said(args.id) || args.id in seen.ids", "else": "ask"},
+                "rules": [
+                    {"require": "args.amount <= facts.orders[args.id].total", "reason": "over_total"},
+                    {"require": "under(args.amount, limit)", "else": "ask", "reason": "over_limit"},
+                ],
+            },
+            {"name": "write", "writes": true, "args": ["path"]},
+            {"name": "fetch", "writes": false, "args": ["url"], "urls": ["url"], "remember": {"ids": "result.ids"}},
+        ],
+    })
+}
+
+/// The base card against itself with one value set, or with null, removed.
+fn diff(pointer: &str, value: &Value) -> Diff {
+    let mut new = base();
+    let (owner, key) = pointer.rsplit_once('/').unwrap();
+    let owner = new.pointer_mut(owner).unwrap().as_object_mut().unwrap();
+    match value {
+        Value::Null => owner.remove(key),
+        _ => owner.insert(key.into(), value.clone()),
+    };
+    let load = |card: Value| Card::parse(&format!("{card:#}")).unwrap();
+    compare(&load(base()), &load(new))
+}
+
+const TOTAL: &str = "/tools/0/rules/0/require";
+const LIMIT: &str = "/tools/0/rules/1/require";
+
+#[test]
+fn rewording_is_no_change() {
+    for (pointer, value) in [
+        ("/description", json!("A shop.")),
+        (LIMIT, json!("50 * 2 >= args['amount']")),
+        (LIMIT, json!("!(args.amount > 100.0)")),
+        ("/tools/0/rules/1/reason", json!("large")),
+        ("/tools/0/args/required", json!(["amount", "id"])),
+        ("/tools/0/args/properties/id/description", json!("The order.")),
+        ("/pathAllow", json!(["*.md", "./src/"])),
+        ("/budgets/daily/window", json!("1d")),
+    ] {
+        let found = diff(pointer, &value);
+        assert!(found.changes().is_empty(), "{pointer} = {value}\n{found}");
+    }
+}
+
+#[test]
+fn narrower_edits_pass() {
+    for (pointer, value) in [
+        ("/let/limit", json!("50")),
+        (LIMIT, json!("args.amount < 100 && args.id != 'x'")),
+        (TOTAL, json!("args.amount <= facts.orders[args.id].total - 5")),
+        ("/tools/0/rules/1/else", json!("deny")),
+        ("/tools/0/permission", json!("ask")),
+        ("/tools/1/permission", json!("deny")),
+        ("/tools/0/tainted", json!("ask")),
+        ("/tools/0/tainted/require", json!("said(args.id)")),
+        ("/tools/0/args/properties/amount/maximum", json!(500)),
+        ("/tools/0/args/properties/amount/type", json!("integer")),
+        ("/tools/0/args/properties/id/enum", json!(["a"])),
+        (
+            "/tools/1/args",
+            json!({"required": ["path"], "properties": {"path": {"type": "string"}}}),
+        ),
+        ("/facts/orders/additionalProperties/properties/tier", json!({"type": "string"})),
+        ("/denied", json!(["sh*", "http"])),
+        ("/pathAllow", json!(["src/lib/*.rs", "README.md"])),
+        ("/pathDeny", json!(["src/keys/**", "*.pem"])),
+        ("/tools/1/pathAllow", json!(["*.md"])),
+        ("/hostAllow", json!(["api.shop.test", "*.eu.shop.test"])),
+        ("/budgets/daily/max", json!(200)),
+        ("/budgets/daily/window", json!("7d")),
+        ("/approvalTtl", json!("1h")),
+        ("/halt/afterCalls", json!(9)),
+        ("/skills", json!({"money": {"tools": ["pay"]}})),
+    ] {
+        let found = diff(pointer, &value);
+        assert!(
+            !found.may_grant_more() && !found.changes().is_empty(),
+            "{pointer} = {value}\n{found}"
+        );
+    }
+}
+
+#[test]
+fn wider_edits_fail_with_a_witness() {
+    for (pointer, value) in [
+        ("/let/limit", json!("101")),
+        (TOTAL, json!("true")),
+        ("/tools/0/rules/0/else", json!("ask")),
+        ("/tools/0/tainted", json!("allow")),
+        ("/tools/0/args/properties/note", json!({"type": "string"})),
+        ("/tools/1/writes", json!(false)),
+        ("/tools/2/output", json!("trusted")),
+        ("/pathAllow", json!(["**"])),
+        ("/pathDeny", json!(["*.pem"])),
+        ("/hostAllow", json!(["*.shop.test", "shop.test"])),
+        ("/loops/browse/readOnly", json!(false)),
+        ("/budgets/daily/else", json!("ask")),
+    ] {
+        let found = diff(pointer, &value);
+        let has_witness = found.changes().iter().any(|change| change.witness().is_some());
+        assert!(found.may_grant_more() && has_witness, "{pointer} = {value}\n{found}");
+    }
+}
+
+#[test]
+fn edits_that_widen_through_state_fail() {
+    for (pointer, value) in [
+        ("/name", json!("store")),
+        ("/tools/0/lock", Value::Null),
+        ("/tools/0/args/properties/amount/maximum", Value::Null),
+        ("/tools/2/remember/ids", json!("result.others")),
+        ("/facts/orders/additionalProperties/required", Value::Null),
+        ("/budgets", json!({"day": base()["budgets"]["daily"]})),
+        ("/budgets/daily/per", json!("args.id")),
+        ("/budgets/daily/window", json!("1h")),
+        ("/budgets/daily/of", Value::Null),
+        ("/approvalTtl", json!("2d")),
+        ("/halt", Value::Null),
+        ("/denied", json!(["http"])),
+        // A write could now move `src`, and the keys with it.
+        ("/pathDeny", json!(["keys"])),
+    ] {
+        let found = diff(pointer, &value);
+        assert!(found.may_grant_more(), "{pointer} = {value}\n{found}");
+    }
+}
+
+#[test]
+fn the_pages_example_is_what_the_command_prints() {
+    let page = fs::read_to_string(repository("docs/diff.md")).unwrap();
+    let fence = |tag| page.split(tag).nth(1).unwrap().split("```").next().unwrap();
+    let (card, session) = (fence("```json\n"), fence("```console\n"));
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("old.json"), card).unwrap();
+    fs::write(folder.path().join("new.json"), card.replace("100", "250")).unwrap();
+    let run = |args: &str| capcard().current_dir(&folder).args(args.split(' ')).output().unwrap();
+    let (command, printed) = session.split_once('\n').unwrap();
+    let wider = run(command.strip_prefix("$ capcard ").unwrap());
+    assert_eq!((wider.status.code(), &*String::from_utf8_lossy(&wider.stdout)), (Some(1), printed));
+    let narrower = run("diff new.json old.json --format json");
+    let found: Value = serde_json::from_slice(&narrower.stdout).unwrap();
+    assert_eq!(
+        (narrower.status.code(), &found["changes"][0]["effect"]),
+        (Some(0), &json!("narrower"))
+    );
+    assert_eq!(run("diff old.json missing.json").status.code(), Some(2));
+}
