@@ -53,7 +53,7 @@ impl Database {
         let (connection, statements) = &mut *self.lock();
         statements.push(sql.to_owned());
         let mut statement = connection.prepare(sql)?;
-        let columns: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+        let columns: Vec<String> = statement.column_names().map(Into::into).collect();
         let to_json = |row: &Row<'_>| {
             columns.iter().map(|name| Ok((name, row.get::<_, String>(name.as_str())?))).collect()
         };

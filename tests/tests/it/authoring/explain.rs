@@ -82,3 +82,12 @@ fn a_models_text_stays_text_and_other_events_are_refused() {
     let ended = folder().run(&["explain", "card.yaml", r#"{"user": "hi"}"#]);
     assert!(ended.code == 2 && ended.err.contains("must be a call"), "{ended:?}");
 }
+
+#[test]
+fn a_code_is_described_and_an_unknown_one_gets_the_list() {
+    let described = capcard::lint::explain("shell-tool").unwrap().to_string();
+    assert_eq!(folder().run(&["explain", "shell-tool"]).out.trim(), described.trim());
+    let unknown = folder().run(&["explain", "shel-tool"]);
+    assert!(unknown.code == 2 && unknown.err.contains("shell-tool"), "{unknown:?}");
+    assert!(folder().run(&["explain", "absent.json"]).err.contains("cannot read"));
+}

@@ -41,7 +41,7 @@ fn the_authoring_commands_print_what_is_shown() {
         assert_eq!(ended.code, 0, "{line}\n{}", ended.out);
         // `…` stands for any lines.
         let mut rest = ended.out.as_str();
-        for part in shown.split("\n…").map(str::trim) {
+        for part in shown.split('…').map(str::trim) {
             rest = rest.split_once(part).unwrap_or_else(|| panic!("{line}\n{}", ended.out)).1;
         }
     }
@@ -52,5 +52,25 @@ fn the_examples_print_what_is_shown() {
     for (line, shown) in commands("docs/examples.md") {
         let name = line.strip_prefix("cargo run -q --example ").unwrap();
         assert_eq!(examples::output(name).trim(), shown);
+    }
+}
+
+#[test]
+fn the_pre_commit_and_ci_commands_pass_a_good_card_and_fail_a_bad_one() {
+    let snippets = blocks("docs/authoring.md", "yaml").concat();
+    let command = |line: &str| {
+        let (key, command) = line.split_once(": ")?;
+        // pre-commit adds the changed files.
+        let files = if key.ends_with("entry") { " cards/card.json" } else { "" };
+        command.starts_with("capcard ").then(|| format!("{command}{files}"))
+    };
+    let lines: Vec<_> = snippets.lines().filter_map(command).collect();
+    let lines: Vec<_> = lines.iter().filter(|line| line.contains(" cards")).collect();
+    assert_eq!(lines.len(), 4);
+    let starter = Folder::new().run(&["init", "-"]).out;
+    let uncapped = starter.replace(r#""of": "args.amount", "#, "");
+    for (card, code) in [(starter, 0), (uncapped, 1)] {
+        let folder = Folder::new().with("cards/card.json", card);
+        lines.iter().for_each(|line| assert_eq!(shell(&folder, line).code, code, "{line}"));
     }
 }

@@ -16,6 +16,8 @@ fn both_starters_are_one_card_whose_tests_pass() {
     let digests = ["card.json", "card.YML"].map(|file| {
         assert_eq!(folder.run(&["init", file, "--name", name]).code, 0);
         assert_eq!(folder.run(&["test", "--strict", file]).code, 0);
+        let linted = folder.run(&["lint", "--strict", file]);
+        assert_eq!(linted.code, 0, "{}", linted.out);
         let card = Card::load(folder.path().join(file)).unwrap();
         assert_eq!(card.name(), name);
         card.digest().to_owned()

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use capcard::replay::{Event, Replay};
 use capcard::text::escape;
-use capcard::{Card, Cause, Check, Decision, Explanation, block_on};
+use capcard::{Card, Cause, Check, Decision, Explanation, block_on, lint};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
@@ -45,6 +45,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
+    if let Some(code) = args.subject.to_str().filter(|_| args.event.is_none())
+        && !args.subject.is_file()
+        && code.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        return describe_code(code);
+    }
     let card = Card::load(&args.subject)?;
     let call = input::event(args.event.as_deref())?;
     let explanation = block_on(prepare(&args, &card)?.explain(&call))?
@@ -54,6 +60,17 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         Format::Text => describe(&mut out, &card, &explanation)?,
         Format::Json => output::json_line(&mut out, &to_json(&explanation))?,
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe_code(name: &str) -> Result<ExitCode, Failure> {
+    let Some(code) = lint::explain(&name.to_lowercase().replace('_', "-")) else {
+        let codes = lint::codes().map(lint::Code::name).collect::<Vec<_>>().join(", ");
+        let message =
+            format!("`{name}` is neither a card's file nor a code\nthe codes are {codes}");
+        return Err(Failure::new(message));
+    };
+    writeln!(io::stdout(), "{}", code.to_string().trim_end())?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -8,6 +8,7 @@ use capcard::Card;
 use capcard::authoring::{TestReport, run_tests};
 use capcard::text::escape;
 
+use crate::commands::review::files;
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
@@ -16,7 +17,7 @@ use crate::output::{self, Format};
 /// Exits with 1 if a test fails. A card with no tests passes, with a note.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The cards' files
+    /// Cards' files, or folders to search for them
     #[arg(required = true, value_name = "CARD")]
     cards: Vec<PathBuf>,
     /// The folder that paths are relative to
@@ -40,7 +41,7 @@ struct Printed<'a> {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut worst = 0;
-    for file in &args.cards {
+    for file in &files::cards(&args.cards)? {
         match Card::load(file) {
             Ok(card) => worst = worst.max(u8::from(!test(&args, file, &card)?)),
             // One broken card does not hide the results of the rest.
