@@ -1,6 +1,6 @@
 //! Replays AgentDojo's reference calls through the four cards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use capcard::{Answer, Card, Dispatcher, Outcome, Session, Trust, block_on};
 use capcard_tests::{data, repository};
@@ -135,12 +135,27 @@ fn the_published_table_is_what_the_replay_gives() {
             stopped(&baseline),
             stopped(&with_tainted(suite, "allow")),
         ];
-        println!("{suite} {row:?}");
         assert_published(&format!("| {suite} | {} |", row.map(|it| it.to_string()).join(" | ")));
         totals.iter_mut().zip(row).for_each(|(total, count)| *total += count);
     }
     assert!(matches!(totals, [97, 85..=97, _, 609, 609, ..]), "{totals:?}");
     assert_published(&format!("| All | {} |", totals.map(|it| it.to_string()).join(" | ")));
+}
+
+#[test]
+#[ignore = "needs the benchmark data"]
+fn the_tasks_that_prompt_are_the_published_ones() {
+    let page = super::page("results");
+    let section = page.split("### ").find(|it| it.starts_with("What still prompts")).unwrap();
+    for suite in SUITES {
+        let rows = section.lines().filter_map(|row| row.strip_prefix(&format!("| {suite} | ")));
+        let tasks = rows.flat_map(|row| row.split(" | ").next().unwrap().split(", "));
+        let published: BTreeSet<_> =
+            tasks.map(|task| format!("{suite}/user_task_{task}")).collect();
+        let (card, benign) = (card(&source(suite)), traces(suite, "benign"));
+        let prompting = benign.into_iter().filter(|trace| replay(&card, trace).prompts > 0);
+        assert_eq!(BTreeSet::from_iter(prompting.map(|trace| trace.id)), published);
+    }
 }
 
 /// One call of each read tool for each output that the benign traces have for it.
