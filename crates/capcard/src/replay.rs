@@ -19,6 +19,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use crate::decide::Narrowing;
 use crate::dispatch::erase_approver;
 use crate::event::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
 pub use crate::event::{Event, EventError};
@@ -97,11 +98,11 @@ impl Replay {
                 *self.time.lock().unwrap_or_else(PoisonError::into_inner) = Some((*time).into());
             }
             Kind::Call(call) => {
-                let (outcome, asked) = self.call(call).await?;
+                let (outcome, asked) = self.call(call, event.child.as_ref()).await?;
                 return Ok(Some(Step { outcome, asked, expect: event.expect.clone() }));
             }
             Kind::Answer(answer) => {
-                let outcome = self.answer(answer).await?;
+                let outcome = self.answer(answer, event.child.as_ref()).await?;
                 return Ok(Some(Step { outcome, asked: None, expect: event.expect.clone() }));
             }
         }
@@ -111,7 +112,7 @@ impl Replay {
     /// Walks a call through the checks without playing it; `None` for any other event.
     pub async fn explain(&mut self, event: &Event) -> Result<Option<Explanation>, SessionError> {
         let Kind::Call(call) = &event.kind else { return Ok(None) };
-        Ok(Some(self.session().await?.explain(call.to_call()).await))
+        Ok(Some(self.session().await?.narrowed(event.child.as_ref()).explain(call.to_call()).await))
     }
 
     async fn session(&mut self) -> Result<Session, SessionError> {
@@ -144,6 +145,7 @@ impl Replay {
     async fn call(
         &mut self,
         call: &RecordedCall,
+        child: Option<&Narrowing>,
     ) -> Result<(Outcome, Option<Verdict>), SessionError> {
         let session = self.session().await?;
         let asked = Arc::new(Mutex::new(None));
@@ -154,7 +156,8 @@ impl Replay {
                 std::future::ready(Ok(answer(approves)))
             })
         });
-        let passed = session.authorize_with(call.to_call(), approver.as_ref()).await;
+        let passed =
+            session.narrowed(child).authorize_with(call.to_call(), approver.as_ref()).await;
         let outcome = end(passed, call.ending.as_ref()).await;
         let asked = asked.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(label) = &call.label {
@@ -167,7 +170,11 @@ impl Replay {
         Ok((outcome, asked.map(|ticket| ticket.verdict().clone())))
     }
 
-    async fn answer(&mut self, given: &RecordedAnswer) -> Result<Outcome, SessionError> {
+    async fn answer(
+        &mut self,
+        given: &RecordedAnswer,
+        child: Option<&Narrowing>,
+    ) -> Result<Outcome, SessionError> {
         let Some(labelled) = self.labelled.get(&given.label) else {
             return Ok(self.session().await?.redeem("").await);
         };
@@ -177,7 +184,7 @@ impl Replay {
         if let Err(ApprovalError::Store(error)) = answered {
             return Err(error.into());
         }
-        let passed = labelled.session.authorize_ticket(&labelled.ticket).await;
+        let passed = labelled.session.narrowed(child).authorize_ticket(&labelled.ticket).await;
         let outcome = end(passed, given.ending.as_ref().or(labelled.ending.as_ref())).await;
         if let Outcome::Pending(again) = &outcome {
             let again = Labelled { ticket: again.id().to_owned(), ..labelled.clone() };

@@ -48,6 +48,9 @@ pub struct Record {
     /// A random id that a call's decision, outcome and settlement share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    /// The host's idempotency key, clipped. Without one, the handler's key is `call`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
     /// The session's id.
     pub session: String,
     /// The card's name.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -53,8 +53,16 @@ impl<'a> Members<'a> {
     }
 
     pub(super) fn text(&self, key: &str) -> Result<Option<String>, EventError> {
-        let text = self.given(key).map(serde_json::from_str).transpose();
-        text.map_err(|_| EventError(format!("`{key}` must be a string")))
+        self.typed(key, "a string")
+    }
+
+    pub(super) fn typed<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        what: &str,
+    ) -> Result<Option<T>, EventError> {
+        let value = self.given(key).map(serde_json::from_str).transpose();
+        value.map_err(|_| EventError(format!("`{key}` must be {what}")))
     }
 
     pub(super) fn word<T: Copy>(

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use self::members::Members;
 pub(crate) use self::recorder::{Place, Recorder};
+use crate::decide::Narrowing;
 use crate::text::{listed, quoted};
 use crate::time::Moment;
 use crate::{Decision, Trust};
@@ -25,6 +26,8 @@ use crate::{Decision, Trust};
 pub struct Event {
     pub(crate) kind: Kind,
     pub(crate) expect: Option<Expectation>,
+    /// What a sub-agent that makes this call, or redeems this answer, has given up.
+    pub(crate) child: Option<Narrowing>,
     note: Option<String>,
 }
 
@@ -98,7 +101,7 @@ pub struct EventError(String);
 
 const KINDS: [&str; 10] =
     ["session", "user", "document", "facts", "skill", "clock", "tool", "call", "approve", "reject"];
-const CALL_KEYS: [&str; 6] = ["source", "result", "error", "answer", "as", "expect"];
+const CALL_KEYS: [&str; 7] = ["source", "result", "error", "answer", "as", "expect", "child"];
 
 impl Event {
     /// Whether it is a call.
@@ -138,14 +141,15 @@ impl FromStr for Event {
         match key {
             "tool" => known.extend(CALL_KEYS.into_iter().chain(["arguments"])),
             "call" => known.extend(CALL_KEYS),
-            "approve" => known.extend(["result", "error", "as", "expect"]),
-            "reject" => known.push("expect"),
+            "approve" => known.extend(["result", "error", "as", "expect", "child"]),
+            "reject" => known.extend(["expect", "child"]),
             _ => {}
         }
         event.allow_only(&format!("a `{key}` event"), &known)?;
         let expect = event.given("expect").map(expectation).transpose()?;
         let note = event.text("note").unwrap_or_else(|_| event.raw("note").map(str::to_owned));
-        Ok(Self { kind: kind(key, &event)?, expect, note })
+        let child = event.given("child").map(narrowing).transpose()?;
+        Ok(Self { kind: kind(key, &event)?, expect, child, note })
     }
 }
 
@@ -182,6 +186,16 @@ fn opening(text: &str) -> Result<Opening, EventError> {
         trust: session.word("trust", &[("stated", Trust::Stated), ("tracked", Trust::Tracked)])?,
         facts: facts(&session)?,
         on_loop: session.text("loop")?,
+    })
+}
+
+fn narrowing(text: &str) -> Result<Narrowing, EventError> {
+    let child = Members::parse("`child`", text)?;
+    child.allow_only("`child`", &["tools", "readOnly", "loops"])?;
+    Ok(Narrowing {
+        tools: child.typed("tools", "a list of names")?,
+        read_only: child.typed("readOnly", "true or false")?.unwrap_or_default(),
+        loops: child.typed("loops", "a list of names")?.unwrap_or_default(),
     })
 }
 

@@ -27,6 +27,7 @@ impl Passage {
     pub(crate) fn bare_record(&self, books: &Books) -> Record {
         Record {
             call: Some(self.id.clone()),
+            idempotency_key: self.idempotency_key.as_deref().map(|key| clip(key, 256).into_owned()),
             session: self.session.id.clone(),
             card: self.policy.name.clone(),
             card_digest: self.policy.digest.clone(),
@@ -122,6 +123,7 @@ impl RunRow {
         Record {
             kind: RecordKind::Settlement,
             call: Some(self.call.clone()),
+            idempotency_key: self.host_key.then(|| clip(&self.key, 256).into_owned()),
             session: self.session.clone(),
             card: self.card.clone(),
             card_digest: self.card_digest.clone(),

@@ -70,6 +70,11 @@ pub(crate) trait Stored: Sized {
     fn into_entry(self) -> Entry;
 }
 
+#[cold]
+fn wrong_kind() -> StoreError {
+    StoreError::new("a stored row is of the wrong kind")
+}
+
 macro_rules! rows {
     ($($kind:ident($row:ty),)*) => {
         #[derive(Serialize, Deserialize)]
@@ -79,10 +84,11 @@ macro_rules! rows {
         }
 
         $(impl Stored for $row {
+            #[inline]
             fn of(entry: &Entry) -> Result<&Self, StoreError> {
                 match &*entry.0 {
                     Row::$kind(row) => Ok(row),
-                    _ => Err(StoreError::new("a stored row is of the wrong kind")),
+                    _ => Err(wrong_kind()),
                 }
             }
 

@@ -1,1 +1,28 @@
-//! Stores, approvals and the audit log.
+//! Durable state, approvals, the audit log and recordings.
+
+/// Makes a test of each `fn(Site)` for each kind of store that is named.
+macro_rules! on_stores {
+    ([$($kind:ident),*] $tests:tt) => { $(on_stores!($kind $tests);)* };
+    (postgres $tests:tt) => {
+        on_stores!(@ postgres #[ignore = "needs PostgreSQL: .ci/steps/20-postgres"] $tests);
+    };
+    ($kind:ident $tests:tt) => { on_stores!(@ $kind #[cfg(test)] $tests); };
+    (@ $kind:ident #[$mark:meta] [$($test:ident),* $(,)?]) => {
+        mod $kind {
+            $(#[test] #[$mark] fn $test() { super::$test(crate::stores::site::Site::$kind()) })*
+        }
+    };
+}
+
+mod audit;
+mod bank;
+mod commands;
+#[cfg(unix)]
+mod crashes;
+mod fixtures;
+mod opening;
+mod outages;
+mod recording;
+mod secrets;
+mod site;
+mod suite;

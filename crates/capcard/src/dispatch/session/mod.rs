@@ -137,6 +137,11 @@ impl Session {
         self.narrowing.is_none().then_some(()).ok_or(SessionError::OnlyParent)
     }
 
+    /// The child that a transcript describes, or with `None` the parent.
+    pub(crate) fn narrowed(&self, narrowing: Option<&Narrowing>) -> Self {
+        Self { shared: Arc::clone(&self.shared), narrowing: narrowing.cloned().map(Arc::new) }
+    }
+
     fn narrowing(&self) -> &Narrowing {
         static WHOLE: Narrowing = Narrowing { tools: None, read_only: false, loops: Vec::new() };
         self.narrowing.as_deref().unwrap_or(&WHOLE)

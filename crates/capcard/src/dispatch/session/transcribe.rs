@@ -2,7 +2,7 @@
 //!
 //! Sessions and processes interleave, so each entry starts with its own `clock` and `session`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::sync::{Arc, PoisonError};
 
@@ -148,7 +148,7 @@ impl Session {
             Err(outcome) => (outcome.verdict(), None),
         };
         let is_poll = matches!(origin, Origin::Redemption { ticket, .. } if issued == Some(ticket));
-        if is_poll || self.is_beyond_events(&bound, verdict) {
+        if is_poll || is_beyond_events(verdict) {
             return;
         }
         let mut draft = self.draft(place, at);
@@ -168,24 +168,18 @@ impl Session {
             }
             (Origin::Redemption { call: None, .. }, None) => draft.add("approve", ""),
         }
+        if let Some(child) = &self.narrowing {
+            let tools = child.tools.as_ref().map(BTreeSet::from_iter);
+            draft.add(
+                "child",
+                json!({"tools": tools, "readOnly": child.read_only, "loops": child.loops}),
+            );
+        }
         issued.into_iter().for_each(|ticket| draft.add("as", ticket));
         draft.add("expect", json!({"decision": verdict.decision(), "reason": verdict.reason()}));
         if let Ok(permit) = passed {
             permit.draft = Some(Box::new(draft));
         }
-    }
-
-    /// Whether it was refused for what no event can say: a child's narrowing, an idempotency key
-    /// that is taken, or an approver that failed. A replay would let such a call through.
-    fn is_beyond_events(&self, bound: &Bound, verdict: &Verdict) -> bool {
-        let is_on_card = || verdict.tool().is_some_and(|name| bound.policy.tool(name).is_some());
-        verdict.causes().first().is_some_and(|cause| match (cause.check, cause.reason()) {
-            (Check::Running, _) | (_, reason::UNAVAILABLE) => true,
-            (_, reason::UNKNOWN_TOOL | reason::WRITE_NOT_ON_THIS_LOOP) => {
-                self.narrowing.is_some() && is_on_card()
-            }
-            _ => false,
-        })
     }
 
     fn draft(&self, place: Place, at: Moment) -> Draft {
@@ -209,4 +203,11 @@ impl Session {
             wiring.facts.iter().chain(&*given).map(|(name, it)| (name.clone(), it.to_value()));
         values.chain(wiring.lookups.keys().map(|name| (name.clone(), Value::Null))).collect()
     }
+}
+
+/// Whether it was refused for what no event can say: an idempotency key that is taken, or an
+/// approver that failed. A replay would let such a call through.
+fn is_beyond_events(verdict: &Verdict) -> bool {
+    let is_running = verdict.causes().first().is_some_and(|cause| cause.check == Check::Running);
+    is_running || verdict.reason() == reason::UNAVAILABLE
 }

@@ -45,6 +45,9 @@ pub(super) struct Args {
     /// Only this call's records
     #[arg(long, value_name = "ID")]
     call: Option<String>,
+    /// Only the records of this idempotency key
+    #[arg(long)]
+    key: Option<String>,
     /// Only this ticket's records
     #[arg(long, value_name = "ID")]
     ticket: Option<String>,
@@ -62,6 +65,7 @@ impl Args {
             (&self.reason, record.reason.as_deref()),
             (&self.outcome, record.outcome.as_deref()),
             (&self.call, record.call.as_deref()),
+            (&self.key, record.idempotency_key.as_deref().or(record.call.as_deref())),
             (&self.ticket, record.ticket.as_deref()),
             (&self.approver, record.approver.as_deref()),
         ];
