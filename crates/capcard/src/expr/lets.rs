@@ -1,13 +1,13 @@
 //! The card's named expressions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::EachKind;
 use super::check::{is_function, is_reserved};
 use super::parse::{Parsed, Syntax, Tree};
 use super::token::is_word_char;
 use crate::Limits;
-use crate::source::{Node, Problem, Problems, Source, Span, Text};
+use crate::source::{Allowance, Node, Problem, Problems, Source, Span, Text};
 use crate::text::quoted;
 
 #[derive(Debug, Default)]
@@ -29,14 +29,16 @@ pub(crate) struct Let {
 impl Lets {
     pub(crate) fn load(
         entries: &[(Text, Node)],
-        source: &Source,
-        limits: &Limits,
+        card: (&Source, &Limits),
+        allowance: &mut Allowance,
         problems: &mut Problems,
     ) -> Self {
         let mut lets = Self::default();
         for (key, node) in entries {
-            let body = node.to_text(&key.value, problems);
-            let body = body.and_then(|text| Parsed::new(text, source, limits, problems));
+            if !allowance.spend(2 * size_of::<Let>(), key.span, problems) {
+                break;
+            }
+            let body = Parsed::new((&key.value, node), card, allowance, problems);
             let Some((name, parameters)) = signature(key, problems) else { continue };
             if let Some((_, first)) = lets.find(&name) {
                 let message = format!("the `let` {} is defined twice", quoted(&name));
@@ -62,7 +64,7 @@ impl Lets {
     fn break_cycles(&mut self, problems: &mut Problems) {
         let mut unvisited: HashMap<usize, Vec<usize>> =
             self.all.iter().map(|item| self.uses(item)).enumerate().collect();
-        let mut on_path = std::collections::HashSet::new();
+        let mut on_path = HashSet::new();
         for start in 0..self.all.len() {
             let mut path = Vec::new();
             let mut next = Some(start);
@@ -110,7 +112,9 @@ impl Lets {
     fn collect_uses<'a>(&self, tree: &'a Tree, locals: &mut Vec<&'a str>, found: &mut Vec<usize>) {
         match &tree.syntax {
             Syntax::Name(name) if locals.contains(&name.as_str()) => {}
-            Syntax::Name(name) | Syntax::Call { receiver: None, name, .. } => {
+            Syntax::Name(name) => found.extend(self.positions.get(name)),
+            // A `let` named `links` may call the function `links`.
+            Syntax::Call { receiver: None, name, .. } if !is_function(name) => {
                 found.extend(self.positions.get(name));
             }
             Syntax::Call { receiver: Some(receiver), name, arguments }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::token::{SyntaxError, Token, tokens};
 use super::{Literal, Operator};
 use crate::Limits;
-use crate::source::{Problem, Problems, Source, Text};
+use crate::source::{Alignment, Allowance, Content, Node, Problem, Problems, Source, Span, Text};
 use crate::text::quoted;
 
 /// An expression whose names and types are not yet checked.
@@ -19,6 +19,8 @@ pub(crate) struct Parsed {
 #[derive(Debug)]
 pub(super) struct Tree {
     pub(super) range: Range<usize>,
+    /// Where `range` is on the card.
+    pub(super) span: Span,
     pub(super) syntax: Syntax,
     depth: usize,
 }
@@ -40,6 +42,15 @@ pub(super) enum Syntax {
 }
 
 impl Syntax {
+    /// The length of the text that this node itself holds.
+    pub(super) fn text_bytes(&self) -> usize {
+        match self {
+            Self::Literal(Literal::String(text)) | Self::Field(_, text) => text.len(),
+            Self::Index(pair) => pair.last().map_or(0, |key| key.syntax.text_bytes()),
+            _ => 0,
+        }
+    }
+
     pub(super) fn children(&self) -> impl Iterator<Item = &Tree> {
         let (first, rest): (Option<&Tree>, &[Tree]) = match self {
             Self::Literal(_) | Self::Name(_) => (None, &[]),
@@ -54,23 +65,35 @@ impl Syntax {
 }
 
 impl Parsed {
+    /// Reads the value of `key`. A number or a boolean needs no quotes.
     pub(crate) fn new(
-        text: Text,
-        source: &Source,
-        limits: &Limits,
+        (key, node): (&str, &Node),
+        (source, limits): (&Source, &Limits),
+        allowance: &mut Allowance,
         problems: &mut Problems,
     ) -> Option<Self> {
+        let text = match node.content {
+            Content::Bool(_) | Content::Number(_) => {
+                Text { value: node.to_json().canonical(), span: node.span }
+            }
+            _ => node.to_text(key, problems)?,
+        };
         if text.value.len() > limits.expression_bytes {
             let message =
                 format!("the expression is longer than {} bytes", limits.expression_bytes);
             problems.push(Problem::error("too-large", text.span, message));
             return None;
         }
-        match parse(&text.value, limits.expression_depth) {
-            Ok(tree) => Some(Self { text, tree }),
+        allowance.spend(text.span.range().len(), text.span, problems).then_some(())?;
+        let alignment = source.align(&text);
+        match parse(&text.value, &alignment, limits.expression_depth) {
+            Ok((tree, nodes)) => {
+                let is_paid = allowance.spend(nodes * size_of::<Tree>(), text.span, problems);
+                is_paid.then_some(Self { text, tree })
+            }
             Err(error) => {
-                let span = source.within(&text, error.range);
-                let mut problem = Problem::error("invalid-expression", span, error.message);
+                let span = alignment.span(error.range);
+                let mut problem = Problem::error(error.code, span, error.message);
                 problem.help = error.help.map(Into::into);
                 problems.push(problem);
                 None
@@ -81,21 +104,28 @@ impl Parsed {
 
 type Parse = Result<Tree, Box<SyntaxError>>;
 
-fn parse(text: &str, deepest: usize) -> Parse {
+/// Also counts the nodes.
+fn parse(
+    text: &str,
+    alignment: &Alignment<'_>,
+    deepest: usize,
+) -> Result<(Tree, usize), Box<SyntaxError>> {
     let tokens = tokens(text)?.into_iter().peekable();
-    let mut parser = Parser { text, tokens, end: 0, depth: 0, deepest };
+    let mut parser = Parser { text, alignment, tokens, end: 0, nodes: 0, depth: 0, deepest };
     let tree = parser.expression()?;
     match parser.next() {
-        (Token::End, _) => Ok(tree),
+        (Token::End, _) => Ok((tree, parser.nodes)),
         (_, range) => Err(parser.unexpected(range, "an operator")),
     }
 }
 
 struct Parser<'a> {
     text: &'a str,
+    alignment: &'a Alignment<'a>,
     tokens: Peekable<std::vec::IntoIter<(Token<'a>, Range<usize>)>>,
     /// Where the last token ended.
     end: usize,
+    nodes: usize,
     depth: usize,
     deepest: usize,
 }
@@ -134,15 +164,19 @@ impl<'a> Parser<'a> {
 
     fn too_deep(&self, start: usize) -> Box<SyntaxError> {
         let message = format!("the expression is nested more than {} levels deep", self.deepest);
-        SyntaxError::new(start..self.end.max(start), message)
+        let mut error = SyntaxError::new(start..self.end.max(start), message);
+        error.code = "too-large";
+        error
     }
 
-    fn node(&self, start: usize, syntax: Syntax) -> Parse {
+    fn node(&mut self, start: usize, syntax: Syntax) -> Parse {
         let depth = 1 + syntax.children().map(|child| child.depth).max().unwrap_or(0);
         if depth > self.deepest {
             return Err(self.too_deep(start));
         }
-        Ok(Tree { range: start..self.end, syntax, depth })
+        self.nodes += 1;
+        let range = start..self.end;
+        Ok(Tree { span: self.alignment.span(range.clone()), range, syntax, depth })
     }
 
     /// Bounds recursion that builds no node, as brackets do.
@@ -285,6 +319,7 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
+        items.shrink_to_fit();
         Ok(items)
     }
 }

@@ -30,11 +30,15 @@ impl Display for Expr {
             Self::Not(inner) => write!(f, "!({inner})"),
             Self::Negate(inner) => write!(f, "-({inner})"),
             Self::Binary(operator, pair) => {
-                write!(f, "({} {} {})", pair[0], operator.symbol(), pair[1])
+                let [left, right] = &**pair;
+                write!(f, "({left} {} {right})", operator.symbol())
             }
             Self::And(parts) => joined(f, "(", parts, " && ", ")"),
             Self::Or(parts) => joined(f, "(", parts, " || ", ")"),
-            Self::If(parts) => write!(f, "({} ? {} : {})", parts[0], parts[1], parts[2]),
+            Self::If(parts) => {
+                let [condition, then, otherwise] = &**parts;
+                write!(f, "({condition} ? {then} : {otherwise})")
+            }
             Self::Call(function, arguments) => {
                 f.write_str(function.name())?;
                 joined(f, "(", arguments, ", ", ")")

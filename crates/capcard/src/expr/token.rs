@@ -18,6 +18,7 @@ pub(super) enum Token<'a> {
 /// What is wrong with an expression's text.
 #[derive(Debug)]
 pub(super) struct SyntaxError {
+    pub(super) code: &'static str,
     pub(super) range: Range<usize>,
     pub(super) message: String,
     pub(super) help: Option<&'static str>,
@@ -25,7 +26,7 @@ pub(super) struct SyntaxError {
 
 impl SyntaxError {
     pub(super) fn new(range: Range<usize>, message: impl Into<String>) -> Box<Self> {
-        Box::new(Self { range, message: message.into(), help: None })
+        Box::new(Self { code: "invalid-expression", range, message: message.into(), help: None })
     }
 }
 

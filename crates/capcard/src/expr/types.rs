@@ -9,6 +9,8 @@ use crate::schema::{Place, Schema};
 #[derive(Clone)]
 pub(super) struct Type<'s> {
     pub(super) kinds: Kinds,
+    /// The kinds that it is sure to take in turn, as an item of `[1, 'a']` does.
+    sure: Kinds,
     /// The schema positions that it may come from.
     places: Vec<Place<'s>>,
     /// What it holds, if it may be a list that a rule built.
@@ -20,9 +22,15 @@ pub(super) struct Type<'s> {
 /// More alternatives than this are not worth following.
 const MOST_PLACES: usize = 32;
 
+/// Every kind but null, which stands for an absent value of any other.
+const SINGLE_KINDS: [Kinds; 7] = {
+    use Kinds as K;
+    [K::BOOL, K::NUMBER, K::STRING, K::LIST, K::MAP, K::TIME, K::DURATION]
+};
+
 impl<'s> Type<'s> {
     pub(super) fn of(kinds: Kinds) -> Self {
-        Self { kinds, places: Vec::new(), built_from: None, is_open: false }
+        Self { kinds, sure: Kinds::NONE, places: Vec::new(), built_from: None, is_open: false }
     }
 
     /// Any JSON value.
@@ -47,7 +55,8 @@ impl<'s> Type<'s> {
         if place.is_free() {
             return Self::untyped();
         }
-        Self { kinds: place.kinds(), places: vec![place], built_from: None, is_open: false }
+        let kinds = place.kinds();
+        Self { places: vec![place], ..Self::of(kinds) }
     }
 
     /// Whether it can be of one of `kinds`. An item of `[]` can be anything.
@@ -55,8 +64,35 @@ impl<'s> Type<'s> {
         self.kinds == Kinds::NONE || self.kinds.meets(kinds)
     }
 
+    /// Whether it can be of one of `kinds`, and is not sure to be of another.
+    pub(super) fn fits(&self, kinds: Kinds) -> bool {
+        self.can_be(kinds) && self.sure & kinds == self.sure
+    }
+
+    pub(super) fn is_mixed(&self) -> bool {
+        self.sure != Kinds::NONE && !SINGLE_KINDS.contains(&self.sure)
+    }
+
+    /// As one of the items of a list that a rule builds.
+    pub(super) fn among_others(self) -> Self {
+        let only =
+            SINGLE_KINDS.into_iter().find(|&it| it | Kinds::NULL == self.kinds | Kinds::NULL);
+        Self { sure: self.sure | only.unwrap_or(Kinds::NONE), ..self }
+    }
+
+    /// How many lists that the rule built may be inside one another.
+    pub(super) fn nesting(&self) -> usize {
+        std::iter::successors(self.built_from.as_deref(), |item| item.built_from.as_deref()).count()
+    }
+
+    /// Looking into a place takes time by the square of its branches. Stops once `pay` refuses.
+    pub(super) fn pay_for_breadth(&self, mut pay: impl FnMut(usize) -> bool) {
+        let mut pay_for = |place: &Place<'s>| pay(place.shapes().count().saturating_pow(2) / 8);
+        _ = self.places.iter().all(|place| pay_for(place) && pay_for(&place.as_kind(Kinds::JSON)));
+    }
+
     pub(super) fn or(mut self, other: Self) -> Self {
-        self.kinds = self.kinds | other.kinds;
+        (self.kinds, self.sure) = (self.kinds | other.kinds, self.sure | other.sure);
         self.places.extend(other.places);
         self.is_open |= other.is_open || self.places.len() > MOST_PLACES;
         self.places.truncate(MOST_PLACES);
@@ -76,7 +112,7 @@ impl<'s> Type<'s> {
 
     fn inside(&self, parts: impl Iterator<Item = Self>) -> Option<Self> {
         let is_unknown = self.is_open || self.kinds == Kinds::NONE;
-        parts.chain(is_unknown.then(Self::untyped)).reduce(Self::or)
+        parts.map(Self::among_others).chain(is_unknown.then(Self::untyped)).reduce(Self::or)
     }
 
     /// `None` if the card declares no such member.
@@ -109,14 +145,32 @@ impl<'s> Type<'s> {
         let kept = item.kinds & (others | Kinds::TIME | Kinds::DURATION);
         match kept {
             Kinds::NONE => item.item(None),
-            _ => item.item(None).or(Self { kinds: kept, ..item }),
+            _ if !item.kinds.meets(Kinds::LIST) => item,
+            _ => {
+                let inner = item.item(None).among_others();
+                inner.or(Self { kinds: kept, sure: item.sure & kept, ..item })
+            }
         }
     }
 
-    fn compares_with(&self, other: &Self) -> bool {
-        let is_null = |side: &Self| side.kinds == Kinds::NULL || side.kinds == Kinds::NONE;
+    fn is_null(&self) -> bool {
+        self.kinds == Kinds::NULL || self.kinds == Kinds::NONE
+    }
+
+    fn may_equal(&self, other: &Self) -> bool {
         let shared = self.kinds & other.kinds;
-        is_null(self) || is_null(other) || (shared != Kinds::NONE && shared != Kinds::NULL)
+        self.is_null() || other.is_null() || (shared != Kinds::NONE && shared != Kinds::NULL)
+    }
+
+    fn compares_with(&self, other: &Self) -> bool {
+        let are_lists = self.kinds & other.kinds == Kinds::LIST;
+        self.is_null()
+            || other.is_null()
+            || (self.may_equal(other)
+                && self.fits(other.kinds)
+                && other.fits(self.kinds)
+                && !(self.is_mixed() && other.is_mixed())
+                && (!are_lists || self.item(None).may_equal(&other.item(None))))
     }
 
     /// The type of `self OPERATOR right`; `None` if it could never be evaluated.
@@ -130,8 +184,9 @@ impl<'s> Type<'s> {
             Equal | Unequal => return self.compares_with(right).then(|| Self::of(K::BOOL)),
             In => {
                 let in_list = right.can_be(K::LIST) && self.compares_with(&right.item(None));
-                let in_map = right.can_be(K::MAP) && self.can_be(K::STRING);
-                return (in_list || in_map).then(|| Self::of(K::BOOL));
+                let in_map = right.can_be(K::MAP) && self.fits(K::STRING);
+                let is_container = right.fits(K::LIST) || right.fits(K::MAP);
+                return (is_container && (in_list || in_map)).then(|| Self::of(K::BOOL));
             }
             Less | AtMost | Greater | AtLeast => {
                 &[K::NUMBER, K::STRING, K::TIME, K::DURATION].map(|kind| (kind, kind, K::BOOL))
@@ -147,9 +202,11 @@ impl<'s> Type<'s> {
             Subtract => &[NUMBERS, DURATIONS, MOVED_TIME, (K::TIME, K::TIME, K::DURATION)],
             Multiply | Divide | Remainder => &[NUMBERS],
         };
-        let fitting = forms.iter().filter(|&&(a, b, _)| self.can_be(a) && right.can_be(b));
+        let fitting = forms.iter().filter(|&&(a, b, _)| self.fits(a) && right.fits(b));
         let result = |&(_, _, kind): &(K, K, K)| match kind {
-            K::LIST => Self::list_of(self.item(None).or(right.item(None))),
+            K::LIST => {
+                Self::list_of(self.item(None).among_others().or(right.item(None).among_others()))
+            }
             _ => Self::of(kind),
         };
         fitting.map(result).reduce(Self::or)

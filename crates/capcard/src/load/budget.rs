@@ -64,17 +64,24 @@ impl Loader<'_, '_> {
         })
     }
 
-    pub(super) fn meter(&mut self, position: usize, draft: &Draft, site: Site<'_>) -> Meter {
+    pub(super) fn meter(
+        &mut self,
+        position: usize,
+        draft: &Draft,
+        site: Site<'_>,
+    ) -> Option<Meter> {
+        let Budget { name, max, window, refusal } = &draft.budget;
+        // The name is hashed for each tool, which is slower than to copy it.
+        self.spend(4 * size_of::<Meter>() + 32 * name.len(), refusal.span).then_some(())?;
         let mut compile = |parsed: &Option<Parsed>, wanted| {
             self.names.compile(parsed.as_ref()?, site, wanted, self.problems)
         };
         let of = compile(&draft.of, ("of", Kinds::NUMBER));
         let per = compile(&draft.per, ("per", Kinds::ANY));
         let shown = |part: &Option<Expression>| part.as_ref().map(|part| part.expr.to_string());
-        let Budget { name, max, window, .. } = &draft.budget;
         let (max, millis) = (max.normalize(), window.map_or(0, |window| window.as_millis()));
         let content = serde_json::json!([name, shown(&of), shown(&per)]);
         let ask = ask_identity(format_args!("budget {max} {millis} {content}"));
-        Meter { budget: position, of, per, ask }
+        Some(Meter { budget: position, of, per, ask })
     }
 }

@@ -5,18 +5,19 @@ mod rule;
 mod scope;
 mod tool;
 mod values;
+mod weight;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Limits;
-use crate::expr::{Lets, Names, Parsed};
+use crate::expr::{Lets, Names, Parsed, Patterns, Root, sorted};
 use crate::json::Number;
 use crate::policy::{Example, Fact, Policy, Tool};
 use crate::reach::Lists;
 use crate::schema::{Compiler, Role, Schema};
-use crate::source::{Content, Node, Problem, Problems, Source, Text};
+use crate::source::{Allowance, Content, Node, Problem, Problems, Source, Span, Text};
 use crate::text::quoted;
 
 pub(crate) const CARD_KEYS: &[&str] = &[
@@ -56,13 +57,8 @@ impl Loader<'_, '_> {
     }
 
     fn parse_value(&mut self, node: &Node, key: &str) -> Option<Parsed> {
-        let text = match node.content {
-            Content::Bool(_) | Content::Number(_) => {
-                Text { value: node.to_json().canonical(), span: node.span }
-            }
-            _ => node.to_text(key, self.problems)?,
-        };
-        Parsed::new(text, self.names.source, self.names.limits, self.problems)
+        let card = (self.names.source, self.names.limits);
+        Parsed::new((key, node), card, &mut self.names.allowance, self.problems)
     }
 
     /// The `tools` list of a rule, a budget, a loop or a skill.
@@ -70,13 +66,9 @@ impl Loader<'_, '_> {
         let listed = node.texts("tools", self.problems)?;
         for name in listed.iter().filter(|name| !self.names.tools.contains(name.value.as_str())) {
             let message = format!("the card has no tool {}", quoted(&name.value));
-            let mut known: Vec<_> = self.names.tools.iter().copied().take(2_000).collect();
-            known.sort_unstable();
             let problem = Problem::error("unknown-name", name.span, message);
-            self.problems.push(problem.suggest(&name.value, known));
-            if self.problems.is_full() {
-                break;
-            }
+            let known = || sorted(self.names.tools.iter());
+            self.problems.push(self.problems.advised(problem, &name.value, known));
         }
         Some(listed.into_iter().map(|name| name.value).collect())
     }
@@ -105,27 +97,31 @@ pub(crate) fn policy(
     }
     card.text("$schema", problems);
     let name = name(&card, problems);
-    let compiler = Compiler::default();
-    let facts: Vec<_> = (card.entries("facts", problems).iter())
-        .map(|(name, schema)| (name, compiler.compile(schema, Role::Fact, problems)))
-        .collect();
-    let lets = Lets::load(card.entries("let", problems), source, limits, problems);
+    let mut allowance = Allowance::new(limits);
+    allowance.spend(weight::tree(&card), Span::TOP, problems).then_some(())?;
+    allowance.spend(weight::denied(&card), card.key_span("denied"), problems).then_some(())?;
+    let lets =
+        Lets::load(card.entries("let", problems), (source, limits), &mut allowance, problems);
     let nodes = card.list("tools", problems).unwrap_or_default();
     let remembered = nodes.iter().filter_map(|tool| tool.get("remember")).flat_map(Node::members);
     let names = Names {
         source,
         limits,
         lets: &lets,
-        facts: (facts.iter().enumerate())
-            .map(|(at, (name, schema))| (name.value.as_str(), (at, schema.as_ref())))
-            .collect(),
+        facts: HashMap::new(),
         seen: remembered.map(|(name, _)| name.value.as_str()).collect(),
         tools: nodes.iter().filter_map(|tool| tool.get("name")?.as_str()).collect(),
         used_lets: HashSet::new(),
-        nodes: 0,
-        patterns: HashMap::new(),
+        patterns: Patterns::default(),
+        allowance,
     };
-    let mut loader = Loader { names, compiler: &compiler, problems };
+    let mut loader = Loader { names, compiler: &Compiler::default(), problems };
+    let facts: Vec<_> = (card.entries("facts", loader.problems).iter())
+        .map(|(name, schema)| (name, loader.schema(schema, Role::Fact)))
+        .collect();
+    loader.names.facts = (facts.iter().enumerate())
+        .map(|(at, (name, schema))| (name.value.as_str(), (at, schema.as_ref())))
+        .collect();
     let shared = tool::Shared {
         lists: Arc::new(Lists::load(&card, loader.problems)),
         rules: loader.rules(&card, true),
@@ -205,7 +201,7 @@ fn with_uses(facts: Vec<(&Text, Option<Schema>)>, tools: &[Tool]) -> Vec<Fact> {
     let (mut read, mut whole) = (HashSet::new(), HashMap::new());
     for expression in tools.iter().flat_map(Tool::expressions) {
         read.extend(expression.expr.reads().iter().filter_map(|read| match read.root {
-            crate::expr::Root::Fact(at, _) => Some(at),
+            Root::Fact(at, _) => Some(at),
             _ => None,
         }));
         expression.expr.whole_facts(&mut |at, span| {

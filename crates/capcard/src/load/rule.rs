@@ -1,5 +1,6 @@
 //! Rules: read once, then checked against each tool that they govern.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::{Loader, values};
@@ -7,6 +8,7 @@ use crate::expr::{Expression, Parsed, Site};
 use crate::json::Kinds;
 use crate::policy::{Refusal, Rule, Test, ask_identity};
 use crate::reach::Reach;
+use crate::schema::Place;
 use crate::source::{Node, Problem, Problems, Span, Text};
 use crate::text::quoted;
 use crate::verdict::Decision;
@@ -76,7 +78,14 @@ impl Loader<'_, '_> {
     ) -> Vec<Rule> {
         let mut rules = Vec::new();
         let mut reads = Reads::default();
+        let top = LazyCell::new(|| site.args.map(|schema| schema.top().as_kind(Kinds::MAP)));
         for draft in drafts {
+            let Refusal { span, reason, message, .. } = &draft.refusal;
+            let texts = reason.len() + message.as_ref().map_or(0, String::len);
+            let claim = if let DraftTest::Claim(name) = &draft.test { name.value.len() } else { 0 };
+            if !self.spend(2 * (size_of::<Rule>() + claim) + texts, *span) {
+                break;
+            }
             let mut refusal = draft.refusal.clone();
             let test = match &draft.test {
                 DraftTest::Require(parsed) => {
@@ -90,7 +99,7 @@ impl Loader<'_, '_> {
                     Test::Require(expression)
                 }
                 DraftTest::Claim(argument) => {
-                    check_claimable(argument, site, reach, self.problems);
+                    check_claimable(argument, site.tool, top.as_ref(), reach, self.problems);
                     reads.claim(argument, site.tool, self.problems);
                     Test::Claim(argument.clone())
                 }
@@ -103,18 +112,19 @@ impl Loader<'_, '_> {
 
 fn check_claimable(
     argument: &Text,
-    site: Site<'_>,
+    tool: &str,
+    top: Option<&Place<'_>>,
     reach: Option<&Reach>,
     problems: &mut Problems,
 ) {
-    let (tool, name) = (quoted(site.tool), quoted(&argument.value));
-    if let Some(top) = site.args.map(|schema| schema.top().as_kind(Kinds::MAP))
+    let (tool, name) = (quoted(tool), quoted(&argument.value));
+    if let Some(top) = top
         && !top.declares(&argument.value)
         && !top.requires(&argument.value)
     {
         let message = format!("{tool} has no argument {name}");
         let problem = Problem::error("unknown-name", argument.span, message);
-        problems.push(problem.suggest(&argument.value, top.names()));
+        problems.push(problems.advised(problem, &argument.value, || top.names()));
     }
     if let Some(listed) = reach.and_then(|reach| reach.governs(&argument.value)) {
         let message = format!("{name} is a path or a URL, which a rule cannot claim");

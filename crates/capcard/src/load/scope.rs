@@ -73,7 +73,7 @@ pub(super) fn halt(card: &Node, problems: &mut Problems) -> Halt {
     for listed in halt.on.iter().filter(|listed| !refusing.contains(listed.value.as_str())) {
         let message = format!("`halt.on` lists {}, but no refusal has it", quoted(&listed.value));
         let problem = Problem::error("unknown-name", listed.span, message);
-        problems.push(problem.suggest(&listed.value, refusing.iter().copied()));
+        problems.push(problems.advised(problem, &listed.value, || refusing.iter().copied()));
     }
     if let Some(count) = node.get("afterCalls") {
         match count.content {

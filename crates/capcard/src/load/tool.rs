@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Loader, budget, rule, values};
+use super::{Loader, budget, rule, values, weight};
 use crate::expr::{Expr, Expression, Function, Root, Site};
 use crate::json::Kinds;
 use crate::policy::{Denied, Permission, Refusal, Skill, Tainted, Tool, Uses, ask_identity};
@@ -40,9 +40,6 @@ const KEYS: &[&str] = &[
 const PERMISSIONS: &[(&str, Permission)] =
     &[("allow", Permission::Allow), ("ask", Permission::Ask), ("deny", Permission::Deny)];
 
-/// Bounds tools times budgets.
-const MOST_METERS: usize = 500_000;
-
 /// The parts of the card that bear on each tool.
 pub(super) struct Shared {
     pub(super) lists: Arc<Lists>,
@@ -58,7 +55,7 @@ pub(super) struct Shared {
 struct Mentions<'s> {
     rules: Vec<&'s rule::Draft>,
     budgets: Vec<usize>,
-    skills: Vec<CompactString>,
+    skills: Vec<&'s str>,
 }
 
 impl Shared {
@@ -72,7 +69,7 @@ impl Shared {
             tools.for_each(|tool| all.entry(tool).or_default().budgets.push(at));
         }
         for (name, skill) in &self.skills {
-            skill.tools.iter().for_each(|t| all.entry(t).or_default().skills.push(name.into()));
+            skill.tools.iter().for_each(|t| all.entry(t).or_default().skills.push(name));
         }
         all
     }
@@ -98,17 +95,13 @@ impl Loader<'_, '_> {
         let mut mentions = shared.mentions();
         let budgets = shared.budgets.iter().enumerate();
         let for_all: Vec<_> = budgets.filter(|(_, b)| b.tools.is_none()).collect();
-        if let Some((_, last)) = for_all.last()
-            && for_all.len().saturating_mul(nodes.len()) > MOST_METERS
-        {
-            let message = format!("tools times budgets on every tool come to over {MOST_METERS}");
-            self.problems.push(Problem::error("too-large", last.budget.refusal.span, message));
-            return Vec::new();
-        }
         let mut first_seen = HashMap::new();
-        let mut tools = Vec::with_capacity(nodes.len());
+        let mut tools = Vec::new();
         for node in nodes {
-            if self.problems.is_full() || !node.is_object_of("a tool", KEYS, self.problems) {
+            if !self.spend(2 * size_of::<Tool>(), node.span) {
+                break;
+            }
+            if !node.is_object_of("a tool", KEYS, self.problems) || !self.has_few_selectors(node) {
                 continue;
             }
             let Some(name) = values::name(node, "a tool", "name", self.problems) else { continue };
@@ -139,16 +132,18 @@ impl Loader<'_, '_> {
         let permission = self.permission(&name, node, &shared.denied);
         let writes = node.flag("writes", self.problems).unwrap_or(true);
         let args = self.arguments(node, name.span);
-        let result = node.get("result");
-        let result = result.and_then(|n| self.compiler.compile(n, Role::Result, self.problems));
+        let result = node.get("result").and_then(|result| self.schema(result, Role::Result));
         let reach =
             args.as_ref().map(|args| Reach::load(node, &shared.lists, args, writes, self.problems));
+        let lists = reach.as_ref().map_or(0, |reach| weight::lists(&reach.own));
+        let skills: usize = mentions.skills.iter().map(|skill| skill.len()).sum();
+        self.spend(lists + skills, name.span).then_some(())?;
         let site = Site { tool: &name.value, args: args.as_ref(), result: None };
         let own_rules = self.rules(node, false);
         let drafts = mentions.rules.into_iter().chain(&own_rules);
         let rules = self.compile_rules(drafts, site, reach.as_ref());
         let budgets = mentions.budgets.iter().filter_map(|&at| Some((at, shared.budgets.get(at)?)));
-        let meters = budgets.map(|(at, budget)| self.meter(at, budget, site)).collect();
+        let meters = budgets.map_while(|(at, budget)| self.meter(at, budget, site)).collect();
         let tainted = match shared.has_write_flags {
             true => self.tainted(node, writes.then(|| span_of("writes")), site),
             false => refuse_tainted(node, self.problems),
@@ -169,7 +164,7 @@ impl Loader<'_, '_> {
             tainted,
             remember: self.remember(node, Site { result: Some(result.as_ref()), ..site }),
             log: logged(node, site, self.problems),
-            skills: mentions.skills,
+            skills: mentions.skills.into_iter().map(Into::into).collect(),
             waivers: values::waivers(node, self.problems),
             uses: Uses::default(),
             name,
@@ -210,7 +205,7 @@ impl Loader<'_, '_> {
                 &listed
             }
         };
-        let schema = self.compiler.compile(node, Role::Arguments, self.problems)?;
+        let schema = self.schema(node, Role::Arguments)?;
         if !schema.top().kinds().meets(Kinds::MAP) {
             let kinds = schema.top().kinds().describe();
             let message = format!("`args` must be the schema of an object, not of {kinds}");
@@ -300,11 +295,12 @@ fn schema_of_names(names: Vec<Text>, span: Span, problems: &mut Problems) -> Nod
 
 fn logged(tool: &Node, site: Site<'_>, problems: &mut Problems) -> Vec<String> {
     let names = tool.texts("log", problems).unwrap_or_default();
-    if let Some(top) = site.args.map(|schema| schema.top().as_kind(Kinds::MAP)) {
+    if let Some(args) = site.args.filter(|_| !names.is_empty()) {
+        let top = args.top().as_kind(Kinds::MAP);
         for name in names.iter().filter(|name| top.member(&name.value).is_none()) {
             let message = format!("{} has no argument {}", quoted(site.tool), quoted(&name.value));
             let problem = Problem::error("unknown-name", name.span, message);
-            problems.push(problem.suggest(&name.value, top.names()));
+            problems.push(problems.advised(problem, &name.value, || top.names()));
         }
     }
     names.into_iter().map(|name| name.value).collect()

@@ -23,41 +23,39 @@ const STRICT: ParseOptions = ParseOptions {
 };
 
 pub(super) fn parse(source: &Source, problems: &mut Problems) -> Option<Node> {
-    let parsed = match too_deep(source) {
-        Some(span) => {
-            let message = format!("the card is nested more than {MAX_DEPTH} levels deep");
-            Err(Problem::error("too-large", span, message))
-        }
-        None => jsonc_parser::parse_to_ast(&source.text, &CollectOptions::default(), &STRICT)
-            .map_err(|error| syntax_error(source, span(source, &error.range()), error.kind())),
-    };
-    let value = parsed.and_then(|parsed| {
-        parsed.value.ok_or_else(|| {
-            Problem::error("syntax", Span::TOP, "the card is empty")
-                .help("`capcard init` writes a card to start from")
-        })
-    });
-    match value {
-        Ok(value) => Some(convert(source, value, problems)),
-        Err(problem) => {
-            problems.push(problem);
-            None
-        }
+    if let Some(problem) = too_large(source) {
+        problems.push(problem);
+        return None;
     }
+    let parsed = jsonc_parser::parse_to_ast(&source.text, &CollectOptions::default(), &STRICT);
+    let problem = match parsed.map(|parsed| parsed.value) {
+        Ok(Some(value)) => return Some(convert(source, value, problems)),
+        Ok(None) => Problem::error("syntax", Span::TOP, "the card is empty")
+            .help("`capcard init` writes a card to start from"),
+        Err(error) => syntax_error(source, span(source, &error.range()), error.kind()),
+    };
+    problems.push(problem);
+    None
 }
 
-/// Found before parsing, since the parser recurses.
-fn too_deep(source: &Source) -> Option<Span> {
+/// Found before parsing, since the parser recurses and keeps all that it reads.
+fn too_large(source: &Source) -> Option<Problem> {
     let mut scanner = Scanner::new(&source.text, &ScannerOptions::default());
-    let mut depth = 0_usize;
+    let (mut depth, mut values) = (0_usize, 0);
     while let Ok(Some(token)) = scanner.scan() {
         match token {
-            Token::OpenBrace | Token::OpenBracket => depth += 1,
+            Token::OpenBrace | Token::OpenBracket => (depth, values) = (depth + 1, values + 1),
             Token::CloseBrace | Token::CloseBracket => depth = depth.saturating_sub(1),
-            _ => {}
+            Token::Comma => values += 1,
+            _ => continue,
         }
+        let here = || source.span(scanner.token_start()..scanner.token_end());
         if depth > MAX_DEPTH {
-            return Some(source.span(scanner.token_start()..scanner.token_end()));
+            let message = format!("the card is nested more than {MAX_DEPTH} levels deep");
+            return Some(Problem::error("too-large", here(), message));
+        }
+        if values > source.most_values() {
+            return Some(source.too_many_values(here()));
         }
     }
     None
@@ -71,6 +69,9 @@ fn syntax_error(source: &Source, span: Span, kind: impl ToString) -> Problem {
             problem.help("replace the curly quotes with straight ones")
         }
         Some('#') => problem.help("a comment starts with `//`"),
+        _ if source.line_text(span.line).trim_start().starts_with("```") => {
+            problem.help("remove the Markdown code fence around the card")
+        }
         _ => problem,
     }
 }
@@ -92,9 +93,10 @@ fn convert(source: &Source, value: Value<'_>, problems: &mut Problems) -> Node {
                 Content::Number(Number::Int(0))
             })
         }
-        Value::Array(list) => Content::List(
-            list.elements.into_iter().map(|item| convert(source, item, problems)).collect(),
-        ),
+        Value::Array(list) => {
+            let items = list.elements.into_iter().map(|item| convert(source, item, problems));
+            Content::list(items.collect())
+        }
         Value::Object(object) => {
             let members = object.properties.into_iter().map(|member| {
                 let key =

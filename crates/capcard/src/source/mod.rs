@@ -1,5 +1,6 @@
 //! A card's text, the tree parsed from it, and messages that point into it.
 
+mod allowance;
 mod diagnostic;
 mod json;
 mod read;
@@ -13,9 +14,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use allowance::Allowance;
 pub use diagnostic::{CardError, Diagnostic, Severity};
 pub(crate) use diagnostic::{Problem, Problems};
 pub(crate) use tree::{Content, Node, Text};
+pub(crate) use within::Alignment;
 
 /// A range of bytes in a card, and the line it starts on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -60,6 +63,16 @@ impl Source {
     /// Parses the text. What is wrong with it goes to `problems`.
     pub(crate) fn tree(&self, problems: &mut Problems) -> Option<Node> {
         if self.is_yaml() { yaml::parse(self, problems) } else { json::parse(self, problems) }
+    }
+
+    /// Each value takes far more memory than the two bytes that can write it.
+    fn most_values(&self) -> usize {
+        (self.text.len() / 12).max(2_000_000)
+    }
+
+    fn too_many_values(&self, span: Span) -> Problem {
+        let message = format!("the card holds more than {} values", self.most_values());
+        Problem::error("too-large", span, message)
     }
 
     fn is_yaml(&self) -> bool {

@@ -26,7 +26,10 @@ impl Node {
         for (key, _) in members.iter().filter(|(key, _)| !known.contains(&key.value.as_str())) {
             let message = format!("{what} has no key {}", quoted(&key.value));
             let problem = Problem::error("unknown-key", key.span, message);
-            problems.push(problem.suggest(&key.value, known.iter().copied()));
+            problems.push(problems.advised(problem, &key.value, || known.iter().copied()));
+            if problems.are_plenty() {
+                break;
+            }
         }
         true
     }
@@ -98,7 +101,8 @@ impl Node {
         if chosen.is_none() {
             let message = format!("{} cannot be {}", quoted(key), quoted(&word.value));
             let problem = Problem::error("invalid-value", word.span, message);
-            problems.push(problem.suggest(&word.value, choices.iter().map(|(name, _)| *name)));
+            let names = || choices.iter().map(|(name, _)| *name);
+            problems.push(problems.advised(problem, &word.value, names));
         }
         chosen.map(|&(_, meaning)| meaning)
     }

@@ -1,6 +1,6 @@
 //! A card as data with spans, whichever syntax it was written in.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use super::{Problem, Problems, Span};
 use crate::json::{Json, Number, Object};
@@ -34,21 +34,32 @@ pub(crate) struct Text {
 }
 
 impl Content {
+    pub(super) fn list(mut items: Vec<Node>) -> Self {
+        items.shrink_to_fit();
+        Self::List(items)
+    }
+
     /// A map of `members`, reporting and dropping each repeated key.
     pub(crate) fn map(mut members: Vec<(Text, Node)>, problems: &mut Problems) -> Self {
         let mut first_seen = HashMap::new();
+        // Spans cannot tell repeats apart: YAML aliases share theirs.
         members.retain(|(key, _)| {
-            let first = *first_seen.entry(key.value.clone()).or_insert(key.span);
-            if first != key.span {
-                let message = format!("the key {} is repeated", quoted(&key.value));
-                problems.push(
-                    Problem::error("repeated-key", key.span, message)
-                        .also(first, "first given here")
-                        .help("merge the two, or remove one"),
-                );
-            }
-            first == key.span
+            let first = match first_seen.entry(key.value.clone()) {
+                Entry::Occupied(first) => *first.get(),
+                Entry::Vacant(slot) => {
+                    slot.insert(key.span);
+                    return true;
+                }
+            };
+            let message = format!("the key {} is repeated", quoted(&key.value));
+            problems.push(
+                Problem::error("repeated-key", key.span, message)
+                    .also(first, "first given here")
+                    .help("merge the two, or remove one"),
+            );
+            false
         });
+        members.shrink_to_fit();
         Self::Map(members)
     }
 }

@@ -4,40 +4,76 @@ use std::ops::Range;
 
 use super::{Source, Span, Text};
 
+/// Where the characters of one string's value are written.
+pub(crate) struct Alignment<'s> {
+    source: &'s Source,
+    whole: Span,
+    form: Form,
+}
+
+enum Form {
+    /// The value is written as it is, after this many bytes.
+    Verbatim(usize),
+    /// For each visible character, its place in the value and in what is written.
+    Paired(Vec<(Range<usize>, Range<usize>)>),
+}
+
 impl Source {
-    /// The span of a part of a string's value; the whole string's if escapes hide where it is.
-    pub(crate) fn within(&self, text: &Text, part: Range<usize>) -> Span {
+    pub(crate) fn align(&self, text: &Text) -> Alignment<'_> {
         let written = self.slice(text.span);
-        let found =
-            verbatim(written, &text.value, &part).or_else(|| aligned(written, &text.value, &part));
-        let start = text.span.range().start;
-        found.map_or(text.span, |found| self.span(start + found.start..start + found.end))
+        let quote = usize::from(written.starts_with(['"', '\'']));
+        let form = match written.get(quote..) {
+            Some(inside) if inside.starts_with(&text.value) => Form::Verbatim(quote),
+            _ => Form::Paired(pair_off(written, &text.value).unwrap_or_default()),
+        };
+        Alignment { source: self, whole: text.span, form }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn within(&self, text: &Text, part: Range<usize>) -> Span {
+        self.align(text).span(part)
     }
 }
 
-fn verbatim(written: &str, value: &str, part: &Range<usize>) -> Option<Range<usize>> {
-    let quote = usize::from(written.starts_with(['"', '\'']));
-    let lead = value.get(..part.end)?;
-    written.get(quote..)?.starts_with(lead).then(|| quote + part.start..quote + part.end)
+impl Alignment<'_> {
+    /// The span of a part of the value; the whole string's if escapes hide where it is.
+    pub(crate) fn span(&self, part: Range<usize>) -> Span {
+        let found = match &self.form {
+            Form::Verbatim(quote) => Some(quote + part.start..quote + part.end),
+            Form::Paired(pairs) => written_at(pairs, part),
+        };
+        let start = self.whole.range().start;
+        found.map_or(self.whole, |found| self.source.span(start + found.start..start + found.end))
+    }
 }
 
-/// Pairs off the visible characters of the value with those written.
-fn aligned(written: &str, value: &str, part: &Range<usize>) -> Option<Range<usize>> {
+fn written_at(pairs: &[(Range<usize>, Range<usize>)], part: Range<usize>) -> Option<Range<usize>> {
+    pairs.last().filter(|(last, _)| part.end <= last.end)?;
+    let before = |at| pairs.partition_point(|(value, _)| value.start < at);
+    let end = pairs.get(before(part.end).checked_sub(1)?)?.1.end;
+    let start = pairs.get(before(part.start)).map_or(end, |(_, written)| written.start);
+    Some(start.min(end)..end)
+}
+
+/// Pairs off the visible characters of the value with those written, for as long as they agree.
+fn pair_off(written: &str, value: &str) -> Option<Vec<(Range<usize>, Range<usize>)>> {
     let (mut rest, escape) = match written.chars().next()? {
         '"' => (written.get(1..)?, Some('\\')),
         '\'' => (written.get(1..)?, Some('\'')),
         '|' | '>' => (written.split_once('\n')?.1, None),
         _ => (written, None),
     };
-    let mut start = None;
-    for (at, c) in value.get(..part.end)?.char_indices().filter(|(_, c)| !c.is_whitespace()) {
+    let visible = value.char_indices().filter(|(_, c)| !c.is_whitespace());
+    let pairs = visible.map_while(|(at, c)| {
         rest = rest.trim_start();
-        if at >= part.start {
-            start.get_or_insert(written.len() - rest.len());
+        while let Some(after) = rest.strip_prefix('\\').filter(|_| escape == Some('\\'))
+            && let Some(after) = after.strip_prefix(['n', 'r', 't', '\n'])
+        {
+            rest = after.trim_start();
         }
-        rest =
-            escape.and_then(|escape| rest.strip_prefix(escape)).unwrap_or(rest).strip_prefix(c)?;
-    }
-    let end = written.len() - rest.len();
-    Some(start.unwrap_or(end)..end)
+        let start = written.len() - rest.len();
+        rest = escape.and_then(|sign| rest.strip_prefix(sign)).unwrap_or(rest).strip_prefix(c)?;
+        Some((at..at + c.len_utf8(), start..written.len() - rest.len()))
+    });
+    Some(pairs.collect())
 }

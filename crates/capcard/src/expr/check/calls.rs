@@ -1,9 +1,5 @@
 //! Checks functions, methods and the `let`s that take arguments.
 
-use std::sync::Arc;
-
-use regex::RegexBuilder;
-
 use super::reads::sorted;
 use super::{Checker, Typed, broken, is_reserved, literal};
 use crate::expr::lets::Let;
@@ -12,7 +8,7 @@ use crate::expr::types::Type;
 use crate::expr::value::{duration, timestamp};
 use crate::expr::{Each, EachKind, Expr, Function, Literal};
 use crate::json::Kinds;
-use crate::text::quoted;
+use crate::text::{escape, quoted};
 
 const SPECIAL: [&str; 3] = ["has", "called", "matches"];
 
@@ -85,7 +81,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         let known = function_names().chain(methods).chain(lets.map(|named| named.name.as_str()));
         self.fail(match is_method {
             true => problem.help(format!("write it after a list, as in `args.items.{name}(x, …)`")),
-            false => problem.suggest(name, known),
+            false => self.problems.advised(problem, name, || known),
         })
     }
 
@@ -117,7 +113,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
                 duration(text).map(Literal::Duration),
                 "a duration such as '90s', '24h' or '30d'",
             ),
-            (Function::Sum, _, [list]) if !list.item(None).can_be(Kinds::NUMBER) => {
+            (Function::Sum, _, [list]) if !list.item(None).fits(Kinds::NUMBER) => {
                 let message = format!(
                     "`sum` needs numbers, but the items are {}",
                     list.item(None).kinds.describe()
@@ -174,24 +170,19 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         }
         let problem =
             self.problem("unknown-name", tree, format!("the card has no tool {}", quoted(&tool)));
-        self.fail(problem.suggest(&tool, sorted(self.names.tools.iter())))
+        self.fail(self.problems.advised(problem, &tool, || sorted(self.names.tools.iter())))
     }
 
     fn matches(&mut self, text: &'t Tree, tree: &'t Tree) -> Typed<'t> {
         let text = self.expect(text, Kinds::STRING, "`matches`").0;
         let Some(pattern) = self.fixed_string(tree, "matches") else { return broken() };
-        let known = self.names.patterns.get(&pattern).cloned().map(Ok);
-        match known.unwrap_or_else(|| {
-            RegexBuilder::new(&pattern).size_limit(4 << 20).build().map(Arc::new)
-        }) {
-            Ok(regex) => {
-                self.names.patterns.insert(pattern, Arc::clone(&regex));
-                (Expr::Matches(Box::new(text), regex), Type::of(Kinds::BOOL))
-            }
-            Err(error) => {
-                let cause = error.to_string();
-                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                let message = format!("the pattern {} is not valid: {cause}", quoted(&pattern));
+        let (compiled, cost) = self.names.patterns.compile(&pattern);
+        self.spend(cost, tree);
+        match compiled {
+            Ok(regex) => (Expr::Matches(Box::new(text), regex), Type::of(Kinds::BOOL)),
+            Err(cause) => {
+                let (pattern, cause) = (quoted(&pattern), escape(&cause));
+                let message = format!("the pattern {pattern} is not valid: {cause}");
                 self.fail(self.problem("invalid-expression", tree, message))
             }
         }

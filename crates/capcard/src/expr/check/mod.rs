@@ -4,25 +4,24 @@ mod calls;
 mod reads;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-use regex::Regex;
 
 pub(super) use calls::is_function;
+pub(crate) use reads::sorted;
 
 use super::lets::Let;
 use super::parse::{Parsed, Syntax, Tree};
 use super::types::Type;
-use super::{Expr, Expression, Lets, Literal, Operator};
+use super::{Expr, Expression, Lets, Literal, Operator, Patterns};
 use crate::Limits;
 use crate::json::Kinds;
 use crate::schema::Schema;
-use crate::source::{Problem, Problems, Source, Span, Text};
+use crate::source::{Allowance, Problem, Problems, Source, Span, Text};
 use crate::text::quoted;
 
-/// Bounds on what `let`s and shared rules may expand to.
+/// Bounds what the `let`s in one expression may expand to.
 const MOST_NODES: usize = 20_000;
-const MOST_NODES_IN_CARD: usize = 2_000_000;
+/// What one compiled node takes, without its text.
+const NODE_COST: usize = 192;
 
 pub(super) fn is_reserved(name: &str) -> bool {
     matches!(
@@ -42,8 +41,8 @@ pub(crate) struct Names<'s> {
     pub(crate) tools: HashSet<&'s str>,
     /// Positions in `lets`.
     pub(crate) used_lets: HashSet<usize>,
-    pub(crate) nodes: usize,
-    pub(crate) patterns: HashMap<String, Arc<Regex>>,
+    pub(crate) patterns: Patterns,
+    pub(crate) allowance: Allowance,
 }
 
 /// Where an expression is used.
@@ -65,6 +64,7 @@ impl Names<'_> {
         problems: &mut Problems,
     ) -> Option<Expression> {
         let before = problems.count();
+        self.allowance.spend(parsed.text.value.len(), parsed.text.span, problems).then_some(())?;
         let mut checker = Checker {
             names: self,
             site,
@@ -78,7 +78,9 @@ impl Names<'_> {
             gave_up: false,
         };
         let expr = checker.expect(&parsed.tree, wanted, &quoted(key)).0;
-        (problems.count() == before).then(|| Expression { text: parsed.text.clone(), expr })
+        let is_whole = !checker.gave_up;
+        (is_whole && problems.count() == before)
+            .then(|| Expression { text: parsed.text.clone(), expr })
     }
 }
 
@@ -106,16 +108,12 @@ struct Checker<'c, 's, 't> {
 }
 
 impl<'s: 't, 't> Checker<'_, 's, 't> {
-    fn span(&self, tree: &Tree) -> Span {
-        self.names.source.within(self.text, tree.range.clone())
-    }
-
     fn written(&self, tree: &Tree) -> &'t str {
         self.text.value.get(tree.range.clone()).unwrap_or_default()
     }
 
     fn problem(&self, code: &'static str, tree: &Tree, message: String) -> Problem {
-        let problem = Problem::error(code, self.span(tree), message);
+        let problem = Problem::error(code, tree.span, message);
         match self.used_at {
             Some(span) => problem.also(span, format!("used here, for {}", quoted(self.site.tool))),
             None => problem,
@@ -123,8 +121,16 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     }
 
     fn fail(&mut self, problem: Problem) -> Typed<'t> {
-        self.problems.push(problem);
+        // What is found after giving up is only an effect of that.
+        if !self.gave_up {
+            self.problems.push(problem);
+        }
         broken()
+    }
+
+    fn spend(&mut self, cost: usize, tree: &Tree) {
+        let span = self.used_at.unwrap_or(tree.span);
+        self.gave_up |= !self.names.allowance.spend(cost, span, self.problems);
     }
 
     fn describe(&self, tree: &Tree, found: &Type<'_>) -> String {
@@ -133,6 +139,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
             Kinds::LIST if items != Kinds::NONE => {
                 format!("a list whose items are {}", items.describe())
             }
+            kinds if found.is_mixed() => format!("by turns {}", kinds.describe()),
             kinds => kinds.describe(),
         };
         format!("{} is {kind}", quoted(self.written(tree)))
@@ -141,7 +148,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     /// Checks `tree`, of which `user` needs one of `wanted`.
     fn expect(&mut self, tree: &'t Tree, wanted: Kinds, user: &str) -> Typed<'t> {
         let (expr, found) = self.check(tree);
-        if found.can_be(wanted) {
+        if found.fits(wanted) {
             return (expr, found);
         }
         let message =
@@ -151,35 +158,34 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
 
     fn check(&mut self, tree: &'t Tree) -> Typed<'t> {
         self.nodes += 1;
-        self.names.nodes += 1;
-        if self.gave_up || self.is_too_large(tree) {
+        self.spend(NODE_COST + tree.syntax.text_bytes(), tree);
+        let deepest = self.names.limits.expression_depth;
+        if self.depth >= deepest {
+            self.give_up(tree, format_args!("is more than {deepest} levels deep"));
+        } else if self.nodes > MOST_NODES {
+            self.give_up(tree, format_args!("has more than {MOST_NODES} parts"));
+        }
+        if self.gave_up {
             return broken();
         }
         self.depth += 1;
         let typed = self.syntax(tree);
         self.depth -= 1;
-        typed
+        // A `let` that wraps its parameter in a list doubles the nesting with each use of itself.
+        if typed.1.nesting() > deepest {
+            self.give_up(tree, format_args!("builds lists more than {deepest} levels deep"));
+        }
+        typed.1.pay_for_breadth(|cost| {
+            self.spend(cost, tree);
+            !self.gave_up
+        });
+        if self.gave_up { broken() } else { typed }
     }
 
-    fn is_too_large(&mut self, tree: &Tree) -> bool {
-        let deepest = self.names.limits.expression_depth;
-        let message = if self.depth >= deepest {
-            format!(
-                "with its `let`s written out, the expression is more than {deepest} levels deep"
-            )
-        } else if self.nodes > MOST_NODES {
-            format!("with its `let`s written out, the expression has more than {MOST_NODES} parts")
-        } else if self.names.nodes > MOST_NODES_IN_CARD {
-            format!(
-                "written out for each tool, the card's rules have more than {MOST_NODES_IN_CARD} parts"
-            )
-        } else {
-            return false;
-        };
-        let span = self.used_at.unwrap_or_else(|| self.span(tree));
-        self.problems.push(Problem::error("too-large", span, message));
+    fn give_up(&mut self, tree: &Tree, fault: std::fmt::Arguments<'_>) {
+        let message = format!("with its `let`s written out, the expression {fault}");
+        self.fail(Problem::error("too-large", self.used_at.unwrap_or(tree.span), message));
         self.gave_up = true;
-        true
     }
 
     fn syntax(&mut self, tree: &'t Tree) -> Typed<'t> {
@@ -203,7 +209,8 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
 
     fn list(&mut self, items: &'t [Tree]) -> Typed<'t> {
         let (items, types): (_, Vec<_>) = items.iter().map(|item| self.check(item)).unzip();
-        (Expr::List(items), Type::list_of(types.into_iter().fold(Type::of(Kinds::NONE), Type::or)))
+        let item = types.into_iter().map(Type::among_others).fold(Type::of(Kinds::NONE), Type::or);
+        (Expr::List(items), Type::list_of(item))
     }
 
     fn not(&mut self, inner: &'t Tree) -> Typed<'t> {
@@ -272,7 +279,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         self.names.used_lets.insert(position);
         let Some(body) = &named.body else { return broken() };
         let outer = (self.text, self.used_at, self.visible_from);
-        self.used_at = self.used_at.or_else(|| Some(self.span(tree)));
+        self.used_at = self.used_at.or(Some(tree.span));
         (self.text, self.visible_from) = (&body.text, self.locals.len() - parameters);
         let typed = self.check(&body.tree);
         (self.text, self.used_at, self.visible_from) = outer;

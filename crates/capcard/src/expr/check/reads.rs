@@ -12,7 +12,7 @@ use crate::text::{clip, quoted};
 impl<'s: 't, 't> Checker<'_, 's, 't> {
     fn read(&self, tree: &Tree, root: Root, steps: Vec<Step>) -> Expr {
         let label = clip(self.written(tree), 120).into();
-        Expr::Read(Box::new(Read { root, steps, label, span: self.span(tree) }))
+        Expr::Read(Box::new(Read { root, steps, label, span: tree.span }))
     }
 
     fn extend(&self, tree: &Tree, owner: Expr, step: Step) -> Expr {
@@ -56,16 +56,15 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
             self.problem("unknown-name", tree, format!("the name {} is unknown", quoted(name)));
         let locals = self.locals.iter().skip(self.visible_from).map(|&(local, _)| local);
         let lets = self.names.lets.all.iter().map(|named| named.name.as_str());
-        let problem = if Type::of_schema(self.site.args).member_names().contains(&name) {
-            problem.help(format!("did you mean `args.{name}`?"))
-        } else if self.names.facts.contains_key(name) {
-            problem.help(format!("did you mean `facts.{name}`?"))
-        } else {
-            problem.suggest(
-                name,
-                ["args", "facts", "seen", "now"].into_iter().chain(locals).chain(lets),
-            )
-        };
+        let problem =
+            if self.site.args.is_some_and(|args| args.top().as_kind(Kinds::MAP).declares(name)) {
+                problem.help(format!("did you mean `args.{name}`?"))
+            } else if self.names.facts.contains_key(name) {
+                problem.help(format!("did you mean `facts.{name}`?"))
+            } else {
+                let known = ["args", "facts", "seen", "now"].into_iter().chain(locals).chain(lets);
+                self.problems.advised(problem, name, || known)
+            };
         self.fail(problem)
     }
 
@@ -93,7 +92,8 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
             Some("args") => format!("{} has no argument {}", quoted(self.site.tool), quoted(name)),
             _ => format!("{} has no field {}", quoted(self.written(owner)), quoted(name)),
         };
-        self.fail(self.problem("unknown-name", tree, message).suggest(name, found.member_names()))
+        let problem = self.problem("unknown-name", tree, message);
+        self.fail(self.problems.advised(problem, name, || found.member_names()))
     }
 
     fn fact(&mut self, tree: &Tree, name: &str) -> Typed<'t> {
@@ -106,7 +106,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         let problem =
             self.problem("unknown-name", tree, format!("the card has no fact {}", quoted(name)));
         let problem = problem.help("declare it under `facts`, with its schema");
-        self.fail(problem.suggest(name, sorted(self.names.facts.keys())))
+        self.fail(self.problems.advised(problem, name, || sorted(self.names.facts.keys())))
     }
 
     fn seen(&mut self, tree: &Tree, name: &str) -> Typed<'t> {
@@ -117,7 +117,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         let problem =
             self.problem("unknown-name", tree, format!("no tool remembers {}", quoted(name)));
         let problem = problem.help("add it to a tool's `remember`");
-        self.fail(problem.suggest(name, sorted(self.names.seen.iter())))
+        self.fail(self.problems.advised(problem, name, || sorted(self.names.seen.iter())))
     }
 
     pub(super) fn index(&mut self, tree: &Tree, [owner, key]: &'t [Tree; 2]) -> Typed<'t> {
@@ -151,7 +151,8 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     }
 }
 
-pub(super) fn sorted<'a>(names: impl Iterator<Item = &'a &'a str>) -> Vec<&'a str> {
+/// Enough of `names` to suggest from, in a fixed order.
+pub(crate) fn sorted<'a>(names: impl Iterator<Item = &'a &'a str>) -> Vec<&'a str> {
     let mut names: Vec<&str> = names.copied().take(2_000).collect();
     names.sort_unstable();
     names
