@@ -1,0 +1,57 @@
+//! A sliding window, over enough spends to fill its pages, against a plain list of them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
+
+use capcard::{Call, HandlerError, block_on};
+use serde_json::json;
+
+use super::{builder, open, pick, seeds};
+
+#[test]
+fn a_counter_holds_exactly_what_was_spent_in_its_window_and_not_given_back() {
+    let (mut refused, mut given_back) = (0, 0);
+    for mut random in seeds(8) {
+        let window = pick(&mut random, &[Some(40), Some(100), Some(200), None]);
+        let max = window.unwrap_or(500) * 2;
+        let mut budget = json!({"max": max, "of": "args.n", "per": "'all'"});
+        if let Some(seconds) = window {
+            budget["window"] = format!("{seconds}s").into();
+        }
+        let tools = json!([{"name": "t", "args": ["n"]}]);
+        let card = json!({"name": "c", "tools": tools, "budgets": {"b": budget}});
+        let clock = Arc::new(AtomicU64::new(0));
+        let read = Arc::clone(&clock);
+        let time = move || UNIX_EPOCH + Duration::from_secs(read.load(Ordering::Relaxed));
+        let session = open(builder(&card).clock(time));
+        let call = |amount: u64| Call::new("t", json!({"n": amount}));
+        let (mut spends, mut running) = (Vec::<(u64, u64)>::new(), Vec::new());
+        for _ in 0..500 {
+            let pause = if random.u16(..250) == 0 { random.u64(..300) } else { random.u64(..3) };
+            let now = clock.fetch_add(pause, Ordering::Relaxed) + pause;
+            let counted = spends.iter().filter(|(at, _)| window.is_none_or(|it| now < at + it));
+            let left = max - counted.map(|(_, amount)| amount).sum::<u64>();
+            assert_eq!(session.check_blocking(call(left)).reason(), "ok");
+            assert_eq!(session.check_blocking(call(left + 1)).reason(), "budget_exceeded");
+            let amount = random.u64(..7);
+            let passed = block_on(session.authorize(call(amount)));
+            assert_eq!(passed.is_ok(), amount <= left);
+            refused += usize::from(passed.is_err());
+            if let Ok(permit) = passed {
+                running.push((spends.len(), permit));
+                spends.push((now, amount));
+            }
+            if !running.is_empty() && random.bool() {
+                let (spend, permit) = running.swap_remove(random.usize(..running.len()));
+                let mut error = HandlerError::failed("it may have paid");
+                if random.u8(..3) == 0 {
+                    (error, spends[spend].1) = (HandlerError::nothing_happened("it did not"), 0);
+                    given_back += 1;
+                }
+                assert_eq!(block_on(permit.report(Err(error))).label(), "failed");
+            }
+        }
+    }
+    assert!(refused > 100 && given_back > 100, "{refused} refused, {given_back} given back");
+}
