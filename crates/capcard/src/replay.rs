@@ -19,10 +19,10 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::decide::Narrowing;
 use crate::dispatch::erase_approver;
 use crate::event::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
 pub use crate::event::{Event, EventError};
+use crate::narrowing::Narrowing;
 use crate::state::keys;
 use crate::text::quoted;
 use crate::{

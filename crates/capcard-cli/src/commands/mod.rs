@@ -10,7 +10,7 @@ pub(crate) mod mcp;
 pub(crate) mod operate;
 pub(crate) mod replay;
 pub(crate) mod review;
-pub(crate) mod wire;
+pub(crate) mod tools;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -20,8 +20,7 @@ pub(crate) enum Command {
     Authoring(authoring::Command),
     #[command(flatten)]
     Review(review::Command),
-    #[command(flatten)]
-    Wire(wire::Command),
+    Tools(tools::Args),
     #[command(flatten)]
     Mcp(mcp::Command),
     #[command(flatten)]
@@ -33,7 +32,7 @@ impl Command {
         match self {
             Self::Authoring(command) => command.run(),
             Self::Review(command) => command.run(),
-            Self::Wire(command) => command.run(),
+            Self::Tools(args) => tools::run(&args),
             Self::Mcp(command) => command.run(),
             Self::Operate(command) => command.run(),
             Self::Decide(args) => decide::run(args),

@@ -16,4 +16,4 @@ pub(crate) use judge::{Charge, Judgement, judge};
 pub(crate) use prepare::Prepared;
 pub(crate) use remember::{Memories, remember};
 pub(crate) use scene::{Locking, Need, Scene};
-pub(crate) use scope::{Narrowing, ended, halted};
+pub(crate) use scope::{ended, halted};

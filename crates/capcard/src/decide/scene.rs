@@ -2,10 +2,11 @@
 
 use compact_str::CompactString;
 
-use super::{Fetched, Narrowing, Supplied};
+use super::{Fetched, Supplied};
 use crate::Limits;
 use crate::expr::{Fault, Trace, World};
 use crate::json::Json;
+use crate::narrowing::Narrowing;
 use crate::policy::Policy;
 use crate::reach::Root;
 use crate::store::SessionRow;

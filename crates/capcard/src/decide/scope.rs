@@ -2,22 +2,13 @@
 
 use std::collections::HashSet;
 
-use compact_str::CompactString;
-
+use crate::narrowing::Narrowing;
 use crate::policy::{Policy, Tool};
 use crate::reason;
 use crate::source::Span;
 use crate::store::SessionRow;
 use crate::text::escape;
 use crate::verdict::{Cause, Check};
-
-/// What a child session gives up of its parent's grant.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Narrowing {
-    pub(crate) tools: Option<HashSet<String>>,
-    pub(crate) read_only: bool,
-    pub(crate) loops: Vec<CompactString>,
-}
 
 impl Narrowing {
     /// The place on the card that keeps `tool` from this session, if any does.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::members::Members;
 pub(crate) use self::recorder::{Place, Recorder};
-use crate::decide::Narrowing;
+use crate::narrowing::Narrowing;
 use crate::text::{listed, quoted};
 use crate::time::Moment;
 use crate::{Decision, Trust};

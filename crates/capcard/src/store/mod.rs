@@ -12,9 +12,7 @@ mod memory;
 mod row;
 
 use std::any::Any;
-use std::error::Error;
 use std::fmt;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use changes::{Change, Changes};
@@ -23,7 +21,7 @@ pub use memory::MemoryStore;
 pub use row::Entry;
 pub(crate) use row::*;
 
-use crate::text::escape;
+pub use crate::store_error::StoreError;
 
 /// The item that stands for its group.
 pub const HEAD: &str = "";
@@ -93,23 +91,5 @@ impl Lock {
 impl fmt::Debug for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Lock")
-    }
-}
-
-/// A store or an audit sink could not do what was asked.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{}", escape(&.0.to_string()))]
-pub struct StoreError(Arc<dyn Error + Send + Sync>);
-
-impl StoreError {
-    /// Wraps an error or a message. It goes to the audit log, so it must hold no stored value.
-    pub fn new(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self(cause.into().into())
-    }
-}
-
-impl From<std::io::Error> for StoreError {
-    fn from(error: std::io::Error) -> Self {
-        Self::new(error)
     }
 }

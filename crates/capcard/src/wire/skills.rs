@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{Format, Reply, ToolCall};
-use crate::decide::Narrowing;
 use crate::json::Json;
+use crate::narrowing::Narrowing;
 use crate::store::SessionRow;
 use crate::text::listed;
 use crate::{Card, Limits, Permission, Session, SessionStatus, Tool, reason};

@@ -10,6 +10,7 @@ mod command;
 mod facts;
 mod handlers;
 mod language;
+mod layers;
 mod loading;
 mod manual;
 mod rig;

@@ -23,8 +23,8 @@ pub(super) use transcribe::Draft;
 
 use super::facts::{self, Bound, Given};
 use super::{Gate, SessionError};
-use crate::decide::Narrowing;
 use crate::expr::Trace;
+use crate::narrowing::Narrowing;
 use crate::state::{Books, SessionKey, Snapshot};
 use crate::store::{Changes, HEAD, SessionRow, TracePage};
 

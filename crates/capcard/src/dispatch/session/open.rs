@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::{Session, Shared};
 use crate::Trust;
-use crate::decide::Narrowing;
 use crate::dispatch::facts::Given;
 use crate::dispatch::{Gate, SessionError};
+use crate::narrowing::Narrowing;
 use crate::policy::Policy;
 use crate::state::{Books, SessionKey, keys};
 use crate::store::{HEAD, SessionRow};
