@@ -1,12 +1,13 @@
 //! Finds the one name and the arguments in a call, whichever shape it has.
 
 use std::borrow::Cow;
+use std::mem::replace;
 
 use serde_json::Value;
 
 use super::{Call, Form};
 use crate::Limits;
-use crate::json::{self, Json, Object, ParseError};
+use crate::json::{self, Json, Member, Members, Object, ParseError};
 
 /// The levels that a provider's shape puts around the arguments.
 const ENVELOPE_DEPTH: usize = 4;
@@ -49,17 +50,15 @@ fn malformed<T>(why: &'static str) -> Result<T, Flaw> {
 }
 
 impl Call<'_> {
+    #[inline]
     pub(crate) fn read(&self, limits: &Limits) -> Result<Request<'_>, Flaw> {
         let (depth, bytes) = (limits.call_depth + ENVELOPE_DEPTH, limits.call_bytes);
-        let of_text = |text| match str::len(text) > bytes {
-            true => Err(Flaw::TooLarge),
-            false => open(json::parse(text, depth)?, true),
-        };
-        let Request { name, arguments } = match &self.form {
+        let of_text = |text| read_text(text, depth, bytes);
+        let mut request = match &self.form {
             Form::Text(text) => of_text(text)?,
             Form::Json(call) => match &**call {
                 Value::String(text) => of_text(text)?,
-                call => open(Json::borrow(call, depth, bytes)?, true)?,
+                call => open_value(Json::borrow(call, depth, bytes)?, true)?,
             },
             Form::Parts(name, arguments) => {
                 let room = bytes.checked_sub(name.len()).ok_or(Flaw::TooLarge)?;
@@ -67,18 +66,42 @@ impl Call<'_> {
                 Request { name: Cow::Borrowed(name), arguments }
             }
         };
-        Ok(Request { name, arguments: arguments.and_then(|json| unwrap(json, limits.call_depth)) })
+        if let Ok(arguments) = &mut request.arguments
+            && let Err(flaw) = unwrap(arguments, limits.call_depth)
+        {
+            request.arguments = Err(flaw);
+        }
+        Ok(request)
     }
+}
+
+const NOT_AN_OBJECT: &str = "it is not a JSON object";
+
+fn read_text(text: &str, depth: usize, bytes: usize) -> Result<Request<'_>, Flaw> {
+    if text.len() > bytes {
+        return Err(Flaw::TooLarge);
+    }
+    let mut members = Members::new();
+    match json::parse_members(text, depth, &mut members)? {
+        true => open(&mut members, true),
+        false => malformed(NOT_AN_OBJECT),
+    }
+}
+
+fn open_value(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, Flaw> {
+    let Json::Object(call) = call else { return malformed(NOT_AN_OBJECT) };
+    open(&mut call.into_members(), may_wrap)
 }
 
 /// Keys that carry nothing to decide on, such as ids, are passed over. One that might hold the
 /// arguments never is: the call would run on its defaults.
-fn open(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, Flaw> {
-    let Json::Object(call) = call else { return malformed("it is not a JSON object") };
+fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw> {
     let (mut name, mut arguments, mut wrapped, mut namespace) = (None, None, None, None);
-    let is_mcp = may_wrap && call.get("method").and_then(Json::as_str) == Some("tools/call");
-    for (key, value) in call.into_members() {
-        let (slot, repeated) = match (&*key, &value) {
+    let names_mcp =
+        |(key, value): &Member<'_>| key == "method" && value.as_str() == Some("tools/call");
+    let is_mcp = may_wrap && call.iter().any(names_mcp);
+    for (key, value) in call {
+        let (slot, repeated) = match (&**key, &*value) {
             (_, Json::Null) => continue,
             ("name" | "tool", _) => (&mut name, "it has two names"),
             ("arguments" | "args" | "input", _) => (&mut arguments, "it has two sets of arguments"),
@@ -103,13 +126,15 @@ fn open(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, Flaw> {
             return malformed(repeated);
         }
     }
+    let take = |value: &mut Json<'a>| replace(value, Json::Null);
     let mut request = match (name, wrapped) {
         (Some(_), Some(_)) => return malformed("it has two names"),
         (Some(Json::String(name)), None) if !name.is_empty() => {
-            Request { name, arguments: Ok(arguments.unwrap_or(Json::Null)) }
+            let name = replace(name, Cow::Borrowed(""));
+            Request { name, arguments: Ok(arguments.map_or(Json::Null, take)) }
         }
         (None, Some(_)) if arguments.is_some() => return malformed("it has two sets of arguments"),
-        (None, Some(inner)) if may_wrap => open(inner, false)?,
+        (None, Some(inner)) if may_wrap => open_value(take(inner), false)?,
         _ => return malformed("it has no tool name"),
     };
     match namespace {
@@ -122,12 +147,13 @@ fn open(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, Flaw> {
 }
 
 /// Reads arguments that are left out, or sent as a string.
-fn unwrap(arguments: Json<'_>, depth: usize) -> Result<Json<'_>, Flaw> {
-    match arguments {
-        Json::Null => Ok(Json::Object(Object::default())),
-        Json::String(text) if text.is_empty() => Ok(Json::Object(Object::default())),
-        Json::String(text) => Ok(json::parse(&text, depth)?.into_owned()),
-        _ if arguments.depth() > depth => Err(Flaw::TooLarge),
-        _ => Ok(arguments),
-    }
+fn unwrap(arguments: &mut Json<'_>, depth: usize) -> Result<(), Flaw> {
+    *arguments = match &*arguments {
+        Json::Null => Json::Object(Object::default()),
+        Json::String(text) if text.is_empty() => Json::Object(Object::default()),
+        Json::String(text) => json::parse(text, depth)?.into_owned(),
+        other if other.depth() > depth => return Err(Flaw::TooLarge),
+        _ => return Ok(()),
+    };
+    Ok(())
 }

@@ -30,6 +30,7 @@ enum Form<'a> {
 }
 
 impl<'a> Call<'a> {
+    #[inline]
     fn of(form: Form<'a>) -> Self {
         Self { form, source: None, idempotency_key: None, id: None }
     }
@@ -51,8 +52,9 @@ impl<'a> Call<'a> {
 
     /// States where the instruction came from: `user`, or anything else, such as
     /// `retrieved_document`. Never take it from the model's output.
-    pub fn source(self, source: impl Into<Cow<'a, str>>) -> Self {
-        Self { source: Some(source.into()), ..self }
+    pub fn source(mut self, source: impl Into<Cow<'a, str>>) -> Self {
+        self.source = Some(source.into());
+        self
     }
 
     /// Makes the call safe to send again: under one key, a card runs at most one call.

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::prepare::unknown_tool;
 use super::{Need, Prepared, Scene, halted};
 use crate::expr::Machine;
+use crate::json::Json;
 use crate::policy::Tool;
 use crate::source::Span;
 use crate::text::{clip, escape, quoted};
@@ -41,10 +42,35 @@ impl Judgement {
         Self { denial: Some(Box::new(cause)), ..Self::default() }
     }
 
+    /// As [`judge`], in place, for an empty judgement.
+    pub(crate) fn fill(&mut self, scene: &Scene<'_>, call: &Prepared<'_>) -> Result<(), Need> {
+        if scene.explains {
+            self.steps = Some(Vec::new());
+        }
+        let checked = reachable_tool(scene, call, self).and_then(|tool| {
+            let arena = Bump::new();
+            let machine =
+                Machine::new(scene, (&tool.paths, &call.arguments), &arena, scene.limits.steps);
+            Judge { scene, call, tool, machine, found: self, has_forgotten: false }.run()
+        });
+        match checked {
+            Ok(()) => {}
+            Err(Stop::Deny(cause)) => self.denial = Some(cause),
+            Err(Stop::Need(need)) => return Err(need),
+        }
+        Ok(())
+    }
+
     /// Keeps a step for an explanation.
+    #[inline]
     pub(crate) fn note(&mut self, step: impl FnOnce() -> Cause) {
-        if let Some(steps) = &mut self.steps {
+        #[cold]
+        #[inline(never)]
+        fn keep(steps: &mut Vec<Cause>, step: impl FnOnce() -> Cause) {
             steps.push(step());
+        }
+        if let Some(steps) = &mut self.steps {
+            keep(steps, step);
         }
     }
 }
@@ -62,18 +88,13 @@ impl From<Cause> for Stop {
 }
 
 pub(crate) fn judge(scene: &Scene<'_>, call: &Prepared<'_>) -> Result<Judgement, Need> {
-    let mut found = Judgement { steps: scene.explains.then(Vec::new), ..Judgement::default() };
-    let checked = reachable_tool(scene, call, &mut found).and_then(|tool| {
-        let arena = Bump::new();
-        let machine = Machine::new(scene, &call.arguments, &arena, scene.limits.steps);
-        Judge { scene, call, tool, machine, found: &mut found }.run()
-    });
-    match checked {
-        Ok(()) => {}
-        Err(Stop::Deny(cause)) => found.denial = Some(cause),
-        Err(Stop::Need(need)) => return Err(need),
-    }
-    Ok(found)
+    let mut found = Judgement::default();
+    found.fill(scene, call).map(|()| found)
+}
+
+/// A value from the call, for an explanation.
+pub(super) fn shown(value: &Json<'_>) -> CompactString {
+    escape(&clip(&value.canonical(), 400)).into()
 }
 
 /// Steps 1 to 5.
@@ -103,7 +124,9 @@ fn reachable_tool<'a>(
     }
     found.note(|| Cause::passed(Check::Tool, tool.name.span));
     flaw_unless(&[])?;
-    found.note(|| Cause::passed(Check::Arguments, tool.args.span()));
+    found.note(|| {
+        Cause::passed(Check::Arguments, tool.args.span()).detail("args", shown(&call.arguments))
+    });
     if let Some(span) = narrowing.forbids_write(policy, session, tool) {
         let message =
             format!("This session may only read, so it cannot call {}.", quoted(tool.name()));
@@ -120,6 +143,8 @@ pub(super) struct Judge<'a, 'f> {
     pub(super) tool: &'a Tool,
     pub(super) machine: Machine<'a>,
     pub(super) found: &'f mut Judgement,
+    /// Whether the latest condition needed what the session could not keep.
+    pub(super) has_forgotten: bool,
 }
 
 const UNTRUSTED: &str = "The instruction for this call may not have come from the user, so it is \
@@ -136,7 +161,9 @@ impl Judge<'_, '_> {
             taken => taken.map(|()| None)?,
         };
         self.source()?;
-        self.reach()?;
+        if !(self.tool.reach.paths.is_empty() && self.tool.reach.urls.is_empty()) {
+            self.reach()?;
+        }
         self.rules()?;
         lock_fault.map_or(Ok(()), |fault| Err(Stop::Deny(fault)))?;
         self.charges()
@@ -169,7 +196,8 @@ impl Judge<'_, '_> {
             None => {}
         }
         let (Some(tainted), Some(tainted_by)) = (&tool.tainted, &session.tainted_by) else {
-            self.found.note(|| Cause::passed(Check::Source, span));
+            let source = self.scene.source.unwrap_or("not stated");
+            self.found.note(|| Cause::passed(Check::Source, span).detail("source", source));
             return Ok(());
         };
         let unless = tainted.unless.as_ref().filter(|_| self.call.claimed.is_empty());
@@ -179,10 +207,11 @@ impl Judge<'_, '_> {
             return Ok(());
         }
         let mut cause = tainted.refusal.cause(Check::Source, UNTRUSTED);
-        cause.details = unless.map(|_| self.machine.details()).unwrap_or_default();
+        cause.details = unless.map(|_| self.why_not()).unwrap_or_default();
         self.trip(cause.detail("tainted by", escape(tainted_by)))
     }
 
+    #[inline(never)]
     fn reach(&mut self) -> Result<(), Stop> {
         let reach = &self.tool.reach;
         if let Some(first) = reach.paths.first() {

@@ -94,7 +94,9 @@ impl<'a> Prepared<'a> {
         };
         let tool = granted(policy, tool, &name)?;
         out_of_range.map_or(Ok(()), Err)?;
-        self.check_arguments(tool, limits)?;
+        if !tool.args.vouches_for(&self.arguments) {
+            self.check_arguments(tool, limits)?;
+        }
         if tool.reach.has_urls() {
             self.urls = tool.reach.check_urls(&mut self.arguments);
             // Parsing may have made a URL longer, or changed how it starts.
@@ -105,6 +107,7 @@ impl<'a> Prepared<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn check_arguments(&mut self, tool: &Tool, limits: &Limits) -> Result<(), Box<Cause>> {
         let (schema, span) = (&tool.args, tool.args.span());
         if self.arguments.kind() != Kinds::MAP {
@@ -169,6 +172,7 @@ fn bad_arguments(span: Span, why: String) -> Box<Cause> {
     Box::new(Cause::deny(Check::Arguments, reason::BAD_ARGUMENTS, span, invalid_arguments(&why)))
 }
 
+#[cold]
 fn unreadable(flaw: Flaw, span: Span, limits: &Limits) -> Box<Cause> {
     let (reason, message) = match flaw {
         Flaw::NumberOutOfRange => return bad_arguments(span, "a number is past 64 bits".into()),

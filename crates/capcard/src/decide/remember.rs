@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use bumpalo::Bump;
 use compact_str::CompactString;
 
+use super::rules::MEMORY_FULL;
 use super::{Need, Scene};
 use crate::expr::{Fault, Machine};
 use crate::json::Json;
@@ -28,8 +29,8 @@ pub(crate) fn remember(
 ) -> Result<Memories, Need> {
     let trace = scene.trace.ok_or(Need::Trace)?;
     let arena = Bump::new();
-    let mut machine =
-        Machine::new(scene, arguments, &arena, scene.limits.steps).with_result(result);
+    let mut machine = Machine::new(scene, (&tool.paths, arguments), &arena, scene.limits.steps)
+        .with_result(result);
     let mut memories = Memories::default();
     for (name, expression) in &tool.remember {
         let why = match machine.remembered(expression).map_err(|fault| *fault) {
@@ -48,7 +49,7 @@ pub(crate) fn remember(
             Err(Fault::Lookup(fact, key)) => return Err(Need::Lookup(fact, key)),
             Err(Fault::Error(why)) => why,
             Err(Fault::FactUnavailable(_)) => "a fact is unavailable".into(),
-            Err(Fault::Forgotten) => "the session's memory is full".into(),
+            Err(Fault::Forgotten) => MEMORY_FULL.into(),
         };
         memories.failures.push(format!("remember {} failed: {why}", quoted(name)));
     }

@@ -1,16 +1,19 @@
 //! The checks that evaluate a card's expressions.
 
+use compact_str::CompactString;
 use rust_decimal::Decimal;
 
-use super::judge::{Charge, Judge, Stop};
+use super::judge::{Charge, Judge, Stop, shown};
 use super::prepare::{describe, invalid_arguments};
 use super::{Locking, Need};
 use crate::expr::{Expression, Fault};
 use crate::policy::{Refusal, Test};
 use crate::reason;
 use crate::source::Text;
+use crate::text::escape;
 use crate::verdict::{Cause, Check};
 
+pub(super) const MEMORY_FULL: &str = "the session's memory is full";
 const BROKEN_RULE: &str =
     "The rules do not allow this call. Do not repeat it unchanged; tell the user.";
 
@@ -19,11 +22,14 @@ impl<'a> Judge<'a, '_> {
         let Some(lock) = self.tool.lock.as_ref().filter(|_| self.call.is_valid()) else {
             return Ok(());
         };
+        let Locking::Holding(held) = self.scene.locking else {
+            return self
+                .machine
+                .has_identity(lock)
+                .map_err(|f| self.stop(Check::Running, lock, *f));
+        };
         let value = self.machine.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
-        match self.scene.locking {
-            Locking::Holding(held) if held != Some(&value) => Err(Stop::Need(Need::Lock(value))),
-            _ => Ok(()),
-        }
+        if held == Some(&value) { Ok(()) } else { Err(Stop::Need(Need::Lock(value))) }
     }
 
     pub(super) fn rules(&mut self) -> Result<(), Stop> {
@@ -32,8 +38,9 @@ impl<'a> Judge<'a, '_> {
                 Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
                 Test::Require(condition) if self.holds(Check::Rule, condition)? => {}
                 Test::Require(_) => {
-                    let cause = rule.refusal.cause(Check::Rule, BROKEN_RULE);
-                    self.trip(Cause { details: self.machine.details(), ..cause })?;
+                    let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE);
+                    cause.details = self.why_not();
+                    self.trip(cause)?;
                 }
             }
         }
@@ -44,7 +51,11 @@ impl<'a> Judge<'a, '_> {
         let misfits = self.call.claimed.iter();
         let own = misfits.filter(|misfit| misfit.member() == Some(&argument.value));
         if own.clone().next().is_none() {
-            self.found.note(|| Cause::passed(Check::Rule, refusal.span));
+            self.found.note(|| {
+                let value = self.call.arguments.get(&argument.value).map_or("absent".into(), shown);
+                let name = format!("args.{}", escape(&argument.value));
+                Cause::passed(Check::Rule, refusal.span).detail(&name, value)
+            });
             return Ok(());
         }
         let why = describe(own);
@@ -55,15 +66,29 @@ impl<'a> Judge<'a, '_> {
 
     /// A condition on what the session could not keep counts as false.
     pub(super) fn holds(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
-        match self.machine.holds(condition).map_err(|fault| *fault) {
+        self.has_forgotten = false;
+        match self.machine.holds(condition) {
             Ok(true) => {
                 let passed = || Cause::passed(check, condition.text.span);
                 self.found.note(|| Cause { details: self.machine.details(), ..passed() });
                 Ok(true)
             }
-            Ok(false) | Err(Fault::Forgotten) => Ok(false),
-            Err(fault) => Err(self.stop(check, condition, fault)),
+            Ok(false) => Ok(false),
+            Err(fault) if matches!(*fault, Fault::Forgotten) => {
+                self.has_forgotten = true;
+                Ok(false)
+            }
+            Err(fault) => Err(self.stop(check, condition, *fault)),
         }
+    }
+
+    /// The details of the latest condition, which did not hold.
+    pub(super) fn why_not(&self) -> Vec<(CompactString, CompactString)> {
+        let mut details = self.machine.details();
+        if self.has_forgotten {
+            details.push(("why".into(), MEMORY_FULL.into()));
+        }
+        details
     }
 
     pub(super) fn charges(&mut self) -> Result<(), Stop> {
@@ -91,9 +116,7 @@ impl<'a> Judge<'a, '_> {
         let (reason, message, why) = match fault {
             Fault::Lookup(fact, key) => return Stop::Need(Need::Lookup(fact, key)),
             Fault::Error(why) => (reason::RULE_ERROR, UNDECIDED, why),
-            Fault::Forgotten => {
-                (reason::RULE_ERROR, UNDECIDED, "the session's memory is full".into())
-            }
+            Fault::Forgotten => (reason::RULE_ERROR, UNDECIDED, MEMORY_FULL.into()),
             Fault::FactUnavailable(why) => (reason::FACT_UNAVAILABLE, NO_FACT, why.into()),
         };
         let mut cause =

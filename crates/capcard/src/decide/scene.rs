@@ -52,6 +52,7 @@ pub(crate) enum Need {
 
 impl Scene<'_> {
     #[cold]
+    #[inline(never)]
     fn unavailable(&self, fact: usize, why: &str) -> Box<Fault> {
         let name = self.policy.facts.get(fact).map_or("", |fact| &fact.name.value);
         Box::new(Fault::FactUnavailable(format!("the fact {} {why}", quoted(name))))
@@ -66,6 +67,10 @@ impl World for Scene<'_> {
             Some(Supplied::Unavailable(why)) => Err(self.unavailable(index, why)),
             None => Err(self.unavailable(index, "was not supplied")),
         }
+    }
+
+    fn supplied(&self, index: usize) -> Option<&Json<'_>> {
+        if let Supplied::Value(value) = self.facts.get(index)? { Some(value) } else { None }
     }
 
     fn lookup(&self, index: usize, key: &str) -> Result<Option<&Json<'_>>, Box<Fault>> {

@@ -11,8 +11,17 @@ use crate::text::escape;
 use crate::verdict::{Cause, Check};
 
 impl Narrowing {
+    fn is_whole(&self, session: &SessionRow) -> bool {
+        let Self { tools, read_only, loops } = self;
+        tools.is_none() && !read_only && loops.is_empty() && session.loops.is_empty()
+    }
+
     /// The place on the card that keeps `tool` from this session, if any does.
+    #[inline]
     pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
+        if self.is_whole(session) && tool.skills.is_empty() {
+            return None;
+        }
         let lacks = |tools: &Option<HashSet<String>>| {
             tools.as_ref().is_some_and(|tools| !tools.contains(tool.name()))
         };
@@ -33,13 +42,16 @@ impl Narrowing {
     }
 
     /// The place on the card that forbids `tool` as a write, if any does.
+    #[inline]
     pub(crate) fn forbids_write(
         &self,
         policy: &Policy,
         session: &SessionRow,
         tool: &Tool,
     ) -> Option<Span> {
-        tool.writes.then_some(())?;
+        if !tool.writes || self.is_whole(session) {
+            return None;
+        }
         let names = session.loops.iter().chain(&self.loops);
         let mut loops = names.filter_map(|name| policy.loops.get(name.as_str()));
         let read_only = loops.find(|part| part.read_only).map(|part| part.span);
@@ -56,6 +68,7 @@ pub(crate) fn ended() -> Cause {
 }
 
 /// Step 1. A call that was already counted is not stopped by `afterCalls`.
+#[inline]
 pub(crate) fn halted(policy: &Policy, session: &SessionRow, is_counted: bool) -> Option<Cause> {
     let over = || Cause::deny(Check::Session, reason::HALTED, policy.halt.span, OVER);
     if let Some(reason) = &session.halted_by {

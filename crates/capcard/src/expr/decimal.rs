@@ -1,11 +1,27 @@
 //! Decimal arithmetic that fails where `rust_decimal` would round or panic.
 
+use std::cmp::Ordering;
+
+use compact_str::{CompactString, ToCompactString};
 use rust_decimal::Decimal;
 
 /// The places kept of a quotient that does not end.
 const QUOTIENT_PLACES: u32 = 18;
 
+#[inline]
+pub(super) fn compare(a: Decimal, b: Decimal) -> Ordering {
+    if a.scale() == b.scale() { a.mantissa().cmp(&b.mantissa()) } else { a.cmp(&b) }
+}
+
+#[inline]
 pub(crate) fn add(a: Decimal, b: Decimal) -> Option<Decimal> {
+    match i64::try_from(a.mantissa() + b.mantissa()) {
+        Ok(digits) if a.scale() == b.scale() => Decimal::try_new(digits, a.scale()).ok(),
+        _ => add_rescaling(a, b),
+    }
+}
+
+fn add_rescaling(a: Decimal, b: Decimal) -> Option<Decimal> {
     let sum = a.checked_add(b)?;
     let kept_places = sum.scale() >= a.scale().max(b.scale());
     (kept_places || (sum.checked_sub(a) == Some(b) && sum.checked_sub(b) == Some(a))).then_some(sum)
@@ -24,6 +40,14 @@ pub(super) fn divide(a: Decimal, b: Decimal) -> Option<Decimal> {
     let quotient = a.checked_div(b)?;
     let is_exact = multiply(quotient, b) == Some(a);
     Some(if is_exact { quotient } else { quotient.round_dp(QUOTIENT_PLACES) })
+}
+
+/// With no zeros at the end of a fraction.
+pub(super) fn to_text(number: Decimal) -> CompactString {
+    match i64::try_from(number.mantissa()) {
+        Ok(whole) if number.scale() == 0 => whole.to_compact_string(),
+        _ => number.normalize().to_compact_string(),
+    }
 }
 
 /// `digits` times ten to the power `exponent`.

@@ -1,12 +1,14 @@
 //! A checked expression, with its `let`s written out.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 use rust_decimal::Decimal;
 
+pub(crate) use super::eval::Paths;
+use super::eval::Slot;
 use crate::source::{Span, Text};
 
 /// An expression compiled for one tool.
@@ -57,6 +59,8 @@ pub(crate) struct Read {
     /// As the author wrote it.
     pub(crate) label: CompactString,
     pub(crate) span: Span,
+    /// Its place among its tool's [`Paths`], if it has one.
+    pub(super) slot: OnceLock<Slot>,
 }
 
 #[derive(Debug, Clone)]
@@ -201,8 +205,11 @@ impl Expr {
             visit(index, read.span);
         }
         match self {
-            Self::Binary(Operator::In, pair) if pair[1].whole_fact().is_some() => {
-                pair[0].whole_facts(visit)
+            Self::Binary(Operator::In, pair)
+                if let [key, map] = &**pair
+                    && map.whole_fact().is_some() =>
+            {
+                key.whole_facts(visit)
             }
             _ => self.parts(&mut |part| part.whole_facts(visit)),
         }

@@ -1,19 +1,19 @@
 //! A value while a rule runs. It borrows from the call, the facts or the decision's arena.
 
-use std::fmt::Write as _;
-
 use compact_str::{CompactString, ToCompactString, format_compact};
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 
-use super::Literal;
 use super::eval::{Fault, Outcome};
+use super::{Literal, decimal};
 use crate::json::{Json, Kinds, Object};
 use crate::store::Remembered;
 use crate::text::{clip, escape};
 use crate::time::parse_duration;
 
+/// The wide tag aligns a number's parts, without which each copy of one stalls the processor.
 #[derive(Debug, Clone, Copy)]
+#[repr(u64)]
 pub(crate) enum Value<'a> {
     Null,
     Bool(bool),
@@ -58,6 +58,7 @@ impl<'a> List<'a> {
 }
 
 impl<'a> Value<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn of(json: &'a Json<'a>) -> Outcome<Self> {
         Ok(match json {
             Json::Null => Self::Null,
@@ -99,7 +100,7 @@ impl<'a> Value<'a> {
     pub(super) fn to_text(self) -> Option<CompactString> {
         Some(match self {
             Self::Bool(flag) => flag.to_compact_string(),
-            Self::Number(number) => number.normalize().to_compact_string(),
+            Self::Number(number) => decimal::to_text(number),
             Self::String(text) => text.into(),
             Self::Time(time) => time.to_compact_string(),
             Self::Duration(duration) => {
@@ -112,26 +113,39 @@ impl<'a> Value<'a> {
 
     /// A short form that is safe in a terminal.
     pub(crate) fn shown(self) -> CompactString {
+        let mut shown = CompactString::default();
+        self.write_shown(&mut shown);
+        shown
+    }
+
+    pub(super) fn write_shown(self, out: &mut CompactString) {
         const ITEMS: usize = 6;
         match self {
-            Self::String(text) => {
-                let mut shown = CompactString::const_new("\"");
-                shown.push_str(&escape(&clip(text, 200)));
-                shown.push('"');
-                shown
+            Self::String(text) => write_enclosed(&escape(&clip(text, 200)), '"', out),
+            Self::Map(map) => {
+                out.push_str("a map of ");
+                out.push_str(&map.len().to_compact_string());
             }
-            Self::Map(map) => format_compact!("a map of {}", map.len()),
             Self::List(list) => {
-                let mut shown = CompactString::const_new("[");
+                out.push('[');
                 for (index, item) in list.iter().take(ITEMS).flatten().enumerate() {
-                    let item = if let Self::List(_) = item { "[…]".into() } else { item.shown() };
-                    let _ = write!(shown, "{}{item}", if index == 0 { "" } else { ", " });
+                    out.push_str(if index == 0 { "" } else { ", " });
+                    match item {
+                        Self::List(_) => out.push_str("[…]"),
+                        _ => item.write_shown(out),
+                    }
                 }
-                shown + if list.len() > ITEMS { ", …]" } else { "]" }
+                out.push_str(if list.len() > ITEMS { ", …]" } else { "]" });
             }
-            _ => self.to_text().unwrap_or(CompactString::const_new("null")),
+            _ => out.push_str(self.to_text().as_deref().unwrap_or("null")),
         }
     }
+}
+
+pub(super) fn write_enclosed(text: &str, quote: char, out: &mut CompactString) {
+    out.push(quote);
+    out.push_str(text);
+    out.push(quote);
 }
 
 pub(super) fn timestamp(text: &str) -> Option<Timestamp> {

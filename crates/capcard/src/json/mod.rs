@@ -1,9 +1,13 @@
 //! JSON as the gate sees it: parsed once, borrowed from the call's text, with one form per value.
 
 mod number;
+mod object;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub(crate) use number::Number;
-pub(crate) use parse::{ParseError, parse};
-pub(crate) use value::{Json, Kinds, Object, TooLarge};
+pub(crate) use object::{Member, Object, same};
+pub(crate) use parse::{Members, ParseError, parse, parse_members};
+pub(crate) use value::{Json, Kinds, TooLarge};

@@ -17,10 +17,6 @@ pub(crate) enum Number {
 const EXACT: f64 = 1e15;
 
 impl Number {
-    pub(crate) fn from_u64(n: u64) -> Self {
-        i64::try_from(n).map_or(Self::Big(n), Self::Int)
-    }
-
     pub(crate) fn from_f64(n: f64) -> Self {
         if n.abs() < EXACT {
             let whole = n as i64;
@@ -66,21 +62,26 @@ impl Number {
     }
 
     /// The shortest decimal that reads back as this number; `None` if it needs over 28 digits.
+    #[inline]
     pub(crate) fn to_decimal(self) -> Option<Decimal> {
-        let n = match self {
-            Self::Int(n) => return Some(n.into()),
-            Self::Big(n) => return Some(n.into()),
-            Self::Float(n) => n,
-        };
-        // Amounts of money have few places, so formatting is rarely needed.
-        for (scale, factor) in [(1, 1e1), (2, 1e2), (3, 1e3), (4, 1e4)] {
-            let digits = (n * factor + 0.5_f64.copysign(n)) as i64;
-            if (digits as f64).abs() < EXACT && digits as f64 / factor == n {
-                return Decimal::try_new(digits, scale).ok();
-            }
+        match self {
+            Self::Int(n) => Decimal::try_new(n, 0).ok(),
+            Self::Big(n) => Some(n.into()),
+            Self::Float(n) => shortest_decimal(n),
         }
-        Decimal::from_str_exact(&n.to_string()).ok()
     }
+}
+
+#[inline(never)]
+fn shortest_decimal(n: f64) -> Option<Decimal> {
+    // Amounts of money have few places, so formatting is rarely needed.
+    for (scale, factor) in [(1, 1e1), (2, 1e2), (3, 1e3), (4, 1e4)] {
+        let digits = (n * factor + 0.5_f64.copysign(n)) as i64;
+        if (digits as f64).abs() < EXACT && digits as f64 / factor == n {
+            return Decimal::try_new(digits, scale).ok();
+        }
+    }
+    Decimal::from_str_exact(&n.to_string()).ok()
 }
 
 impl fmt::Display for Number {

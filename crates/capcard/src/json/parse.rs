@@ -1,12 +1,14 @@
 //! Parses JSON text strictly: no repeated keys, and bounded depth.
+//!
+//! Going through a serde visitor took as long as the rest of a decision, so the structure is read
+//! here. serde_json still decodes escapes and words syntax errors, and the tests hold this to it.
 
 use std::borrow::Cow;
-use std::cell::Cell;
-use std::fmt;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::IgnoredAny;
+use smallvec::SmallVec;
 
-use super::{Json, Number, Object};
+use super::{Json, Member, Number, Object};
 use crate::text::quoted;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,165 +24,248 @@ pub(crate) enum ParseError {
     Malformed(String),
 }
 
-/// With `arbitrary_precision` on, serde_json hands over a number as a map with this key.
-const NUMBER_KEY: &str = "$serde_json::private::Number";
+/// With some of serde_json's features, an object with such a key passes for another value.
 const RESERVED_PREFIX: &str = "$serde_json::private::";
 
+/// The members of a small object, in the order of the text.
+pub(crate) type Members<'a> = SmallVec<[Member<'a>; 6]>;
+
 pub(crate) fn parse(text: &str, depth: usize) -> Result<Json<'_>, ParseError> {
-    let too_deep = Cell::new(false);
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let json = Seed { depth, too_deep: &too_deep }.deserialize(&mut reader);
-    json.and_then(|json| reader.end().map(|()| json)).map_err(|error| {
-        let message = error.to_string();
-        if too_deep.get() {
-            ParseError::TooDeep
-        } else if error.is_eof() {
-            ParseError::CutOff
-        } else if message.starts_with("number out of range") {
-            ParseError::NumberOutOfRange
-        } else {
-            ParseError::Malformed(message)
+    let mut reader = Reader { text, rest: text };
+    let json = reader.value(depth).and_then(|json| reader.end().map(|()| json));
+    json.map_err(|stop| *stop)
+}
+
+/// As [`parse`], for an object that is only taken apart. False if the text holds something else.
+pub(crate) fn parse_members<'a>(
+    text: &'a str,
+    depth: usize,
+    members: &mut Members<'a>,
+) -> Result<bool, ParseError> {
+    let mut reader = Reader { text, rest: text };
+    if reader.peek() != Some(b'{') {
+        return parse(text, depth).map(|_| false);
+    }
+    reader.members(depth, |member| members.push(member)).map_err(|stop| *stop)?;
+    if let Some(key) = repeated_among(members) {
+        return Err(*repeated_key(key));
+    }
+    reader.end().map(|()| true).map_err(|stop| *stop)
+}
+
+fn repeated_among<'m>(members: &'m mut Members<'_>) -> Option<&'m str> {
+    if members.spilled() {
+        members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        return members.array_windows().find(|[a, b]| a.0 == b.0).map(|[a, _]| &*a.0);
+    }
+    let mut rest = members.as_slice();
+    while let [(key, _), later @ ..] = rest {
+        if later.iter().any(|(other, _)| other == key) {
+            return Some(key);
         }
+        rest = later;
+    }
+    None
+}
+
+/// Boxed, to keep results small.
+type Read<T> = Result<T, Box<ParseError>>;
+
+#[cold]
+fn repeated_key(key: &str) -> Box<ParseError> {
+    Box::new(ParseError::Malformed(format!("the key {} is repeated", quoted(key))))
+}
+
+/// Says what is wrong with `text`, given that reading stopped before `rest`.
+#[cold]
+fn syntax_error(text: &str, rest: &str) -> Box<ParseError> {
+    Box::new(match serde_json::from_str::<IgnoredAny>(text) {
+        Err(error) if error.is_eof() || rest.is_empty() => ParseError::CutOff,
+        Err(error) => ParseError::Malformed(error.to_string()),
+        // The one fault that serde_json does not look for in what it skips.
+        Ok(_) => ParseError::Malformed("a `\\u` escape is half of a surrogate pair".into()),
     })
 }
 
 #[derive(Clone, Copy)]
-struct Seed<'s> {
-    depth: usize,
-    too_deep: &'s Cell<bool>,
+struct Reader<'a> {
+    text: &'a str,
+    rest: &'a str,
 }
 
-impl Seed<'_> {
-    fn inner<E: de::Error>(self) -> Result<Self, E> {
-        let Some(depth) = self.depth.checked_sub(1) else {
-            self.too_deep.set(true);
-            return Err(E::custom("too deep"));
-        };
-        Ok(Self { depth, ..self })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Seed<'_> {
-    type Value = Json<'de>;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Json<'de>, D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Seed<'_> {
-    type Value = Json<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
+impl<'a> Reader<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn eat(&mut self, symbol: &str) -> bool {
+        self.rest.strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
     }
 
-    fn visit_unit<E>(self) -> Result<Json<'de>, E> {
-        Ok(Json::Null)
+    /// The next byte after any white space.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn peek(&mut self) -> Option<u8> {
+        if self.rest.bytes().next()? <= b' ' {
+            self.rest = after_space(self.rest);
+        }
+        self.rest.bytes().next()
     }
 
-    fn visit_bool<E>(self, flag: bool) -> Result<Json<'de>, E> {
-        Ok(Json::Bool(flag))
+    /// Steps over white space, and over `symbol` if that is next.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn skip(&mut self, symbol: &str) -> bool {
+        self.eat(symbol) || (self.peek().is_some() && self.eat(symbol))
     }
 
-    fn visit_i64<E>(self, n: i64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(Number::Int(n)))
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn expect(&mut self, symbol: &str) -> Read<()> {
+        if self.skip(symbol) { Ok(()) } else { Err(self.syntax_error()) }
     }
 
-    fn visit_u64<E>(self, n: u64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(Number::from_u64(n)))
+    fn end(&mut self) -> Read<()> {
+        if self.peek().is_none() { Ok(()) } else { Err(self.syntax_error()) }
     }
 
-    fn visit_f64<E>(self, n: f64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(Number::from_f64(n)))
+    fn syntax_error(self) -> Box<ParseError> {
+        syntax_error(self.text, self.rest)
     }
 
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Json<'de>, E> {
-        Ok(Json::String(text.into()))
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn value(&mut self, depth: usize) -> Read<Json<'a>> {
+        let first = self.peek();
+        if self.eat("\"") {
+            return self.string().map(Json::String);
+        }
+        match first {
+            Some(b'{') => self.object(depth),
+            Some(b'-' | b'0'..=b'9') => self.number().map(Json::Number),
+            Some(b'[') => self.array(depth),
+            _ if self.eat("null") => Ok(Json::Null),
+            _ if self.eat("true") => Ok(Json::Bool(true)),
+            _ if self.eat("false") => Ok(Json::Bool(false)),
+            _ => Err(self.syntax_error()),
+        }
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Json<'de>, E> {
-        Ok(Json::String(text.to_owned().into()))
+    /// Steps over an opening bracket, and gives the depth that is left inside it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn enter(&mut self, bracket: &str, depth: usize) -> Read<usize> {
+        self.expect(bracket)?;
+        depth.checked_sub(1).ok_or_else(|| Box::new(ParseError::TooDeep))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Json<'de>, A::Error> {
-        let inner = self.inner()?;
-        let mut items = Vec::new();
-        while let Some(item) = list.next_element_seed(inner)? {
-            items.push(item);
+    fn array(&mut self, depth: usize) -> Read<Json<'a>> {
+        let (depth, mut items) = (self.enter("[", depth)?, Vec::new());
+        while !self.skip("]") {
+            if !items.is_empty() {
+                self.expect(",")?;
+            }
+            items.push(self.value(depth)?);
         }
         Ok(Json::Array(items))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json<'de>, A::Error> {
-        let mut members = Vec::new();
-        while let Some(key) = map.next_key_seed(Key)? {
-            if key == NUMBER_KEY {
-                return map.next_value_seed(Digits).map(Json::Number);
-            }
+    fn object(&mut self, depth: usize) -> Read<Json<'a>> {
+        let mut members = Vec::with_capacity(4);
+        self.members(depth, |member| members.push(member))?;
+        Object::of_distinct(members).map(Json::Object).map_err(|key| repeated_key(&key))
+    }
+
+    fn members(&mut self, depth: usize, mut add: impl FnMut(Member<'a>)) -> Read<()> {
+        let depth = self.enter("{", depth)?;
+        if !self.skip("\"") {
+            return self.expect("}");
+        }
+        loop {
+            let key = self.string()?;
             if key.starts_with(RESERVED_PREFIX) {
-                return Err(de::Error::custom("a key is reserved"));
+                return Err(Box::new(ParseError::Malformed("a key is reserved".into())));
             }
-            members.push((key, map.next_value_seed(self.inner()?)?));
+            self.expect(":")?;
+            add((key, self.value(depth)?));
+            if self.eat("}") {
+                return Ok(());
+            }
+            if !self.skip(",") {
+                return self.expect("}");
+            }
+            self.expect("\"")?;
         }
-        self.inner()?;
-        let object = Object::new(members);
-        match object.repeated_key() {
-            Some(key) => Err(de::Error::custom(format!("the key {} is repeated", quoted(key)))),
-            None => Ok(Json::Object(object)),
+    }
+
+    /// Starts after the opening quote.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn string(&mut self) -> Read<Cow<'a, str>> {
+        if let Some((text, rest)) = self.rest.split_at_checked(plain_bytes(self.rest.as_bytes()))
+            && let Some(rest) = rest.strip_prefix('"')
+        {
+            self.rest = rest;
+            return Ok(Cow::Borrowed(text));
         }
+        self.escaped_string().map(Cow::Owned)
+    }
+
+    #[inline(never)]
+    fn escaped_string(&mut self) -> Read<String> {
+        let quote = self.text.len() - self.rest.len() - 1;
+        let quoted = self.text.get(quote..).unwrap_or_default();
+        let mut reader = serde_json::Deserializer::from_str(quoted).into_iter();
+        let text = reader.next().and_then(Result::ok).ok_or_else(|| self.syntax_error())?;
+        self.rest = quoted.get(reader.byte_offset()..).unwrap_or_default();
+        Ok(text)
+    }
+
+    fn number(&mut self) -> Read<Number> {
+        let start = self.rest;
+        let is_negative = self.eat("-");
+        let whole = if self.eat("0") { 0 } else { self.digits()? };
+        // Eighteen digits always fit.
+        let is_short = start.len() - self.rest.len() <= 18;
+        if is_short && !matches!(self.rest.bytes().next(), Some(b'.' | b'e' | b'E')) {
+            return Ok(Number::Int(if is_negative { -whole } else { whole }));
+        }
+        if self.eat(".") {
+            self.digits()?;
+        }
+        if self.eat("e") || self.eat("E") {
+            let _sign = self.eat("+") || self.eat("-");
+            self.digits()?;
+        }
+        let number = start.get(..start.len() - self.rest.len()).and_then(Number::parse);
+        number.ok_or_else(|| Box::new(ParseError::NumberOutOfRange))
+    }
+
+    /// At least one digit. Their value wraps if there are too many.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn digits(&mut self) -> Read<i64> {
+        let (mut count, mut value) = (0, 0_i64);
+        for digit in self.rest.bytes().take_while(u8::is_ascii_digit) {
+            (count, value) =
+                (count + 1, value.wrapping_mul(10).wrapping_add((digit - b'0').into()));
+        }
+        self.rest = self.rest.get(count..).unwrap_or_default();
+        if count > 0 { Ok(value) } else { Err(self.syntax_error()) }
     }
 }
 
-struct Key;
-
-impl<'de> DeserializeSeed<'de> for Key {
-    type Value = Cow<'de, str>;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Self::Value, D::Error> {
-        reader.deserialize_str(self)
-    }
+fn after_space(text: &str) -> &str {
+    let is_space = |byte: &u8| matches!(byte, b' ' | b'\n' | b'\t' | b'\r');
+    text.get(text.bytes().take_while(is_space).count()..).unwrap_or_default()
 }
 
-impl<'de> Visitor<'de> for Key {
-    type Value = Cow<'de, str>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a key")
+/// How many bytes come before the first quote, backslash or control character.
+#[inline(never)]
+fn plain_bytes(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    // Eight bytes at a time: the lowest high bit that this sets is in the first byte below `limit`.
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES * 0x80);
+    let mut rest = bytes;
+    while let Some((word, after)) = rest.split_first_chunk() {
+        let word = u64::from_le_bytes(*word);
+        // Flipping one bit puts the quote just above the control characters.
+        let found = below(word ^ (ONES * 2), 0x21) | below(word ^ (ONES * u64::from(b'\\')), 1);
+        if found != 0 {
+            return bytes.len() - rest.len() + found.trailing_zeros() as usize / 8;
+        }
+        rest = after;
     }
-
-    fn visit_borrowed_str<E>(self, key: &'de str) -> Result<Self::Value, E> {
-        Ok(key.into())
-    }
-
-    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
-        Ok(key.to_owned().into())
-    }
-}
-
-/// A real number arrives as an owned string, which JSON text that imitates one never does.
-struct Digits;
-
-impl<'de> DeserializeSeed<'de> for Digits {
-    type Value = Number;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Number, D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl Visitor<'_> for Digits {
-    type Value = Number;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a key that is not reserved")
-    }
-
-    fn visit_str<E: de::Error>(self, _: &str) -> Result<Number, E> {
-        Err(E::custom("a key is reserved"))
-    }
-
-    fn visit_string<E: de::Error>(self, digits: String) -> Result<Number, E> {
-        Number::parse(&digits).ok_or_else(|| E::custom("number out of range"))
-    }
+    let is_plain = |&&byte: &&u8| byte >= 0x20 && byte != b'"' && byte != b'\\';
+    bytes.len() - rest.len() + rest.iter().take_while(is_plain).count()
 }

@@ -1,14 +1,12 @@
 //! The JSON tree.
 
 use std::borrow::Cow;
-use std::hash::BuildHasher;
 use std::ops::{BitAnd, BitOr};
 
-use hashbrown::HashTable;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::Number;
+use super::{Number, Object};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Json<'a> {
@@ -63,17 +61,13 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn into_owned(self) -> Json<'static> {
-        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
         match self {
             Self::Null => Json::Null,
             Self::Bool(flag) => Json::Bool(flag),
             Self::Number(number) => Json::Number(number),
-            Self::String(text) => Json::String(own(text)),
+            Self::String(text) => Json::String(text.into_owned().into()),
             Self::Array(items) => Json::Array(items.into_iter().map(Self::into_owned).collect()),
-            Self::Object(Object { members, index }) => {
-                let members = members.into_iter().map(|(key, item)| (own(key), item.into_owned()));
-                Json::Object(Object { members: members.collect(), index })
-            }
+            Self::Object(object) => Json::Object(object.into_owned()),
         }
     }
 
@@ -125,10 +119,18 @@ impl<'a> Json<'a> {
             }
     }
 
+    pub(crate) fn is_container(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Object(_))
+    }
+
     pub(crate) fn depth(&self) -> usize {
+        let deepest = |most: usize, item: &Self| match item.is_container() {
+            true => most.max(item.depth()),
+            false => most,
+        };
         match self {
-            Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
-            Self::Object(map) => 1 + map.iter().map(|(_, item)| item.depth()).max().unwrap_or(0),
+            Self::Array(items) => 1 + items.iter().fold(0, deepest),
+            Self::Object(map) => 1 + map.iter().map(|(_, item)| item).fold(0, deepest),
             _ => 0,
         }
     }
@@ -146,83 +148,6 @@ impl Serialize for Json<'_> {
             Self::Array(items) => out.collect_seq(items),
             Self::Object(object) => out.collect_map(object.iter()),
         }
-    }
-}
-
-pub(crate) type Member<'a> = (Cow<'a, str>, Json<'a>);
-
-/// Members sorted by name.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Object<'a> {
-    members: Vec<Member<'a>>,
-    index: Option<Box<Index>>,
-}
-
-/// Makes a key cost the same among a million members as among a few.
-#[derive(Debug, Clone)]
-struct Index {
-    hasher: foldhash::fast::RandomState,
-    positions: HashTable<usize>,
-}
-
-const INDEXED_FROM: usize = 12;
-
-impl<'a> Object<'a> {
-    pub(crate) fn new(mut members: Vec<Member<'a>>) -> Self {
-        members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let index = (members.len() >= INDEXED_FROM).then(|| {
-            let hasher = foldhash::fast::RandomState::default();
-            let hash = |&at: &usize| hasher.hash_one(members.get(at).map_or("", |m| &m.0));
-            let mut positions = HashTable::with_capacity(members.len());
-            for at in 0..members.len() {
-                positions.insert_unique(hash(&at), at, hash);
-            }
-            Box::new(Index { hasher, positions })
-        });
-        Self { members, index }
-    }
-
-    pub(crate) fn repeated_key(&self) -> Option<&str> {
-        self.members.array_windows().find(|[a, b]| a.0 == b.0).map(|[a, _]| &*a.0)
-    }
-
-    fn position(&self, key: &str) -> Option<usize> {
-        let Some(index) = &self.index else {
-            return self.members.iter().position(|member| member.0 == key);
-        };
-        let is_key = |&at: &usize| self.members.get(at).is_some_and(|member| member.0 == key);
-        index.positions.find(index.hasher.hash_one(key), is_key).copied()
-    }
-
-    pub(crate) fn get(&self, key: &str) -> Option<&Json<'a>> {
-        self.members.get(self.position(key)?).map(|member| &member.1)
-    }
-
-    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
-        let at = self.position(key)?;
-        self.members.get_mut(at).map(|member| &mut member.1)
-    }
-
-    pub(crate) fn members(&self) -> &[Member<'a>] {
-        &self.members
-    }
-
-    pub(crate) fn into_members(self) -> Vec<Member<'a>> {
-        self.members
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Json<'a>)> {
-        self.members.iter().map(|(key, item)| (&**key, item))
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.members.len()
-    }
-}
-
-impl PartialEq for Object<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.members == other.members
     }
 }
 

@@ -167,12 +167,14 @@ impl Loader<'_, '_> {
             skills: mentions.skills.into_iter().map(Into::into).collect(),
             waivers: values::waivers(node, self.problems),
             uses: Uses::default(),
+            paths: Default::default(),
             name,
             result,
             args: args?,
             reach: reach?,
         };
         tool.uses = uses(&tool);
+        tool.paths = crate::expr::Paths::of(tool.expressions());
         Some(tool)
     }
 

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use serde_json::Value;
 
 use super::{Meter, Refusal, Rule, Test};
-use crate::expr::Expression;
+use crate::expr::{Expression, Paths};
 use crate::reach::Reach;
 use crate::schema::Schema;
 use crate::source::{Span, Text};
@@ -50,6 +50,8 @@ pub struct Tool {
     pub(crate) skills: Vec<CompactString>,
     pub(crate) waivers: Vec<Text>,
     pub(crate) uses: Uses,
+    /// What its expressions read.
+    pub(crate) paths: Paths,
 }
 
 /// What a call gets in a tainted session.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use jsonschema::{Draft, PatternCache};
 use serde_json::json;
 
+use super::flat::Flat;
 use super::validate::options;
 use super::{Id, Role, Schema, Shape, Validator, cost, keywords};
 use crate::json::Kinds;
@@ -51,7 +52,18 @@ impl Compiler {
         let has_defaults = shapes.iter().any(|shape| shape.default.is_some());
         let mut shapes = shapes.into_iter();
         let (root, subschemas) = (shapes.next()?, shapes.collect());
-        Some(Schema { json, role, draft, root, subschemas, validator, has_refs, has_defaults })
+        let flat = (role == Role::Arguments).then(|| Flat::of(&json, has_defaults)).flatten();
+        Some(Schema {
+            json,
+            role,
+            draft,
+            root,
+            subschemas,
+            validator,
+            flat,
+            has_refs,
+            has_defaults,
+        })
     }
 
     fn pattern(&self, pattern: &str) -> Option<Validator> {

@@ -54,13 +54,9 @@ struct Walk<'s> {
     found: Vec<Misfit>,
 }
 
-fn is_container(value: &Json<'_>) -> bool {
-    matches!(value, Json::Array(_) | Json::Object(_))
-}
-
 impl<'s> Walk<'s> {
     fn value(&mut self, ids: &[Id], value: &Json<'_>, trail: Option<&Trail<'_>>) {
-        if !is_container(value) || self.found.len() >= MOST {
+        if !value.is_container() || self.found.len() >= MOST {
             return;
         }
         let schema = self.schema;
@@ -76,7 +72,7 @@ impl<'s> Walk<'s> {
                 if closed || (is_top && !shapes().any(|shape| shape.opens)) {
                     self.refuse_undeclared(ids, object, trail);
                 }
-                for (name, member) in object.iter().filter(|(_, member)| is_container(member)) {
+                for (name, member) in object.iter().filter(|(_, member)| member.is_container()) {
                     let mut inner = Ids::new();
                     shapes().for_each(|shape| shape.member(name, |id| inner.push(id)));
                     if inner.is_empty() {
@@ -86,7 +82,8 @@ impl<'s> Walk<'s> {
                 }
             }
             Json::Array(items) => {
-                for (index, item) in items.iter().enumerate().filter(|(_, item)| is_container(item))
+                for (index, item) in
+                    items.iter().enumerate().filter(|(_, item)| item.is_container())
                 {
                     let mut inner: Ids =
                         shapes().filter_map(|shape| shape.element(index)).collect();

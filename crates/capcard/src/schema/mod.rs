@@ -8,6 +8,7 @@ mod build;
 mod close;
 mod cost;
 pub(crate) mod fit;
+mod flat;
 pub(crate) mod keywords;
 mod normalise;
 mod place;
@@ -41,6 +42,7 @@ pub(crate) struct Schema {
     root: Shape,
     subschemas: Vec<Shape>,
     validator: Validator,
+    flat: Option<flat::Flat>,
     has_refs: bool,
     has_defaults: bool,
 }
@@ -100,6 +102,12 @@ impl Schema {
 
     pub(crate) fn span(&self) -> Span {
         self.root.span
+    }
+
+    /// If true, these arguments are valid as they stand. False says nothing.
+    #[inline]
+    pub(crate) fn vouches_for(&self, arguments: &Json<'_>) -> bool {
+        self.flat.as_ref().is_some_and(|flat| flat.vouches_for(arguments))
     }
 }
 

@@ -59,20 +59,49 @@ pub(crate) fn conclude(
     rows: &mut dyn Rows,
 ) -> Result<Conclusion, StoreError> {
     let (mut counters, mut tickets) = (SmallVec::new(), Vec::new());
+    let verdict = finish(case, found, rows, &mut tickets, |counter| counters.push(counter))?;
+    Ok(Conclusion { verdict, counters, tickets })
+}
+
+impl Case<'_> {
+    /// As [`conclude`], for a call that will not run.
+    #[inline]
+    pub(crate) fn preview(
+        &self,
+        found: &mut Judgement,
+        rows: &mut dyn Rows,
+    ) -> Result<Verdict, StoreError> {
+        finish(self, found, rows, &mut Vec::new(), drop)
+    }
+}
+
+#[inline]
+fn finish(
+    case: &Case<'_>,
+    found: &mut Judgement,
+    rows: &mut dyn Rows,
+    tickets: &mut Vec<StoredTicket>,
+    keep: impl FnMut(Option<Counter>),
+) -> Result<Verdict, StoreError> {
     if let Some(tool) = case.call.tool(case.policy) {
-        weigh(case, tool, found, rows, &mut counters)?;
+        if !found.charges.is_empty() {
+            weigh(case, tool, found, rows, keep)?;
+        }
         if found.denial.is_none() && tool.permission == Permission::Ask {
             ask(found, permission_ask(tool));
         }
     }
     if case.call.is_valid() && case.session.tickets_until.is_some_and(|until| case.now < until) {
-        tickets = StoredTicket::of_call(rows, case.group, &case.call.digest(), case.now)?;
+        *tickets = StoredTicket::of_call(rows, case.group, &case.call.digest(), case.now)?;
     }
-    let rejected = || tickets.iter().find_map(|ticket| ticket.refusal(case.now));
+    let rejected = || tickets.iter().find_map(|ticket| ticket.refusal(case.now)).map(Box::new);
     let mut causes = take(&mut found.asks);
-    if let Some(denial) = found.denial.take().map(|denial| *denial).or_else(rejected) {
-        found.note(|| denial.clone());
-        causes.insert(0, denial);
+    if let Some(denial) = found.denial.take().or_else(rejected) {
+        found.note(|| Cause::clone(&denial));
+        match causes.is_empty() {
+            true => causes = vec![*denial],
+            false => causes.insert(0, *denial),
+        }
     } else if !tickets.is_empty() {
         let approved = || tickets.iter().filter(|ticket| ticket.approves(case.source));
         let is_approved = |ask: &Cause| approved().any(|ticket| ticket.shows(ask));
@@ -82,7 +111,7 @@ pub(crate) fn conclude(
             causes.clear();
         }
     }
-    Ok(Conclusion { verdict: case.call.verdict(case.policy, causes), counters, tickets })
+    Ok(case.call.verdict(case.policy, causes))
 }
 
 impl StoredTicket {
@@ -109,7 +138,7 @@ fn weigh(
     tool: &Tool,
     found: &mut Judgement,
     rows: &mut dyn Rows,
-    counters: &mut SmallVec<[Option<Counter>; 1]>,
+    mut keep: impl FnMut(Option<Counter>),
 ) -> Result<(), StoreError> {
     const SPENT: &str = "This call would pass a limit on its use. Do not repeat it; tell the user.";
     let charges = take(&mut found.charges);
@@ -123,7 +152,7 @@ fn weigh(
             Some(counter) => counter.total,
             None => case.session.spent.get(&budget.name).map_or(Decimal::ZERO, |spent| spent.0),
         };
-        counters.push(counter);
+        keep(counter);
         let figures = |cause: Cause| {
             let figures = [("spent", spent), ("this call", charge.amount), ("max", budget.max)];
             figures

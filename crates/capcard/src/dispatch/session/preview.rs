@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Session;
 use super::gather::{Gathered, MOST_ATTEMPTS, unsettled};
-use crate::decide::{Prepared, Scene, ended, judge};
+use crate::decide::{Judgement, Prepared, Scene, ended, judge};
 use crate::guard::caught;
 use crate::policy::Policy;
-use crate::state::{Case, conclude};
+use crate::state::Case;
 use crate::store::{Committed, StoreError};
 use crate::verdict::{Cause, Check};
 use crate::{Call, Verdict, block_on, reason};
@@ -52,12 +52,17 @@ impl Session {
     /// As [`Self::check`], for sync code.
     pub fn check_blocking<'a>(&self, call: impl Into<Call<'a>>) -> Verdict {
         let call = call.into();
-        self.check_at_once(&call).unwrap_or_else(|| block_on(self.preview(&call, false)).verdict)
+        self.check_at_once(&call).unwrap_or_else(|| self.wait_for_verdict(&call))
     }
 
     /// As [`Self::check`], with every step.
     pub async fn explain<'a>(&self, call: impl Into<Call<'a>>) -> Explanation {
         self.preview(&call.into(), true).await
+    }
+
+    /// Keeps the large future off the caller's stack frame.
+    fn wait_for_verdict(&self, call: &Call<'_>) -> Verdict {
+        block_on(self.preview(call, false)).verdict
     }
 
     /// The common case, which borrows the call's text: nothing has to be waited for.
@@ -69,13 +74,15 @@ impl Session {
         let attempt = || {
             let (bound, now, rows) = (self.bound(), books.now(), &mut Committed(&*books.store));
             let row = books.session(rows, key, now).ok()??;
+            let row = &*row;
             let (policy, source) = (&*bound.policy, call.source.as_deref());
             let call = Prepared::new(policy, call, &books.limits);
-            let trace = self.trace(call.uses_trace(policy), &row);
-            let scene = Scene { source, trace: trace.as_deref(), ..self.scene(&bound, &row, now) };
-            let mut found = judge(&scene, &call).ok()?;
-            let case = Case { policy, call: &call, source, group: &key.group, session: &row, now };
-            Some(conclude(&case, &mut found, rows).ok()?.verdict)
+            let trace = self.trace(call.uses_trace(policy), row);
+            let scene = Scene { source, trace: trace.as_deref(), ..self.scene(&bound, row, now) };
+            let mut found = Judgement::default();
+            found.fill(&scene, &call).ok()?;
+            let case = Case { policy, call: &call, source, group: &key.group, session: row, now };
+            case.preview(&mut found, rows).ok()
         };
         caught(attempt).ok()?
     }
@@ -112,7 +119,7 @@ impl Session {
                     let (source, group) = (source.as_deref(), &key.group);
                     let case =
                         Case { policy: &policy, call: &call, source, group, session: &row, now };
-                    let verdict = conclude(&case, &mut found, rows)?.verdict;
+                    let verdict = case.preview(&mut found, rows)?;
                     Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
                 });
                 return concluding.await;

@@ -11,6 +11,7 @@ use crate::json::Kinds;
 use crate::text::{links, words};
 
 impl<'a> Machine<'a> {
+    #[inline(never)]
     pub(super) fn call(&mut self, function: Function, arguments: &'a [Expr]) -> Outcome<Value<'a>> {
         let mut values = [Value::Null; 2];
         for (value, argument) in values.iter_mut().zip(arguments) {
@@ -68,6 +69,7 @@ impl<'a> Machine<'a> {
         })
     }
 
+    #[inline(never)]
     pub(super) fn matches(&mut self, text: &'a Expr, pattern: &Regex) -> Outcome<bool> {
         let value = self.value(text)?;
         let Value::String(text) = value else {

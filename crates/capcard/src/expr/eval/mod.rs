@@ -2,14 +2,16 @@
 
 mod functions;
 mod operators;
+mod paths;
 mod reads;
 mod results;
 
 use std::borrow::Cow;
 
+use arrayvec::ArrayVec;
 use bumpalo::Bump;
-use compact_str::CompactString;
-use smallvec::SmallVec;
+
+pub(crate) use paths::{Paths, Slot};
 
 use super::value::{List, Value};
 use super::{Each, EachKind, Expr, Read, Trace};
@@ -41,6 +43,8 @@ pub(super) type Outcome<T> = Result<T, Box<Fault>>;
 pub(crate) trait World {
     /// A fact that the host gave as a value; `None` if it is a lookup.
     fn fact(&self, index: usize) -> Outcome<Option<&Json<'_>>>;
+    /// As [`Self::fact`], with no reason why not.
+    fn supplied(&self, index: usize) -> Option<&Json<'_>>;
     /// One member of a lookup; `None` if there is no such key.
     fn lookup(&self, index: usize, key: &str) -> Outcome<Option<&Json<'_>>>;
     fn session(&self) -> &SessionRow;
@@ -59,8 +63,11 @@ pub(crate) struct Machine<'a> {
     arena: &'a Bump,
     steps_left: usize,
     locals: Vec<Value<'a>>,
+    paths: &'a Paths,
+    /// What is at the end of each of those, once it has been found.
+    located: [Option<&'a Json<'a>>; paths::SLOTS],
     /// What the latest expression read, for the operator.
-    reads: SmallVec<[(&'a Read, Value<'a>); 8]>,
+    reads: ArrayVec<(&'a Read, Value<'a>), { reads::MOST_SHOWN }>,
     /// The values that it could not trace, and to what.
     untraced: Vec<(&'a str, Value<'a>)>,
 }
@@ -71,49 +78,59 @@ fn mismatch(user: &str, wanted: Kinds, found: Value<'_>) -> Box<Fault> {
 }
 
 impl<'a> Machine<'a> {
+    /// `paths` are those of the tool whose expressions it will be given.
+    #[inline]
     pub(crate) fn new(
         world: &'a dyn World,
-        args: &'a Json<'a>,
+        (paths, args): (&'a Paths, &'a Json<'a>),
         arena: &'a Bump,
         steps: usize,
     ) -> Self {
-        let (locals, reads, untraced) = Default::default();
-        Self { world, args, result: None, arena, steps_left: steps, locals, reads, untraced }
+        Self {
+            world,
+            args,
+            result: None,
+            arena,
+            steps_left: steps,
+            locals: Vec::new(),
+            paths,
+            located: [None; paths::SLOTS],
+            reads: ArrayVec::new(),
+            untraced: Vec::new(),
+        }
     }
 
     pub(crate) fn with_result(self, result: &'a Json<'a>) -> Self {
         Self { result: Some(result), ..self }
     }
 
-    /// Evaluates a whole expression.
-    fn run(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
+    /// Forgets the previous expression.
+    #[inline]
+    fn begin(&mut self) {
         self.locals.clear();
         self.reads.clear();
         self.untraced.clear();
+    }
+
+    /// Evaluates a whole expression.
+    fn run(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
+        self.begin();
         self.value(expr)
     }
 
-    /// What the latest expression could not trace, then what it read.
-    pub(crate) fn details(&self) -> Vec<(CompactString, CompactString)> {
-        let mut details: Vec<(CompactString, CompactString)> = Vec::with_capacity(self.reads.len());
-        for (place, value) in &self.untraced {
-            let detail = (CompactString::from("not traced to ") + place, value.shown());
-            if !details.contains(&detail) {
-                details.push(detail);
-            }
+    #[inline]
+    fn spend(&mut self, steps: usize) -> Outcome<()> {
+        match self.steps_left.checked_sub(steps) {
+            Some(left) => self.steps_left = left,
+            None => return Err(self.out_of_steps()),
         }
-        for (read, value) in &self.reads {
-            if !details.iter().any(|(label, _)| *label == read.label) {
-                details.push((read.label.clone(), value.shown()));
-            }
-        }
-        details
+        Ok(())
     }
 
-    fn spend(&mut self, steps: usize) -> Outcome<()> {
-        let left = self.steps_left.checked_sub(steps);
-        self.steps_left = left.unwrap_or(0);
-        left.map(drop).ok_or_else(|| Fault::error("the decision passed its limit of steps"))
+    #[cold]
+    fn out_of_steps(&mut self) -> Box<Fault> {
+        self.steps_left = 0;
+        Fault::error("the decision passed its limit of steps")
     }
 
     fn spend_on_text(&mut self, bytes: usize) -> Outcome<()> {
@@ -125,8 +142,18 @@ impl<'a> Machine<'a> {
         Ok(Value::List(List::Built(self.arena.alloc_slice_copy(items))))
     }
 
+    /// Most parts are reads, which are spared the large frame of the rest.
+    #[inline]
     fn value(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
         self.spend(1)?;
+        match expr {
+            Expr::Read(read) => self.read(read),
+            _ => self.any_value(expr),
+        }
+    }
+
+    #[inline(never)]
+    fn any_value(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
         match expr {
             Expr::Literal(literal) => Ok(Value::of_literal(literal)),
             Expr::List(items) => self.list(items),
@@ -135,7 +162,10 @@ impl<'a> Machine<'a> {
             Expr::Has(read) => self.has(read).map(Value::Bool),
             Expr::Not(inner) => self.truth(inner).map(|flag| Value::Bool(!flag)),
             Expr::Negate(inner) => self.negate(inner),
-            Expr::Binary(operator, pair) => self.binary(*operator, pair),
+            Expr::Binary(operator, pair) if operator.is_comparison() => {
+                self.compare(*operator, pair).map(Value::Bool)
+            }
+            Expr::Binary(operator, pair) => self.calculate(*operator, pair),
             Expr::And(parts) => self.any_is(false, parts).map(|found| Value::Bool(!found)),
             Expr::Or(parts) => self.any_is(true, parts).map(Value::Bool),
             Expr::If(parts) => self.conditional(parts),
@@ -150,16 +180,27 @@ impl<'a> Machine<'a> {
     }
 
     fn truth(&mut self, expr: &'a Expr) -> Outcome<bool> {
+        self.condition(expr, "a condition")
+    }
+
+    fn condition(&mut self, expr: &'a Expr, user: &str) -> Outcome<bool> {
         let untraced = self.untraced.len();
-        match self.value(expr)? {
-            Value::Bool(true) => {
-                // Another way of tracing it worked.
-                self.untraced.truncate(untraced);
-                Ok(true)
+        self.spend(1)?;
+        let holds = match expr {
+            Expr::Binary(operator, pair) if operator.is_comparison() => {
+                self.compare(*operator, pair)?
             }
-            Value::Bool(false) => Ok(false),
-            other => Err(mismatch("a condition", Kinds::BOOL, other)),
+            Expr::And(parts) => !self.any_is(false, parts)?,
+            _ => match self.any_value(expr)? {
+                Value::Bool(flag) => flag,
+                other => return Err(mismatch(user, Kinds::BOOL, other)),
+            },
+        };
+        if holds {
+            // Another way of tracing it worked.
+            self.untraced.truncate(untraced);
         }
+        Ok(holds)
     }
 
     fn any_is(&mut self, sought: bool, parts: &'a [Expr]) -> Outcome<bool> {
@@ -176,11 +217,13 @@ impl<'a> Machine<'a> {
         self.value(chosen)
     }
 
+    #[inline(never)]
     fn list(&mut self, items: &'a [Expr]) -> Outcome<Value<'a>> {
         let values: Vec<_> = items.iter().map(|item| self.value(item)).collect::<Outcome<_>>()?;
         self.built(&values)
     }
 
+    #[inline(never)]
     fn bind(&mut self, values: &'a [Expr], body: &'a Expr) -> Outcome<Value<'a>> {
         let outer = self.locals.len();
         for value in values {
@@ -192,6 +235,7 @@ impl<'a> Machine<'a> {
         result
     }
 
+    #[inline(never)]
     fn each(&mut self, each: &'a Each) -> Outcome<Value<'a>> {
         let over = self.value(&each.over)?;
         let outer = self.locals.len();

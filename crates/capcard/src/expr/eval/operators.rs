@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{Fault, Machine, Outcome, mismatch};
 use crate::expr::value::{List, Value};
 use crate::expr::{Expr, Operator, Root, decimal};
-use crate::json::Kinds;
+use crate::json::{Kinds, same};
 
 #[cold]
 fn cannot_take(operator: Operator, left: Value<'_>, right: Value<'_>) -> Box<Fault> {
@@ -13,6 +13,7 @@ fn cannot_take(operator: Operator, left: Value<'_>, right: Value<'_>) -> Box<Fau
     Fault::error(format!("`{}` cannot take {left} and {right}", operator.symbol()))
 }
 
+#[cold]
 pub(super) fn overflow() -> Box<Fault> {
     Fault::error("a result is out of range, or needs over 28 digits")
 }
@@ -20,6 +21,20 @@ pub(super) fn overflow() -> Box<Fault> {
 /// Null compares with anything; other values only with their own kind.
 fn are_comparable(left: Value<'_>, right: Value<'_>) -> bool {
     left.kind() == right.kind() || (left.kind() | right.kind()).meets(Kinds::NULL)
+}
+
+impl Operator {
+    pub(super) fn is_comparison(self) -> bool {
+        self.strength() == 0
+    }
+
+    fn accepts(self, order: Ordering) -> bool {
+        match order {
+            Ordering::Less => matches!(self, Self::Less | Self::AtMost | Self::Unequal),
+            Ordering::Equal => matches!(self, Self::Equal | Self::AtMost | Self::AtLeast),
+            Ordering::Greater => matches!(self, Self::Greater | Self::AtLeast | Self::Unequal),
+        }
+    }
 }
 
 impl<'a> Machine<'a> {
@@ -33,28 +48,25 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub(super) fn binary(
+    pub(super) fn compare(
         &mut self,
         operator: Operator,
         [left, right]: &'a [Expr; 2],
-    ) -> Outcome<Value<'a>> {
+    ) -> Outcome<bool> {
         let left = self.value(left)?;
         if operator == Operator::In {
-            return self.is_in(left, right).map(Value::Bool);
+            return self.is_in(left, right);
         }
         let right = self.value(right)?;
-        let accepts: fn(Ordering) -> bool = match operator {
-            Operator::Less => Ordering::is_lt,
-            Operator::AtMost => Ordering::is_le,
-            Operator::Greater => Ordering::is_gt,
-            Operator::AtLeast => Ordering::is_ge,
-            Operator::Equal | Operator::Unequal if are_comparable(left, right) => {
-                return Ok(Value::Bool(self.equal(left, right)? == (operator == Operator::Equal)));
-            }
-            _ => return self.arithmetic(operator, left, right),
-        };
+        let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
         let order = match (left, right) {
-            (Value::Number(a), Value::Number(b)) => a.cmp(&b),
+            (Value::Number(a), Value::Number(b)) => decimal::compare(a, b),
+            (Value::String(a), Value::String(b)) if is_equality => {
+                return Ok(self.equal_texts(a, b)? == (operator == Operator::Equal));
+            }
+            _ if is_equality && are_comparable(left, right) => {
+                return Ok(self.equal(left, right)? == (operator == Operator::Equal));
+            }
             (Value::Time(a), Value::Time(b)) => a.cmp(&b),
             (Value::Duration(a), Value::Duration(b)) => a.cmp(&b),
             (Value::String(a), Value::String(b)) => {
@@ -63,17 +75,18 @@ impl<'a> Machine<'a> {
             }
             _ => return Err(cannot_take(operator, left, right)),
         };
-        Ok(Value::Bool(accepts(order)))
+        Ok(operator.accepts(order))
     }
 
-    fn arithmetic(
+    #[inline(never)]
+    pub(super) fn calculate(
         &mut self,
         operator: Operator,
-        left: Value<'a>,
-        right: Value<'a>,
+        [left, right]: &'a [Expr; 2],
     ) -> Outcome<Value<'a>> {
         use Operator::{Add, Divide, Multiply, Remainder, Subtract};
         use Value::{Duration, Number, Time};
+        let (left, right) = (self.value(left)?, self.value(right)?);
         let result = match (operator, left, right) {
             (Add, Number(a), Number(b)) => decimal::add(a, b).map(Number),
             (Subtract, Number(a), Number(b)) => decimal::add(a, -b).map(Number),
@@ -103,6 +116,11 @@ impl<'a> Machine<'a> {
         result.ok_or_else(overflow)
     }
 
+    #[inline]
+    fn equal_texts(&mut self, a: &str, b: &str) -> Outcome<bool> {
+        Ok(a.len() == b.len() && self.spend_on_text(a.len()).map(|()| same(a, b))?)
+    }
+
     fn equal(&mut self, left: Value<'a>, right: Value<'a>) -> Outcome<bool> {
         Ok(match (left, right) {
             (Value::Null, Value::Null) => true,
@@ -110,10 +128,7 @@ impl<'a> Machine<'a> {
             (Value::Number(a), Value::Number(b)) => a == b,
             (Value::Time(a), Value::Time(b)) => a == b,
             (Value::Duration(a), Value::Duration(b)) => a == b,
-            (Value::String(a), Value::String(b)) if a.len() == b.len() => {
-                self.spend_on_text(a.len())?;
-                a == b
-            }
+            (Value::String(a), Value::String(b)) => self.equal_texts(a, b)?,
             (Value::List(a), Value::List(b)) if a.len() == b.len() => {
                 for (a, b) in a.iter().zip(b.iter()) {
                     self.spend(1)?;
@@ -159,6 +174,7 @@ impl<'a> Machine<'a> {
     }
 
     /// A list with nothing of the value's kind is a mismatch, or `!(5 in ['5'])` would grant.
+    #[inline(never)]
     fn is_in_list(&mut self, sought: Value<'a>, list: List<'a>) -> Outcome<bool> {
         let (mut comparable, mut other) = (false, None);
         for item in list.iter() {
@@ -178,6 +194,7 @@ impl<'a> Machine<'a> {
             .map_or(Ok(false), |item| Err(cannot_take(Operator::In, sought, item)))
     }
 
+    #[inline(never)]
     fn is_seen(&mut self, sought: Value<'a>, name: &str, label: &'a str) -> Outcome<bool> {
         let seen = self.trace()?.seen(name);
         let found = match sought {

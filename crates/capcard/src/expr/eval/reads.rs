@@ -1,23 +1,38 @@
 //! Evaluates names, fields and keys.
 
+use compact_str::CompactString;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::{Fault, Machine, Outcome, mismatch};
 use crate::expr::value::{List, Value};
-use crate::expr::{Read, Root, Step};
+use crate::expr::{Expr, Read, Root, Step};
 use crate::json::Kinds;
 use crate::text::quoted;
 
 /// How many reads the operator is shown.
-const MOST_SHOWN: usize = 16;
+pub(super) const MOST_SHOWN: usize = 16;
+
+type Details = Vec<(CompactString, CompactString)>;
 
 impl<'a> Machine<'a> {
+    #[inline(never)]
     pub(super) fn read(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
+        let Some(json) = read.slot.get().and_then(|&slot| self.locate(slot)) else {
+            return self.read_in_full(read);
+        };
+        let value = Value::of(json)?;
+        self.note(read, value);
+        Ok(value)
+    }
+
+    #[inline(never)]
+    fn read_in_full(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
         let value = self.follow(read)?.ok_or_else(|| absent(read))?;
         self.note(read, value);
         Ok(value)
     }
 
+    #[inline(never)]
     pub(super) fn has(&mut self, read: &'a Read) -> Outcome<bool> {
         if let (&Root::Fact(index, _), []) = (&read.root, &*read.steps)
             && self.world.fact(index)?.is_none()
@@ -29,12 +44,47 @@ impl<'a> Machine<'a> {
         Ok(!matches!(value, Value::Null))
     }
 
-    /// Inside a loop, the latest value is the one that decided.
+    /// Inside a loop, the latest value is the one that decided. Elsewhere a read happens once.
+    #[inline(always)]
     fn note(&mut self, read: &'a Read, value: Value<'a>) {
-        if let Some(noted) = self.reads.iter_mut().find(|noted| std::ptr::eq(noted.0, read)) {
+        if !self.locals.is_empty()
+            && let Some(noted) = self.reads.iter_mut().find(|noted| std::ptr::eq(noted.0, read))
+        {
             noted.1 = value;
-        } else if self.reads.len() < MOST_SHOWN {
-            self.reads.push((read, value));
+        } else {
+            let _ = self.reads.try_push((read, value));
+        }
+    }
+
+    /// What the latest expression could not trace, then what it read.
+    pub(crate) fn details(&self) -> Details {
+        let mut details = Details::with_capacity(4);
+        for (place, value) in &self.untraced {
+            let detail = (CompactString::from("not traced to ") + place, value.shown());
+            if !details.contains(&detail) {
+                details.push(detail);
+            }
+        }
+        let most = details.len() + MOST_SHOWN;
+        self.reads.iter().for_each(|&(read, value)| self.show(read, value, &mut details));
+        details.truncate(most);
+        details
+    }
+
+    /// After the keys in it, which a located read does not evaluate.
+    fn show(&self, read: &Read, value: Value<'a>, details: &mut Details) {
+        for step in &read.steps {
+            if let Step::Key(Expr::Read(key)) = step
+                && let Some(json) = key.slot.get().and_then(|&slot| self.located(slot))
+                && let Ok(value) = Value::of(json)
+            {
+                self.show(key, value, details);
+            }
+        }
+        if !details.iter().any(|(label, _)| *label == read.label) {
+            value.write_shown(
+                &mut details.push_mut((read.label.clone(), CompactString::default())).1,
+            );
         }
     }
 

@@ -1,29 +1,25 @@
 //! Evaluates a whole expression for what its place on the card needs.
 
-use std::fmt::Write as _;
-
 use compact_str::CompactString;
 use rust_decimal::Decimal;
 
-use super::{Fault, Machine, Outcome, mismatch};
+use super::{BYTES_A_STEP, Fault, Machine, Outcome, mismatch};
 use crate::expr::Expression;
-use crate::expr::value::Value;
+use crate::expr::value::{Value, write_enclosed};
 use crate::json::Kinds;
 use crate::store::{Amount, Remembered};
 
 impl<'a> Machine<'a> {
     /// A `require`.
     pub(crate) fn holds(&mut self, expression: &'a Expression) -> Outcome<bool> {
-        match self.run(&expression.expr)? {
-            Value::Bool(flag) => Ok(flag),
-            other => Err(mismatch("`require`", Kinds::BOOL, other)),
-        }
+        self.begin();
+        self.condition(&expression.expr, "`require`")
     }
 
     /// A budget's `of`.
     pub(crate) fn amount(&mut self, expression: &'a Expression) -> Outcome<Decimal> {
         match self.run(&expression.expr)? {
-            Value::Number(amount) if amount < Decimal::ZERO => {
+            Value::Number(amount) if amount.is_sign_negative() && !amount.is_zero() => {
                 Err(Fault::error("`of` is negative"))
             }
             Value::Number(amount) => Ok(amount),
@@ -39,18 +35,25 @@ impl<'a> Machine<'a> {
         Ok(text)
     }
 
+    /// Fails where [`Self::identity`] would.
+    pub(crate) fn has_identity(&mut self, expression: &'a Expression) -> Outcome<()> {
+        match self.run(&expression.expr)? {
+            Value::String(text) => self.spend(1 + text.len() / BYTES_A_STEP),
+            other => self.write_identity(other, &mut CompactString::default()),
+        }
+    }
+
+    #[inline(never)]
     fn write_identity(&mut self, value: Value<'a>, out: &mut CompactString) -> Outcome<()> {
         self.spend(1)?;
         match value {
             Value::String(text) => {
                 self.spend_on_text(text.len())?;
-                out.push('\'');
-                // Doubled, so that no text can pass for the end of itself.
-                text.split_inclusive('\'').for_each(|part| {
-                    out.push_str(part);
-                    out.extend(part.ends_with('\'').then_some('\''));
-                });
-                out.push('\'');
+                match text.bytes().any(|byte| byte == b'\'') {
+                    // Doubled, so that no text can pass for the end of itself.
+                    true => write_enclosed(&text.replace('\'', "''"), '\'', out),
+                    false => write_enclosed(text, '\'', out),
+                }
             }
             Value::List(list) => {
                 out.push('[');
@@ -70,7 +73,7 @@ impl<'a> Machine<'a> {
                 }
                 out.push('}');
             }
-            _ => drop(write!(out, "{}", value.shown())),
+            _ => value.write_shown(out),
         }
         Ok(())
     }
