@@ -37,6 +37,26 @@ impl StateArgs {
         self.record.as_deref().and_then(real).is_some_and(|ours| Some(ours) == real(path))
     }
 
+    /// The files that hold the state, and those that are made beside them. Open them first.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let store = self.store.as_deref().map(|store| {
+            let named = store.to_str().and_then(|text| text.strip_prefix("sqlite:"));
+            named.map_or(store, |rest| Path::new(rest.strip_prefix("//").unwrap_or(rest)))
+        });
+        // SQLite follows a link before it names the others. A URL is no file, and drops out here.
+        let store = store.and_then(|store| store.canonicalize().ok());
+        let with = |file: Option<PathBuf>, endings: &'static [&str]| {
+            endings.iter().filter_map(move |ending| {
+                let mut name = file.clone()?.into_os_string();
+                name.push(ending);
+                Some(PathBuf::from(name))
+            })
+        };
+        with(store, &["", "-wal", "-shm", "-journal", "-locks"])
+            .chain(with(self.audit.clone(), &["", ".key"]))
+            .chain(self.record.clone())
+    }
+
     pub(crate) fn builder(&self, card: Card) -> Result<Builder, Failure> {
         self.wire(card, false)
     }

@@ -13,8 +13,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `sqlite` (default) | `SqliteStore`, for the processes of one machine |
-//! | `postgres` | `PostgresStore`, for many machines |
+//! | `sqlite` (default) | SQLite, for the processes of one machine |
+//! | `postgres` | PostgreSQL, for many machines |
 //! | `tls` | Encrypted connections to PostgreSQL |
 
 #![cfg_attr(
@@ -35,8 +35,4 @@ mod wait;
 
 pub use audit::{AuditFile, AuditLog, Damage, DamageKind, Head, Logged, Records, Verification};
 pub use open::{DurableStore, Options, open};
-#[cfg(feature = "postgres")]
-pub use postgres::PostgresStore;
 pub use recording::RecordingFile;
-#[cfg(feature = "sqlite")]
-pub use sqlite::SqliteStore;

@@ -12,13 +12,19 @@ use crate::AuditLog;
 
 /// A store that outlives the process and keeps the audit log.
 ///
-/// An `Arc<dyn DurableStore>` coerces to the `Arc<dyn Store>` that a dispatcher takes.
-pub trait DurableStore: Store + Debug {
+/// An `Arc<dyn DurableStore>` coerces to the `Arc<dyn Store>` that a dispatcher takes. Only this
+/// crate implements it; a store of your own implements [`Store`].
+pub trait DurableStore: Store + Debug + Sealed {
     /// A reader of the records that the store holds.
     fn audit_log(&self) -> AuditLog;
 }
 
+/// Cannot be named elsewhere, so [`DurableStore`] can gain methods.
+pub trait Sealed {}
+
 /// Opens a SQLite file or a `postgres://` URL, and sets the store up if it is new.
+///
+/// It blocks the calling thread. The store needs no async runtime, and works inside any.
 ///
 /// # Errors
 /// If the store cannot be reached, is something else, or was made by a newer capcard. No error
@@ -33,7 +39,7 @@ pub struct Options {
     pub(crate) create: bool,
     pub(crate) timeout: Duration,
     pub(crate) connections: usize,
-    #[cfg(feature = "postgres")]
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only PostgreSQL has one"))]
     pub(crate) lock_grace: Duration,
 }
 
@@ -43,7 +49,6 @@ impl Default for Options {
             create: true,
             timeout: Duration::from_secs(5),
             connections: 8,
-            #[cfg(feature = "postgres")]
             lock_grace: Duration::from_secs(3),
         }
     }
@@ -80,7 +85,6 @@ impl Options {
 
     /// How long a lock's holder may be without a connection to PostgreSQL, while this process has
     /// one, before it is taken for dead. Default: 3 seconds.
-    #[cfg(feature = "postgres")]
     #[must_use]
     pub fn lock_grace(mut self, grace: Duration) -> Self {
         self.lock_grace = grace;
@@ -94,11 +98,13 @@ impl Options {
     pub fn open(&self, location: impl AsRef<OsStr>) -> Result<Arc<dyn DurableStore>, StoreError> {
         match Location::of(location.as_ref()).map_err(StoreError::new)? {
             #[cfg(feature = "sqlite")]
-            Location::File(path) => Ok(Arc::new(crate::SqliteStore::open_with(path, self)?)),
+            Location::File(path) => Ok(Arc::new(crate::sqlite::SqliteStore::open(path, self)?)),
             #[cfg(not(feature = "sqlite"))]
             Location::File(_) => Err(not_built("SQLite", "sqlite")),
             #[cfg(feature = "postgres")]
-            Location::Postgres(url) => Ok(Arc::new(crate::PostgresStore::open_with(url, self)?)),
+            Location::Postgres(url) => {
+                Ok(Arc::new(crate::postgres::PostgresStore::open(url, self)?))
+            }
             #[cfg(not(feature = "postgres"))]
             Location::Postgres(_) => Err(not_built("PostgreSQL", "postgres")),
         }

@@ -18,7 +18,7 @@ pub(crate) struct Mcp {
     start_clean: bool,
     /// Do not let the client's user approve; with --store, calls wait as tickets
     #[arg(long)]
-    no_elicit: bool,
+    no_elicitation: bool,
 }
 
 impl Mcp {
@@ -26,7 +26,7 @@ impl Mcp {
         let server = Server::new(options.open()?.gate)
             .facts(signed_in(&self.customer))
             .start_clean(self.start_clean)
-            .elicit(!self.no_elicit)
+            .elicit(!self.no_elicitation)
             .keep_tickets(options.has_store());
         Ok(self.session.into_iter().fold(server, Server::session).serve_stdio()?)
     }

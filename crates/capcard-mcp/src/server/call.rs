@@ -114,7 +114,10 @@ fn tell_operator(outcome: &Outcome) {
     match outcome {
         Outcome::Denied(_) | Outcome::Pending(_) => {
             let (label, reason, line) = (outcome.label(), verdict.reason(), verdict.line());
-            log::note(format_args!("{label} `{tool}`: {reason} (card line {line})"));
+            // Other details may hold an argument's value.
+            let why = verdict.details().find(|_| reason == reason::UNAVAILABLE);
+            let why = why.map(|(_, why)| format!(": {why}")).unwrap_or_default();
+            log::note(format_args!("{label} `{tool}`: {reason} (card line {line}){why}"));
         }
         Outcome::Unknown(_) => log::warn(format_args!("the outcome of `{tool}` is unknown")),
         Outcome::Ran(run) if run.reason() == Some(reason::BAD_RESULT) => {

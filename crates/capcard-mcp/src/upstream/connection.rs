@@ -15,6 +15,7 @@ use tokio::sync::{Mutex, Notify};
 use tokio::time::timeout;
 
 use super::fault::Fault;
+use super::paths::Private;
 use super::process::Process;
 use super::screen::{Progress, Screened, ToolsOnly};
 use super::transport::ProcessTransport;
@@ -32,6 +33,7 @@ pub(crate) struct Connection {
     state: Mutex<State>,
     timeout: Duration,
     pub(super) secrets: Vec<String>,
+    pub(super) private: Private,
     tools_changed: Arc<Notify>,
 }
 
@@ -56,9 +58,9 @@ impl Connection {
         let link = Link::open(&mut upstream, &tools_changed).await.map_err(|fault| {
             Error::new(format!("no MCP connection: {}", fault.without(&secrets)))
         })?;
-        let timeout = upstream.timeout;
+        let (timeout, private) = (upstream.timeout, std::mem::take(&mut upstream.private));
         let state = Mutex::new(State { upstream, link: Some(link) });
-        Ok(Self { state, timeout, secrets, tools_changed })
+        Ok(Self { state, timeout, secrets, private, tools_changed })
     }
 
     /// Ends the session, and the server's process group.

@@ -20,7 +20,7 @@ impl Connection {
         progress: Option<Arc<Progress>>,
     ) -> (Outcome, Option<Output>) {
         let calling = async {
-            let arguments = arguments(permit.context(), card_file.filter(|_| tool.writes()))?;
+            let arguments = arguments(permit.context(), tool.writes(), card_file, &self.private)?;
             let progress = progress.as_ref().map(Arc::downgrade);
             let output = Output::read(self.call(tool.name(), arguments, progress).await?)?;
             if output.is_error {

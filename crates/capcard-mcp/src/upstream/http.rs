@@ -26,32 +26,28 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(super) fn new<N: AsRef<str>, V: AsRef<str>>(
-        url: &str,
-        given: impl IntoIterator<Item = (N, V)>,
-    ) -> Result<Self, Error> {
+    pub(super) fn new(url: &str) -> Result<Self, Error> {
         let url =
             Url::parse(url).map_err(|why| Error::new(format!("the URL is invalid: {why}")))?;
         if !matches!(url.scheme(), "http" | "https") {
             return Err(Error::new("the URL must start with `https://` or `http://`"));
         }
-        let mut headers = HashMap::new();
-        for (name, value) in given {
-            let name = HeaderName::try_from(name.as_ref())
-                .map_err(|_| Error::new("a header's name may hold only letters, digits and `-`"))?;
-            let mut value = HeaderValue::try_from(value.as_ref().trim()).map_err(|_| {
-                Error::new(format!("the header `{name}` holds a control character"))
-            })?;
-            value.set_sensitive(true);
-            if headers.insert(name.clone(), value).is_some() {
-                return Err(Error::new(format!("the header `{name}` is given twice")));
-            }
+        Ok(Self { url, headers: HashMap::new() })
+    }
+
+    pub(super) fn add_header(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        let name = HeaderName::try_from(name)
+            .map_err(|_| Error::new("a header's name may hold only letters, digits and `-`"))?;
+        let mut value = HeaderValue::try_from(value.trim())
+            .map_err(|_| Error::new(format!("the header `{name}` holds a control character")))?;
+        value.set_sensitive(true);
+        if self.headers.insert(name.clone(), value).is_some() {
+            return Err(Error::new(format!("the header `{name}` is given twice")));
         }
-        let endpoint = Self { url, headers };
-        if endpoint.url.scheme() == "http" && !endpoint.is_local() && !endpoint.headers.is_empty() {
-            log::warn("the URL is not https, so the headers travel unencrypted");
+        if self.url.scheme() == "http" && !self.is_local() {
+            log::warn(format_args!("the URL is not https, so `{name}` travels unencrypted"));
         }
-        Ok(endpoint)
+        Ok(())
     }
 
     fn is_local(&self) -> bool {

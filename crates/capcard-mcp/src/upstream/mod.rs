@@ -13,6 +13,7 @@ mod screen;
 mod transport;
 
 use std::fmt;
+use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use connection::Connection;
@@ -20,6 +21,7 @@ pub(crate) use output::Output;
 pub(crate) use screen::Progress;
 use serde_json::Value;
 
+use self::paths::Private;
 use crate::Error;
 
 /// How to reach the MCP server that [`Server::forward_to`](crate::Server::forward_to) sends calls to.
@@ -27,6 +29,7 @@ pub struct Upstream {
     address: Address,
     protocol: Protocol,
     timeout: Duration,
+    private: Private,
 }
 
 enum Address {
@@ -55,18 +58,40 @@ impl Upstream {
         Self::at(Address::Command(Box::new(command.into())))
     }
 
-    /// A Streamable HTTP server, with the headers to send it, as pairs of name and value.
-    /// Neither the URL nor a value is ever shown, and redirects are not followed.
+    /// A Streamable HTTP server. The URL is never shown, and redirects are not followed.
+    ///
+    /// # Errors
+    /// If it is not an `http` or `https` URL.
     #[cfg(feature = "http")]
-    pub fn url<N: AsRef<str>, V: AsRef<str>>(
-        url: &str,
-        headers: impl IntoIterator<Item = (N, V)>,
-    ) -> Result<Self, Error> {
-        Ok(Self::at(Address::Url(Box::new(http::Endpoint::new(url, headers)?))))
+    pub fn url(url: &str) -> Result<Self, Error> {
+        Ok(Self::at(Address::Url(Box::new(http::Endpoint::new(url)?))))
+    }
+
+    /// Sends a header with every request to an [`Upstream::url`]. Its value is never shown.
+    ///
+    /// # Errors
+    /// If it is not a valid header or is given twice, or if the server is a command.
+    #[cfg(feature = "http")]
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self, Error> {
+        match &mut self.address {
+            Address::Url(endpoint) => endpoint.add_header(name, value)?,
+            Address::Command(_) => return Err(Error::new("only a server at a URL takes headers")),
+        }
+        Ok(self)
     }
 
     fn at(address: Address) -> Self {
-        Self { address, protocol: Protocol::Auto, timeout: Duration::from_secs(55) }
+        let (timeout, private) = (Duration::from_secs(55), Private::default());
+        Self { address, protocol: Protocol::Auto, timeout, private }
+    }
+
+    /// Keeps a file or folder of the gate's own, such as its store, from the server's tools,
+    /// whatever the card allows. No call that names it is forwarded, nor a write that names a folder
+    /// above it other than the root.
+    #[must_use]
+    pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
+        self.private.add(path.as_ref());
+        self
     }
 
     /// Which era to speak. Default: [`Protocol::Auto`].
@@ -86,6 +111,9 @@ impl Upstream {
 
     /// Connects, reads every page of the server's tool definitions, and disconnects.
     /// It blocks the calling thread.
+    ///
+    /// # Errors
+    /// If the server cannot be started or reached, or does not list its tools in time.
     pub fn list_tools(self) -> Result<Vec<Value>, Error> {
         crate::runtime::block_on(async || {
             let connection = Connection::open(self).await?;

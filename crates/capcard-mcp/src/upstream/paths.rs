@@ -9,16 +9,37 @@ use serde_json::Value;
 
 use super::fault::Fault;
 
+/// The files that no tool may name, by their [`names`].
+#[derive(Default)]
+pub(super) struct Private(Vec<PathBuf>);
+
+impl Private {
+    pub(super) fn add(&mut self, path: &Path) {
+        self.0.extend(names(path));
+    }
+}
+
 /// The checked arguments, with each path absolute and its links followed: the server would
 /// resolve a relative one against a folder of its own.
-pub(super) fn arguments(call: &Context, protected: Option<&Path>) -> Result<JsonObject, Fault> {
+pub(super) fn arguments(
+    call: &Context,
+    writes: bool,
+    card_file: Option<&Path>,
+    private: &Private,
+) -> Result<JsonObject, Fault> {
     let refuse = |why: &str| Fault::NotSent(why.into());
     let mut arguments = call.arguments().clone();
     for path in call.paths() {
         let root = call.root().ok_or_else(|| refuse("there is no root for its paths"))?;
         let is_root = path.resolved() == Path::new(".");
         let absolute = if is_root { root.to_owned() } else { root.join(path.resolved()) };
-        if !is_root && protected.is_some_and(|card_file| holds(&absolute, card_file)) {
+        let name = folded(&absolute);
+        let may_change = |file: &Path| writes && !is_root && file.starts_with(&name);
+        if private.0.iter().any(|file| name.starts_with(file) || may_change(file)) {
+            return Err(refuse("the gate's own files cannot be reached through its tools"));
+        }
+        // The card's file is looked for afresh, as an edit may have put a link in its place.
+        if writes && card_file.into_iter().flat_map(names).any(|file| may_change(&file)) {
             return Err(refuse("the card's own file cannot be changed through its tools"));
         }
         if has_twin(&absolute) {
@@ -34,13 +55,17 @@ pub(super) fn arguments(call: &Context, protected: Option<&Path>) -> Result<Json
     }
 }
 
-/// Whether `path` is `file` or a folder above it. The file may be a link, or be gone for now.
-fn holds(path: &Path, file: &Path) -> bool {
+/// Where a file is, and where it leads. It may be a link, or be gone for now.
+fn names(file: &Path) -> impl Iterator<Item = PathBuf> {
     let entry = std::path::absolute(file)
         .ok()
         .and_then(|file| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?)));
-    let folded = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
-    entry.into_iter().chain(file.canonicalize()).any(|file| folded(&file).starts_with(folded(path)))
+    entry.into_iter().chain(file.canonicalize()).map(|name| folded(&name))
+}
+
+/// Some file systems ignore case.
+fn folded(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
 }
 
 /// Whether the first missing part of `path` is canonically equal to a name that exists. Some

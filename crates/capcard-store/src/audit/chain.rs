@@ -32,7 +32,7 @@ impl Head {
     }
 
     /// The last record's hash, in hexadecimal.
-    pub fn hash(&self) -> String {
+    pub(crate) fn hash(&self) -> String {
         hex(&self.hash)
     }
 

@@ -13,7 +13,7 @@ use capcard::store::StoreError;
 use super::chain::{Head, Link, START, is_torn, members, trimmed};
 use crate::bytes::{Key, hex, random, unhex};
 use crate::wait::{Deadline, Pool};
-use crate::{AuditLog, Options, private};
+use crate::{Options, private};
 
 /// An audit sink that appends to a hash-chained JSON Lines file, and syncs each record to disk.
 ///
@@ -50,11 +50,6 @@ impl AuditFile {
             Ok(Self { path, key, timeout: options.timeout, turn: Arc::new(Pool::new(1)) })
         };
         open().map_err(|cause: io::Error| private::error("audit file", path.as_ref(), cause))
-    }
-
-    /// A reader of the file's records.
-    pub fn audit_log(&self) -> AuditLog {
-        AuditLog::file(&self.path)
     }
 
     fn append(&self, members: &str) -> io::Result<()> {

@@ -195,11 +195,11 @@ impl Iterator for Records {
         let number = self.0.number;
         let unreadable = |why: &str| StoreError::new(format!("line {number} of the log {why}"));
         Some(line.and_then(|line| {
-            let head = Link::read(&line).map_err(|flaw| unreadable(&flaw.describe()))?.head;
+            let seq = Link::read(&line).map_err(|flaw| unreadable(&flaw.describe()))?.head.seq;
             let line = String::from_utf8_lossy(&line).into_owned();
             let record = serde_json::from_str(&line)
                 .map_err(|_| unreadable("is a kind of record that only a newer capcard reads"))?;
-            Ok(Logged { head, record, line })
+            Ok(Logged { seq, record, line })
         }))
     }
 }
@@ -213,7 +213,7 @@ impl fmt::Debug for Records {
 /// A record, with its place in the chain.
 #[derive(Debug, Clone)]
 pub struct Logged {
-    head: Head,
+    seq: u64,
     record: Record,
     line: String,
 }
@@ -221,12 +221,7 @@ pub struct Logged {
 impl Logged {
     /// The record's number, from 1.
     pub fn seq(&self) -> u64 {
-        self.head.seq
-    }
-
-    /// The log's head when this record was its last.
-    pub fn head(&self) -> Head {
-        self.head
+        self.seq
     }
 
     /// What was recorded.

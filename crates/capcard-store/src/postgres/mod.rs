@@ -20,6 +20,7 @@ use self::locks::Locks;
 use self::transaction::Reader;
 use crate::audit::{PAGE, Table};
 use crate::bytes::{Key, after_prefix, micros, sha256};
+use crate::open::Sealed;
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options};
 
@@ -39,10 +40,8 @@ const PRUNE: &str = "
 
 /// A store in a PostgreSQL database, for processes on any number of machines.
 ///
-/// Its tables are named `capcard_…`, in the first schema of the search path. It needs no async
-/// runtime and works inside any. Clones share their connections.
-#[derive(Clone)]
-pub struct PostgresStore(Arc<Shared>);
+/// Its tables are named `capcard_…`, in the first schema of the search path.
+pub(crate) struct PostgresStore(Arc<Shared>);
 
 struct Shared {
     pool: Connections,
@@ -52,19 +51,7 @@ struct Shared {
 
 impl PostgresStore {
     /// Connects to a `postgres://` URL, and creates the tables if there are none.
-    ///
-    /// # Errors
-    /// If the server cannot be reached, or its tables were made by a newer capcard. No error holds
-    /// the password.
-    pub fn open(url: &str) -> Result<Self, StoreError> {
-        Self::open_with(url, &Options::new())
-    }
-
-    /// Like [`Self::open`], with options.
-    ///
-    /// # Errors
-    /// As for [`Self::open`].
-    pub fn open_with(url: &str, options: &Options) -> Result<Self, StoreError> {
+    pub(crate) fn open(url: &str, options: &Options) -> Result<Self, StoreError> {
         let server = Arc::new(Server::new(url, options.timeout)?);
         let (locks, runtime) = Locks::start(Arc::clone(&server), options.lock_grace)?;
         let pool = Connections { server, runtime, slots: Pool::new(options.connections) };
@@ -150,6 +137,8 @@ impl Store for PostgresStore {
         Ok(Some(self.0.key))
     }
 }
+
+impl Sealed for PostgresStore {}
 
 impl DurableStore for PostgresStore {
     fn audit_log(&self) -> AuditLog {

@@ -17,6 +17,7 @@ use self::locks::LockFolder;
 use self::tables::Tables;
 use crate::audit::Table;
 use crate::bytes::{Key, micros};
+use crate::open::Sealed;
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, private};
 
@@ -27,9 +28,8 @@ const ERASE_WAIT: Duration = Duration::from_millis(500);
 
 /// A store in one file on a local disk, for any number of processes on that machine.
 ///
-/// Every commit is synced to disk. Clones share their connections.
-#[derive(Clone)]
-pub struct SqliteStore(Arc<Shared>);
+/// Every commit is synced to disk.
+pub(crate) struct SqliteStore(Arc<Shared>);
 
 struct Shared {
     file: Database,
@@ -41,20 +41,9 @@ struct Shared {
 
 impl SqliteStore {
     /// Opens the file, or creates it for its owner alone.
-    ///
-    /// # Errors
-    /// If it cannot be opened, is something else, or was made by a newer capcard.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        Self::open_with(path, &Options::new())
-    }
-
-    /// Like [`Self::open`], with options.
-    ///
-    /// # Errors
-    /// As for [`Self::open`].
-    pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self, StoreError> {
-        let path = schema::find_file(path.as_ref(), options.create)
-            .map_err(|cause| private::error("store", path.as_ref(), cause))?;
+    pub(crate) fn open(path: &Path, options: &Options) -> Result<Self, StoreError> {
+        let path = schema::find_file(path, options.create)
+            .map_err(|cause| private::error("store", path, cause))?;
         let locks = LockFolder::beside(&path);
         let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
         let file = Database { path, timeout: options.timeout, writer, readers };
@@ -146,6 +135,8 @@ impl Store for SqliteStore {
         Ok(Some(self.0.key))
     }
 }
+
+impl Sealed for SqliteStore {}
 
 impl DurableStore for SqliteStore {
     fn audit_log(&self) -> AuditLog {

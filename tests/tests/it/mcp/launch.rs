@@ -50,13 +50,27 @@ fn a_dry_run_forwards_no_write() {
 }
 
 #[test]
-fn the_audit_file_records_calls_without_their_arguments() {
+fn the_audit_file_holds_checked_paths_and_no_other_argument() {
     let mut rig = Setup { options: &["--audit", "audit.jsonl"], ..Setup::default() }.start();
-    assert_error(&rig.client.call("read", json!({"paths": "SECRET/.env"})), "path_not_allowed");
+    assert_error(&rig.client.call("read", json!({"paths": "app/.env"})), "path_not_allowed");
+    assert_error(&rig.client.call("send", json!({"to": "SECRET"})), "untrusted_source");
+    rig.run("search", json!({"query": "SECRET"}), text_result("SECRET"));
     rig.assert_nothing_passed();
     let audit = fs::read_to_string(rig.path("audit.jsonl")).unwrap();
-    assert!(audit.contains("path_not_allowed") && audit.contains("search"), "{audit}");
+    assert!(audit.contains(r#""paths":["app/.env"]"#) && audit.contains("search"), "{audit}");
     assert!(!audit.contains("SECRET") && !rig.client.log().contains("SECRET"));
+}
+
+#[test]
+fn the_operator_is_told_why_a_call_is_unavailable() {
+    let mut rig = Setup { options: &["--audit", "audit.jsonl"], ..Setup::default() }.start();
+    fs::write(rig.path("audit.jsonl"), "something else\n").unwrap();
+    let response = rig.client.call("search", json!({"query": "refused"}));
+    assert_error(&response, "(unavailable)");
+    assert!(!response.to_string().contains("audit.jsonl"));
+    rig.client.await_log("its last line is not an audit record");
+    fs::remove_file(rig.path("audit.jsonl")).unwrap();
+    rig.assert_nothing_passed();
 }
 
 #[test]

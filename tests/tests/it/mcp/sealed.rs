@@ -115,3 +115,33 @@ fn a_tool_cannot_rewrite_the_card() {
     let (call, _) = rig.run("save", json!({"path": "card.json.txt"}), text_result(""));
     assert_eq!(call["arguments"]["path"], json!(rig.path("card.json.txt")));
 }
+
+#[test]
+fn no_tool_reaches_the_store_the_logs_or_the_facts() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().to_str().unwrap();
+    std::fs::create_dir(folder.path().join("state")).unwrap();
+    std::fs::write(folder.path().join("facts"), "{}").unwrap();
+    std::os::unix::fs::symlink("state/db", folder.path().join("link")).unwrap();
+    let options = [
+        format!("--root={root}"),
+        format!("--store=sqlite:{root}/state/db"),
+        format!("--audit={root}/audit"),
+        format!("--record={root}/events"),
+        format!("--facts={root}/facts"),
+    ];
+    let options = options.each_ref().map(String::as_str);
+    let mut rig = Setup { options: &options, ..Setup::default() }.start();
+    let private = "state/db state/DB-wal state/db-locks/a link audit audit.key events facts";
+    for path in private.split(' ') {
+        assert_error(&rig.client.call("read", json!({"paths": path})), "the gate's own files");
+        assert_error(&rig.client.call("save", json!({"path": path})), "the gate's own files");
+    }
+    assert_error(&rig.client.call("save", json!({"path": "state"})), "the gate's own files");
+    rig.assert_nothing_passed();
+    for (tool, arguments) in
+        [("read", json!({"paths": ["state", "."]})), ("save", json!({"path": "audit.md"}))]
+    {
+        assert_eq!(text_of(&rig.run(tool, arguments, text_result("done")).1, false), "done");
+    }
+}

@@ -97,7 +97,7 @@ fn an_audit_file_in_format_1_opens_and_grows() {
     let site = Site::memory();
     fs::copy(fixture("v1.audit.jsonl"), site.path("log")).unwrap();
     let file = AuditFile::open(site.path("log")).unwrap();
-    let log = file.audit_log();
+    let log = AuditLog::file(site.path("log"));
     check_log(&log);
     let gate = Bank::default().builder(card(), site.open()).audit(file).build().unwrap();
     assert_eq!(send(&chat(&gate, "s"), pay("a", 1)), "ran");

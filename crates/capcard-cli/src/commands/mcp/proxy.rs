@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use capcard::{Card, Limits};
-use capcard_mcp::Server;
+use capcard_mcp::{Server, Upstream};
 use serde_json::Value;
 
 use super::server::{ServerArgs, duration};
@@ -62,8 +62,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     // A call holds its `lock` for as long as the server may take.
     let limits = Limits::default().handler_time(args.server.timeout + Duration::from_secs(5));
     let builder = args.state.builder(Card::load(&args.card)?)?.limits(limits).dry_run(args.dry_run);
+    let private = args.state.files().chain(args.facts);
     let mut server = Server::new(builder.build_without_handlers()?)
-        .forward_to(upstream)
+        .forward_to(private.fold(upstream, Upstream::protect))
         .watch(args.card)
         .start_clean(args.start_clean)
         .elicit(!args.no_elicitation)

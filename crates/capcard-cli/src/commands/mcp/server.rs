@@ -61,7 +61,9 @@ impl ServerArgs {
     #[cfg(feature = "http")]
     fn remote(&self, url: &str) -> Result<Upstream, Failure> {
         let headers = self.header.iter().map(|option| header(option));
-        Ok(Upstream::url(url, headers.collect::<Result<Vec<_>, _>>()?)?)
+        let headers = headers.collect::<Result<Vec<_>, _>>()?;
+        let add = |upstream: Upstream, (name, value): &(&str, String)| upstream.header(name, value);
+        Ok(headers.iter().try_fold(Upstream::url(url)?, add)?)
     }
 
     #[cfg(not(feature = "http"))]
