@@ -98,7 +98,8 @@ impl Approvals {
                 _ => {}
             }
             let Answer { approves: approved, by, comment } = answer;
-            ticket.row.answer = Some(AnswerRow { approved, by, comment, at: now });
+            let in_dry_run = books.is_dry_run;
+            ticket.row.answer = Some(AnswerRow { approved, by, comment, at: now, in_dry_run });
             ticket.body = ticket.body.filter(|_| approved);
             ticket.save(changes);
             changes.push_record(ticket.answer_record(books, now));

@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use super::read;
 use crate::store::{
-    Changes, Committed, Entry, HEAD, Lock, MemoryStore, SessionRow, Store, StoreError, Stored, Work,
+    Changes, Committed, Entry, HEAD, Lock, MemoryStore, Rows, SessionRow, Store, StoreError,
+    Stored, TicketRow, Work,
 };
 
 pub(crate) struct Overlay {
@@ -102,5 +103,19 @@ impl Store for Overlay {
 
     fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
         self.real.digest_key()
+    }
+}
+
+/// The rows for a call that a dry run really runs. It could not spend a real approval, and so
+/// would leave it to be used again.
+pub(super) struct WithoutRealApprovals<'a>(pub(super) &'a mut dyn Rows);
+
+impl Rows for WithoutRealApprovals<'_> {
+    fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        let is_real_approval = |entry: &Entry| {
+            let answer = TicketRow::of(entry).ok().and_then(|ticket| ticket.answer.as_ref());
+            answer.is_some_and(|answer| answer.approved && !answer.in_dry_run)
+        };
+        Ok(self.0.get(group, item)?.filter(|entry| !is_real_approval(entry)))
     }
 }

@@ -223,6 +223,9 @@ pub(crate) struct AnswerRow {
     pub(crate) by: String,
     pub(crate) comment: Option<String>,
     pub(crate) at: Moment,
+    /// Never stored, as a dry run's rows stay in memory.
+    #[serde(skip)]
+    pub(crate) in_dry_run: bool,
 }
 
 /// The part of a ticket that is erased when it ends.

@@ -25,6 +25,12 @@ pub fn card() -> Card {
     CARD.clone()
 }
 
+pub fn card_with(edit: impl FnOnce(&mut Value)) -> Card {
+    let mut card = serde_json::from_slice(&std::fs::read(fixture("card.json")).unwrap()).unwrap();
+    edit(&mut card);
+    Card::parse(&card.to_string()).unwrap()
+}
+
 /// What outlives a dispatcher. Clones share it.
 #[derive(Clone, Default)]
 pub struct Bank {

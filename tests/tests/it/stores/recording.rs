@@ -5,16 +5,10 @@ use std::fs;
 use capcard::replay::Replay;
 use capcard::{Answer, Call, Card, Dispatcher, HandlerError, Session, Ticket, Trust, block_on};
 use capcard_store::RecordingFile;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::bank::*;
 use super::site::Site;
-
-fn card_with(edit: impl FnOnce(&mut Value)) -> Card {
-    let mut card = serde_json::from_slice(&fs::read(fixture("card.json")).unwrap()).unwrap();
-    edit(&mut card);
-    Card::parse(&card.to_string()).unwrap()
-}
 
 fn recorded(site: &Site, bank: &Bank, card: Card) -> capcard::Builder {
     bank.builder(card, site.open()).record(RecordingFile::open(site.path("events")).unwrap())

@@ -29,6 +29,8 @@ on_stores!([memory, sqlite, postgres] [
     a_transaction_is_all_or_nothing,
     expired_state_is_pruned,
     a_dry_run_spends_nothing,
+    a_dry_run_reads_on_no_real_approval,
+    an_approval_covers_no_default_that_came_later,
     any_text_can_be_stored,
 ]);
 
@@ -290,6 +292,33 @@ fn a_dry_run_spends_nothing(site: Site) {
     assert_eq!(send(&dry, pay("a", 51)), "denied budget_exceeded");
     assert_eq!((bank.payments(), spent(&real)), (1, 50));
     assert_eq!(redeem(&real, &ticket), "ran");
+}
+
+fn a_dry_run_reads_on_no_real_approval(site: Site) {
+    let card = card_with(|card| card["tools"][1]["permission"] = "ask".into());
+    let bank = Bank::default();
+    let [real, dry] = [false, true]
+        .map(|is_dry| bank.builder(card.clone(), site.open()).dry_run(is_dry).build().unwrap());
+    let ticket = ask(&chat(&real, "s"), call("payees"));
+    approve(&real, &ticket);
+    assert_eq!(redeem(&chat(&dry, "s"), &ticket), "denied unknown_approval");
+    let own = ask(&chat(&dry, "s"), call("payees"));
+    approve(&dry, &own);
+    assert_eq!(redeem(&chat(&dry, "s"), &own), "ran");
+    assert_eq!(redeem(&chat(&real, "s"), &ticket), "ran");
+}
+
+fn an_approval_covers_no_default_that_came_later(site: Site) {
+    let bank = Bank::default();
+    let gate = bank.gate(site.open());
+    let chat = chat(&gate, "s");
+    let ticket = ask(&chat, pay("a", 150));
+    approve(&gate, &ticket);
+    let memo = json!({"type": "string", "default": "unseen"});
+    gate.reload(card_with(|card| card["tools"][0]["args"]["properties"]["memo"] = memo)).unwrap();
+    assert_eq!((&*redeem(&chat, &ticket), bank.payments()), ("denied unknown_approval", 0));
+    assert!(block_on(gate.approvals().list()).unwrap().is_empty());
+    assert_ne!(ask(&chat, pay("a", 150)), ticket);
 }
 
 fn any_text_can_be_stored(site: Site) {

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
+use super::overlay::WithoutRealApprovals;
 use super::tickets::list_for_call;
 use super::{Books, Case, SessionKey, Snapshot, StoredTicket, conclude, ended_run, keys};
 use crate::CheckedPath;
@@ -101,6 +102,9 @@ impl Admission {
         let record = books.is_audited().then(|| passage.record(books, &self.found.paths));
         let record = record.transpose()?;
         books.transact(&mut groups, |rows, changes| {
+            let is_dry_read = books.is_dry_run && call.tool(policy).is_some_and(|it| !it.writes);
+            let rows: &mut dyn Rows =
+                if is_dry_read { &mut WithoutRealApprovals(rows) } else { rows };
             let now = books.now();
             let mut entering =
                 Entering { passage: &passage, books, rows, changes, now, record, cited: None };

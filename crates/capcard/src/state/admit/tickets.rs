@@ -29,7 +29,18 @@ impl Entering<'_> {
             Some(ticket) => ticket.refusal(self.now),
             None => Some(ticket_refusal(reason::UNKNOWN_APPROVAL, policy.approval_ttl_span)),
         };
-        let Some(refusal) = refusal else { return Ok(ticket.filter(|_| flaw.is_none())) };
+        let Some(refusal) = refusal else {
+            // An edit to the card, such as a new default, can make it a call that nobody was shown.
+            let is_changed = |ticket: &&StoredTicket| ticket.row.call_digest != call.digest();
+            if let Some(ticket) =
+                ticket.as_ref().filter(|_| found.denial.is_none()).filter(is_changed)
+            {
+                let refusal = ticket_refusal(reason::UNKNOWN_APPROVAL, ticket.span());
+                let why = "under today's card its arguments are not those that were shown";
+                *found = Judgement::refusing(refusal.detail("why", why));
+            }
+            return Ok(ticket.filter(|_| flaw.is_none()));
+        };
         ticket.iter().for_each(|ticket| self.cite(ticket));
         if found.denial.as_ref().is_none_or(|denial| denial.check != Check::Session) {
             *found = Judgement::refusing(refusal);
