@@ -48,6 +48,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     if !args.state.has_store() && tool.is_some_and(|tool| tool.has_budget()) {
         output::note("this tool has a budget, and without --store its counters start empty");
     }
+    if let Some(unmet) = step.unmet() {
+        output::note(&unmet.to_string());
+    }
     let ticket = match step.outcome() {
         Outcome::Pending(ticket) if args.state.has_store() => Some(ticket.id()),
         _ => None,

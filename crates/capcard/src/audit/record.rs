@@ -21,6 +21,8 @@ pub enum RecordKind {
     Answer,
     /// An operator said how a call with an unknown outcome ended.
     Settlement,
+    /// A skill was loaded, which gave the session more tools. The note names it.
+    Skill,
 }
 
 impl RecordKind {
@@ -31,6 +33,7 @@ impl RecordKind {
             Self::Outcome => "outcome",
             Self::Answer => "answer",
             Self::Settlement => "settlement",
+            Self::Skill => "skill",
         }
     }
 }

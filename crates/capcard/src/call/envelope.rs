@@ -16,6 +16,8 @@ pub(crate) struct Request<'a> {
     pub(crate) name: Cow<'a, str>,
     /// Not always an object.
     pub(crate) arguments: Result<Json<'a>, Flaw>,
+    /// It has no arguments, but a key that may have been meant for them.
+    pub(crate) has_stray_key: bool,
 }
 
 /// Why some text is not a call, or not its arguments.
@@ -63,7 +65,7 @@ impl Call<'_> {
             Form::Parts(name, arguments) => {
                 let room = bytes.checked_sub(name.len()).ok_or(Flaw::TooLarge)?;
                 let arguments = Json::borrow(arguments, depth, room).map_err(Into::into);
-                Request { name: Cow::Borrowed(name), arguments }
+                Request { name: Cow::Borrowed(name), arguments, has_stray_key: false }
             }
         };
         if let Ok(arguments) = &mut request.arguments
@@ -74,6 +76,14 @@ impl Call<'_> {
         Ok(request)
     }
 }
+
+/// Keys of providers' calls that never hold arguments.
+#[rustfmt::skip]
+const BOOKKEEPING: [&str; 17] = [
+    "id", "call_id", "toolUseId", "index", "status", "source", "_meta", "jsonrpc", "method",
+    "caller", "task", "inputResponses", "requestState", "thoughtSignature", "thought_signature",
+    "willContinue", "will_continue",
+];
 
 const NOT_AN_OBJECT: &str = "it is not a JSON object";
 
@@ -100,6 +110,7 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw
     let names_mcp =
         |(key, value): &Member<'_>| key == "method" && value.as_str() == Some("tools/call");
     let is_mcp = may_wrap && call.iter().any(names_mcp);
+    let mut has_unknown_key = false;
     for (key, value) in call {
         let (slot, repeated) = match (&**key, &*value) {
             (_, Json::Null) => continue,
@@ -120,7 +131,13 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw
             }
             ("willContinue" | "will_continue", Json::Bool(true))
             | ("partialArgs" | "partial_args", _) => return malformed("it is not complete"),
-            _ => continue,
+            ("method", _) if may_wrap && !is_mcp => {
+                return malformed("its `method` is not `tools/call`");
+            }
+            (key, _) => {
+                has_unknown_key |= !BOOKKEEPING.contains(&key);
+                continue;
+            }
         };
         if slot.replace(value).is_some() {
             return malformed(repeated);
@@ -131,7 +148,8 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw
         (Some(_), Some(_)) => return malformed("it has two names"),
         (Some(Json::String(name)), None) if !name.is_empty() => {
             let name = replace(name, Cow::Borrowed(""));
-            Request { name, arguments: Ok(arguments.map_or(Json::Null, take)) }
+            let has_stray_key = has_unknown_key && arguments.is_none();
+            Request { name, arguments: Ok(arguments.map_or(Json::Null, take)), has_stray_key }
         }
         (None, Some(_)) if arguments.is_some() => return malformed("it has two sets of arguments"),
         (None, Some(inner)) if may_wrap => open_value(take(inner), false)?,

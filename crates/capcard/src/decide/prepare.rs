@@ -76,7 +76,7 @@ impl<'a> Prepared<'a> {
     fn fill(
         &mut self,
         policy: &Policy,
-        Request { name, arguments }: Request<'a>,
+        Request { name, arguments, has_stray_key }: Request<'a>,
         limits: &Limits,
     ) -> Result<(), Box<Cause>> {
         let tool = policy.tool(&name);
@@ -94,6 +94,9 @@ impl<'a> Prepared<'a> {
         };
         let tool = granted(policy, tool, &name)?;
         out_of_range.map_or(Ok(()), Err)?;
+        if has_stray_key && tool.args.top().as_kind(Kinds::MAP).names().next().is_some() {
+            return Err(bad_arguments(span, "they go under `arguments`".into()));
+        }
         if !tool.args.vouches_for(&self.arguments) {
             self.check_arguments(tool, limits)?;
         }

@@ -1,7 +1,7 @@
 //! The checks that evaluate a card's expressions.
 
 use compact_str::CompactString;
-use rust_decimal::Decimal;
+use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::judge::{Charge, Judge, Stop, shown};
 use super::prepare::{describe, invalid_arguments};
@@ -16,6 +16,13 @@ use crate::verdict::{Cause, Check};
 pub(super) const MEMORY_FULL: &str = "the session's memory is full";
 const BROKEN_RULE: &str =
     "The rules do not allow this call. Do not repeat it unchanged; tell the user.";
+
+/// A counter has 28 digits, so one tiny charge must not take them all for its fraction.
+fn rounded_up(amount: Decimal, max: Decimal) -> Decimal {
+    let whole_digits = max.trunc().mantissa().checked_ilog10().map_or(0, |log| log + 1);
+    let places = 26_u32.saturating_sub(whole_digits).min(18);
+    amount.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero)
+}
 
 impl<'a> Judge<'a, '_> {
     pub(super) fn lock(&mut self) -> Result<(), Stop> {
@@ -97,6 +104,11 @@ impl<'a> Judge<'a, '_> {
             if let Some(of) = &meter.of {
                 let amount = self.machine.amount(of);
                 charge.amount = amount.map_err(|fault| self.stop(Check::Budget, of, *fault))?;
+                if charge.amount.scale() > 2 {
+                    let budget = self.scene.policy.budgets.get(meter.budget);
+                    charge.amount =
+                        rounded_up(charge.amount, budget.map_or(Decimal::ONE, |it| it.max));
+                }
             }
             if let Some(per) = &meter.per {
                 let key = self.machine.identity(per);

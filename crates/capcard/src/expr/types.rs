@@ -153,6 +153,15 @@ impl<'s> Type<'s> {
         }
     }
 
+    /// Whether a string or a number can be it, or be in it at any depth of lists.
+    pub(super) fn holds_text_or_numbers(&self) -> bool {
+        // A schema may hold itself.
+        const DEEPEST: usize = 16;
+        let inner = |kind: &Self| kind.kinds.meets(Kinds::LIST).then(|| kind.item(None));
+        let mut levels = std::iter::successors(Some(self.clone()), inner).enumerate();
+        levels.any(|(depth, kind)| depth == DEEPEST || kind.can_be(Kinds::STRING | Kinds::NUMBER))
+    }
+
     fn is_null(&self) -> bool {
         self.kinds == Kinds::NULL || self.kinds == Kinds::NONE
     }

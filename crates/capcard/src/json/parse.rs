@@ -31,7 +31,7 @@ const RESERVED_PREFIX: &str = "$serde_json::private::";
 pub(crate) type Members<'a> = SmallVec<[Member<'a>; 6]>;
 
 pub(crate) fn parse(text: &str, depth: usize) -> Result<Json<'_>, ParseError> {
-    let mut reader = Reader { text, rest: text };
+    let mut reader = Reader { text, rest: text, saturates: false };
     let json = reader.value(depth).and_then(|json| reader.end().map(|()| json));
     json.map_err(|stop| *stop)
 }
@@ -42,7 +42,7 @@ pub(crate) fn parse_members<'a>(
     depth: usize,
     members: &mut Members<'a>,
 ) -> Result<bool, ParseError> {
-    let mut reader = Reader { text, rest: text };
+    let mut reader = Reader { text, rest: text, saturates: true };
     if reader.peek() != Some(b'{') {
         return parse(text, depth).map(|_| false);
     }
@@ -91,6 +91,8 @@ fn syntax_error(text: &str, rest: &str) -> Box<ParseError> {
 struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
+    /// Takes a number past a double's range for the largest, to be refused at its own step.
+    saturates: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -229,6 +231,7 @@ impl<'a> Reader<'a> {
             self.digits()?;
         }
         let number = start.get(..start.len() - self.rest.len()).and_then(Number::parse);
+        let number = number.or(self.saturates.then_some(Number::Float(f64::MAX)));
         number.ok_or_else(|| Box::new(ParseError::NumberOutOfRange))
     }
 

@@ -65,7 +65,8 @@ impl Loader<'_, '_> {
 }
 
 pub(super) fn halt(card: &Node, problems: &mut Problems) -> Halt {
-    let mut halt = Halt { span: card.key_span("halt"), on: Vec::new(), after_calls: None };
+    let (span, is_written) = (card.key_span("halt"), card.get("halt").is_some());
+    let mut halt = Halt { span, is_written, on: Vec::new(), after_calls: None };
     let is_valid = |node: &&Node| node.is_object_of("`halt`", &["on", "afterCalls"], problems);
     let Some(node) = card.get("halt").filter(is_valid) else { return halt };
     halt.on = node.texts("on", problems).unwrap_or_default();

@@ -93,6 +93,7 @@ pub(crate) struct Skill {
 #[derive(Debug)]
 pub(crate) struct Halt {
     pub(crate) span: Span,
+    pub(crate) is_written: bool,
     pub(crate) on: Vec<Text>,
     pub(crate) after_calls: Option<u64>,
 }

@@ -194,6 +194,10 @@ fn expand(pattern: &str) -> Result<Vec<String>, Fault> {
                 open.push(Group { before: restart(&mut current), alternatives: Vec::new() })
             }
             (',' | '}', Some(group)) => {
+                if current.iter().any(|text| text.trim() != text) {
+                    let help = "write `{a,b}`, or `[ ]` for a space that is part of the name";
+                    return Err(Fault("has a space at the edge of an alternative", help));
+                }
                 group.alternatives.extend(restart(&mut current));
                 if group.before.len() * group.alternatives.len() > MOST_ALTERNATIVES {
                     return Err(too_many);

@@ -31,6 +31,28 @@ const ANNOTATIONS: &[&str] = &[
     "examples", "deprecated", "readOnly", "writeOnly",
 ];
 
+/// Keywords that say nothing of a value of another type.
+#[rustfmt::skip]
+const FOR_ONE_TYPE: [(&str, &[&str]); 4] = [
+    ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
+    ("string", &["minLength", "maxLength", "pattern"]),
+    ("array", &["items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains"]),
+    ("object", &["properties", "required", "patternProperties", "minProperties", "maxProperties"]),
+];
+
+/// The type that `keyword` is for, if the subschema's own `type` does not allow it.
+fn kind_ruled_out(keyword: &str, node: &Node) -> Option<&'static str> {
+    const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
+    let (kind, _) = FOR_ONE_TYPE.into_iter().find(|(_, keywords)| keywords.contains(&keyword))?;
+    let types = node.get("type")?;
+    let mut names = types.items().iter().chain([types]).filter_map(Node::as_str).peekable();
+    names.peek()?;
+    // A misspelt type is an error of its own.
+    let is_other =
+        |name| TYPES.contains(&name) && name != kind && (name, kind) != ("integer", "number");
+    names.all(is_other).then_some(kind)
+}
+
 pub(crate) fn draft_named(uri: &str) -> Option<Draft> {
     let name = uri.strip_prefix("https://").or_else(|| uri.strip_prefix("http://"))?;
     match name.trim_end_matches('#') {
@@ -80,6 +102,13 @@ pub(crate) fn fault(key: &Text, node: &Node, draft: Draft, is_root: bool) -> Opt
         "then" | "else" if lacks("if") => error("does nothing without `if`"),
         "if" if lacks("then") && lacks("else") => error("does nothing without `then` or `else`"),
         "minContains" | "maxContains" if lacks("contains") => error("does nothing without `contains`"),
+        "additionalItems" if node.get("items").is_none_or(|items| items.items().is_empty()) => {
+            error("does nothing unless `items` is a list").help("to bound a list, use `maxItems`")
+        }
+        _ if let Some(kind) = kind_ruled_out(name, node) => {
+            error(&format!("is for {kind}s, and does nothing with this `type`"))
+                .help("change the `type`, or use that type's own keyword; a list's items go under `items`")
+        }
         _ if draft == Draft::Draft7 && name != "$ref" && !lacks("$ref") && !ANNOTATIONS.contains(&name) => {
             error("is ignored beside `$ref` in draft-07").help("put the `$ref` inside `allOf`")
         }

@@ -8,10 +8,12 @@ use crate::json::{Json, Kinds, Object, TooLarge};
 impl Schema {
     /// Drops each `null` that stands for "not given", and fills in defaults, at every depth.
     pub(crate) fn normalise(&self, value: &mut Json<'_>, steps: usize) -> Result<(), TooLarge> {
-        if !self.has_defaults && !value.any(&mut |value| matches!(value, Json::Null)) {
-            return Ok(());
+        let pass = |fills| Normaliser { fills, fuel: steps, filling: Vec::new() };
+        // Nulls go first, since defaults depend on which branch of a union the value fits.
+        if value.any(&mut |value| matches!(value, Json::Null)) {
+            pass(false).value(&self.top(), value)?;
         }
-        Normaliser { fuel: steps, filling: Vec::new() }.value(&self.top(), value)
+        if self.has_defaults { pass(true).value(&self.top(), value) } else { Ok(()) }
     }
 
     /// Removes from a fact the members that the card does not declare, so that no rule reads them.
@@ -54,7 +56,8 @@ impl<'s> Place<'s> {
 }
 
 struct Normaliser {
-    /// Bounds what defaults may add.
+    fills: bool,
+    /// Bounds what defaults may add, and the work of choosing branches.
     fuel: usize,
     /// The defaults being filled in, so that one that holds itself ends.
     filling: Vec<Id>,
@@ -70,9 +73,43 @@ impl Normaliser {
                     .zip(items)
                     .try_for_each(|(index, item)| self.value(&list.element(index), item))
             }
-            Json::Object(object) => self.object(&place.as_kind(Kinds::MAP), object),
+            Json::Object(_) => {
+                let map = self.chosen(place.as_kind(Kinds::MAP), value)?;
+                let Json::Object(object) = value else { return Ok(()) };
+                self.object(&map, object)
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Makes certain the branch of each union that alone accepts `value`.
+    fn chosen<'s>(&mut self, mut map: Place<'s>, value: &Json<'_>) -> Result<Place<'s>, TooLarge> {
+        let (schema, mut at) = (map.schema, 0);
+        while let Some(&id) = map.certain().get(at).filter(|_| self.fills) {
+            at += 1;
+            for union in &schema.shape(id).unions {
+                if union.iter().any(|branch| map.certain().contains(branch)) {
+                    continue;
+                }
+                self.pay(value)?;
+                let mut fitting =
+                    union.iter().filter(|&&id| schema.accepts(id, value) == Some(true));
+                if let (Some(&only), None) = (fitting.next(), fitting.next()) {
+                    map.gather(only, true, Kinds::MAP);
+                }
+            }
+        }
+        Ok(map)
+    }
+
+    fn pay(&mut self, value: &Json<'_>) -> Result<(), TooLarge> {
+        let mut cost = 0;
+        value.any(&mut |value| {
+            cost += 1 + value.as_str().map_or(0, |text| text.len() / 32);
+            false
+        });
+        self.fuel = self.fuel.checked_sub(cost).ok_or(TooLarge)?;
+        Ok(())
     }
 
     fn object(&mut self, map: &Place<'_>, object: &mut Object<'_>) -> Result<(), TooLarge> {
@@ -87,7 +124,7 @@ impl Normaliser {
             }
             members.push((name, value));
         }
-        if map.schema.has_defaults {
+        if self.fills {
             let mut absent: Vec<&str> = map.names().collect();
             absent.sort_unstable();
             absent.dedup();
@@ -109,12 +146,7 @@ impl Normaliser {
         else {
             return Ok(None);
         };
-        let mut cost = 0;
-        default.any(&mut |value| {
-            cost += 1 + value.as_str().map_or(0, |text| text.len() / 32);
-            false
-        });
-        self.fuel = self.fuel.checked_sub(cost).ok_or(TooLarge)?;
+        self.pay(default)?;
         let mut default = default.clone();
         self.filling.push(id);
         self.value(place, &mut default)?;

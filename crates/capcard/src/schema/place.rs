@@ -37,7 +37,7 @@ impl<'s> Place<'s> {
         place
     }
 
-    fn gather(&mut self, id: Id, certain: bool, kind: Kinds) {
+    pub(super) fn gather(&mut self, id: Id, certain: bool, kind: Kinds) {
         let schema = self.schema;
         let fits = |id: &&Id| schema.shape(**id).kinds.meets(kind);
         if !(certain || fits(&&id)) || !self.add(id, certain) {

@@ -49,6 +49,11 @@ impl Books {
         self.clock.as_ref().map_or_else(SystemTime::now, |clock| clock()).into()
     }
 
+    /// As [`Self::now`], for use outside [`Self::read`] and [`Self::write`], which catch a panic.
+    pub(crate) fn try_now(&self) -> Result<Moment, StoreError> {
+        caught(|| self.now()).map_err(|stopped| StoreError::new(format!("the clock {stopped}")))
+    }
+
     pub(crate) fn is_audited(&self) -> bool {
         self.sink.is_some() || self.store.keeps_audit()
     }

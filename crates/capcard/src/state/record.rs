@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Books, Passage, StoredTicket};
 use crate::audit::{Record, RecordKind};
 use crate::json::{Json, Kinds};
+use crate::policy::Policy;
 use crate::store::{RunRow, StoreError};
 use crate::text::clip;
 use crate::time::Moment;
@@ -112,6 +113,22 @@ impl StoredTicket {
             ticket: Some(self.id.clone()),
             approver: answer.as_ref().map(|answer| answer.by.clone()),
             note: answer.and_then(|answer| answer.comment),
+            dry_run: books.is_dry_run,
+            ..Record::default()
+        }
+    }
+}
+
+impl super::SessionKey {
+    pub(crate) fn skill_record(&self, books: &Books, policy: &Policy, skill: String) -> Record {
+        Record {
+            time: books.now().to_string(),
+            kind: RecordKind::Skill,
+            session: self.id.clone(),
+            card: policy.name.clone(),
+            card_digest: policy.digest.clone(),
+            line: policy.skills.get(&skill).map(|skill| skill.span.line),
+            note: Some(skill),
             dry_run: books.is_dry_run,
             ..Record::default()
         }

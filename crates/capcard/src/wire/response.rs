@@ -145,7 +145,11 @@ impl Reader {
     }
 
     fn responses(&mut self, top: &Members<'_>) -> Read {
-        self.turn.is_cut_off = word(top, "status")?.is_some_and(|status| status != "completed");
+        let status = word(top, "status")?;
+        if matches!(status.as_deref(), Some("queued" | "in_progress")) {
+            return Err("it is not finished yet".into());
+        }
+        self.turn.is_cut_off = status.is_some_and(|status| status != "completed");
         required(top, "output")?;
         for raw in list(top, "output")? {
             let item = object(raw, "an item of `output`")?;

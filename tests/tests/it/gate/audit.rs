@@ -64,3 +64,14 @@ fn a_log_that_panics_denies() {
     let rig = Rig::with(card, Trust::Stated, |builder| builder.audit(sink));
     rig.denied(|| block_on(rig.chat.dispatch(pay(1))), "unavailable");
 }
+
+#[test]
+fn a_skill_is_recorded_when_it_is_first_loaded() {
+    let skills = json!({"paying": {"tools": ["pay"]}});
+    let rig = Rig::new(json!({"name": "c", "tools": [pay_tool(json!({}))], "skills": skills}));
+    for _ in 0..2 {
+        capcard::block_on(rig.chat.load_skill("paying")).unwrap();
+    }
+    let [record] = &rig.log.records()[..] else { panic!("not one record") };
+    assert_eq!((record.kind.as_str(), record.note.as_deref()), ("skill", Some("paying")));
+}

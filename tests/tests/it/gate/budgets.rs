@@ -124,3 +124,12 @@ fn a_counter_agrees_with_a_plain_list_of_spends() {
         }
     }
 }
+
+#[test]
+fn a_tiny_charge_leaves_the_counter_its_digits() {
+    let budgets = json!({"b": {"of": "args.amount", "max": 1000}});
+    let rig = Rig::new(json!({"name": "c", "tools": [pay_tool(json!({}))], "budgets": budgets}));
+    rig.allows(pay(1e-28));
+    rig.allows(pay(999));
+    rig.denies(pay(1), "budget_exceeded");
+}

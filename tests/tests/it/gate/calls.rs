@@ -163,3 +163,45 @@ fn a_lock_that_cannot_be_evaluated_denies_after_the_rules() {
     rig.denies(pay(5), "five");
     rig.denies(pay(10), "rule_error");
 }
+
+#[test]
+fn arguments_under_another_key_do_not_run_on_defaults() {
+    let args = json!({"properties": {"limit": {"type": "integer", "default": 9}}});
+    let tools = json!([{"name": "list", "args": args}, {"name": "ping"}]);
+    let rig = Rig::new(json!({"name": "c", "denied": ["shell"], "tools": tools}));
+    rig.denies(r#"{"name": "list", "kwargs": {"limit": 1}}"#, "bad_arguments");
+    rig.denies(r#"{"name": "list", "limit": 1}"#, "bad_arguments");
+    rig.denies(r#"{"name": "list", "method": "prompts/get"}"#, "malformed_call");
+    assert_eq!(rig.allows(r#"{"name": "list", "id": "call_1"}"#), json!({"limit": 9}));
+    assert_eq!(rig.allows(r#"{"name": "ping", "thought": "why not"}"#), json!({}));
+    rig.denies(r#"{"name": "list", "arguments": {"limit": 1e999}}"#, "bad_arguments");
+    rig.denies(r#"{"name": "shell", "arguments": {"limit": 1e999}}"#, "denied");
+}
+
+#[test]
+fn defaults_come_from_the_branch_that_fits() {
+    let branch = |kind: &str, speed: u8| {
+        json!({"type": "object", "required": ["kind"], "properties": {
+            "kind": {"const": kind}, "speed": {"type": "integer", "default": speed},
+        }})
+    };
+    let args = json!({"properties": {"by": {"oneOf": [branch("air", 9), branch("sea", 1)]}}});
+    let rig = Rig::new(json!({"name": "c", "tools": [{"name": "ship", "args": args}]}));
+    for (by, speed) in [(json!({"kind": "air"}), 9), (json!({"kind": "sea", "speed": null}), 1)] {
+        assert_eq!(rig.allows(call("ship", json!({"by": by})))["by"]["speed"], speed);
+    }
+}
+
+#[test]
+fn a_clock_that_panics_denies() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    static IS_BROKEN: AtomicBool = AtomicBool::new(false);
+    let clock = || {
+        assert!(!IS_BROKEN.load(Ordering::Relaxed), "the clock is broken");
+        std::time::SystemTime::now()
+    };
+    let card = json!({"name": "c", "tools": [{"name": "ping"}]});
+    let rig = Rig::with(card, capcard::Trust::Stated, |builder| builder.clock(clock));
+    IS_BROKEN.store(true, Ordering::Relaxed);
+    rig.denies(call("ping", json!({})), "unavailable");
+}

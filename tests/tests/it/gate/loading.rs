@@ -185,3 +185,21 @@ fn a_card_loads_the_same_however_it_is_saved() {
         "too-large"
     );
 }
+
+#[test]
+fn what_could_never_apply() {
+    let with_x = |x: Value| with_tool(json!({"args": object(json!({"x": x}))}));
+    refused(with_x(json!({"type": "string", "maximum": 5})), "invalid-schema", "for numbers");
+    refused(
+        with_x(json!({"type": ["array", "null"], "pattern": "^a"})),
+        "invalid-schema",
+        "strings",
+    );
+    let either = json!({"type": ["string", "integer"], "maximum": 5, "maxLength": 5});
+    Card::parse(&with_x(either).to_string()).unwrap();
+    let rows = json!({"type": "array", "items": object(json!({"id": {"type": "string"}}))});
+    let remembers = json!({"result": rows, "remember": {"ids": "result"}});
+    refused(with_tool(remembers), "type-mismatch", "pick a field");
+    let spaced = json!({"args": ["path"], "paths": ["path"], "pathDeny": ["*.{pem, key}"]});
+    refused(with_tool(spaced), "invalid-value", "has a space");
+}

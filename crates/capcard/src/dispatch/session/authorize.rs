@@ -29,7 +29,7 @@ impl Session {
     }
 
     /// Runs the call of an approved ticket of this session, after checking it all again.
-    /// A ticket that nobody has answered stays pending.
+    /// A ticket that nobody has answered stays pending for as long as its call would ask.
     pub async fn redeem(&self, ticket: &str) -> Outcome {
         run(self.authorize_ticket(ticket).await).await
     }

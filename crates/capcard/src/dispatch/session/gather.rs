@@ -144,7 +144,7 @@ impl Session {
         for _ in 0..MOST_ATTEMPTS {
             let need = {
                 let (trace, fetched) = (self.trace(true, &row), &gathered.fetched);
-                let scene = self.scene(bound, &row, self.gate().books.now());
+                let scene = self.scene(bound, &row, self.gate().books.try_now()?);
                 let scene = Scene { trace: trace.as_deref(), fetched, ..scene };
                 match decide::remember(&scene, tool, &passage.call.arguments, result) {
                     Ok(memories) => {

@@ -90,11 +90,18 @@ impl Session {
     /// Makes a skill's tools callable.
     pub async fn load_skill(&self, skill: &str) -> Result<(), SessionError> {
         self.as_parent()?;
-        if !self.bound().policy.skills.contains_key(skill) {
+        let policy = Arc::clone(&self.bound().policy);
+        if !policy.skills.contains_key(skill) {
             return Err(SessionError::UnknownSkill(skill.to_owned()));
         }
-        let name = skill.into();
-        self.update(move |_, row, _| row.version += u64::from(row.skills.insert(name))).await?;
+        let (key, name) = (Arc::clone(&self.shared.key), skill.to_owned());
+        let load = move |books: &Books, row: &mut SessionRow, changes: &mut Changes| {
+            if row.skills.insert(name.as_str().into()) {
+                row.version += 1;
+                changes.push_record(key.skill_record(books, &policy, name));
+            }
+        };
+        self.update(load).await?;
         self.transcribe_text("skill", skill);
         Ok(())
     }

@@ -18,6 +18,7 @@ use crate::dispatch::{Context, Outcome, Permit};
 use crate::policy::Policy;
 use crate::state::{Admission, Admitted, Books, Effect, Entered, Passage, keys};
 use crate::store::{RunState, SessionRow, StoreError};
+use crate::time::Moment;
 use crate::verdict::{Cause, Check};
 use crate::{Call, CheckedPath, Ticket, Verdict, reason};
 
@@ -85,7 +86,8 @@ impl Session {
                 *passage = self.passage(&bound.policy, request, passage.began);
                 gathered = Gathered::default();
             }
-            let found = match self.judge(passage, &bound, &basis, &gathered) {
+            let now = self.gate().books.try_now()?;
+            let found = match self.judge(passage, (&bound, &basis), &gathered, now) {
                 Ok(found) => found,
                 Err(need) => {
                     self.meet(need, (&bound, &basis), &mut gathered).await?;
@@ -143,9 +145,9 @@ impl Session {
     fn judge(
         &self,
         passage: &Passage,
-        bound: &Bound,
-        row: &SessionRow,
+        (bound, row): (&Bound, &SessionRow),
         gathered: &Gathered,
+        now: Moment,
     ) -> Result<Judgement, Need> {
         let trace = self.trace(passage.call.uses_trace(&bound.policy), row);
         let scene = Scene {
@@ -154,7 +156,7 @@ impl Session {
             source: passage.source.as_deref(),
             locking: Locking::Holding(gathered.lock.as_ref().map(|held| held.value.as_str())),
             is_counted: passage.is_counted,
-            ..self.scene(bound, row, self.gate().books.now())
+            ..self.scene(bound, row, now)
         };
         judge(&scene, &passage.call)
     }

@@ -99,7 +99,7 @@ impl Session {
             };
             let mut gathered = Gathered::default();
             for _ in 0..MOST_ATTEMPTS {
-                let now = self.gate().books.now();
+                let now = self.gate().books.try_now()?;
                 let judged = {
                     let trace = self.trace(prepared.uses_trace(&bound.policy), &row);
                     let (trace, fetched) = (trace.as_deref(), &gathered.fetched);

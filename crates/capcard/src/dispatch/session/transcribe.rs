@@ -134,8 +134,10 @@ impl Session {
     /// Records a `user`, `document` or `skill` event.
     pub(super) fn transcribe_text(&self, kind: &'static str, text: &str) {
         let books = &self.gate().books;
-        if let Some(recorder) = &books.recorder {
-            self.draft(recorder.reserve(), books.now()).add(kind, text);
+        if let Some(recorder) = &books.recorder
+            && let Ok(now) = books.try_now()
+        {
+            self.draft(recorder.reserve(), now).add(kind, text);
         }
     }
 
@@ -161,6 +163,10 @@ impl Session {
             (Origin::Call { call, was_asked }, Some(cited)) if was_asked || counts_calls => {
                 draft.add_call(call);
                 draft.add("answer", answer(cited.is_rejected));
+                // A later call may be refused for this answer.
+                if was_asked && issued.is_none() {
+                    draft.add("as", cited.ticket);
+                }
             }
             (_, Some(cited)) => draft.add(answer(cited.is_rejected), cited.ticket),
             (Origin::Call { call, .. } | Origin::Redemption { call: Some(call), .. }, None) => {

@@ -77,7 +77,12 @@ impl Names<'_> {
             nodes: 0,
             gave_up: false,
         };
-        let expr = checker.expect(&parsed.tree, wanted, &quoted(key)).0;
+        let (expr, kind) = checker.expect(&parsed.tree, wanted, &quoted(key));
+        if site.result.is_some() && !kind.holds_text_or_numbers() {
+            let message = "`remember` keeps strings and numbers, and this list has none".into();
+            let problem = checker.problem("type-mismatch", &parsed.tree, message);
+            checker.fail(problem.help("pick a field, as in `result.map(p, p.id)`"));
+        }
         let is_whole = !checker.gave_up;
         (is_whole && problems.count() == before)
             .then(|| Expression { text: parsed.text.clone(), expr })

@@ -5,10 +5,12 @@ mod injectable_write;
 mod invalid_default;
 mod missing_lock;
 mod missing_write_flags;
+mod no_effect;
 mod nothing_allowed;
 mod nothing_denied;
 mod open_arguments;
 mod optional_without_has;
+mod rule_on_path;
 mod self_editing_card;
 mod shadowed_allow;
 mod shell_tool;
@@ -39,8 +41,10 @@ pub(super) const ALL: &[Lint] = &[
     shell_tool::LINT,
     unguarded_path::LINT,
     unguarded_url::LINT,
+    rule_on_path::LINT,
     splittable_cap::LINT,
     unreachable_rule::LINT,
+    no_effect::LINT,
     shadowed_allow::LINT,
     self_editing_card::LINT,
     write_marked_read::LINT,

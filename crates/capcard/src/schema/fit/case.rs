@@ -239,6 +239,15 @@ impl<'a> Want<'a> {
         self.kinds() == Kinds::JSON && !self.has("type") && !self.has("properties")
     }
 
+    /// Whether it has fields, and is no variant of an enum, which may leave out another's.
+    pub(super) fn is_struct(&self) -> bool {
+        let is_variant = self.all("oneOf").chain(self.all("anyOf")).any(|branches| {
+            let is_null = |branch: &&Value| branch.get("type").is_some_and(|kind| kind == "null");
+            branches.as_array().into_iter().flatten().filter(|it| !is_null(it)).count() > 1
+        });
+        self.names().next().is_some() && !is_variant
+    }
+
     pub(super) fn kinds(&self) -> Kinds {
         let named = |name| match name {
             "null" => Kinds::NULL,

@@ -53,6 +53,17 @@ fn under(step: &str, mut gaps: Vec<Gap>) -> Vec<Gap> {
     gaps
 }
 
+/// A serde default that says more than "not given".
+fn own_default<'a>(wanted: &[&'a Value]) -> Option<&'a Value> {
+    wanted.iter().filter_map(|part| part.get("default")).find(|default| match default {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(members) => !members.is_empty(),
+        Value::Bool(_) | Value::Number(_) => true,
+    })
+}
+
 /// A member whose value picks the variant of a tagged enum, and one of its values.
 type Tag<'a> = (&'a str, &'a Value);
 
@@ -183,6 +194,14 @@ impl<'a> Comparison<'a> {
                 found = if wanted.contains(&&Value::Bool(false)) {
                     gap("the card lets it through, but the handler's type has no such field and \
                          denies unknown ones; add the field, or take it off the card")
+                } else if wanted.is_empty() && want.is_struct() {
+                    gap("the card lets it through, but the handler's type would drop it unseen; \
+                         add the field, or take it off the card")
+                } else if let Some(own) = own_default(&wanted).filter(|_| !offer.always_has(name)) {
+                    gap(format!(
+                        "the handler's type gives it the default {own}, which no rule would see; \
+                         give it a `default` on the card, or make the field an `Option`"
+                    ))
                 } else {
                     self.position(&offered, &wanted)
                 };

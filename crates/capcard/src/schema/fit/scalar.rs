@@ -161,6 +161,9 @@ fn numbers(offer: &Offer<'_>, want: &Want<'_>) -> Vec<String> {
                 .to_owned(),
         );
     }
+    if want.all("format").any(|format| format == "float") {
+        gaps.push("an `f32` would round the number that was checked; use an `f64`".to_owned());
+    }
     let (offered, taken) = (Bound::written(offer, is_whole(offer)), Bound::of_type(want));
     let ends = [
         (offered.0, taken.0, -1.0, "smaller", ["exclusiveMinimum", "minimum"]),

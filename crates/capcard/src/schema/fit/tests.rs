@@ -136,9 +136,27 @@ struct Strict {
 }
 
 #[test]
-fn unknown_fields_matter_only_where_denied() {
+fn a_type_changes_nothing_that_was_checked() {
+    fn hundred() -> u64 {
+        100
+    }
+    #[derive(JsonSchema)]
+    struct Paged {
+        #[serde(default = "hundred")]
+        limit: u64,
+    }
+    let limit = json!({"type": "integer", "minimum": 0});
+    misses::<Paged>(json!({"type": "object", "properties": {"limit": limit}}), "x.limit", "100");
+    fits::<Paged>(object(json!({"limit": limit})));
+    misses::<f32>(json!({"type": "number"}), "x", "`f64`");
+}
+
+#[test]
+fn every_declared_name_needs_a_field() {
     let text = json!({"type": "string"});
-    fits::<One<String>>(object(json!({"x": text, "ignored": text})));
+    let with_spare = object(json!({"x": text, "spare": text}));
+    misses::<One<String>>(with_spare.clone(), "x.spare", "drop it");
+    misses::<Option<One<String>>>(with_spare, "x.spare", "drop it");
     fits::<Strict>(object(json!({"a": text})));
     misses::<Strict>(object(json!({"a": text, "b": text})), "x.b", "denies unknown");
     let open = json!({"type": "object", "additionalProperties": text});

@@ -31,7 +31,7 @@ pub(super) struct Args {
     #[command(flatten)]
     scope: Scope,
     /// Only records of this kind
-    #[arg(long, value_parser = ["decision", "outcome", "answer", "settlement"])]
+    #[arg(long, value_parser = ["decision", "outcome", "answer", "settlement", "skill"])]
     kind: Option<String>,
     /// Only decisions with this verdict
     #[arg(long, value_parser = ["allow", "needs_approval", "deny"])]
@@ -107,6 +107,7 @@ fn print(out: &mut impl Write, logged: &Logged, format: Format) -> io::Result<()
         (RecordKind::Answer, Some(Decision::Allow), _) => "approved".to_owned(),
         (RecordKind::Answer, ..) => "rejected".to_owned(),
         (RecordKind::Settlement, _, outcome) => format!("settled: {outcome}"),
+        (RecordKind::Skill, ..) => "skill loaded".to_owned(),
         (_, decision, outcome) => decision.map_or(outcome, |it| it.as_str()).to_owned(),
     };
     let reason = record.reason.as_deref().filter(|&reason| reason != capcard::reason::OK);
