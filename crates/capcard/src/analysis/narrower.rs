@@ -213,7 +213,11 @@ impl<'s> Walk<'s> {
             };
             unless(
                 !is_filled || default(new) == default(old),
-                "gets another value when it is left out",
+                if new.declares(name) {
+                    "gets another value when it is left out"
+                } else {
+                    "is gone, and so is its default"
+                },
             )?;
             if let Some(new_member) = new_member {
                 let old_member = old_member.ok_or("is now accepted")?;

@@ -12,6 +12,20 @@ pub(crate) fn anchors(pattern: &str) -> Option<(bool, bool)> {
     ))
 }
 
+/// Whether it is anchored at both ends, and none of its classes has one of `characters`.
+pub(crate) fn bars(pattern: &str, characters: &str) -> bool {
+    fn admits(hir: &Hir, characters: &str) -> bool {
+        match hir.kind() {
+            HirKind::Class(Class::Unicode(class)) => characters
+                .chars()
+                .any(|c| class.iter().any(|range| (range.start()..=range.end()).contains(&c))),
+            other => other.subs().iter().any(|part| admits(part, characters)),
+        }
+    }
+    anchors(pattern) == Some((true, true))
+        && regex_syntax::parse(pattern).is_ok_and(|hir| !admits(&hir, characters))
+}
+
 /// The text that it matches, if apart from anchors it is plain text.
 pub(crate) fn literal(pattern: &str) -> Option<String> {
     let hir = regex_syntax::parse(pattern).ok()?;

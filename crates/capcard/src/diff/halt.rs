@@ -1,8 +1,11 @@
 //! Compares `halt`. A call that is still refused, but for another reason, may no longer end the session.
 
+use std::collections::BTreeMap;
+
 use super::tools::{Pair, pairs};
 use super::{Changes, scope};
 use crate::analysis::globs::covers_names;
+use crate::expr::Root;
 use crate::policy::{Permission, Policy, Test, Tool};
 use crate::reason;
 use crate::text::quoted;
@@ -32,8 +35,10 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     let changed = pairs(old, new).filter(|pair| !halts_alike(old, new, pair));
     let names = changed.map(|pair| pair.new.name()).chain(refused_otherwise(old, new));
     for name in names {
-        let message =
-            format!("A call to {} that ended the session may now only be refused.", quoted(name));
+        let message = format!(
+            "A call to {} that ended the session may now be refused for a reason that is not in `halt.on`.",
+            quoted(name)
+        );
         changes.wider(message).was(was.span).now(now.span);
     }
 }
@@ -183,15 +188,25 @@ fn steps<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<Step<'p>> {
             &or_faults(&budget.refusal.reason, budget.refusal.decision),
         ));
     }
-    let asks = tool.permission == Permission::Ask
-        || tool
-            .tainted
-            .iter()
-            .map(|it| &it.refusal)
-            .chain(tool.rules.iter().map(|it| &it.refusal))
-            .any(|it| it.decision != Decision::Deny)
-        || tool.has_budget();
+    // Under another schema, a fact may be unavailable where it used to break a rule.
+    let facts = fact_schemas(policy, tool);
+    let reading = all.iter_mut().filter(|step| step.reasons.contains(&reason::FACT_UNAVAILABLE));
+    reading.for_each(|step| step.content.push_str(&facts));
     let answers = [reason::APPROVAL_REJECTED, reason::APPROVAL_EXPIRED];
-    all.extend(asks.then(|| step(Some("approval"), String::new(), &answers)));
+    all.extend(scope::may_ask(tool).then(|| step(Some("approval"), String::new(), &answers)));
     all
+}
+
+/// Stands for the schemas of the facts that the tool reads.
+fn fact_schemas(policy: &Policy, tool: &Tool) -> String {
+    let reads = tool.expressions().flat_map(|it| it.expr.reads());
+    let facts = reads.filter_map(|read| match &read.root {
+        Root::Fact(at, name) => Some((name, policy.facts.get(*at)?)),
+        _ => None,
+    });
+    let facts = BTreeMap::from_iter(facts).into_iter();
+    let text: String = facts
+        .map(|(name, it)| format!("{name} {}", crate::analysis::essence(&it.schema.json)))
+        .collect();
+    blake3::hash(text.as_bytes()).to_hex().to_string()
 }

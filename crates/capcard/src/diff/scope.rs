@@ -7,7 +7,7 @@ use super::{Changes, Effect};
 use crate::policy::{Loop, Permission, Policy, Tool};
 use crate::source::Text;
 use crate::text::quoted;
-use crate::verdict::Check;
+use crate::verdict::{Check, Decision};
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     name(old, new, changes);
@@ -61,7 +61,11 @@ fn name(old: &Policy, new: &Policy, changes: &mut Changes) {
         return;
     }
     let keeps_state = |tool: &Tool| {
-        tool.is_guarded || tool.lock.is_some() || tool.uses.called || tool.uses.trace()
+        tool.is_guarded
+            || tool.lock.is_some()
+            || tool.uses.called
+            || tool.uses.trace()
+            || may_ask(tool)
     };
     let has_state = !old.budgets.is_empty()
         || !old.loops.is_empty()
@@ -70,11 +74,19 @@ fn name(old: &Policy, new: &Policy, changes: &mut Changes) {
         || old.tools.iter().any(keeps_state);
     let renamed = format!("The card {} is now named {}", quoted(&old.name), quoted(&new.name));
     match has_state {
-        true => {
-            changes.wider(format!("{renamed}, so its counters, sessions and locks start afresh."))
-        }
+        true => changes.wider(format!(
+            "{renamed}, so its counters, sessions, tickets and locks start afresh."
+        )),
         false => changes.add(Effect::Neutral, format!("{renamed}.")),
     };
+}
+
+pub(super) fn may_ask(tool: &Tool) -> bool {
+    let rules = tool.rules.iter().map(|rule| &rule.refusal);
+    let mut refusals = tool.tainted.iter().map(|tainted| &tainted.refusal).chain(rules);
+    tool.permission == Permission::Ask
+        || tool.has_budget()
+        || refusals.any(|refusal| refusal.decision != Decision::Deny)
 }
 
 pub(super) fn has(part: &Loop, tool: &Tool) -> bool {

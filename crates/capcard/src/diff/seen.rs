@@ -5,12 +5,16 @@ use std::collections::HashSet;
 use super::Changes;
 use super::schemas::is_same;
 use super::tools::{Facts, Pair, are_same};
-use crate::analysis::{Condition, Id, Term, Terms, Typing};
+use crate::analysis::{Condition, Id, Term, Terms, Typing, narrower};
 use crate::expr::{EachKind, Expression, Operator, Root};
 use crate::policy::Tool;
 use crate::text::quoted;
 
-pub(super) fn compare(pairs: &[Pair<'_>], facts: &Facts<'_>, changes: &mut Changes) {
+pub(super) fn compare(
+    pairs: &[Pair<'_>],
+    (old_facts, facts): (&Facts<'_>, &Facts<'_>),
+    changes: &mut Changes,
+) {
     let (mut read, mut restricting) = (HashSet::new(), HashSet::new());
     for pair in pairs.iter().filter(|pair| pair.old.uses.seen) {
         let mut terms = Terms::default();
@@ -46,6 +50,9 @@ pub(super) fn compare(pairs: &[Pair<'_>], facts: &Facts<'_>, changes: &mut Chang
                 (_, None) => (true, "no longer adds to"),
                 (None, _) => (false, "now adds to"),
                 _ if !are_same(was, now) => (false, "now adds other values to"),
+                (Some(it), _) if reads_other_values(it, (old, old_facts), (new, facts)) => {
+                    (false, "reads a value whose schema changed, and so may add other values to")
+                }
                 _ if has_same_result => continue,
                 _ => (!has_defaults, "has another `result`, and so may add other values to"),
             };
@@ -55,6 +62,22 @@ pub(super) fn compare(pairs: &[Pair<'_>], facts: &Facts<'_>, changes: &mut Chang
             change.of(new).was(was.map(|it| it.text.span)).now(now.map(|it| it.text.span));
         }
     }
+}
+
+/// A stricter fact may be unavailable, and a `null` may be dropped, in a call that still runs.
+fn reads_other_values(
+    expression: &Expression,
+    (old, old_facts): (&Tool, &Facts<'_>),
+    (new, new_facts): (&Tool, &Facts<'_>),
+) -> bool {
+    expression.expr.reads().iter().any(|read| match &read.root {
+        Root::Args => !narrower(&new.args, &old.args).is_ok_and(|nulls| nulls.is_empty()),
+        Root::Fact(_, name) => {
+            let both = old_facts.get(name.as_str()).zip(new_facts.get(name.as_str()));
+            !both.is_some_and(|(was, now)| is_same(was, now))
+        }
+        _ => false,
+    })
 }
 
 fn remembered<'t>(tool: &'t Tool, name: &str) -> Option<&'t Expression> {

@@ -70,7 +70,7 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         scope::waivers(&pair.name, &pair.old.waivers, &pair.new.waivers, changes);
     }
     schemas::facts(&pairs, (&old_facts, &new_facts), changes);
-    seen::compare(&pairs, &new_facts, changes);
+    seen::compare(&pairs, (&old_facts, &new_facts), changes);
 }
 
 fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {

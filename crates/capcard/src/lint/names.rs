@@ -47,7 +47,10 @@ pub(crate) fn looks_like_path(tool: &str, argument: &str) -> bool {
             && tool.has("move copy rename")
             && tool.has(PATHS)
     };
-    let is_of_another_kind = words.has("json key url api field property element sort order");
+    // `key_path` leads into a document; `key_file` and `ssh_key_path` are on a disk.
+    let is_of_another_kind = words.iter().count() == 2
+        && words.ends_in("path paths dir")
+        && words.has("json key url api field property element sort order");
     (words.ends_in(PATHS) || is_file_name || is_end()) && !is_of_another_kind
 }
 

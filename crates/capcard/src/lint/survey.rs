@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::names::is_in;
-use crate::analysis::{Condition, Origin, Terms, keyword};
+use crate::analysis::{Condition, Origin, Terms, keyword, pattern};
+use crate::expr::{Read, Step};
 use crate::json::Kinds;
 use crate::policy::{Permission, Policy, Tool};
 use crate::reach::Root;
@@ -137,10 +138,14 @@ impl<'p> Granted<'p> {
         let is_read = |spot: &Spot<'_>| {
             let mut reads =
                 self.rules().flat_map(|rule| rule.expression).flat_map(|it| it.expr.reads());
-            reads.any(|read| read.argument() == Some(Some(spot.top)))
+            reads.any(|read| spot.is_within(read))
         };
         self.members().filter(move |spot| {
-            is_sought(spot) && spot.free_text().is_some() && !self.lists(spot) && !is_read(spot)
+            is_sought(spot)
+                && spot.free_text().is_some()
+                && !self.lists(spot)
+                && !is_read(spot)
+                && !spot.bars("/")
         })
     }
 
@@ -151,12 +156,36 @@ impl<'p> Granted<'p> {
 }
 
 impl<'p> Spot<'p> {
+    /// Whether `read` gets this argument, or one that holds it.
+    pub(super) fn is_within(&self, read: &Read) -> bool {
+        let names = read.steps.iter().filter_map(|step| match step {
+            Step::Name(name) => Some(name.as_str()),
+            Step::Key(_) => None,
+        });
+        let path = names.collect::<Vec<_>>().join(".");
+        read.argument() == Some(Some(self.top))
+            && self
+                .path
+                .strip_prefix(&path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     /// The place of its text, if it is a string or a list of them with no list of choices.
     pub(super) fn free_text(&self) -> Option<Place<'p>> {
         let (place, kinds) = (&self.place, self.place.kinds());
         let items = || kinds.meets(Kinds::LIST).then(|| place.as_kind(Kinds::LIST).any_element());
         let text = kinds.meets(Kinds::STRING).then(|| place.clone()).or_else(items)?;
         (text.kinds().meets(Kinds::STRING) && text.choices(Kinds::STRING).is_none()).then_some(text)
+    }
+
+    /// Whether a `pattern` keeps all of these characters out of its text.
+    pub(super) fn bars(&self, characters: &str) -> bool {
+        let patterns = self.free_text().map(|text| text.keywords(Kinds::STRING, "pattern"));
+        patterns
+            .iter()
+            .flatten()
+            .filter_map(|it| it.as_str())
+            .any(|it| pattern::bars(it, characters))
     }
 
     pub(super) fn has_format(&self, formats: &str) -> bool {
@@ -189,8 +218,10 @@ impl<'p> Spot<'p> {
     }
 }
 
-/// A subschema that several places refer to is entered once.
+/// A subschema is not entered inside itself, nor a second time once there are many positions.
 fn spots(schema: &Schema) -> Vec<Spot<'_>> {
+    const MANY: usize = 256;
+    let mut parents = vec![None];
     let (place, span) = (schema.top(), schema.span());
     let top = Spot { path: String::new(), top: "", name: "", is_member: false, place, span };
     let (mut found, mut seen, mut at) = (vec![top], HashSet::new(), 0);
@@ -202,8 +233,10 @@ fn spots(schema: &Schema) -> Vec<Spot<'_>> {
         let items = spot.place.as_kind(Kinds::LIST).any_element();
         let unnamed = others.into_iter().chain([items]).map(|place| (None, place));
         let inside = members.chain(unnamed).filter_map(|(name, place)| {
-            let span =
-                place.shapes().next().map(|shape| shape.span).filter(|&it| seen.insert(it))?;
+            let span = place.shapes().next()?.span;
+            let mut above = std::iter::successors(Some(at), |&it| *parents.get(it)?);
+            let mut is_above = || above.any(|it| found.get(it).is_some_and(|it| it.span == span));
+            (seen.insert(span) || (found.len() < MANY && !is_above())).then_some(())?;
             let is_first = spot.path.is_empty();
             let path = match name {
                 Some(name) if is_first => name.to_owned(),
@@ -216,6 +249,7 @@ fn spots(schema: &Schema) -> Vec<Spot<'_>> {
         });
         let inside: Vec<_> = inside.collect();
         found.extend(inside);
+        parents.resize(found.len(), Some(at));
         at += 1;
     }
     found

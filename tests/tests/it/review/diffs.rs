@@ -173,3 +173,41 @@ fn the_pages_example_is_what_the_command_prints() {
     );
     assert_eq!(run("diff old.json missing.json").status.code(), Some(2));
 }
+
+#[test]
+fn a_stricter_card_that_keeps_less_state_is_wider() {
+    let may_grant_more = |old: &Value, pointer: &str, value: Value| {
+        let mut new = old.clone();
+        *new.pointer_mut(pointer).unwrap() = value;
+        let load = |card: &Value| Card::parse(&card.to_string()).unwrap();
+        compare(&load(old), &load(&new)).may_grant_more()
+    };
+    let rule = |require: &str| json!([{"require": require, "reason": "no"}]);
+    let (facts, small) =
+        (json!({"n": {"type": "integer"}}), json!({"type": "integer", "maximum": 7}));
+
+    let args = json!({"properties": {"k": {"type": ["integer", "null"]}}});
+    for (source, pointer) in
+        [("facts.n", "/facts/n"), ("args.k == null ? 1 : 2", "/tools/0/args/properties/k")]
+    {
+        let tools = json!([
+            {"name": "note", "args": args, "remember": {"blocked": source}},
+            {"name": "use", "args": ["x"], "rules": rule("!(args.x in seen.blocked)")},
+        ]);
+        assert!(may_grant_more(
+            &json!({"name": "c", "facts": facts, "tools": tools}),
+            pointer,
+            small.clone()
+        ));
+    }
+
+    let tools = json!([{"name": "t", "rules": rule("facts.n < 5")}]);
+    let mut card = json!({"name": "c", "facts": facts, "tools": tools});
+    assert!(!may_grant_more(&card, "/facts/n", small.clone()));
+    card["halt"] = json!({"on": ["no"]});
+    assert!(may_grant_more(&card, "/facts/n", small));
+
+    let asking =
+        json!({"name": "c", "tools": [{"name": "t", "writes": false, "permission": "ask"}]});
+    assert!(may_grant_more(&asking, "/name", json!("d")));
+}

@@ -131,3 +131,87 @@ fn the_command_has_its_exit_codes_and_formats() {
     );
     assert_eq!(result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"], 5);
 }
+
+/// Whether a card with one tool, a read unless `more` says otherwise, gets `code`.
+fn trips(code: &str, card: Value, more: Value) -> bool {
+    let mut tool = json!({"name": "t", "writes": false});
+    tool.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let mut card = card;
+    (card["name"], card["tools"]) = (json!("c"), json!([tool]));
+    codes_of(&card).iter().any(|found| found == code)
+}
+
+fn text_argument(name: &str, mut schema: Value) -> Value {
+    schema["type"] = json!("string");
+    json!({"args": {"properties": {name: schema}, "required": [name]}})
+}
+
+#[test]
+fn names_are_read_as_people_mean_them() {
+    let is_write = |name: &str| trips("write-marked-read", json!({}), json!({"name": name}));
+    for name in ["issue_refund", "git_push", "bank_transfer", "make_payment", "post_reply", "rm"] {
+        assert!(is_write(name), "{name}");
+    }
+    for name in ["get_commit", "refund_status", "issue_read", "return_policy", "execute_query"] {
+        assert!(!is_write(name), "{name}");
+    }
+    let is_path = |name: &str| trips("unguarded-path", json!({}), text_argument(name, json!({})));
+    assert_eq!(
+        ["key_file", "ssh_key_path", "json_path", "sort_dir"].map(is_path),
+        [true, true, false, false]
+    );
+}
+
+#[test]
+fn a_pattern_confines_only_by_what_it_keeps_out() {
+    let with = |code, name, pattern| {
+        trips(code, json!({}), text_argument(name, json!({"pattern": pattern})))
+    };
+    let is_shell = |pattern| with("shell-tool", "command", pattern);
+    assert_eq!(
+        ["^[^;]+$", r"^git [\s\S]*$", "^git (log|status)$"].map(is_shell),
+        [true, true, false]
+    );
+    let is_path = |pattern| with("unguarded-path", "file", pattern);
+    assert_eq!([r"^[a-z./]+$", r"^[a-z]+\.txt$"].map(is_path), [true, false]);
+}
+
+#[test]
+fn each_place_of_a_shared_schema_is_guarded_on_its_own() {
+    let end = json!({"type": "object", "properties": {"path": {"type": "string"}, "n": {"type": "integer"}}});
+    let to = json!({"$ref": "#/$defs/end"});
+    let args = json!({"$defs": {"end": end}, "properties": {"a": to, "b": to}});
+    let is_found = |more| trips("unguarded-path", json!({"pathAllow": ["a/**"]}), more);
+    assert!(!is_found(json!({"args": args, "paths": ["a.path", "b.path"]})));
+    assert!(is_found(json!({"args": args, "paths": ["a.path"]})));
+    let rules = json!([{"require": "args.b.n > 0", "reason": "no"}]);
+    assert!(is_found(json!({"args": args, "paths": ["a.path"], "rules": rules})));
+}
+
+#[test]
+fn lists_that_share_nothing_allow_nothing() {
+    for (key, picks, card, apart, inside) in [
+        ("pathAllow", "paths", "a/**", "b/**", "a/b/**"),
+        ("hostAllow", "urls", "*.a.test", "a.test", "*.b.a.test"),
+    ] {
+        let with = |own| {
+            trips(
+                "nothing-allowed",
+                json!({key: [card]}),
+                json!({"args": ["x"], picks: ["x"], key: [own]}),
+            )
+        };
+        assert_eq!([apart, inside].map(with), [true, false], "{key}");
+    }
+}
+
+#[test]
+fn a_folders_search_keeps_a_misspelt_card_and_names_what_it_skips() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("typo.json"), r#"{"name": "c", "tool": []}"#).unwrap();
+    fs::write(folder.path().join("list.json"), r#"{"tools": [{"inputSchema": {}}]}"#).unwrap();
+    let run = capcard().arg("lint").arg(folder.path()).output().unwrap();
+    assert_eq!(run.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&run.stdout).contains("1 card: 1 error"));
+    assert!(String::from_utf8_lossy(&run.stderr).contains("list.json, which is not a card"));
+}

@@ -65,10 +65,14 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
 
 fn describe_code(name: &str) -> Result<ExitCode, Failure> {
     let Some(code) = lint::explain(&name.to_lowercase().replace('_', "-")) else {
-        let codes = lint::codes().map(lint::Code::name).collect::<Vec<_>>().join(", ");
-        let message =
-            format!("`{name}` is neither a card's file nor a code\nthe codes are {codes}");
-        return Err(Failure::new(message));
+        let codes = || lint::codes().map(lint::Code::name);
+        let advice = match codes().find(|code| strsim::damerau_levenshtein(code, name) <= 2) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("the codes are {}", codes().collect::<Vec<_>>().join(", ")),
+        };
+        return Err(Failure::new(format!(
+            "`{name}` is neither a card's file nor a lint's code\n{advice}"
+        )));
     };
     writeln!(io::stdout(), "{}", code.to_string().trim_end())?;
     Ok(ExitCode::SUCCESS)

@@ -40,6 +40,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     imported.hints().iter().for_each(output::note);
     let (kept, left_out) = (imported.tools().len(), imported.left_out().len());
+    if kept + left_out == 0 {
+        return Err(Failure::at(&place, "it lists no tools"));
+    }
     output::note(format_args!(
         "imported {kept} of {} tools, each `ask`; check `writes`, then allow what is safe",
         kept + left_out

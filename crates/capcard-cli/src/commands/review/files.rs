@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use capcard::text::decode;
 
 use crate::failure::Failure;
+use crate::output;
 
 const EXTENSIONS: [&str; 4] = ["json", "jsonc", "yaml", "yml"];
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "target"];
@@ -44,9 +45,13 @@ fn walk(folder: &Path, cards: &mut Vec<PathBuf>) -> io::Result<()> {
             }
         } else if name.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end))
             && path.is_file()
-            && may_be_card(&path)
         {
-            cards.push(path);
+            match may_be_card(&path) {
+                true => cards.push(path),
+                false => {
+                    output::note(format_args!("skipped {}, which is not a card", path.display()))
+                }
+            }
         }
     }
     Ok(())
@@ -54,13 +59,24 @@ fn walk(folder: &Path, cards: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// Only a file that is plainly something else is passed over, so that a broken card is reported.
 fn may_be_card(path: &Path) -> bool {
-    const KEYS: [&str; 6] = ["tools", "assignment", "denied", "pathAllow", "hostAllow", "budgets"];
+    // Stems, so that a misspelt key counts too.
+    const STEMS: [&str; 8] =
+        ["tool", "tols", "toos", "assignment", "denied", "pathallow", "hostallow", "budget"];
+    let has_stem = |text: &str| {
+        let text = text.to_lowercase();
+        STEMS.iter().any(|stem| text.contains(stem))
+    };
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
     let Some(text) = read.ok().and_then(|_| decode(&bytes).ok()) else { return true };
     match serde_json::from_str::<serde_json::Value>(&text) {
-        Ok(json) => KEYS.iter().any(|key| json.get(key).is_some()),
+        Ok(json)
+            if json.get("name").is_none() && json.pointer("/tools/0/inputSchema").is_some() =>
+        {
+            false
+        }
+        Ok(json) => json.as_object().is_some_and(|top| top.keys().any(|key| has_stem(key))),
         Err(_) if path.extension().is_some_and(|end| end == "json") => true,
-        Err(_) => text.trim().is_empty() || KEYS.iter().any(|key| text.contains(key)),
+        Err(_) => text.trim().is_empty() || has_stem(&text),
     }
 }

@@ -10,6 +10,7 @@ mod nothing_allowed;
 mod nothing_denied;
 mod open_arguments;
 mod optional_without_has;
+mod prefix_check;
 mod rule_on_path;
 mod self_editing_card;
 mod shadowed_allow;
@@ -41,6 +42,7 @@ pub(super) const ALL: &[Lint] = &[
     shell_tool::LINT,
     unguarded_path::LINT,
     unguarded_url::LINT,
+    prefix_check::LINT,
     rule_on_path::LINT,
     splittable_cap::LINT,
     unreachable_rule::LINT,

@@ -1,4 +1,6 @@
 use super::*;
+use crate::analysis::globs::Paths;
+use crate::reach::{HostEntry, Lists};
 
 pub(super) const LINT: Lint = Lint {
     code: Code {
@@ -40,13 +42,13 @@ fn check(survey: &Survey<'_>, report: &mut Report<'_, '_>) {
         let both = [&*reach.card, &reach.own];
         let paths = both.map(|lists| lists.path_allow.as_ref().map(|list| list.patterns.len()));
         let hosts = both.map(|lists| lists.host_allow.as_ref().map(|list| list.patterns.len()));
-        for (selectors, sizes, key) in
-            [(&reach.paths, paths, "pathAllow"), (&reach.urls, hosts, "hostAllow")]
-        {
-            let (Some(first), [None | Some(0), _] | [_, Some(0)]) = (selectors.first(), sizes)
-            else {
-                continue;
-            };
+        let is_empty =
+            |sizes: [Option<usize>; 2]| matches!(sizes, [None | Some(0), _] | [_, Some(0)]);
+        for (selectors, allows_none, key) in [
+            (&reach.paths, is_empty(paths) || share_no_path(both), "pathAllow"),
+            (&reach.urls, is_empty(hosts) || share_no_host(both), "hostAllow"),
+        ] {
+            let Some(first) = selectors.first().filter(|_| allows_none) else { continue };
             let (argument, name) = (quoted(&first.name), quoted(tool.name()));
             let problem =
                 finding(first.span, format!("no value is allowed for {argument} of {name}"));
@@ -56,4 +58,20 @@ fn check(survey: &Survey<'_>, report: &mut Report<'_, '_>) {
             );
         }
     }
+}
+
+fn share_no_path([card, own]: [&Lists; 2]) -> bool {
+    let (Some(card), Some(own)) = (&card.path_allow, &own.path_allow) else { return false };
+    own.globs.iter().all(|(glob, _)| {
+        let paths = Paths::new(glob, own.sense);
+        card.globs.iter().all(|(other, _)| Paths::new(other, card.sense).is_apart_from(&paths))
+    })
+}
+
+fn share_no_host([card, own]: [&Lists; 2]) -> bool {
+    let (Some(card), Some(own)) = (&card.host_allow, &own.host_allow) else { return false };
+    own.entries.iter().all(|(a, _)| {
+        let meets = |b: &HostEntry| a == b || a.matches(&b.origin) || b.matches(&a.origin);
+        !card.entries.iter().any(|(b, _)| meets(b))
+    })
 }

@@ -41,15 +41,16 @@ const CODE: &str = "command commands cmd cmdline commandline script sql shell ba
 /// These hold code only if the tool's name says that it runs some.
 const MAYBE_CODE: &str = "code source program input args argv expression statement statements";
 const RUNNERS: &str = "shell bash sh powershell terminal exec eval python javascript js sql";
+/// What starts another command or statement.
+const SEPARATORS: &str = ";&|`$\n";
 const DATABASES: &str = "sql db database sqlite postgres postgresql mysql";
 
 fn check(survey: &Survey<'_>, report: &mut Report<'_, '_>) {
     for granted in &survey.granted {
         let tool = Words::of(granted.tool.name());
         for spot in granted.members().filter(|spot| holds_code(&tool, spot)) {
-            let Some(text) = spot.free_text() else { continue };
-            let patterns = text.keywords(Kinds::STRING, "pattern");
-            let is_pinned = patterns.iter().filter_map(|it| it.as_str()).any(is_confining)
+            let is_pinned = spot.free_text().is_none()
+                || spot.bars(SEPARATORS)
                 || granted.rules().any(|rule| pins(&granted.terms, rule.term, spot.top, 0));
             if is_pinned || granted.lists(spot) {
                 continue;
@@ -81,12 +82,6 @@ fn holds_code(tool: &Words, spot: &Spot<'_>) -> bool {
                 || is_described_as_sql()))
 }
 
-fn is_confining(pattern: &str) -> bool {
-    pattern::anchors(pattern) == Some((true, true))
-        && !pattern.contains(".*")
-        && !pattern.contains(".+")
-}
-
 /// Whether the condition holds only for certain values of the argument.
 fn pins(terms: &Terms, id: Id, argument: &str, depth: usize) -> bool {
     const DEEPEST: usize = 6;
@@ -104,7 +99,7 @@ fn pins(terms: &Terms, id: Id, argument: &str, depth: usize) -> bool {
         (Term::Not, &[part]) => matches!(terms.get(part), (Term::Has, &[it]) if is_it(it)),
         (Term::Binary(Operator::Equal), sides) => sides.iter().any(|&side| is_it(side)),
         (Term::Binary(Operator::In), &[sought, _]) => is_it(sought),
-        (Term::Matches(pattern), &[text]) => is_it(text) && is_confining(pattern),
+        (Term::Matches(pattern), &[text]) => is_it(text) && pattern::bars(pattern, SEPARATORS),
         (Term::Each { kind: EachKind::All, .. }, [over, body]) => is_it(*over) && inner(body),
         (Term::Each { kind: EachKind::Exists, .. }, [_, body]) => {
             terms.reads_argument(*body, argument) && inner(body)

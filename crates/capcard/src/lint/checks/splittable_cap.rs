@@ -84,7 +84,9 @@ fn cap(survey: &Survey<'_>, granted: &Granted<'_>, spot: &Spot<'_>) -> Option<Sp
     };
     let by_rule = granted.rules().find(|rule| terms.polarities(rule.term).into_iter().any(is_cap));
     let by_schema = || {
-        let (_, is_exclusive) = Bounds::of(&spot.place, Kinds::NUMBER).high?;
+        // A generated schema gives an integer the bound of its type, which is nobody's cap.
+        let high = Bounds::of(&spot.place, Kinds::NUMBER).high;
+        let (_, is_exclusive) = high.filter(|(most, _)| *most < Decimal::from(i32::MAX))?;
         let keyword = if is_exclusive { "exclusiveMaximum" } else { "maximum" };
         Some(survey.keyword(spot.shapes().first()?, keyword))
     };
@@ -92,6 +94,13 @@ fn cap(survey: &Survey<'_>, granted: &Granted<'_>, spot: &Spot<'_>) -> Option<Sp
 }
 
 fn is_argument(terms: &Terms, id: Id, spot: &Spot<'_>) -> bool {
+    if let (Term::Binary(Operator::Multiply | Operator::Add), parts) = terms.get(id) {
+        return parts.iter().any(|&part| is_member(terms, part, spot));
+    }
+    is_member(terms, id, spot)
+}
+
+fn is_member(terms: &Terms, id: Id, spot: &Spot<'_>) -> bool {
     matches!(terms.get(id), (Term::Member, &[_, key]) if terms.text(key) == Some(spot.name))
         && terms.argument(id) == Some(spot.top)
 }

@@ -41,6 +41,7 @@ const WRITES: &str = "add append apply approve assign cancel clear create deacti
 /// Also nouns: `refund_status` and `merge_request_diff` are reads.
 const WRITES_OR_NOUNS: &str = "archive book charge close commit copy deposit fork merge patch post \
     purchase push refund reply schedule share transfer";
+const WRITES_IF_FIRST: &str = "exchange execute issue make mkdir place process return rm rmdir";
 const READS: &str = "get list read search find fetch show view check lookup look query describe \
     preview estimate calculate validate count is has can";
 const REPORTS: &str = "status history details info log logs diff summary policy stats preview";
@@ -60,16 +61,11 @@ fn check(survey: &Survey<'_>, report: &mut Report<'_, '_>) {
 
 /// The first verb, which may follow a prefix, as in `github_delete_file`.
 fn writing_verb(words: &Words) -> Option<&str> {
-    let is_verb = |word: &&str| [WRITES, WRITES_OR_NOUNS, READS].iter().any(|it| is_in(word, it));
-    let verb = words.iter().find(is_verb)?;
-    let is_first = words.iter().next() == Some(verb);
     let reports = words.ends_in(REPORTS) || words.ends_in(READS);
-    let writes = match is_in(verb, WRITES) {
-        true => is_first || !reports,
-        false => {
-            is_in(verb, WRITES_OR_NOUNS) && !reports && !words.ends_in(WRITES_OR_NOUNS)
-                || (is_first && is_in(verb, WRITES_OR_NOUNS) && words.iter().count() == 1)
-        }
-    };
-    writes.then_some(verb)
+    let first = words.iter().next()?;
+    if is_in(first, WRITES) || (is_in(first, WRITES_IF_FIRST) && !reports && !words.has(READS)) {
+        return Some(first);
+    }
+    let is_verb = |word: &&str| [WRITES, WRITES_OR_NOUNS, READS].iter().any(|it| is_in(word, it));
+    words.iter().find(is_verb).filter(|verb| !is_in(verb, READS) && !reports)
 }
