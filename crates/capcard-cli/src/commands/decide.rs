@@ -49,7 +49,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         output::note("this tool has a budget, and without --store its counters start empty");
     }
     if let Some(unmet) = step.unmet() {
-        output::note(&unmet.to_string());
+        output::note(unmet);
     }
     let ticket = match step.outcome() {
         Outcome::Pending(ticket) if args.state.has_store() => Some(ticket.id()),

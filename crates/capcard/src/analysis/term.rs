@@ -180,7 +180,7 @@ impl Terms {
             Expr::Binary(operator, pair) => {
                 let [left, mut right] = pair.each_ref().map(|side| self.lower(side, scope));
                 // `in seen.x` takes a value of any kind, but not once the list is a parameter.
-                if matches!(&pair[1], Expr::Read(read) if matches!(read.root, Root::Local(_)))
+                if matches!(&**pair, [_, Expr::Read(read)] if matches!(read.root, Root::Local(_)))
                     && matches!(self.get(right).0, Term::Seen(_))
                 {
                     right = self.make(Term::After, vec![right]);

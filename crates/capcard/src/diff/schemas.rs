@@ -85,7 +85,7 @@ pub(super) fn facts(
     for expression in pairs.iter().flat_map(|pair| pair.old.expressions()) {
         let mut searched = Vec::new();
         expression.expr.walk(&mut |expr| match expr {
-            Expr::Binary(Operator::In, pair) if let Expr::Read(read) = &pair[1] => {
+            Expr::Binary(Operator::In, pair) if let [_, Expr::Read(read)] = &**pair => {
                 searched.push(read.span)
             }
             Expr::Read(read) | Expr::Has(read) if let Root::Fact(_, name) = &read.root => {

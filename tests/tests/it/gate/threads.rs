@@ -128,9 +128,13 @@ fn a_handler_that_panics_or_hangs_is_unknown_and_frees_its_lock() {
     let (_never_sent, stuck) = mpsc::channel::<()>();
     let stuck = Mutex::new(stuck);
     type Reply = Result<(), HandlerError>;
-    let handlers: [(Box<dyn FnOnce(capcard::Builder) -> capcard::Builder>, _); 4] = [
+    type Register = Box<dyn FnOnce(capcard::Builder) -> capcard::Builder>;
+    async fn panics() -> Reply {
+        panic!("async")
+    }
+    let handlers: [(Register, _); 4] = [
         (Box::new(|it| it.handler("pay", || -> Reply { panic!("sync") })), "panicked"),
-        (Box::new(|it| it.handler("pay", || async { None::<Reply>.unwrap() })), "panicked"),
+        (Box::new(|it| it.handler("pay", panics)), "panicked"),
         (Box::new(|it| it.handler("pay", move || Ok(stuck.lock().unwrap().recv()?))), "timed_out"),
         (Box::new(|it| it.handler("pay", pending::<Reply>)), "timed_out"),
     ];

@@ -80,7 +80,8 @@ fn transcript(random: &mut Rng) -> Vec<Event> {
     let mut events = Vec::new();
     for _ in 0..100 {
         let given = values.iter().filter_map(|(name, options)| {
-            (random.usize(..6) > 0).then(|| ((*name).to_owned(), one_of(random, options)))
+            let value = (random.usize(..6) > 0).then(|| one_of(random, options))?;
+            Some(((*name).to_owned(), value))
         });
         let mut arguments = Value::from_iter(given);
         arguments["path"] = one_of(

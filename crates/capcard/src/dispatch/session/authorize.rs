@@ -42,7 +42,7 @@ impl Session {
             let (mut passed, take) = self.pass(&request).await;
             if let Some(take) = take {
                 let origin = Origin::Redemption { ticket, call: request.call.as_ref().ok() };
-                self.transcribe(take, origin, &mut passed);
+                self.transcribe(*take, origin, &mut passed);
             }
             passed
         };
@@ -69,7 +69,7 @@ impl Session {
                 rounds += 1;
             }
             if let (Some(take), Ok(call)) = (take, &first.call) {
-                self.transcribe(take, Origin::Call { call, was_asked: rounds > 0 }, &mut passed);
+                self.transcribe(*take, Origin::Call { call, was_asked: rounds > 0 }, &mut passed);
             }
             passed
         };

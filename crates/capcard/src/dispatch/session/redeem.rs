@@ -55,11 +55,14 @@ impl Session {
                 (row.source.map(Into::into), body.idempotency_key);
             Ok(Ok(call))
         });
-        let call = reading.await.unwrap_or_else(|error| {
-            let message = "The approval could not be read just now. Try again later.";
-            let cause = Cause::deny(Check::Approval, reason::UNAVAILABLE, span, message);
-            Err((None, cause.detail("why", error.to_string())))
-        });
+        let call = match reading.await {
+            Ok(call) => call,
+            Err(error) => {
+                let message = "The approval could not be read just now. Try again later.";
+                let cause = Cause::deny(Check::Approval, reason::UNAVAILABLE, span, message);
+                Err((None, cause.detail("why", error.to_string())))
+            }
+        };
         Request { call, redeeming: Some(id.to_owned()), is_counted }
     }
 }

@@ -142,8 +142,8 @@ impl Session {
     }
 
     /// Records a decision: at once, or if the call is to run, when its permit is used up.
-    pub(super) fn transcribe(&self, take: Box<Take>, origin: Origin<'_>, passed: &mut Passed) {
-        let Take { turn: Turn { place, at, cited }, bound, looked_up } = *take;
+    pub(super) fn transcribe(&self, take: Take, origin: Origin<'_>, passed: &mut Passed) {
+        let Take { turn: Turn { place, at, cited }, bound, looked_up } = take;
         let (verdict, issued) = match &*passed {
             Ok(permit) => (&permit.verdict, None),
             Err(Outcome::Pending(ticket)) => (ticket.verdict(), Some(ticket.id())),
