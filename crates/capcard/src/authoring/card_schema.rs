@@ -356,6 +356,8 @@ struct Event {
     reject: Option<String>,
     /// The verdict that the call or the answer should get.
     expect: Option<Expectation>,
+    /// The child session that the call or the answer came through: `{tools?, readOnly?, loops?}`.
+    child: Option<Named<Value>>,
     /// A remark for the reader.
     note: Option<String>,
 }

@@ -50,6 +50,8 @@ fn the_parser_agrees_with_serde_json() {
         match (parse_members(&text, 64, &mut members), &ours) {
             (Ok(true), Ok(json)) => assert_eq!(&Json::Object(Object::new(members.to_vec())), json),
             (Ok(false), Ok(json)) => assert!(!matches!(json, Json::Object(_)), "{text}"),
+            // A call's number is refused later, with its arguments.
+            (_, Err(ParseError::NumberOutOfRange)) => {}
             (taken_apart, whole) => assert!(taken_apart.is_err() && whole.is_err(), "{text}"),
         }
         match (ours, serde_json::from_str::<Value>(&text)) {
@@ -86,13 +88,13 @@ fn refusals_name_their_cause() {
         (&format!(r#"{{{many}"7":1}}"#), "the key `7` is repeated"),
         (r#"{"$serde_json::private::Number":"1"}"#, "a key is reserved"),
         (r#"{"a":[[]]}"#, "it is nested too deeply"),
-        (r#"{"a":1e999}"#, "a number in it is out of range"),
         (r#"{"a":"\ud800"}"#, "a `\\u` escape is half of a surrogate pair"),
         (r#"{"a":1} x"#, "trailing characters at line 1 column 9"),
     ] {
         assert_eq!(parse(text, 2).unwrap_err().to_string(), why);
         assert_eq!(parse_members(text, 2, &mut Members::new()).unwrap_err().to_string(), why);
     }
+    assert!(matches!(parse("1e999", 2), Err(ParseError::NumberOutOfRange)));
 }
 
 #[test]

@@ -203,5 +203,6 @@ fn a_clock_that_panics_denies() {
     let card = json!({"name": "c", "tools": [{"name": "ping"}]});
     let rig = Rig::with(card, capcard::Trust::Stated, |builder| builder.clock(clock));
     IS_BROKEN.store(true, Ordering::Relaxed);
-    rig.denies(call("ping", json!({})), "unavailable");
+    assert_eq!(rig.chat.check_blocking(call("ping", json!({}))).reason(), "unavailable");
+    rig.denied(|| capcard::block_on(rig.chat.dispatch(call("ping", json!({})))), "unavailable");
 }

@@ -201,5 +201,5 @@ fn what_could_never_apply() {
     let remembers = json!({"result": rows, "remember": {"ids": "result"}});
     refused(with_tool(remembers), "type-mismatch", "pick a field");
     let spaced = json!({"args": ["path"], "paths": ["path"], "pathDeny": ["*.{pem, key}"]});
-    refused(with_tool(spaced), "invalid-value", "has a space");
+    refused(with_tool(spaced), "invalid-pattern", "has a space");
 }

@@ -13,7 +13,7 @@ use super::site::{Site, records};
 
 on_stores!([sqlite, postgres] [format_1_opens, today_writes_what_the_fixtures_hold]);
 
-const RECORDS: u64 = 149;
+const RECORDS: u64 = 150;
 
 /// Leaves every kind of row and record.
 fn fill(site: &Site) {
@@ -80,7 +80,7 @@ fn check_log(log: &AuditLog) {
         [RecordKind::Outcome, RecordKind::Answer, RecordKind::Settlement].map(count),
         [71, 2, 1]
     );
-    assert_eq!(records[2].arguments["amount"], 1);
+    assert_eq!(records[3].arguments["amount"], 1);
 }
 
 fn format_1_opens(site: Site) {

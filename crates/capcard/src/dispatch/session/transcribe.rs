@@ -169,6 +169,10 @@ impl Session {
                 }
             }
             (_, Some(cited)) => draft.add(answer(cited.is_rejected), cited.ticket),
+            // Nobody approved it, but this gets the same verdict and is not counted either.
+            (Origin::Redemption { ticket, call: Some(_) }, None) if counts_calls => {
+                draft.add("approve", ticket)
+            }
             (Origin::Call { call, .. } | Origin::Redemption { call: Some(call), .. }, None) => {
                 draft.add_call(call);
             }

@@ -71,7 +71,10 @@ fn share_no_path([card, own]: [&Lists; 2]) -> bool {
 fn share_no_host([card, own]: [&Lists; 2]) -> bool {
     let (Some(card), Some(own)) = (&card.host_allow, &own.host_allow) else { return false };
     own.entries.iter().all(|(a, _)| {
-        let meets = |b: &HostEntry| a == b || a.matches(&b.origin) || b.matches(&a.origin);
+        let holds = |outer: &HostEntry, inner: &HostEntry| {
+            outer.is_wildcard && outer.matches(&inner.origin)
+        };
+        let meets = |b: &HostEntry| a == b || holds(a, b) || holds(b, a);
         !card.entries.iter().any(|(b, _)| meets(b))
     })
 }
