@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::reason;
 use crate::source::Span;
-use crate::text::escape;
+use crate::text::{Details, escape};
 
 /// The three answers, from the most to the least permissive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub struct Cause {
     pub(crate) reason: CompactString,
     pub(crate) message: Cow<'static, str>,
     pub(crate) span: Span,
-    pub(crate) details: Vec<(CompactString, CompactString)>,
+    pub(crate) details: Details,
     /// Names an ask by its content; empty for anything else.
     pub(crate) identity: CompactString,
 }
@@ -100,7 +100,7 @@ impl Cause {
             reason: reason.into(),
             message: message.into(),
             span,
-            details: Vec::new(),
+            details: Details::default(),
             identity: CompactString::default(),
         }
     }
@@ -109,8 +109,8 @@ impl Cause {
         Self { decision: Decision::Allow, ..Self::deny(check, reason::OK, span, "") }
     }
 
-    pub(crate) fn detail(mut self, name: &str, value: impl Into<CompactString>) -> Self {
-        self.details.push((name.into(), value.into()));
+    pub(crate) fn detail(mut self, name: &str, value: impl AsRef<str>) -> Self {
+        self.details.push(name, value.as_ref());
         self
     }
 
@@ -142,7 +142,7 @@ impl Cause {
     /// For the operator: what the check read, as pairs such as `args.amount` and `150`.
     /// Values are clipped, and have control characters escaped.
     pub fn details(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.details.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.details.iter()
     }
 }
 
@@ -160,8 +160,9 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub(crate) fn new(tool: Option<&str>, granted_at: Span, causes: Vec<Cause>) -> Self {
-        Self { tool: tool.map(Into::into), granted_at, causes }
+    #[inline]
+    pub(crate) fn new(tool: Option<CompactString>, granted_at: Span, causes: Vec<Cause>) -> Self {
+        Self { tool, granted_at, causes }
     }
 
     pub(crate) fn span(&self) -> Span {
@@ -169,11 +170,13 @@ impl Verdict {
     }
 
     /// Allow, deny or needs approval.
+    #[inline]
     pub fn decision(&self) -> Decision {
         self.causes.first().map_or(Decision::Allow, Cause::decision)
     }
 
     /// The first deny's reason, else the first ask's, else `ok`.
+    #[inline]
     pub fn reason(&self) -> &str {
         self.causes.first().map_or(reason::OK, Cause::reason)
     }

@@ -54,6 +54,17 @@ fn malformed<T>(why: &'static str) -> Result<T, Flaw> {
 impl Call<'_> {
     #[inline]
     pub(crate) fn read(&self, limits: &Limits) -> Result<Request<'_>, Flaw> {
+        if let Form::Text(text) = &self.form
+            && text.len() <= limits.call_bytes
+            && let Some((name, arguments)) = json::parse_plain_call(text, limits.call_depth)
+            && !name.is_empty()
+        {
+            return Ok(Request { name, arguments: Ok(arguments), has_stray_key: false });
+        }
+        self.read_any_shape(limits)
+    }
+
+    fn read_any_shape(&self, limits: &Limits) -> Result<Request<'_>, Flaw> {
         let (depth, bytes) = (limits.call_depth + ENVELOPE_DEPTH, limits.call_bytes);
         let of_text = |text| read_text(text, depth, bytes);
         let mut request = match &self.form {

@@ -1,6 +1,5 @@
 //! The checks that evaluate a card's expressions.
 
-use compact_str::CompactString;
 use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::judge::{Charge, Judge, Stop, shown};
@@ -10,7 +9,7 @@ use crate::expr::{Expression, Fault};
 use crate::policy::{Refusal, Test};
 use crate::reason;
 use crate::source::Text;
-use crate::text::escape;
+use crate::text::{Details, escape};
 use crate::verdict::{Cause, Check};
 
 pub(super) const MEMORY_FULL: &str = "the session's memory is full";
@@ -90,10 +89,10 @@ impl<'a> Judge<'a, '_> {
     }
 
     /// The details of the latest condition, which did not hold.
-    pub(super) fn why_not(&self) -> Vec<(CompactString, CompactString)> {
+    pub(super) fn why_not(&self) -> Details {
         let mut details = self.machine.details();
         if self.has_forgotten {
-            details.push(("why".into(), MEMORY_FULL.into()));
+            details.push("why", MEMORY_FULL);
         }
         details
     }
@@ -133,7 +132,7 @@ impl<'a> Judge<'a, '_> {
         };
         let mut cause =
             Cause::deny(check, reason, expression.text.span, message).detail("why", why);
-        cause.details.extend(self.machine.details());
+        cause.details.append(&self.machine.details());
         cause.into()
     }
 }

@@ -112,13 +112,13 @@ impl<'a> Value<'a> {
     }
 
     /// A short form that is safe in a terminal.
-    pub(crate) fn shown(self) -> CompactString {
-        let mut shown = CompactString::default();
+    pub(crate) fn shown(self) -> String {
+        let mut shown = String::new();
         self.write_shown(&mut shown);
         shown
     }
 
-    pub(super) fn write_shown(self, out: &mut CompactString) {
+    pub(super) fn write_shown(self, out: &mut String) {
         const ITEMS: usize = 6;
         match self {
             Self::String(text) => write_enclosed(&escape(&clip(text, 200)), '"', out),
@@ -142,7 +142,8 @@ impl<'a> Value<'a> {
     }
 }
 
-pub(super) fn write_enclosed(text: &str, quote: char, out: &mut CompactString) {
+#[inline]
+pub(super) fn write_enclosed(text: &str, quote: char, out: &mut String) {
     out.push(quote);
     out.push_str(text);
     out.push(quote);

@@ -9,5 +9,5 @@ mod value;
 
 pub(crate) use number::Number;
 pub(crate) use object::{Member, Object, same};
-pub(crate) use parse::{Members, ParseError, parse, parse_members};
+pub(crate) use parse::{Members, ParseError, parse, parse_members, parse_plain_call};
 pub(crate) use value::{Json, Kinds, TooLarge};

@@ -78,6 +78,7 @@ impl<'a> Object<'a> {
         Object { members: self.members.into_iter().map(own).collect(), index: self.index }
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Json<'a>> {
         if let Some(index) = &self.index {
             return index.get(&self.members, key);

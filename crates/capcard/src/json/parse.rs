@@ -53,6 +53,18 @@ pub(crate) fn parse_members<'a>(
     reader.end().map(|()| true).map_err(|stop| *stop)
 }
 
+/// Reads `{"name": TEXT, "arguments": OBJECT}`, the commonest call, with no list of members.
+/// `None` says nothing about any other text.
+#[inline]
+pub(crate) fn parse_plain_call(text: &str, depth: usize) -> Option<(Cow<'_, str>, Json<'_>)> {
+    let mut reader = Reader { text, rest: text, saturates: true };
+    let has_name = reader.skip("{") && reader.skip("\"name\"") && reader.skip(":");
+    let name = (has_name && reader.skip("\"")).then(|| reader.string())?.ok()?;
+    let has_arguments = reader.skip(",") && reader.skip("\"arguments\"") && reader.skip(":");
+    let arguments = has_arguments.then(|| reader.object(depth))?.ok()?;
+    (reader.skip("}") && reader.peek().is_none()).then_some((name, arguments))
+}
+
 fn repeated_among<'m>(members: &'m mut Members<'_>) -> Option<&'m str> {
     if members.spilled() {
         members.sort_unstable_by(|a, b| a.0.cmp(&b.0));

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::{Json, Members, Object, ParseError, parse, parse_members, same};
+use super::{Json, Members, Object, ParseError, parse, parse_members, parse_plain_call, same};
 
 #[rustfmt::skip]
 const SCALARS: &[&str] = &[
@@ -67,6 +67,29 @@ fn the_parser_agrees_with_serde_json() {
         }
     }
     assert!(accepted > 5_000 && refused > 5_000, "{accepted} and {refused}");
+}
+
+#[test]
+fn a_plain_call_reads_as_any_other_text() {
+    let (mut random, mut read) = (Rng::with_seed(8), 0);
+    for _ in 0..20_000 {
+        let mut text = format!(r#"{{"name": "a", "arguments":{}}}"#, document(&mut random, 2));
+        if random.bool() {
+            let from = text.floor_char_boundary(random.usize(..=text.len()));
+            let to = text.ceil_char_boundary(from + random.usize(0..2));
+            text.replace_range(from..to, random.choice(NOISE).unwrap());
+        }
+        if let Some((name, arguments)) = parse_plain_call(&text, 2) {
+            let mut members = Members::new();
+            assert!(parse_members(&text, 3, &mut members).unwrap(), "{text}");
+            assert_eq!(
+                *members,
+                [("name".into(), Json::String(name)), ("arguments".into(), arguments)]
+            );
+            read += 1;
+        }
+    }
+    assert!(read > 2_000, "{read}");
 }
 
 #[test]

@@ -57,7 +57,13 @@ impl Loader<'_, '_> {
         let window = values::duration(node, "window", self.problems);
         let name = name.value.as_str().into();
         Some(Draft {
-            budget: Budget { name, max: max.unwrap_or_default(), window, refusal },
+            budget: Budget {
+                name,
+                max: max.unwrap_or_default(),
+                window,
+                refusal,
+                counters: Default::default(),
+            },
             tools: self.governed_tools(node, "budget"),
             of: self.parse(node, "of"),
             per: self.parse(node, "per"),
@@ -70,7 +76,7 @@ impl Loader<'_, '_> {
         draft: &Draft,
         site: Site<'_>,
     ) -> Option<Meter> {
-        let Budget { name, max, window, refusal } = &draft.budget;
+        let Budget { name, max, window, refusal, .. } = &draft.budget;
         // The name is hashed for each tool, which is slower than to copy it.
         self.spend(4 * size_of::<Meter>() + 32 * name.len(), refusal.span).then_some(())?;
         let mut compile = |parsed: &Option<Parsed>, wanted| {

@@ -1,6 +1,7 @@
 //! Rules and budgets.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -61,6 +62,8 @@ pub(crate) struct Budget {
     pub(crate) max: Decimal,
     pub(crate) window: Option<Duration>,
     pub(crate) refusal: Refusal,
+    /// How the stored names of its counters start, from the first time that one is needed.
+    pub(crate) counters: OnceLock<String>,
 }
 
 /// A budget's expressions, compiled for one tool.

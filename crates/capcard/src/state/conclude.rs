@@ -36,7 +36,7 @@ pub(crate) struct Conclusion {
 impl Prepared<'_> {
     pub(crate) fn verdict(&self, policy: &Policy, causes: Vec<Cause>) -> Verdict {
         let granted_at = self.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
-        Verdict::new(self.name.as_deref(), granted_at, causes)
+        Verdict::new(self.name.clone(), granted_at, causes)
     }
 }
 
@@ -144,8 +144,7 @@ fn weigh(
     let charges = take(&mut found.charges);
     for charge in &charges {
         let (meter, budget) = charge.budget(case.policy, tool)?;
-        let group =
-            charge.key.as_ref().map(|per| keys::counter(&case.policy.name, &budget.name, per));
+        let group = charge.key.as_ref().map(|per| keys::counter(&case.policy.name, budget, per));
         let counter = group.map(|group| Counter::load(rows, group, budget.window, case.now));
         let counter = counter.transpose()?;
         let spent = match &counter {

@@ -10,6 +10,7 @@
 
 use compact_str::{CompactString, format_compact};
 
+use crate::policy::Budget;
 use crate::store::StoreError;
 
 pub(crate) const TICKETS: &str = "t/";
@@ -55,8 +56,8 @@ pub(crate) fn ticket(id: &str) -> String {
     name("t", &[id])
 }
 
-pub(crate) fn counter(card: &str, budget: &str, per: &str) -> String {
-    name("b", &[card, budget, per])
+pub(crate) fn counter(card: &str, budget: &Budget, per: &str) -> String {
+    name(budget.counters.get_or_init(|| name("b", &[card, &budget.name])), &[per])
 }
 
 pub(crate) fn run(card: &str, key: &str) -> String {

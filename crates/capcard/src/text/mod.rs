@@ -1,11 +1,13 @@
 //! Text from people and models: decoding it, showing it safely, and finding things in it.
 
 mod decode;
+mod details;
 mod links;
 mod said;
 mod show;
 
 pub use decode::{TextError, decode};
+pub(crate) use details::Details;
 pub(crate) use links::{links, words};
 pub(crate) use said::Message;
 pub use show::escape;

@@ -11,7 +11,7 @@ use crate::text::{clip, quoted};
 
 impl<'s: 't, 't> Checker<'_, 's, 't> {
     fn read(&self, tree: &Tree, root: Root, steps: Vec<Step>) -> Expr {
-        let label = clip(self.written(tree), 120).into();
+        let label = crate::text::escape(&clip(self.written(tree), 120)).into();
         Expr::Read(Box::new(Read { root, steps, label, span: tree.span, slot: Default::default() }))
     }
 

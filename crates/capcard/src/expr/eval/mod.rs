@@ -64,8 +64,8 @@ pub(crate) struct Machine<'a> {
     steps_left: usize,
     locals: Vec<Value<'a>>,
     paths: &'a Paths,
-    /// What is at the end of each of those, once it has been found.
-    located: [Option<&'a Json<'a>>; paths::SLOTS],
+    /// What is at the end of each of those, from the first expression on.
+    located: ArrayVec<Option<&'a Json<'a>>, { paths::SLOTS }>,
     /// What the latest expression read, for the operator.
     reads: ArrayVec<(&'a Read, Value<'a>), { reads::MOST_SHOWN }>,
     /// The values that it could not trace, and to what.
@@ -94,7 +94,7 @@ impl<'a> Machine<'a> {
             steps_left: steps,
             locals: Vec::new(),
             paths,
-            located: [None; paths::SLOTS],
+            located: ArrayVec::new(),
             reads: ArrayVec::new(),
             untraced: Vec::new(),
         }
@@ -107,15 +107,19 @@ impl<'a> Machine<'a> {
     /// Forgets the previous expression.
     #[inline]
     fn begin(&mut self) {
+        if self.located.is_empty() {
+            self.locate_all();
+        }
         self.locals.clear();
         self.reads.clear();
         self.untraced.clear();
     }
 
     /// Evaluates a whole expression.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn run(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
         self.begin();
-        self.value(expr)
+        self.operand(expr)
     }
 
     #[inline]
@@ -142,12 +146,21 @@ impl<'a> Machine<'a> {
         Ok(Value::List(List::Built(self.arena.alloc_slice_copy(items))))
     }
 
-    /// Most parts are reads, which are spared the large frame of the rest.
-    #[inline]
     fn value(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
+        self.operand(expr)
+    }
+
+    /// [`Self::value`] in place. Most operands are reads and literals, which then cost no call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn operand(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
         self.spend(1)?;
         match expr {
-            Expr::Read(read) => self.read(read),
+            Expr::Read(read) if let Some(json) = self.located(read) => {
+                let value = Value::of(json)?;
+                self.note(read, value);
+                Ok(value)
+            }
+            Expr::Literal(literal) => Ok(Value::of_literal(literal)),
             _ => self.any_value(expr),
         }
     }

@@ -53,11 +53,11 @@ impl<'a> Machine<'a> {
         operator: Operator,
         [left, right]: &'a [Expr; 2],
     ) -> Outcome<bool> {
-        let left = self.value(left)?;
+        let left = self.operand(left)?;
         if operator == Operator::In {
             return self.is_in(left, right);
         }
-        let right = self.value(right)?;
+        let right = self.operand(right)?;
         let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
         let order = match (left, right) {
             (Value::Number(a), Value::Number(b)) => decimal::compare(a, b),
@@ -86,7 +86,7 @@ impl<'a> Machine<'a> {
     ) -> Outcome<Value<'a>> {
         use Operator::{Add, Divide, Multiply, Remainder, Subtract};
         use Value::{Duration, Number, Time};
-        let (left, right) = (self.value(left)?, self.value(right)?);
+        let (left, right) = (self.operand(left)?, self.operand(right)?);
         let result = match (operator, left, right) {
             (Add, Number(a), Number(b)) => decimal::add(a, b).map(Number),
             (Subtract, Number(a), Number(b)) => decimal::add(a, -b).map(Number),
@@ -157,6 +157,7 @@ impl<'a> Machine<'a> {
         }
         if let Expr::Read(read) = within
             && read.steps.is_empty()
+            && self.located(read).is_none()
         {
             match &read.root {
                 Root::Seen(name) => return self.is_seen(sought, name, &read.label),
@@ -166,7 +167,7 @@ impl<'a> Machine<'a> {
                 _ => {}
             }
         }
-        match (sought, self.value(within)?) {
+        match (sought, self.operand(within)?) {
             (Value::String(key), Value::Map(map)) => Ok(map.get(key).is_some()),
             (_, Value::List(list)) => self.is_in_list(sought, list),
             (_, other) => Err(cannot_take(Operator::In, sought, other)),

@@ -65,29 +65,33 @@ impl Paths {
 }
 
 impl<'a> Machine<'a> {
-    /// What is known to be at the end of a path.
-    pub(super) fn located(&self, slot: Slot) -> Option<&'a Json<'a>> {
+    /// `None` for a lookup, a list or any fault: a read step by step then deals with it.
+    #[inline]
+    pub(super) fn located(&self, read: &Read) -> Option<&'a Json<'a>> {
+        self.at(*read.slot.get()?)
+    }
+
+    #[inline]
+    fn at(&self, slot: Slot) -> Option<&'a Json<'a>> {
         *self.located.get(usize::from(slot))?
     }
 
-    /// `None` for a lookup, a list or any fault: a read step by step then deals with it.
-    #[inline]
-    pub(super) fn locate(&mut self, slot: Slot) -> Option<&'a Json<'a>> {
-        self.located(slot).or_else(|| self.find(slot))
+    /// One pass does it, since a path comes after those that it goes through.
+    pub(super) fn locate_all(&mut self) {
+        for path in &self.paths.0 {
+            let found = self.end_of(path);
+            let _ = self.located.try_push(found);
+        }
     }
 
-    fn find(&mut self, slot: Slot) -> Option<&'a Json<'a>> {
-        let found = match self.paths.0.get(usize::from(slot))? {
-            Path::Args => Some(self.args),
-            Path::Fact(index) => self.world.supplied(*index),
-            Path::Named(owner, name) => self.locate(*owner)?.get(name),
-            Path::Keyed(owner, key) => {
-                let (owner, key) = (self.locate(*owner)?, self.locate(*key)?.as_str()?);
-                self.spend_on_text(key.len()).ok()?;
-                owner.get(key)
-            }
+    #[inline]
+    fn end_of(&self, path: &Path) -> Option<&'a Json<'a>> {
+        let (owner, key) = match path {
+            Path::Args => return Some(self.args),
+            Path::Fact(index) => return self.world.supplied(*index),
+            Path::Named(owner, name) => (owner, &**name),
+            Path::Keyed(owner, key) => (owner, self.at(*key)?.as_str()?),
         };
-        *self.located.get_mut(usize::from(slot))? = found;
-        found
+        self.at(*owner)?.get(key)
     }
 }

@@ -1,32 +1,23 @@
 //! Evaluates names, fields and keys.
 
-use compact_str::CompactString;
+use arrayvec::ArrayVec;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::{Fault, Machine, Outcome, mismatch};
 use crate::expr::value::{List, Value};
 use crate::expr::{Expr, Read, Root, Step};
-use crate::json::Kinds;
-use crate::text::quoted;
+use crate::json::{Kinds, same};
+use crate::text::{Details, quoted};
 
 /// How many reads the operator is shown.
 pub(super) const MOST_SHOWN: usize = 16;
 
-type Details = Vec<(CompactString, CompactString)>;
+/// The reads that have been shown.
+type Labels<'a> = ArrayVec<&'a str, MOST_SHOWN>;
 
 impl<'a> Machine<'a> {
     #[inline(never)]
     pub(super) fn read(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
-        let Some(json) = read.slot.get().and_then(|&slot| self.locate(slot)) else {
-            return self.read_in_full(read);
-        };
-        let value = Value::of(json)?;
-        self.note(read, value);
-        Ok(value)
-    }
-
-    #[inline(never)]
-    fn read_in_full(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
         let value = self.follow(read)?.ok_or_else(|| absent(read))?;
         self.note(read, value);
         Ok(value)
@@ -46,7 +37,7 @@ impl<'a> Machine<'a> {
 
     /// Inside a loop, the latest value is the one that decided. Elsewhere a read happens once.
     #[inline(always)]
-    fn note(&mut self, read: &'a Read, value: Value<'a>) {
+    pub(super) fn note(&mut self, read: &'a Read, value: Value<'a>) {
         if !self.locals.is_empty()
             && let Some(noted) = self.reads.iter_mut().find(|noted| std::ptr::eq(noted.0, read))
         {
@@ -58,33 +49,33 @@ impl<'a> Machine<'a> {
 
     /// What the latest expression could not trace, then what it read.
     pub(crate) fn details(&self) -> Details {
-        let mut details = Details::with_capacity(4);
+        let mut details = Details::default();
         for (place, value) in &self.untraced {
-            let detail = (CompactString::from("not traced to ") + place, value.shown());
-            if !details.contains(&detail) {
-                details.push(detail);
+            let (name, value) = (format!("not traced to {place}"), value.shown());
+            if !details.iter().any(|known| known == (&name, &value)) {
+                details.push(&name, &value);
             }
         }
-        let most = details.len() + MOST_SHOWN;
-        self.reads.iter().for_each(|&(read, value)| self.show(read, value, &mut details));
-        details.truncate(most);
+        let mut labels = Labels::new();
+        self.reads
+            .iter()
+            .for_each(|(read, value)| self.show(read, value, &mut labels, &mut details));
         details
     }
 
     /// After the keys in it, which a located read does not evaluate.
-    fn show(&self, read: &Read, value: Value<'a>, details: &mut Details) {
+    fn show(&self, read: &'a Read, value: &Value<'a>, labels: &mut Labels<'a>, out: &mut Details) {
         for step in &read.steps {
             if let Step::Key(Expr::Read(key)) = step
-                && let Some(json) = key.slot.get().and_then(|&slot| self.located(slot))
-                && let Ok(value) = Value::of(json)
+                && !labels.iter().any(|label| same(label, &key.label))
+                && let Some(Ok(value)) = self.located(key).map(Value::of)
             {
-                self.show(key, value, details);
+                self.show(key, &value, labels, out);
             }
         }
-        if !details.iter().any(|(label, _)| *label == read.label) {
-            value.write_shown(
-                &mut details.push_mut((read.label.clone(), CompactString::default())).1,
-            );
+        let label = read.label.as_str();
+        if !labels.iter().any(|known| same(known, label)) && labels.try_push(label).is_ok() {
+            out.push_escaped(label, |text| value.write_shown(text));
         }
     }
 

@@ -1,5 +1,6 @@
 //! Evaluates a whole expression for what its place on the card needs.
 
+use arrayvec::ArrayString;
 use compact_str::CompactString;
 use rust_decimal::Decimal;
 
@@ -30,21 +31,30 @@ impl<'a> Machine<'a> {
     /// A `per` or a `lock`: equal values, and only those, give equal text. Stores hold this text.
     pub(crate) fn identity(&mut self, expression: &'a Expression) -> Outcome<CompactString> {
         let value = self.run(&expression.expr)?;
-        let mut text = CompactString::default();
+        // Most are short ids, which need no allocation.
+        let mut short = ArrayString::<24>::new();
+        if let Value::String(id) = value
+            && id.len() <= short.capacity() - 2
+            && id.bytes().all(|byte| byte != b'\'')
+        {
+            let _ = (short.try_push('\''), short.try_push_str(id), short.try_push('\''));
+            return self.spend(1 + id.len() / BYTES_A_STEP).map(|()| short.as_str().into());
+        }
+        let mut text = String::new();
         self.write_identity(value, &mut text)?;
-        Ok(text)
+        Ok(text.into())
     }
 
     /// Fails where [`Self::identity`] would.
     pub(crate) fn has_identity(&mut self, expression: &'a Expression) -> Outcome<()> {
         match self.run(&expression.expr)? {
             Value::String(text) => self.spend(1 + text.len() / BYTES_A_STEP),
-            other => self.write_identity(other, &mut CompactString::default()),
+            other => self.write_identity(other, &mut String::new()),
         }
     }
 
     #[inline(never)]
-    fn write_identity(&mut self, value: Value<'a>, out: &mut CompactString) -> Outcome<()> {
+    fn write_identity(&mut self, value: Value<'a>, out: &mut String) -> Outcome<()> {
         self.spend(1)?;
         match value {
             Value::String(text) => {

@@ -94,7 +94,7 @@ impl Admission {
         }
         for charge in &self.found.charges {
             if let (Some(tool), Some(per)) = (call.tool(policy), &charge.key) {
-                others.push(keys::counter(&policy.name, &charge.budget(policy, tool)?.1.name, per));
+                others.push(keys::counter(&policy.name, charge.budget(policy, tool)?.1, per));
             }
         }
         let mut groups: SmallVec<[&str; 3]> = others.iter().map(String::as_str).collect();
