@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Deref;
 
 use compact_str::CompactString;
 use serde::ser::SerializeMap;
@@ -156,12 +157,46 @@ pub struct Verdict {
     /// What grants the call, if nothing stands against it.
     granted_at: Span,
     /// The deciding one first.
-    causes: Vec<Cause>,
+    causes: Causes,
+}
+
+/// A list that takes over a lone denial's allocation.
+#[derive(Debug, Clone)]
+pub(crate) enum Causes {
+    None,
+    One(Box<Cause>),
+    Many(Vec<Cause>),
+}
+
+impl From<Vec<Cause>> for Causes {
+    #[inline]
+    fn from(causes: Vec<Cause>) -> Self {
+        if causes.is_empty() { Self::None } else { Self::Many(causes) }
+    }
+}
+
+impl Deref for Causes {
+    type Target = [Cause];
+
+    #[inline]
+    fn deref(&self) -> &[Cause] {
+        match self {
+            Self::None => &[],
+            Self::One(cause) => std::slice::from_ref(cause),
+            Self::Many(causes) => causes,
+        }
+    }
+}
+
+impl PartialEq for Causes {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
 }
 
 impl Verdict {
     #[inline]
-    pub(crate) fn new(tool: Option<CompactString>, granted_at: Span, causes: Vec<Cause>) -> Self {
+    pub(crate) fn new(tool: Option<CompactString>, granted_at: Span, causes: Causes) -> Self {
         Self { tool, granted_at, causes }
     }
 

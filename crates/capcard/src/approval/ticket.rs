@@ -67,7 +67,8 @@ impl Ticket {
             Some(body) => body.asks.clone(),
             None => stored.refusal(now).into_iter().collect(),
         };
-        let verdict = Verdict::new(Some(stored.row.tool.as_str().into()), stored.span(), causes);
+        let verdict =
+            Verdict::new(Some(stored.row.tool.as_str().into()), stored.span(), Vec::into(causes));
         Self::new(stored, state, verdict)
     }
 

@@ -41,6 +41,7 @@ impl<'a> Judge<'a, '_> {
     pub(super) fn rules(&mut self) -> Result<(), Stop> {
         for rule in &self.tool.rules {
             match &rule.test {
+                Test::Claim(_) if self.call.claimed.is_empty() && !self.scene.explains => {}
                 Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
                 Test::Require(condition) if self.holds(Check::Rule, condition)? => {}
                 Test::Require(_) => {
@@ -53,6 +54,7 @@ impl<'a> Judge<'a, '_> {
         Ok(())
     }
 
+    #[cold]
     fn claim(&mut self, argument: &Text, refusal: &Refusal) -> Result<(), Stop> {
         let misfits = self.call.claimed.iter();
         let own = misfits.filter(|misfit| misfit.member() == Some(&argument.value));
@@ -71,6 +73,7 @@ impl<'a> Judge<'a, '_> {
     }
 
     /// A condition on what the session could not keep counts as false.
+    #[inline]
     pub(super) fn holds(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
         self.has_forgotten = false;
         match self.machine.holds(condition) {

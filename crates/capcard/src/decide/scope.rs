@@ -19,9 +19,12 @@ impl Narrowing {
     /// The place on the card that keeps `tool` from this session, if any does.
     #[inline]
     pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
-        if self.is_whole(session) && tool.skills.is_empty() {
-            return None;
-        }
+        let has_all = self.is_whole(session) && tool.skills.is_empty();
+        if has_all { None } else { self.hiding(policy, session, tool) }
+    }
+
+    #[inline(never)]
+    fn hiding(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
         let lacks = |tools: &Option<HashSet<String>>| {
             tools.as_ref().is_some_and(|tools| !tools.contains(tool.name()))
         };
@@ -49,9 +52,12 @@ impl Narrowing {
         session: &SessionRow,
         tool: &Tool,
     ) -> Option<Span> {
-        if !tool.writes || self.is_whole(session) {
-            return None;
-        }
+        let may_run = !tool.writes || self.is_whole(session);
+        if may_run { None } else { self.read_only_at(policy, session, tool) }
+    }
+
+    #[inline(never)]
+    fn read_only_at(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
         let names = session.loops.iter().chain(&self.loops);
         let mut loops = names.filter_map(|name| policy.loops.get(name.as_str()));
         let read_only = loops.find(|part| part.read_only).map(|part| part.span);

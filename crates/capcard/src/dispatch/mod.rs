@@ -36,6 +36,7 @@ use crate::{Approvals, Card, Recovery, Trust};
 #[derive(Clone)]
 pub struct Dispatcher(Arc<Gate>);
 
+#[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
 struct Gate {
     wiring: Wiring,
     books: Arc<Books>,

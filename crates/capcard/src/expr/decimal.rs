@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 const QUOTIENT_PLACES: u32 = 18;
 
 #[inline]
-pub(super) fn compare(a: Decimal, b: Decimal) -> Ordering {
+pub(crate) fn compare(a: Decimal, b: Decimal) -> Ordering {
     if a.scale() == b.scale() { a.mantissa().cmp(&b.mantissa()) } else { a.cmp(&b) }
 }
 

@@ -14,7 +14,7 @@ mod types;
 mod value;
 
 pub(crate) use check::{Names, Site, sorted};
-pub(crate) use decimal::add as add_exactly;
+pub(crate) use decimal::{add as add_exactly, compare as compare_exactly};
 pub(crate) use eval::{Fault, Machine, World};
 pub(crate) use ir::*;
 pub(crate) use lets::Lets;

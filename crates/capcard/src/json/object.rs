@@ -38,6 +38,7 @@ pub(crate) fn same(a: &str, b: &str) -> bool {
     let (a, b) = (a.as_bytes(), b.as_bytes());
     match a.len() {
         length if length != b.len() => false,
+        17..=32 => same_ends(a, b, 16),
         8..=16 => same_ends(a, b, 8),
         4..8 => same_ends(a, b, 4),
         2..4 => same_ends(a, b, 2),
@@ -61,6 +62,11 @@ impl<'a> Object<'a> {
     /// A name that is repeated.
     #[inline]
     pub(super) fn of_distinct(mut members: Vec<Member<'a>>) -> Result<Self, String> {
+        // A few names mostly differ in their first bytes, and then need no more comparing.
+        let first = |member: &Member<'_>| member.0.bytes().next();
+        if members.array_windows().all(|[a, b]| first(a) < first(b)) {
+            return Ok(Self::of_sorted(members));
+        }
         members.sort_unstable_by(order);
         match members.array_windows().find(|[a, b]| same(&a.0, &b.0)) {
             Some([(name, _), _]) => Err(name.to_string()),
@@ -78,7 +84,7 @@ impl<'a> Object<'a> {
         Object { members: self.members.into_iter().map(own).collect(), index: self.index }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn get(&self, key: &str) -> Option<&Json<'a>> {
         if let Some(index) = &self.index {
             return index.get(&self.members, key);

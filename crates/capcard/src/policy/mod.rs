@@ -22,6 +22,7 @@ use crate::schema::Schema;
 use crate::source::{Source, Span, Text};
 
 #[derive(Debug)]
+#[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
 pub(crate) struct Policy {
     pub(crate) source: Arc<Source>,
     pub(crate) name: String,

@@ -9,12 +9,12 @@ use smallvec::SmallVec;
 use super::counter::Counter;
 use super::{StoredTicket, keys};
 use crate::decide::{Charge, Judgement, Prepared};
-use crate::expr::add_exactly;
+use crate::expr::{add_exactly, compare_exactly};
 use crate::policy::{Budget, Meter, Permission, Policy, Tool};
 use crate::reason;
 use crate::store::{Rows, SessionRow, StoreError};
 use crate::time::Moment;
-use crate::verdict::{Cause, Check, Decision, Verdict};
+use crate::verdict::{Cause, Causes, Check, Decision, Verdict};
 
 pub(crate) struct Case<'a> {
     pub(crate) policy: &'a Policy,
@@ -34,9 +34,10 @@ pub(crate) struct Conclusion {
 }
 
 impl Prepared<'_> {
-    pub(crate) fn verdict(&self, policy: &Policy, causes: Vec<Cause>) -> Verdict {
+    #[inline]
+    pub(crate) fn verdict(&self, policy: &Policy, causes: impl Into<Causes>) -> Verdict {
         let granted_at = self.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
-        Verdict::new(self.name.clone(), granted_at, causes)
+        Verdict::new(self.name.clone(), granted_at, causes.into())
     }
 }
 
@@ -95,13 +96,14 @@ fn finish(
         *tickets = StoredTicket::of_call(rows, case.group, &case.call.digest(), case.now)?;
     }
     let rejected = || tickets.iter().find_map(|ticket| ticket.refusal(case.now)).map(Box::new);
+    let denial = found.denial.take().or_else(rejected);
+    denial.iter().for_each(|denial| found.note(|| Cause::clone(denial)));
+    if found.asks.is_empty() {
+        return Ok(case.call.verdict(case.policy, denial.map_or(Causes::None, Causes::One)));
+    }
     let mut causes = take(&mut found.asks);
-    if let Some(denial) = found.denial.take().or_else(rejected) {
-        found.note(|| Cause::clone(&denial));
-        match causes.is_empty() {
-            true => causes = vec![*denial],
-            false => causes.insert(0, *denial),
-        }
+    if let Some(denial) = denial {
+        causes.insert(0, *denial);
     } else if !tickets.is_empty() {
         let approved = || tickets.iter().filter(|ticket| ticket.approves(case.source));
         let is_approved = |ask: &Cause| approved().any(|ticket| ticket.shows(ask));
@@ -133,6 +135,7 @@ fn permission_ask(tool: &Tool) -> Cause {
 }
 
 /// Step 9.
+#[inline(never)]
 fn weigh(
     case: &Case<'_>,
     tool: &Tool,
@@ -160,7 +163,7 @@ fn weigh(
         };
         let span = budget.refusal.span;
         let cause = match add_exactly(spent, charge.amount) {
-            Some(total) if total <= budget.max => {
+            Some(total) if compare_exactly(total, budget.max).is_le() => {
                 found.note(|| figures(Cause::passed(Check::Budget, span)));
                 continue;
             }

@@ -12,17 +12,22 @@ use hashbrown::{HashMap, HashTable};
 use smallvec::SmallVec;
 
 use super::{Change, Entry, HEAD, Lock, Rows, Store, StoreError, Work};
+use crate::json::same;
 use crate::time::Moment;
 
-const SHARDS: usize = 64;
+const SHARDS: usize = 256;
 
 /// Keeps state in this process, and forgets it as sessions end and windows and tickets expire.
 #[derive(Default)]
 pub struct MemoryStore {
     hasher: RandomState,
     shards: Shards,
-    locks: Arc<Mutex<HashSet<String>>>,
 }
+
+/// The names of the locks that are held.
+#[derive(Default)]
+#[repr(align(128))]
+struct Locks(Mutex<HashSet<CompactString, RandomState>>);
 
 struct Shards(Box<[Shard; SHARDS]>);
 
@@ -39,6 +44,7 @@ struct Shard {
     /// Held by a transaction on any group in this shard.
     turn: Mutex<()>,
     groups: RwLock<HashTable<Group>>,
+    locks: Arc<Locks>,
 }
 
 struct Group {
@@ -91,7 +97,7 @@ impl Store for MemoryStore {
     fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
         let hash = self.hasher.hash_one(group);
         let groups = self.shard(hash).groups.read().unwrap_or_else(PoisonError::into_inner);
-        Ok(groups.find(hash, |found| found.name == group).and_then(|group| match item {
+        Ok(groups.find(hash, |found| same(&found.name, group)).and_then(|group| match item {
             HEAD => group.head.clone(),
             _ => group.items.get(item).cloned(),
         }))
@@ -123,9 +129,9 @@ impl Store for MemoryStore {
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
-        let taken =
-            self.locks.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
-        Ok(taken.then(|| Lock::new(Held { name: name.to_owned(), locks: Arc::clone(&self.locks) })))
+        let locks = &self.shard(self.hasher.hash_one(name)).locks;
+        let taken = locks.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into());
+        Ok(taken.then(|| Lock::new(Held { name: name.into(), locks: Arc::clone(locks) })))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
@@ -158,13 +164,13 @@ impl<S: Store + ?Sized> Rows for Committed<'_, S> {
 }
 
 struct Held {
-    name: String,
-    locks: Arc<Mutex<HashSet<String>>>,
+    name: CompactString,
+    locks: Arc<Locks>,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.locks.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.name);
+        self.locks.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.name);
     }
 }
 

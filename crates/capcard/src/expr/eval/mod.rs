@@ -3,6 +3,7 @@
 mod functions;
 mod operators;
 mod paths;
+mod plain;
 mod reads;
 mod results;
 
@@ -14,7 +15,7 @@ use bumpalo::Bump;
 pub(crate) use paths::{Paths, Slot};
 
 use super::value::{List, Value};
-use super::{Each, EachKind, Expr, Read, Trace};
+use super::{Each, EachKind, Expr, Trace};
 use crate::json::{Json, Kinds};
 use crate::store::SessionRow;
 use crate::time::Moment;
@@ -67,7 +68,7 @@ pub(crate) struct Machine<'a> {
     /// What is at the end of each of those, from the first expression on.
     located: ArrayVec<Option<&'a Json<'a>>, { paths::SLOTS }>,
     /// What the latest expression read, for the operator.
-    reads: ArrayVec<(&'a Read, Value<'a>), { reads::MOST_SHOWN }>,
+    reads: ArrayVec<reads::Noted<'a>, { reads::MOST_SHOWN }>,
     /// The values that it could not trace, and to what.
     untraced: Vec<(&'a str, Value<'a>)>,
 }
@@ -192,11 +193,25 @@ impl<'a> Machine<'a> {
         }
     }
 
+    #[inline]
     fn truth(&mut self, expr: &'a Expr) -> Outcome<bool> {
         self.condition(expr, "a condition")
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn condition(&mut self, expr: &'a Expr, user: &str) -> Outcome<bool> {
+        if let Expr::Binary(operator, pair) = expr
+            && operator.is_comparison()
+            && self.locals.is_empty()
+            && let Some(holds) = self.compare_plain(*operator, pair)
+        {
+            let _ = self.reads.try_push(reads::Noted::Within(pair));
+            return self.spend(3).map(|()| holds);
+        }
+        self.any_condition(expr, user)
+    }
+
+    fn any_condition(&mut self, expr: &'a Expr, user: &str) -> Outcome<bool> {
         let untraced = self.untraced.len();
         self.spend(1)?;
         let holds = match expr {

@@ -28,7 +28,7 @@ impl Operator {
         self.strength() == 0
     }
 
-    fn accepts(self, order: Ordering) -> bool {
+    pub(super) fn accepts(self, order: Ordering) -> bool {
         match order {
             Ordering::Less => matches!(self, Self::Less | Self::AtMost | Self::Unequal),
             Ordering::Equal => matches!(self, Self::Equal | Self::AtMost | Self::AtLeast),
@@ -48,6 +48,7 @@ impl<'a> Machine<'a> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn compare(
         &mut self,
         operator: Operator,

@@ -77,6 +77,7 @@ impl<'a> Machine<'a> {
     }
 
     /// One pass does it, since a path comes after those that it goes through.
+    #[inline(never)]
     pub(super) fn locate_all(&mut self) {
         for path in &self.paths.0 {
             let found = self.end_of(path);

@@ -12,6 +12,13 @@ use crate::text::{Details, quoted};
 /// How many reads the operator is shown.
 pub(super) const MOST_SHOWN: usize = 16;
 
+/// What an expression read.
+pub(super) enum Noted<'a> {
+    Read(&'a Read, Value<'a>),
+    /// Every read in these operands, all of which are located.
+    Within(&'a [Expr; 2]),
+}
+
 /// The reads that have been shown.
 type Labels<'a> = ArrayVec<&'a str, MOST_SHOWN>;
 
@@ -38,12 +45,14 @@ impl<'a> Machine<'a> {
     /// Inside a loop, the latest value is the one that decided. Elsewhere a read happens once.
     #[inline(always)]
     pub(super) fn note(&mut self, read: &'a Read, value: Value<'a>) {
+        let is_it =
+            |noted: &&mut Noted<'a>| matches!(noted, Noted::Read(it, _) if std::ptr::eq(*it, read));
         if !self.locals.is_empty()
-            && let Some(noted) = self.reads.iter_mut().find(|noted| std::ptr::eq(noted.0, read))
+            && let Some(noted) = self.reads.iter_mut().find(is_it)
         {
-            noted.1 = value;
+            *noted = Noted::Read(read, value);
         } else {
-            let _ = self.reads.try_push((read, value));
+            let _ = self.reads.try_push(Noted::Read(read, value));
         }
     }
 
@@ -57,26 +66,39 @@ impl<'a> Machine<'a> {
             }
         }
         let mut labels = Labels::new();
-        self.reads
-            .iter()
-            .for_each(|(read, value)| self.show(read, value, &mut labels, &mut details));
+        for noted in &self.reads {
+            match noted {
+                Noted::Read(read, value) => self.show(read, value, &mut labels, &mut details),
+                Noted::Within(pair) => {
+                    pair.iter().for_each(|side| self.show_located(side, &mut labels, &mut details));
+                }
+            }
+        }
         details
+    }
+
+    fn show_located(&self, expr: &'a Expr, labels: &mut Labels<'a>, out: &mut Details) {
+        match expr {
+            Expr::Read(read) if let Some(Ok(value)) = self.located(read).map(Value::of) => {
+                self.show(read, &value, labels, out);
+            }
+            Expr::Binary(_, pair) => pair.iter().for_each(|it| self.show_located(it, labels, out)),
+            _ => {}
+        }
     }
 
     /// After the keys in it, which a located read does not evaluate.
     fn show(&self, read: &'a Read, value: &Value<'a>, labels: &mut Labels<'a>, out: &mut Details) {
+        let label = read.label.as_str();
+        if labels.iter().any(|known| same(known, label)) || labels.try_push(label).is_err() {
+            return;
+        }
         for step in &read.steps {
-            if let Step::Key(Expr::Read(key)) = step
-                && !labels.iter().any(|label| same(label, &key.label))
-                && let Some(Ok(value)) = self.located(key).map(Value::of)
-            {
-                self.show(key, &value, labels, out);
+            if let Step::Key(key @ Expr::Read(_)) = step {
+                self.show_located(key, labels, out);
             }
         }
-        let label = read.label.as_str();
-        if !labels.iter().any(|known| same(known, label)) && labels.try_push(label).is_ok() {
-            out.push_escaped(label, |text| value.write_shown(text));
-        }
+        out.push_escaped(label, |text| value.write_shown(text));
     }
 
     /// `None` if the last step finds nothing. For an earlier step that is an error.
