@@ -11,7 +11,7 @@ use crate::expr::Machine;
 use crate::json::Json;
 use crate::policy::Tool;
 use crate::source::Span;
-use crate::text::{clip, escape, quoted};
+use crate::text::{clip, escape, quoted, write_short};
 use crate::verdict::{Cause, Check, Decision};
 use crate::{CheckedPath, reason};
 
@@ -196,7 +196,11 @@ impl Judge<'_, '_> {
         let refuse = || Cause::deny(Check::Source, reason::UNTRUSTED_SOURCE, span, UNTRUSTED);
         match self.scene.source {
             Some("user") => {}
-            Some(other) => return Err(refuse().detail("source", escape(&clip(other, 120))).into()),
+            Some(other) => {
+                let mut cause = refuse();
+                cause.details.push_escaped("source", |text| write_short(other, 120, text));
+                return Err(cause.into());
+            }
             None if !session.tracked => return Err(refuse().detail("source", "not stated").into()),
             None => {}
         }

@@ -8,7 +8,7 @@ use super::eval::{Fault, Outcome};
 use super::{Literal, decimal};
 use crate::json::{Json, Kinds, Object};
 use crate::store::Remembered;
-use crate::text::{clip, escape};
+use crate::text::write_short;
 use crate::time::parse_duration;
 
 /// The wide tag aligns a number's parts, without which each copy of one stalls the processor.
@@ -121,7 +121,11 @@ impl<'a> Value<'a> {
     pub(super) fn write_shown(self, out: &mut String) {
         const ITEMS: usize = 6;
         match self {
-            Self::String(text) => write_enclosed(&escape(&clip(text, 200)), '"', out),
+            Self::String(text) => {
+                out.push('"');
+                write_short(text, 200, out);
+                out.push('"');
+            }
             Self::Map(map) => {
                 out.push_str("a map of ");
                 out.push_str(&map.len().to_compact_string());
@@ -140,13 +144,6 @@ impl<'a> Value<'a> {
             _ => out.push_str(self.to_text().as_deref().unwrap_or("null")),
         }
     }
-}
-
-#[inline]
-pub(super) fn write_enclosed(text: &str, quote: char, out: &mut String) {
-    out.push(quote);
-    out.push_str(text);
-    out.push(quote);
 }
 
 pub(super) fn timestamp(text: &str) -> Option<Timestamp> {

@@ -38,7 +38,6 @@ pub(crate) fn same(a: &str, b: &str) -> bool {
     let (a, b) = (a.as_bytes(), b.as_bytes());
     match a.len() {
         length if length != b.len() => false,
-        17..=32 => same_ends(a, b, 16),
         8..=16 => same_ends(a, b, 8),
         4..8 => same_ends(a, b, 4),
         2..4 => same_ends(a, b, 2),
@@ -64,6 +63,11 @@ impl<'a> Object<'a> {
     pub(super) fn of_distinct(mut members: Vec<Member<'a>>) -> Result<Self, String> {
         // A few names mostly differ in their first bytes, and then need no more comparing.
         let first = |member: &Member<'_>| member.0.bytes().next();
+        if let [a, b] = members.as_mut_slice()
+            && first(a) > first(b)
+        {
+            std::mem::swap(a, b);
+        }
         if members.array_windows().all(|[a, b]| first(a) < first(b)) {
             return Ok(Self::of_sorted(members));
         }

@@ -17,6 +17,7 @@ pub use tool::{Permission, Tool};
 pub(crate) use tool::{Tainted, Uses};
 
 use crate::event::Event;
+use crate::json::same;
 use crate::reach::Lists;
 use crate::schema::Schema;
 use crate::source::{Source, Span, Text};
@@ -49,7 +50,12 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    #[inline]
     pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
+        // Among a few, most differ in length, which is quicker to see than a hash is to make.
+        if self.tools.len() <= 8 {
+            return self.tools.iter().find(|tool| same(tool.name(), name));
+        }
         self.tools.get(*self.positions.get(name)?)
     }
 }

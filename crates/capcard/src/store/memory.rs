@@ -12,7 +12,6 @@ use hashbrown::{HashMap, HashTable};
 use smallvec::SmallVec;
 
 use super::{Change, Entry, HEAD, Lock, Rows, Store, StoreError, Work};
-use crate::json::same;
 use crate::time::Moment;
 
 const SHARDS: usize = 256;
@@ -97,7 +96,7 @@ impl Store for MemoryStore {
     fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
         let hash = self.hasher.hash_one(group);
         let groups = self.shard(hash).groups.read().unwrap_or_else(PoisonError::into_inner);
-        Ok(groups.find(hash, |found| same(&found.name, group)).and_then(|group| match item {
+        Ok(groups.find(hash, |found| found.name == group).and_then(|group| match item {
             HEAD => group.head.clone(),
             _ => group.items.get(item).cloned(),
         }))

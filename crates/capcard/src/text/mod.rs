@@ -11,4 +11,4 @@ pub(crate) use details::Details;
 pub(crate) use links::{links, words};
 pub(crate) use said::Message;
 pub use show::escape;
-pub(crate) use show::{clip, listed, near_miss, quoted};
+pub(crate) use show::{clip, listed, near_miss, quoted, write_short};

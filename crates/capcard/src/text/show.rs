@@ -47,6 +47,16 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…", text.split_at(text.floor_char_boundary(limit)).0))
 }
 
+/// Adds `text`, clipped and escaped.
+#[inline]
+pub(crate) fn write_short(text: &str, limit: usize, out: &mut String) {
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        out.push_str(text);
+    } else {
+        out.push_str(&escape(&clip(text, limit)));
+    }
+}
+
 /// `text` in backticks, escaped and cut to a length that suits a message.
 pub(crate) fn quoted(text: &str) -> String {
     format!("`{}`", escape(&clip(text, 120)))

@@ -198,37 +198,35 @@ impl<'a> Machine<'a> {
         self.condition(expr, "a condition")
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
     fn condition(&mut self, expr: &'a Expr, user: &str) -> Outcome<bool> {
-        if let Expr::Binary(operator, pair) = expr
-            && operator.is_comparison()
-            && self.locals.is_empty()
-            && let Some(holds) = self.compare_plain(*operator, pair)
-        {
-            let _ = self.reads.try_push(reads::Noted::Within(pair));
-            return self.spend(3).map(|()| holds);
-        }
-        self.any_condition(expr, user)
-    }
-
-    fn any_condition(&mut self, expr: &'a Expr, user: &str) -> Outcome<bool> {
         let untraced = self.untraced.len();
         self.spend(1)?;
         let holds = match expr {
             Expr::Binary(operator, pair) if operator.is_comparison() => {
-                self.compare(*operator, pair)?
+                match self.compare_plain(*operator, pair).filter(|_| self.locals.is_empty()) {
+                    Some(holds) => {
+                        let _ = self.reads.try_push(reads::Noted::Within(pair));
+                        return Ok(holds);
+                    }
+                    None => self.compare(*operator, pair)?,
+                }
             }
             Expr::And(parts) => !self.any_is(false, parts)?,
-            _ => match self.any_value(expr)? {
-                Value::Bool(flag) => flag,
-                other => return Err(mismatch(user, Kinds::BOOL, other)),
-            },
+            _ => self.flag(expr, user)?,
         };
         if holds {
             // Another way of tracing it worked.
             self.untraced.truncate(untraced);
         }
         Ok(holds)
+    }
+
+    #[inline(never)]
+    fn flag(&mut self, expr: &'a Expr, user: &str) -> Outcome<bool> {
+        match self.any_value(expr)? {
+            Value::Bool(flag) => Ok(flag),
+            other => Err(mismatch(user, Kinds::BOOL, other)),
+        }
     }
 
     fn any_is(&mut self, sought: bool, parts: &'a [Expr]) -> Outcome<bool> {

@@ -17,7 +17,7 @@ enum Plain<'a> {
 }
 
 impl<'a> Machine<'a> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn compare_plain(&self, operator: Operator, pair: &'a [Expr; 2]) -> Option<bool> {
         let [left, right] = pair;
         match (self.plain(left)?, operator, self.plain(right)?) {

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 
 use super::{BYTES_A_STEP, Fault, Machine, Outcome, mismatch};
 use crate::expr::Expression;
-use crate::expr::value::{Value, write_enclosed};
+use crate::expr::value::Value;
 use crate::json::Kinds;
 use crate::store::{Amount, Remembered};
 
@@ -59,11 +59,8 @@ impl<'a> Machine<'a> {
         match value {
             Value::String(text) => {
                 self.spend_on_text(text.len())?;
-                match text.bytes().any(|byte| byte == b'\'') {
-                    // Doubled, so that no text can pass for the end of itself.
-                    true => write_enclosed(&text.replace('\'', "''"), '\'', out),
-                    false => write_enclosed(text, '\'', out),
-                }
+                // Doubled, so that no text can pass for the end of itself.
+                out.extend(["'", &text.replace('\'', "''"), "'"]);
             }
             Value::List(list) => {
                 out.push('[');
