@@ -71,7 +71,9 @@ class Test:
 
 
 def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(["cargo", *arguments], cwd=TREE, stdout=subprocess.PIPE, text=True)
+    return subprocess.run(
+        ["cargo", *arguments], cwd=TREE, stdout=subprocess.PIPE, text=True, check=False
+    )
 
 
 def write(path: Path, content: bytes) -> None:
@@ -116,7 +118,7 @@ def list_mutants(sources: dict[str, bytes]) -> list[Mutant]:
         if around := [span for span in functions[file] if span[0] <= start < span[1]]:
             top, bottom = min(around)
             # rustfmt ends a signature with a line that ends in its brace.
-            signature = re.compile(r"^(?! *//).*\{$", re.M).search(text, top)
+            signature = re.compile(r"^(?! *//).*\{$", re.MULTILINE).search(text, top)
             if signature and "const fn" not in text[top : signature.end()]:
                 place = (signature.end() - 1, bottom)
                 body = f"{text[place[0] : start]} {it['replacement']} {text[end:bottom]}"
@@ -166,11 +168,15 @@ def build(sources: dict[str, bytes], mutants: list[Mutant], results: dict[str, s
     """Drops the mutants that do not compile, and returns the test programs."""
     while True:
         owners = write_tree(sources, mutants, results)
-        done = cargo("test", "--workspace", "--lib", "--test=it", "--no-run", "--message-format=json")
+        done = cargo(
+            "test", "--workspace", "--lib", "--test=it", "--no-run", "--message-format=json"
+        )
         lines = [json.loads(line) for line in done.stdout.splitlines()]
         if done.returncode == 0:
             programs = [it for it in lines if it.get("executable") and it["profile"]["test"]]
-            return [it["executable"] for it in programs if it["target"]["name"] in ("capcard", "it")]
+            return [
+                it["executable"] for it in programs if it["target"]["name"] in ("capcard", "it")
+            ]
         errors = [it["message"] for it in lines if it.get("message", {}).get("level") == "error"]
         blamed = set()
         for span in (span for error in errors for span in error["spans"]):
@@ -199,7 +205,7 @@ def run(test: Test, variables: dict[str, str]) -> tuple[bool, float]:
         env=os.environ | {"RUST_BACKTRACE": "0", "RUST_MIN_STACK": str(16 << 20)} | variables,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        preexec_fn=limit,
+        preexec_fn=limit,  # noqa: PLW1509 (there are no threads)
     )
     _, child.returncode, usage = os.wait4(child.pid, 0)
     return child.returncode == 0, usage.ru_utime + usage.ru_stime
@@ -208,11 +214,12 @@ def run(test: Test, variables: dict[str, str]) -> tuple[bool, float]:
 def survey(programs: list[str]) -> dict[int, list[Test]]:
     """The tests that pass unmutated, under the first mutant of each function that they reach."""
     cargo("build", "--quiet", "--workspace", "--bins", "--test=it").check_returncode()
-    folder, reaching = OUTPUT / "reached", defaultdict(list)
+    folder = OUTPUT / "reached"
+    reaching: dict[int, list[Test]] = defaultdict(list)
     folder.mkdir(exist_ok=True)
     for program in programs:
         listing = subprocess.check_output([program, "--list"], text=True)
-        for name in filter(TESTS.match, re.findall(r"^(.*): test$", listing, re.M)):
+        for name in filter(TESTS.match, re.findall(r"^(.*): test$", listing, re.MULTILINE)):
             passed, seconds = run(Test(60, program, name), {"MUTANTS_REACHED": str(folder)})
             if not passed:
                 print(f"left out, as it fails unmutated: {name}", flush=True)

@@ -179,9 +179,11 @@ impl Replay {
             return Ok(self.session().await?.redeem("").await);
         };
         // Any other failure shows in what redeeming then says.
-        let answered =
-            self.dispatcher.approvals().answer(&labelled.ticket, answer(given.approves)).await;
-        if let Err(ApprovalError::Store(error)) = answered {
+        let approvals = self.dispatcher.approvals();
+        if let Some(approves) = given.approves
+            && let Err(ApprovalError::Store(error)) =
+                approvals.answer(&labelled.ticket, answer(approves)).await
+        {
             return Err(error.into());
         }
         let passed = labelled.session.narrowed(child).authorize_ticket(&labelled.ticket).await;

@@ -354,6 +354,8 @@ struct Event {
     approve: Option<String>,
     /// Rejects the ticket of the call with this label.
     reject: Option<String>,
+    /// Redeems the ticket of the call with this label, and gives no answer.
+    redeem: Option<String>,
     /// The verdict that the call or the answer should get.
     expect: Option<Expectation>,
     /// The child session that the call or the answer came through: `{tools?, readOnly?, loops?}`.

@@ -55,7 +55,8 @@ pub(crate) enum Ending {
 #[derive(Debug, Clone)]
 pub(crate) struct RecordedAnswer {
     pub(crate) label: String,
-    pub(crate) approves: bool,
+    /// `None` redeems the ticket with no answer.
+    pub(crate) approves: Option<bool>,
     /// In place of the call's own.
     pub(crate) ending: Option<Ending>,
     /// The label of the new ticket, if the call asks again.
@@ -99,8 +100,10 @@ impl fmt::Display for Expectation {
 #[error("{0}")]
 pub struct EventError(String);
 
-const KINDS: [&str; 10] =
-    ["session", "user", "document", "facts", "skill", "clock", "tool", "call", "approve", "reject"];
+const KINDS: [&str; 11] = [
+    "session", "user", "document", "facts", "skill", "clock", "tool", "call", "approve", "reject",
+    "redeem",
+];
 const CALL_KEYS: [&str; 7] = ["source", "result", "error", "answer", "as", "expect", "child"];
 
 impl Event {
@@ -141,7 +144,7 @@ impl FromStr for Event {
         match key {
             "tool" => known.extend(CALL_KEYS.into_iter().chain(["arguments"])),
             "call" => known.extend(CALL_KEYS),
-            "approve" => known.extend(["result", "error", "as", "expect", "child"]),
+            "approve" | "redeem" => known.extend(["result", "error", "as", "expect", "child"]),
             "reject" => known.extend(["expect", "child"]),
             _ => {}
         }
@@ -168,9 +171,9 @@ fn kind(key: &str, event: &Members<'_>) -> Result<Kind, EventError> {
                 EventError(format!("`clock` must be {wanted}, not {}", quoted(&time)))
             })?)
         }
-        "approve" | "reject" => Kind::Answer(RecordedAnswer {
+        "approve" | "reject" | "redeem" => Kind::Answer(RecordedAnswer {
             label: text()?,
-            approves: key == "approve",
+            approves: (key != "redeem").then_some(key == "approve"),
             ending: ending(event)?,
             next_label: event.text("as")?,
         }),

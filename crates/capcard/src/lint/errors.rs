@@ -132,6 +132,6 @@ pub(super) const ALL: &[Code] = &[
         "invalid-event",
         "An event in `tests` is not valid.",
         "Each event has one of `session`, `user`, `document`, `facts`, `skill`, `clock`, `tool`, \
-         `call`, `approve` and `reject`.",
+         `call`, `approve`, `reject` and `redeem`.",
     ),
 ];

@@ -55,7 +55,8 @@ fn the_schema_has_the_loaders_keys_each_with_a_description() {
     ] {
         assert_eq!(keys(pointer), loader_keys(card), "{pointer}");
     }
-    let kinds = "session user document facts skill clock tool call approve reject".split(' ');
+    let kinds =
+        "session user document facts skill clock tool call approve reject redeem".split(' ');
     let of_kind = |kind: &str| loader_keys(event(json!({kind: "x", "zzzzzzzz": 1})));
     assert_eq!(keys("/definitions/Event"), kinds.flat_map(of_kind).collect());
 }

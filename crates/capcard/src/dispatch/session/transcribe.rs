@@ -169,9 +169,8 @@ impl Session {
                 }
             }
             (_, Some(cited)) => draft.add(answer(cited.is_rejected), cited.ticket),
-            // Nobody approved it, but this gets the same verdict and is not counted either.
             (Origin::Redemption { ticket, call: Some(_) }, None) if counts_calls => {
-                draft.add("approve", ticket)
+                draft.add("redeem", ticket)
             }
             (Origin::Call { call, .. } | Origin::Redemption { call: Some(call), .. }, None) => {
                 draft.add_call(call);
