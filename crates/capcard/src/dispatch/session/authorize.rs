@@ -58,17 +58,19 @@ impl Session {
         let passing = async {
             let first = Request { call: Ok(call), redeeming: None, is_counted: false };
             let (mut passed, mut take) = self.pass(&first).await;
-            let mut rounds = 0;
+            let (mut rounds, mut earlier) = (0, Vec::new());
             while let (Err(Outcome::Pending(ticket)), Some(approver), ..MOST_ROUNDS) =
                 (&passed, approver, rounds)
             {
                 // The recording gets the call once, with its answer, and must not wait for that.
-                drop(take);
+                earlier.extend(take.map(|take| take.looked_up));
                 let request = self.ask(approver, ticket.clone()).await;
                 (passed, take) = self.pass(&request).await;
                 rounds += 1;
             }
-            if let (Some(take), Ok(call)) = (take, &first.call) {
+            if let (Some(mut take), Ok(call)) = (take, &first.call) {
+                // A rejection looks nothing up, but a replay must get as far as the question.
+                earlier.into_iter().rev().for_each(|it| take.looked_up.fall_back_on(it));
                 self.transcribe(*take, Origin::Call { call, was_asked: rounds > 0 }, &mut passed);
             }
             passed

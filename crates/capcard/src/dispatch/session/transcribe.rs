@@ -24,6 +24,10 @@ use crate::{Call, Check, HandlerError, Limits, Outcome, Verdict, reason};
 pub(super) struct LookedUp(BTreeMap<String, Option<Map<String, Value>>>);
 
 impl LookedUp {
+    pub(super) fn fall_back_on(&mut self, earlier: Self) {
+        earlier.0.into_iter().for_each(|(fact, members)| _ = self.0.entry(fact).or_insert(members));
+    }
+
     pub(super) fn add(&mut self, fact: &str, key: &str, returned: &Result<Option<Value>, String>) {
         let members = self.0.entry(fact.to_owned()).or_insert_with(|| Some(Map::new()));
         match (returned, members) {
