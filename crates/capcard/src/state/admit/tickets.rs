@@ -74,7 +74,8 @@ impl Entering<'_> {
         let mut unlisted: Vec<_> = unlisted.into_iter().collect();
         for ticket in tickets.extract_if(.., is_spent).chain(unlisted.extract_if(.., is_spent)) {
             ticket.erase(self.changes);
-            if ticket.approves(source) {
+            // A rejection outweighs another ticket's approval, and is what the record names.
+            if ticket.approves(source) && self.cited.as_ref().is_none_or(|it| !it.is_rejected) {
                 self.cite(&ticket);
             }
         }
