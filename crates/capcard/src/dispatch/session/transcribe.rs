@@ -164,7 +164,9 @@ impl Session {
         // An answer event is not counted as a call.
         let counts_calls = bound.policy.halt.is_reached_by(u64::MAX);
         match (origin, cited) {
-            (Origin::Call { call, was_asked }, Some(cited)) if was_asked || counts_calls => {
+            (Origin::Call { call, was_asked }, Some(cited))
+                if was_asked || (counts_calls && issued.is_none()) =>
+            {
                 draft.add_call(call);
                 draft.add("answer", answer(cited.is_rejected));
                 // A later call may be refused for this answer.
