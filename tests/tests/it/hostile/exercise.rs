@@ -48,6 +48,7 @@ fn card(text: &str, file: &str) {
         Ok(card) => card,
         Err(error) => return inspect_error(&error, text),
     };
+    capcard::lint::check(&card).iter().for_each(|found| assert_plain(found.message()));
     let session = open(card.clone());
     for tool in card.tools().take(4) {
         let declared = tool.arguments_schema()["properties"].as_object();
