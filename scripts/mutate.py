@@ -117,6 +117,7 @@ def list_mutants(sources: dict[str, bytes]) -> list[Mutant]:
         place, body = None, ""
         if around := [span for span in functions[file] if span[0] <= start < span[1]]:
             top, bottom = min(around)
+            top = text.rfind("\n", 0, top) + 1
             # rustfmt ends a signature with a line that ends in its brace.
             signature = re.compile(r"^(?! *//).*\{$", re.MULTILINE).search(text, top)
             if signature and "const fn" not in text[top : signature.end()]:
