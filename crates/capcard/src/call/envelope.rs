@@ -163,7 +163,11 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw
             Request { name, arguments: Ok(arguments.map_or(Json::Null, take)), has_stray_key }
         }
         (None, Some(_)) if arguments.is_some() => return malformed("it has two sets of arguments"),
-        (None, Some(inner)) if may_wrap => open_value(take(inner), false)?,
+        (None, Some(inner)) if may_wrap => {
+            let mut request = open_value(take(inner), false)?;
+            request.has_stray_key |= has_unknown_key && matches!(request.arguments, Ok(Json::Null));
+            request
+        }
         _ => return malformed("it has no tool name"),
     };
     match namespace {

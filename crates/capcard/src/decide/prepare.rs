@@ -94,7 +94,7 @@ impl<'a> Prepared<'a> {
         };
         let tool = granted(policy, tool, &name)?;
         out_of_range.map_or(Ok(()), Err)?;
-        if has_stray_key && tool.args.top().as_kind(Kinds::MAP).names().next().is_some() {
+        if has_stray_key && takes_arguments(tool) {
             return Err(bad_arguments(span, "they go under `arguments`".into()));
         }
         if !tool.args.vouches_for(&self.arguments) {
@@ -138,6 +138,11 @@ impl<'a> Prepared<'a> {
         self.claimed = misfits;
         Ok(())
     }
+}
+
+fn takes_arguments(tool: &Tool) -> bool {
+    let any = tool.args.top().as_kind(Kinds::MAP).any_member();
+    !any.is_free() && any.kinds() != Kinds::NONE
 }
 
 fn granted<'p>(

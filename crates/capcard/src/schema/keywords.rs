@@ -35,9 +35,10 @@ const ANNOTATIONS: &[&str] = &[
 #[rustfmt::skip]
 const FOR_ONE_TYPE: [(&str, &[&str]); 4] = [
     ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
-    ("string", &["minLength", "maxLength", "pattern"]),
+    ("string", &["minLength", "maxLength", "pattern", "format"]),
     ("array", &["items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains"]),
-    ("object", &["properties", "required", "patternProperties", "minProperties", "maxProperties"]),
+    ("object", &["properties", "required", "patternProperties", "propertyNames", "minProperties",
+        "maxProperties", "dependentRequired"]),
 ];
 
 /// The type that `keyword` is for, if the subschema's own `type` does not allow it.
@@ -45,6 +46,24 @@ fn kind_ruled_out(keyword: &str, node: &Node) -> Option<&'static str> {
     const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
     let (kind, _) = FOR_ONE_TYPE.into_iter().find(|(_, keywords)| keywords.contains(&keyword))?;
     let types = node.get("type")?;
+    // Generators also give numbers a `format`, such as `int64`.
+    const OF_STRINGS: [&str; 12] = [
+        "date",
+        "date-time",
+        "duration",
+        "email",
+        "hostname",
+        "ipv4",
+        "ipv6",
+        "regex",
+        "time",
+        "uri",
+        "uri-reference",
+        "uuid",
+    ];
+    if keyword == "format" && !OF_STRINGS.contains(&node.get(keyword)?.as_str()?) {
+        return None;
+    }
     let mut names = types.items().iter().chain([types]).filter_map(Node::as_str).peekable();
     names.peek()?;
     // A misspelt type is an error of its own.

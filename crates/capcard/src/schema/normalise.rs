@@ -74,9 +74,18 @@ impl Normaliser {
                     .try_for_each(|(index, item)| self.value(&list.element(index), item))
             }
             Json::Object(_) => {
-                let map = self.chosen(place.as_kind(Kinds::MAP), value)?;
-                let Json::Object(object) = value else { return Ok(()) };
-                self.object(&map, object)
+                let map = place.as_kind(Kinds::MAP);
+                let chosen = self.chosen(map.clone(), value)?;
+                if chosen.certain().len() > map.certain().len() {
+                    let mut filled = value.clone();
+                    self.object(&chosen, &mut filled)?;
+                    // A branch's default may make a second branch of a `oneOf` fit.
+                    if place.admits(&filled) {
+                        *value = filled;
+                        return Ok(());
+                    }
+                }
+                self.object(&map, value)
             }
             _ => Ok(()),
         }
@@ -91,7 +100,8 @@ impl Normaliser {
                 if union.iter().any(|branch| map.certain().contains(branch)) {
                     continue;
                 }
-                self.pay(value)?;
+                // Each level checks all below it again, so a deep value gets a share of the price.
+                self.pay(weight(value).div_ceil(16))?;
                 let mut fitting =
                     union.iter().filter(|&&id| schema.accepts(id, value) == Some(true));
                 if let (Some(&only), None) = (fitting.next(), fitting.next()) {
@@ -102,17 +112,13 @@ impl Normaliser {
         Ok(map)
     }
 
-    fn pay(&mut self, value: &Json<'_>) -> Result<(), TooLarge> {
-        let mut cost = 0;
-        value.any(&mut |value| {
-            cost += 1 + value.as_str().map_or(0, |text| text.len() / 32);
-            false
-        });
+    fn pay(&mut self, cost: usize) -> Result<(), TooLarge> {
         self.fuel = self.fuel.checked_sub(cost).ok_or(TooLarge)?;
         Ok(())
     }
 
-    fn object(&mut self, map: &Place<'_>, object: &mut Object<'_>) -> Result<(), TooLarge> {
+    fn object(&mut self, map: &Place<'_>, value: &mut Json<'_>) -> Result<(), TooLarge> {
+        let Json::Object(object) = value else { return Ok(()) };
         let mut members = Vec::with_capacity(object.len());
         for (name, mut value) in take(object).into_members() {
             if let Some(inner) = map.member(&name) {
@@ -146,13 +152,22 @@ impl Normaliser {
         else {
             return Ok(None);
         };
-        self.pay(default)?;
+        self.pay(weight(default))?;
         let mut default = default.clone();
         self.filling.push(id);
         self.value(place, &mut default)?;
         self.filling.pop();
         Ok(Some(default))
     }
+}
+
+fn weight(value: &Json<'_>) -> usize {
+    let mut weight = 0;
+    value.any(&mut |value| {
+        weight += 1 + value.as_str().map_or(0, |text| text.len() / 32);
+        false
+    });
+    weight
 }
 
 fn prune(place: &Place<'_>, value: &mut Json<'_>) {

@@ -171,6 +171,7 @@ fn arguments_under_another_key_do_not_run_on_defaults() {
     let rig = Rig::new(json!({"name": "c", "denied": ["shell"], "tools": tools}));
     rig.denies(r#"{"name": "list", "kwargs": {"limit": 1}}"#, "bad_arguments");
     rig.denies(r#"{"name": "list", "limit": 1}"#, "bad_arguments");
+    rig.denies(r#"{"function": {"name": "list"}, "limit": 1}"#, "bad_arguments");
     rig.denies(r#"{"name": "list", "method": "prompts/get"}"#, "malformed_call");
     assert_eq!(rig.allows(r#"{"name": "list", "id": "call_1"}"#), json!({"limit": 9}));
     assert_eq!(rig.allows(r#"{"name": "ping", "thought": "why not"}"#), json!({}));
@@ -205,4 +206,28 @@ fn a_clock_that_panics_denies() {
     IS_BROKEN.store(true, Ordering::Relaxed);
     assert_eq!(rig.chat.check_blocking(call("ping", json!({}))).reason(), "unavailable");
     rig.denied(|| capcard::block_on(rig.chat.dispatch(call("ping", json!({})))), "unavailable");
+}
+
+#[test]
+fn a_branchs_default_never_makes_a_second_branch_fit() {
+    let by_path =
+        json!({"required": ["path"], "properties": {"path": {}, "mode": {"default": "r"}}});
+    let args = json!({"oneOf": [by_path, {"required": ["mode"]}]});
+    let rig = Rig::new(json!({"name": "c", "tools": [{"name": "open", "args": args}]}));
+    assert_eq!(rig.allows(call("open", json!({"path": "p"}))), json!({"path": "p"}));
+}
+
+#[test]
+fn details_show_the_read_that_denied() {
+    let many = (0..20).map(|n| format!("args.a[0] == {}", 20 - n)).collect::<Vec<_>>().join(" || ");
+    for (require, denying) in [
+        ("args.a.all(x, x > 0) && args.b.all(x, x > 0)", "x"),
+        ("first(args.a) && first(args.b)", "x[0]"),
+        (&format!("({many}) && args.b[0] > 0"), "args.b[0]"),
+    ] {
+        let tool = json!({"name": "t", "args": ["a", "b"], "rules": [{"require": require, "reason": "no"}]});
+        let rig = Rig::new(json!({"name": "c", "let": {"first(x)": "x[0] > 0"}, "tools": [tool]}));
+        let verdict = rig.denies(call("t", json!({"a": [1], "b": [-5]})), "no");
+        assert!(verdict.details().any(|it| it == (denying, "-5")), "{verdict:?}");
+    }
 }

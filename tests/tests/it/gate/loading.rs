@@ -195,6 +195,7 @@ fn what_could_never_apply() {
         "invalid-schema",
         "strings",
     );
+    refused(with_x(json!({"type": "array", "format": "email"})), "invalid-schema", "strings");
     let either = json!({"type": ["string", "integer"], "maximum": 5, "maxLength": 5});
     Card::parse(&with_x(either).to_string()).unwrap();
     let rows = json!({"type": "array", "items": object(json!({"id": {"type": "string"}}))});

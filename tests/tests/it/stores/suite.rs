@@ -301,6 +301,7 @@ fn a_dry_run_reads_on_no_real_approval(site: Site) {
         .map(|is_dry| bank.builder(card.clone(), site.open()).dry_run(is_dry).build().unwrap());
     let ticket = ask(&chat(&real, "s"), call("payees"));
     approve(&real, &ticket);
+    assert_eq!(chat(&dry, "s").check_blocking(call("payees")).reason(), "approval_required");
     assert_eq!(redeem(&chat(&dry, "s"), &ticket), "denied unknown_approval");
     let own = ask(&chat(&dry, "s"), call("payees"));
     approve(&dry, &own);

@@ -68,7 +68,7 @@ impl Session {
     /// The common case, which borrows the call's text: nothing has to be waited for.
     fn check_at_once(&self, call: &Call<'_>) -> Option<Verdict> {
         let (books, key) = (&self.gate().books, &self.shared.key);
-        if books.store.blocks() {
+        if books.store.blocks() || books.is_dry_run {
             return None;
         }
         let attempt = || {
@@ -115,11 +115,12 @@ impl Session {
                 };
                 let (policy, call) = (Arc::clone(&bound.policy), Arc::clone(&prepared));
                 let (key, source) = (Arc::clone(&self.shared.key), source.map(str::to_owned));
-                let concluding = self.gate().books.read(move |_, rows| {
+                let concluding = self.gate().books.read(move |books, rows| {
                     let (source, group) = (source.as_deref(), &key.group);
                     let case =
                         Case { policy: &policy, call: &call, source, group, session: &row, now };
-                    let verdict = case.preview(&mut found, rows)?;
+                    let verdict = books
+                        .as_seen_by(&policy, &call, rows, |rows| case.preview(&mut found, rows))?;
                     Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
                 });
                 return concluding.await;

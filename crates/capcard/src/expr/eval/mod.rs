@@ -205,7 +205,7 @@ impl<'a> Machine<'a> {
             Expr::Binary(operator, pair) if operator.is_comparison() => {
                 match self.compare_plain(*operator, pair).filter(|_| self.locals.is_empty()) {
                     Some(holds) => {
-                        let _ = self.reads.try_push(reads::Noted::Within(pair));
+                        self.keep(reads::Noted::Within(pair));
                         return Ok(holds);
                     }
                     None => self.compare(*operator, pair)?,

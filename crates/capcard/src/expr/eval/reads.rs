@@ -52,8 +52,17 @@ impl<'a> Machine<'a> {
         {
             *noted = Noted::Read(read, value);
         } else {
-            let _ = self.reads.try_push(Noted::Read(read, value));
+            self.keep(Noted::Read(read, value));
         }
+    }
+
+    /// The oldest makes room, since the last reads are those that decided.
+    #[inline(always)]
+    pub(super) fn keep(&mut self, noted: Noted<'a>) {
+        if self.reads.is_full() {
+            self.reads.pop_at(0);
+        }
+        let _ = self.reads.try_push(noted);
     }
 
     /// What the latest expression could not trace, then what it read.
@@ -66,8 +75,14 @@ impl<'a> Machine<'a> {
             }
         }
         let mut labels = Labels::new();
-        for noted in &self.reads {
+        for (at, noted) in self.reads.iter().enumerate() {
+            let is_read_again = |read: &Read| {
+                let mut later = self.reads.iter().skip(at + 1);
+                later.any(|it| matches!(it, Noted::Read(other, _) if other.label == read.label))
+            };
             match noted {
+                // One name may stand for several values in turn.
+                Noted::Read(read, _) if read.slot.get().is_none() && is_read_again(read) => {}
                 Noted::Read(read, value) => self.show(read, value, &mut labels, &mut details),
                 Noted::Within(pair) => {
                     pair.iter().for_each(|side| self.show_located(side, &mut labels, &mut details));

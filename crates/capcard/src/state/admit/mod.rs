@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::overlay::WithoutRealApprovals;
 use super::tickets::list_for_call;
 use super::{Books, Case, SessionKey, Snapshot, StoredTicket, conclude, ended_run, keys};
 use crate::CheckedPath;
@@ -83,6 +82,20 @@ pub(crate) struct Cited {
     pub(crate) is_rejected: bool,
 }
 
+impl Books {
+    /// A dry run's reads really run, so they must not see a real approval.
+    pub(crate) fn as_seen_by<T>(
+        &self,
+        policy: &Policy,
+        call: &Prepared<'_>,
+        rows: &mut dyn Rows,
+        work: impl FnOnce(&mut dyn Rows) -> T,
+    ) -> T {
+        let is_dry_read = self.is_dry_run && call.tool(policy).is_some_and(|it| !it.writes);
+        if is_dry_read { work(&mut super::overlay::WithoutRealApprovals(rows)) } else { work(rows) }
+    }
+}
+
 impl Admission {
     pub(crate) fn admit(self, books: &Books) -> Result<Entered, StoreError> {
         let passage = Arc::clone(&self.passage);
@@ -102,17 +115,16 @@ impl Admission {
         let record = books.is_audited().then(|| passage.record(books, &self.found.paths));
         let record = record.transpose()?;
         books.transact(&mut groups, |rows, changes| {
-            let is_dry_read = books.is_dry_run && call.tool(policy).is_some_and(|it| !it.writes);
-            let rows: &mut dyn Rows =
-                if is_dry_read { &mut WithoutRealApprovals(rows) } else { rows };
-            let now = books.now();
-            let mut entering =
-                Entering { passage: &passage, books, rows, changes, now, record, cited: None };
-            let (admitted, session) = entering.enter(self)?;
-            // Taken inside the transaction, so that rivals are recorded in the order they were decided.
-            let place = books.recorder.as_ref().map(|recorder| recorder.reserve());
-            let turn = place.map(|place| Turn { place, at: now, cited: entering.cited });
-            Ok(Entered { admitted, session, turn })
+            books.as_seen_by(policy, call, rows, |rows| {
+                let now = books.now();
+                let mut entering =
+                    Entering { passage: &passage, books, rows, changes, now, record, cited: None };
+                let (admitted, session) = entering.enter(self)?;
+                // Taken inside the transaction, so that rivals are recorded in the order they were decided.
+                let place = books.recorder.as_ref().map(|recorder| recorder.reserve());
+                let turn = place.map(|place| Turn { place, at: now, cited: entering.cited });
+                Ok(Entered { admitted, session, turn })
+            })
         })
     }
 
