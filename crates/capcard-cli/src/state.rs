@@ -1,5 +1,6 @@
 //! The options that say where a dispatcher works and what it keeps.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -67,6 +68,16 @@ impl StateArgs {
     }
 
     fn wire(&self, card: Card, prunes: bool) -> Result<Builder, Failure> {
+        let files = [&self.store, &self.audit, &self.record].map(|path| {
+            let path = path.as_deref()?;
+            path.canonicalize().or_else(|_| std::path::absolute(path)).ok()
+        });
+        let files: Vec<_> = files.iter().flatten().collect();
+        if files.iter().collect::<HashSet<_>>().len() < files.len() {
+            return Err(Failure::new(
+                "--store, --audit and --record each need a file of their own",
+            ));
+        }
         let mut builder = Dispatcher::builder(card).root(&self.root);
         if let Some(location) = &self.store {
             let store = capcard_store::open(location)?;

@@ -55,6 +55,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         Outcome::Pending(ticket) if args.state.has_store() => Some(ticket.id()),
         _ => None,
     };
+    if ticket.is_some() && args.session.is_none() {
+        output::note("without --session, the call cannot be sent again to use this ticket");
+    }
     output::json_line(&mut io::stdout(), &Printed { step: &step, ticket })?;
     Ok(ExitCode::from(match step.verdict().decision() {
         Decision::Allow => 0,

@@ -44,6 +44,11 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let card = Card::load(&args.card)?;
     let mut transcript = Transcript::open(args.events.as_deref())?;
     let mut replay = Replay::new(args.state.builder(card)?)?;
+    if args.state.has_store() {
+        output::note(
+            "this spends the store's budgets at the transcript's clock: use a copy of a live store",
+        );
+    }
     let (mut out, mut tally) = (io::stdout().lock(), Tally::default());
     while let Some(event) = transcript.next_event()? {
         let step =

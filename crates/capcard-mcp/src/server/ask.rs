@@ -185,7 +185,7 @@ impl Gate {
         }
         self.withdraw(ticket.id()).await;
         let advice = "To enable approvals, use an MCP client that supports elicitation, or start \
-                      this server with --store and answer with `capcard approvals`.";
+                      this server with --store and answer with `capcard approvals` (not in a dry run).";
         log::warn(format_args!("`{tool}` needs approval, and nobody can be asked. {advice}"));
         let (reason, message) = (verdict.reason(), verdict.message());
         error(format!(

@@ -52,5 +52,8 @@ fn message(ticket: &Ticket) -> String {
             lines.push(format!("  ({} more bytes are NOT SHOWN)", member.len() - ARGUMENT_BYTES));
         }
     }
+    let details = ticket.asks().iter().take(1).flat_map(|ask| ask.details());
+    let resolved = details.filter(|&(name, _)| name == "resolved");
+    lines.extend(resolved.map(|(_, leads)| format!("The path {leads}.")));
     lines.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n")
 }

@@ -44,9 +44,9 @@ fn failure(fault: Fault, tool: &Tool) -> HandlerError {
         log::warn(format_args!("`{}`: {fault}", tool.name()));
     }
     let error = match fault {
-        Fault::Refused(_) if tool.result_schema().is_some() => {
-            HandlerError::failed("[withheld: the card's `result` schema allows no free text]")
-        }
+        Fault::Refused(_) if tool.result_schema().is_some() => HandlerError::failed(
+            "[its error text is withheld, since the tool has a `result` schema]",
+        ),
         Fault::NotSent(_) => HandlerError::nothing_happened(fault),
         Fault::Lost(_) if tool.writes() => HandlerError::unknown(fault),
         Fault::Lost(_) | Fault::Refused(_) | Fault::SessionEnded => HandlerError::failed(fault),

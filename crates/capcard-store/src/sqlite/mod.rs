@@ -35,6 +35,8 @@ struct Shared {
     file: Database,
     key: Key,
     locks: LockFolder,
+    /// Which file was opened.
+    identity: Option<(u64, u64)>,
     /// The write-ahead log may still hold an erased value.
     log_holds_erased: AtomicBool,
 }
@@ -50,8 +52,27 @@ impl SqliteStore {
         let key = file.using(&file.writer, |db, deadline| {
             patiently(deadline, || schema::prepare(db, options.create))
         })?;
-        Ok(Self(Arc::new(Shared { file, key, locks, log_holds_erased: AtomicBool::new(false) })))
+        let identity = identity(&file.path);
+        Ok(Self(Arc::new(Shared {
+            file,
+            key,
+            locks,
+            identity,
+            log_holds_erased: AtomicBool::new(false),
+        })))
     }
+}
+
+#[cfg(unix)]
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Elsewhere a file that is open cannot be deleted.
+#[cfg(not(unix))]
+fn identity(_: &Path) -> Option<(u64, u64)> {
+    None
 }
 
 impl Shared {
@@ -60,6 +81,11 @@ impl Shared {
         &self,
         change: impl FnOnce(Tables<'_>) -> Result<bool, Fault>,
     ) -> Result<(), StoreError> {
+        // A connection would go on writing to the old file, which no other process sees.
+        if identity(&self.file.path) != self.identity {
+            let why = "it was deleted or replaced while it was open";
+            return Err(private::error("store", &self.file.path, std::io::Error::other(why)));
+        }
         self.file.using(&self.file.writer, |db, deadline| {
             let begin = || Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?);
             let transaction = patiently(deadline, begin)?;

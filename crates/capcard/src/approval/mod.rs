@@ -21,7 +21,7 @@ use crate::time::Moment;
 #[non_exhaustive]
 pub enum ApprovalError {
     /// It was never issued, or is spent or void.
-    #[error("there is no such ticket: it was never issued, or is spent or void")]
+    #[error("no ticket has this whole id: it was never issued, or is spent or void")]
     Unknown,
     /// It is past the card's `approvalTtl`.
     #[error("the ticket has expired")]

@@ -43,6 +43,9 @@ impl Refusal {
         let message = match (&self.message, self.decision) {
             (Some(message), _) => message.clone().into(),
             (None, Decision::Deny) => default_message.into(),
+            (None, _) if check == Check::Source => {
+                "Untrusted text may be behind this call, so it needs a person's approval.".into()
+            }
             (None, _) => std::borrow::Cow::Borrowed("This call needs a person's approval."),
         };
         let cause = Cause::deny(check, &self.reason, self.span, message);

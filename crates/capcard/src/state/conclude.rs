@@ -10,11 +10,12 @@ use super::counter::Counter;
 use super::{StoredTicket, keys};
 use crate::decide::{Charge, Judgement, Prepared};
 use crate::expr::{add_exactly, compare_exactly};
-use crate::policy::{Budget, Meter, Permission, Policy, Tool};
-use crate::reason;
+use crate::policy::{Budget, Meter, Permission, Policy, Tool, ask_identity};
 use crate::store::{Rows, SessionRow, StoreError};
+use crate::text::escape;
 use crate::time::Moment;
 use crate::verdict::{Cause, Causes, Check, Decision, Verdict};
+use crate::{CheckedPath, reason};
 
 pub(crate) struct Case<'a> {
     pub(crate) policy: &'a Policy,
@@ -102,6 +103,9 @@ fn finish(
         return Ok(case.call.verdict(case.policy, denial.map_or(Causes::None, Causes::One)));
     }
     let mut causes = take(&mut found.asks);
+    if !found.paths.is_empty() {
+        causes.iter_mut().for_each(|ask| bind_to_files(ask, &found.paths));
+    }
     if let Some(denial) = denial {
         causes.insert(0, *denial);
     } else if !tickets.is_empty() {
@@ -114,6 +118,16 @@ fn finish(
         }
     }
     Ok(case.call.verdict(case.policy, causes))
+}
+
+/// An approval is for the files that the paths led to, so a link that is moved asks again.
+fn bind_to_files(ask: &mut Cause, paths: &[CheckedPath]) {
+    let resolved = paths.iter().map(|path| (path.written(), path.resolved().to_string_lossy()));
+    let files: Vec<_> = resolved.collect();
+    ask.identity = ask_identity(format_args!("{} {files:?}", ask.identity));
+    for (written, file) in files.iter().filter(|(written, file)| written != file) {
+        ask.details.push("resolved", &escape(&format!("{written:?} is {file:?}")));
+    }
 }
 
 impl StoredTicket {

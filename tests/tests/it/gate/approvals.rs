@@ -162,3 +162,26 @@ fn an_approver_answers_on_the_spot_and_one_that_fails_has_not_approved() {
     let left = block_on(rig.desk.approvals().list()).unwrap();
     assert_eq!(left.iter().map(Ticket::state).collect::<Vec<_>>(), [TicketState::Rejected]);
 }
+
+#[cfg(unix)]
+#[test]
+fn an_approval_does_not_follow_a_link_that_was_moved() {
+    let root = tempfile::tempdir().unwrap();
+    let point_at = |name: &str| {
+        std::fs::write(root.path().join(name), "").unwrap();
+        let _ = std::fs::remove_file(root.path().join("current"));
+        std::os::unix::fs::symlink(name, root.path().join("current")).unwrap();
+    };
+    let tool = json!({"name": "write", "args": ["path"], "permission": "ask"});
+    let card = json!({"name": "c", "pathAllow": ["**"], "tools": [tool]});
+    let rig = Rig::with(card, capcard::Trust::Stated, |builder| builder.root(&root));
+    point_at("v1");
+    let ticket =
+        rig.asks(super::rig::call("write", json!({"path": "current"})), "approval_required");
+    assert_eq!(Vec::from_iter(ticket.verdict().details()), [("resolved", r#""current" is "v1""#)]);
+    rig.approve(&ticket);
+    point_at("v2");
+    let again = rig.pending(|| rig.redeem(&ticket), "approval_required");
+    rig.approve(&again);
+    assert_eq!((rig.redeem(&again).label(), rig.runs()), ("ran", 1));
+}

@@ -150,3 +150,23 @@ fn the_pages_show_what_the_commands_print() {
         );
     }
 }
+
+#[test]
+fn a_call_that_was_cut_off_is_shown_as_unknown() {
+    let (site, bank) = (Site::sqlite(), Bank::default());
+    let chat = chat(&bank.gate(site.open()), "s");
+    assert_eq!(send(&chat, pay("a", 1)), "ran");
+    let _running = capcard::block_on(chat.authorize(pay("b", 2))).unwrap();
+    let words = ["audit", "show", &site.location, "--outcome", "unknown", "--format", "json"];
+    let shown = capcard_tests::capcard().args(words).output().unwrap().stdout;
+    let only: serde_json::Value = serde_json::from_slice(&shown).unwrap();
+    assert!(only.to_string().contains(r#""amount":2"#), "{only}");
+}
+
+#[test]
+fn a_log_and_a_recording_cannot_share_a_file() {
+    let (site, card) = (Site::memory(), fixture("card.json").display().to_string());
+    let words = ["decide", &card, r#"{"tool": "payees"}"#, "--audit", "x", "--record", "./x"];
+    site.capcard(&words).fails_with("a file of their own");
+    assert!(!site.path("x").exists());
+}

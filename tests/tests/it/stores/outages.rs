@@ -167,3 +167,13 @@ fn postgres_keeps_a_live_holders_lock_through_a_crash() {
     assert_eq!(send(&rival, pay("a", 1)), "ran");
     assert!(block_on(bank.gate(site.open()).recovery().list()).unwrap().is_empty());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_sqlite_file_that_is_deleted_takes_no_more_calls() {
+    let (site, bank) = (Site::sqlite(), Bank::default());
+    let chat = chat(&bank.gate(site.open()), "s");
+    assert_eq!(send(&chat, pay("a", 1)), "ran");
+    std::fs::remove_file(&site.location).unwrap();
+    assert_eq!((&*send(&chat, pay("a", 1)), bank.payments()), ("denied unavailable", 1));
+}

@@ -162,7 +162,11 @@ impl Import {
         let mut entry = checked(args.as_ref(), None)?;
         if let Some(result) = definition.result.map(|schema| clean::schema(schema, &mut dropped)) {
             match checked(args.as_ref(), Some(&result)) {
-                Ok(with_result) => entry = with_result,
+                Ok(with_result) => {
+                    entry = with_result;
+                    let hint = "under its `result`, the model gets JSON and no server's error text";
+                    self.hints.push(format!("{tool}: {hint}"));
+                }
                 Err(cause) => {
                     self.warnings.push(format!("{tool}: dropped its output schema: {cause}"))
                 }

@@ -1,6 +1,6 @@
 //! `capcard audit show`
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufWriter, Write};
 
 use capcard::Decision;
@@ -39,7 +39,7 @@ pub(super) struct Args {
     /// Only records with this reason
     #[arg(long)]
     reason: Option<String>,
-    /// Only outcomes and settlements of this kind
+    /// Only outcomes and settlements of this kind; `unknown` ends with each `allow` that has none
     #[arg(long, value_parser = ["ran", "failed", "nothing_happened", "unknown"])]
     outcome: Option<String>,
     /// Only this call's records
@@ -57,13 +57,13 @@ pub(super) struct Args {
 }
 
 impl Args {
-    fn matches(&self, record: &Record) -> bool {
+    fn matches(&self, record: &Record, outcome: Option<&str>) -> bool {
         let verdict = record.decision.filter(|_| record.kind == RecordKind::Decision);
         let wanted = [
             (&self.kind, Some(record.kind.as_str())),
             (&self.decision, verdict.map(|it| it.as_str())),
             (&self.reason, record.reason.as_deref()),
-            (&self.outcome, record.outcome.as_deref()),
+            (&self.outcome, outcome),
             (&self.call, record.call.as_deref()),
             (&self.key, record.idempotency_key.as_deref().or(record.call.as_deref())),
             (&self.ticket, record.ticket.as_deref()),
@@ -77,18 +77,32 @@ impl Args {
 pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
     let (mut summary, mut last) = (Summary::default(), VecDeque::new());
+    let mut show = |logged: Logged| {
+        let Some(most) = args.last else { return print(&mut out, &logged, format) };
+        last.push_back(logged);
+        last.drain(..last.len().saturating_sub(most));
+        Ok(())
+    };
+    // A call that a crash cut off has only its `allow`.
+    let mut unended = HashMap::new();
     for logged in args.log.open(store)?.records()? {
         let logged = logged?;
-        match (args.matches(logged.record()), args.last) {
-            (is_counted, _) if args.summary => summary.add(logged.record(), is_counted),
-            (false, _) => {}
-            (true, None) => print(&mut out, &logged, format)?,
-            (true, Some(most)) => {
-                last.push_back(logged);
-                last.drain(..last.len().saturating_sub(most));
-            }
+        let record = logged.record();
+        let is_match = args.matches(record, record.outcome.as_deref());
+        let is_intent =
+            (record.kind, record.decision) == (RecordKind::Decision, Some(Decision::Allow));
+        unended.remove(&record.call);
+        if args.summary {
+            summary.add(record, is_match);
+        } else if is_match {
+            show(logged)?;
+        } else if is_intent && args.matches(record, Some("unknown")) {
+            unended.insert(record.call.clone(), logged);
         }
     }
+    let mut unended: Vec<_> = unended.into_values().collect();
+    unended.sort_by_key(Logged::seq);
+    unended.into_iter().try_for_each(show)?;
     last.iter().try_for_each(|logged| print(&mut out, logged, format))?;
     match format {
         _ if !args.summary => {}
@@ -132,7 +146,9 @@ fn print(out: &mut impl Write, logged: &Logged, format: Format) -> io::Result<()
 /// The arguments, paths and hosts that a record holds in the clear.
 pub(super) fn logged_values(record: &Record) -> String {
     let arguments = record.arguments.iter().map(|(name, value)| format!("{name}={value}"));
-    let paths = record.paths.iter().map(|path| format!("path={path:?}"));
+    let is_shown = |path: &&String| record.arguments.values().any(|value| value == *path);
+    let paths =
+        record.paths.iter().filter(|path| !is_shown(path)).map(|path| format!("file={path:?}"));
     let hosts = record.hosts.iter().map(|host| format!("host={host:?}"));
     arguments.chain(paths).chain(hosts).collect::<Vec<_>>().join(" ")
 }
