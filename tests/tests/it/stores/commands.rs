@@ -38,7 +38,7 @@ fn decide_and_approvals_share_a_store(site: Site) {
 
     approvals(&["approve", &first]).fails_with("--by");
     approvals(&["approve", &first, "--by", " "]).fails_with("cannot be empty");
-    approvals(&["approve", "nonsense", "--by", "manager"]).fails_with("no such ticket");
+    approvals(&["approve", "nonsense", "--by", "manager"]).fails_with("no ticket has");
     approvals(&["approve", &first, "--by=manager", "--comment=checked", "--audit=log"]).exits(0);
     approvals(&["reject", &second, "--by=manager"]).exits(0);
     approvals(&["approve", &second, "--by=clerk"]).fails_with("already rejected");
