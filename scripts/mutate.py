@@ -27,7 +27,7 @@ LIBRARY = "crates/capcard/src/"
 
 # No test with a real handler may run behind a broken gate.
 TESTS = re.compile(
-    r"reach::|json::|schema::|stores::suite::memory|providers::responses"
+    r"reach::|json::|schema::|stores::suite::memory|providers::(responses|memory|traced)"
     r"|gate::(?!api|command|layers|manual)|hostile::(?!limits::cards)"
 )
 # The CPU time after which a mutant has survived, though slower tests may reach it too.

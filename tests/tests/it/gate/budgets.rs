@@ -133,3 +133,16 @@ fn a_tiny_charge_leaves_the_counter_its_digits() {
     rig.allows(pay(999));
     rig.denies(pay(1), "budget_exceeded");
 }
+
+#[test]
+fn values_of_per_that_differ_anywhere_have_their_own_counters() {
+    let budgets = json!({"b": {"per": "args.id", "max": 1}});
+    let tools = json!([{"name": "t", "args": ["id"]}]);
+    let rig = Rig::new(json!({"name": "c", "tools": tools, "budgets": budgets}));
+    let ids = (19..27).flat_map(|length| ["a", "b", "'"].map(|last| "x".repeat(length) + last));
+    for id in ids {
+        let call = || super::rig::call("t", json!({"id": id}));
+        rig.allows(call());
+        rig.denies(call(), "budget_exceeded");
+    }
+}

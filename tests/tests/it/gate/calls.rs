@@ -231,3 +231,20 @@ fn details_show_the_read_that_denied() {
         assert!(verdict.details().any(|it| it == (denying, "-5")), "{verdict:?}");
     }
 }
+
+#[test]
+fn every_shape_of_call_is_held_to_the_limits() {
+    let card = json!({"name": "c", "tools": [{"name": "t", "args": ["x"]}]});
+    let limits = capcard::Limits::default().call_bytes(64);
+    let rig = Rig::with(card, capcard::Trust::Stated, |builder| builder.limits(limits));
+    for keys in [r#""name":"t","arguments""#, r#""tool":"t","args""#] {
+        let of_length = |length: usize| {
+            let short = format!(r#"{{{keys}:{{"x":""}}}}"#);
+            short.replace(r#""""#, &format!(r#""{}""#, "a".repeat(length - short.len())))
+        };
+        rig.allows(of_length(64));
+        rig.denies(of_length(65), "too_large");
+    }
+    rig.denies(r#"{"params": {"name": "t", "arguments": {"x": 1}}}"#, "malformed_call");
+    rig.denies(r#"{"name":"","arguments":{"x":1}}"#, "malformed_call");
+}

@@ -67,9 +67,44 @@ fn what_holds_and_whose_negation_does_not() {
         "words('a-1 b') == ['a', '1', 'b'] && links('see a.test/x.') == ['a.test/x']",
         "called('t') == 0",
     ] {
-        rig(require).allows(call("t", arguments()));
-        rig(&format!("!({require})")).denies(call("t", arguments()), "is_false");
+        holds(require);
     }
+}
+
+fn holds(require: &str) {
+    rig(require).allows(call("t", arguments()));
+    rig(&format!("!({require})")).denies(call("t", arguments()), "is_false");
+}
+
+#[test]
+fn whole_numbers_and_short_strings_compare_as_any_others() {
+    holds(
+        "args.counts.a < 1.5 && args.counts.a > 0.5 && args.counts.a != 0.1 && args.counts.a == 1.0",
+    );
+    holds("args.any != '6' && !(args.any != '5') && args.counts.b - args.counts.a == 1");
+    holds("args.counts.a + 9223372036854775807 > args.counts.b + args.counts.a");
+}
+
+#[test]
+fn maps_are_equal_by_every_key_and_value() {
+    let rig = Rig::new(json!({"name": "c", "tools": [
+        {"name": "t", "args": ["a", "b"], "rules": [{"require": "args.a == args.b", "reason": "differ"}]},
+    ]}));
+    let beside = |b: Value| call("t", json!({"a": {"x": 1}, "b": b}));
+    rig.allows(beside(json!({"x": 1})));
+    for other in [json!({"x": 2}), json!({"y": 1}), json!({"x": 1, "y": 1}), json!({})] {
+        rig.denies(beside(other), "differ");
+    }
+}
+
+#[test]
+fn conditions_and_times_are_values_too() {
+    holds("[args.n > 0 && true, args.n > 0 && false, args.n < 0] == [true, false, false]");
+    holds("duration(args.any + 's') + duration('1s') - duration('2s') == duration('4s')");
+    holds(
+        "timestamp('2029-01-0' + args.any + 'T00:00:00Z') < now && duration('1s') < duration('2s')",
+    );
+    holds("null != args.s && 1 in [null, 1] && !(1 in [null])");
 }
 
 #[test]

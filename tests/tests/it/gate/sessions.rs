@@ -173,3 +173,45 @@ fn the_memory_store_empties_as_sessions_windows_and_tickets_end() {
     rig.switch("last", json!({}));
     assert_eq!(rig.store.rows(), 1);
 }
+
+#[test]
+fn only_a_result_that_is_off_its_schema_halts_as_bad_result() {
+    let tools = json!([{"name": "t", "result": {"type": "string"}}]);
+    let rig = Rig::new(json!({"name": "c", "tools": tools, "halt": {"on": ["bad_result"]}}));
+    rig.allows(call("t", json!({})));
+    rig.replies(Ok(json!(5)));
+    rig.allows(call("t", json!({})));
+    rig.denies(call("t", json!({})), "halted");
+}
+
+#[test]
+fn output_is_withheld_only_if_what_it_should_remember_is_lost() {
+    use capcard::audit::{Record, RecordKind};
+    let no_outcomes = |record: &Record| match record.kind {
+        RecordKind::Outcome => Err(capcard::store::StoreError::new("the log is full")),
+        _ => Ok(()),
+    };
+    let tools = json!([{"name": "plain"}, {"name": "noting", "remember": {"ids": "result"}}]);
+    let card = json!({"name": "c", "tools": tools});
+    let rig = Rig::with(card, Trust::Stated, |builder| builder.audit(no_outcomes));
+    let shows = |tool| rig.send(call(tool, json!({}))).for_model().contains("done");
+    assert_eq!(["plain", "noting"].map(shows), [true, false]);
+}
+
+#[test]
+fn a_full_memory_grants_nothing_by_what_it_lacks() {
+    let rule = |require| json!([{"require": require, "reason": "no"}]);
+    let card = json!({"name": "c", "tools": [
+        {"name": "list", "remember": {"blocked": "result"}},
+        {"name": "by_in", "rules": rule("!('done' in seen.blocked)")},
+        {"name": "by_size", "rules": rule("size(seen.blocked) == 0")},
+        {"name": "by_said", "rules": rule("!said('stop')")},
+    ]});
+    let limits = capcard::Limits::default().session_bytes(1);
+    let rig = Rig::with(card, Trust::Stated, |builder| builder.limits(limits));
+    rig.allows(call("list", json!({})));
+    block_on(rig.chat.user_message("stop")).unwrap();
+    for tool in ["by_in", "by_size", "by_said"] {
+        rig.denies(call(tool, json!({})), "no");
+    }
+}
