@@ -25,6 +25,17 @@ pub(super) fn dispatch(bench: Bench) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn shapes(bench: Bench) -> Result<()> {
+    let arguments = json!({"order_id": "c-1", "amount": 79.5}).to_string();
+    let function = json!({"name": "issue_refund", "arguments": arguments});
+    let wrapped = json!({"id": "call_1", "type": "function", "function": function}).to_string();
+    let job =
+        |call| Result::<_>::Ok(checking(chat(&builder(&card()?)?.build()?, "c-1")?, vec![call]));
+    let times = medians(vec![job(refund("c-1"))?, job(wrapped)?], bench.time());
+    row("allowed refund, by shape", ["plain", "OpenAI"], Unit::Nanoseconds, [times[0], times[1]]);
+    Ok(())
+}
+
 pub(super) fn orders(bench: Bench) -> Result<()> {
     let sizes = bench.sizes(4, 1_000_000);
     let ids = |count| (0..count).map(|number: usize| format!("o-{number:07}"));

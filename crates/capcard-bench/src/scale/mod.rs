@@ -22,6 +22,8 @@ use crate::timing::{Job, medians};
 pub enum Topic {
     /// A full dispatch, without and with an audit sink
     Dispatch,
+    /// A decision on the plainest call, and on one as OpenAI sends it, with cents
+    Shapes,
     /// A decision by the number of tools on the card
     Tools,
     /// A decision by the number of orders
@@ -49,6 +51,7 @@ pub fn measure(topics: Vec<Topic>, is_smoke: bool) -> Result<()> {
     let topics = if topics.is_empty() { Topic::value_variants() } else { &topics };
     topics.iter().try_for_each(|topic| match topic {
         Topic::Dispatch => calls::dispatch(bench),
+        Topic::Shapes => calls::shapes(bench),
         Topic::Tools => cards::tools(bench),
         Topic::Orders => calls::orders(bench),
         Topic::Seen => state::seen(bench),
