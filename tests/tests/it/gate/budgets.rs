@@ -140,7 +140,9 @@ fn values_of_per_that_differ_anywhere_have_their_own_counters() {
     let tools = json!([{"name": "t", "args": ["id"]}]);
     let rig = Rig::new(json!({"name": "c", "tools": tools, "budgets": budgets}));
     let ids = (19..27).flat_map(|length| ["a", "b", "'"].map(|last| "x".repeat(length) + last));
-    for id in ids {
+    let odd = [json!({"a": 1}), json!({"a": 2}), json!(["a', 'b"]), json!(["a", "b"])];
+    let long = ["a", "b"].map(|last| "x".repeat(300) + last);
+    for id in ids.chain(long).map(serde_json::Value::from).chain(odd) {
         let call = || super::rig::call("t", json!({"id": id}));
         rig.allows(call());
         rig.denies(call(), "budget_exceeded");
