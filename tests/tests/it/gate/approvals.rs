@@ -185,3 +185,26 @@ fn an_approval_does_not_follow_a_link_that_was_moved() {
     rig.approve(&again);
     assert_eq!((rig.redeem(&again).label(), rig.runs()), ("ran", 1));
 }
+
+#[test]
+fn an_approval_past_one_budget_does_not_cover_another() {
+    let budget = |max: u8, reason: &str| json!({"of": "args.amount", "max": max, "else": "ask", "reason": reason});
+    let budgets = json!({"low": budget(10, "low"), "high": budget(25, "high")});
+    let rig = Rig::new(json!({"name": "c", "tools": [pay_tool(json!({}))], "budgets": budgets}));
+    let ticket = rig.asks(pay(20), "low");
+    rig.approve(&ticket);
+    rig.allows(pay(10));
+    rig.pending(|| rig.redeem(&ticket), "high");
+}
+
+#[test]
+fn a_child_that_lacks_the_tool_spends_an_approval_only_by_redeeming_it() {
+    let tools = json!([pay_tool(json!({"permission": "ask"})), {"name": "read", "writes": false}]);
+    let rig = Rig::new(json!({"name": "c", "tools": tools}));
+    let ticket = rig.asks(pay(1), "approval_required");
+    rig.approve(&ticket);
+    let child = rig.chat.child().tools(["read"]).open().unwrap();
+    rig.denied(|| capcard::block_on(child.dispatch(pay(1))), "unknown_tool");
+    rig.denied(|| capcard::block_on(child.redeem(ticket.id())), "unknown_tool");
+    rig.denied(|| rig.redeem(&ticket), "unknown_approval");
+}

@@ -148,3 +148,16 @@ fn values_of_per_that_differ_anywhere_have_their_own_counters() {
         rig.denies(call(), "budget_exceeded");
     }
 }
+
+#[test]
+fn a_write_or_a_charged_read_is_open_until_it_ends() {
+    let tools = json!([pay_tool(json!({})), {"name": "charged", "writes": false}, {"name": "free", "writes": false}]);
+    let budgets = json!({"b": {"tools": ["charged"], "max": 1}});
+    let rig = Rig::new(json!({"name": "c", "tools": tools, "budgets": budgets}));
+    let read = |tool| super::rig::call(tool, json!({}));
+    let _permits = [read("charged"), read("free"), pay(1)]
+        .map(|call| capcard::block_on(rig.chat.authorize(call)).unwrap());
+    let open = capcard::block_on(rig.desk.recovery().list()).unwrap();
+    let tools: std::collections::BTreeSet<_> = open.iter().map(|call| call.tool()).collect();
+    assert_eq!(Vec::from_iter(tools), ["charged", "pay"]);
+}

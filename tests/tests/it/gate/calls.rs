@@ -248,3 +248,23 @@ fn every_shape_of_call_is_held_to_the_limits() {
     rig.denies(r#"{"params": {"name": "t", "arguments": {"x": 1}}}"#, "malformed_call");
     rig.denies(r#"{"name":"","arguments":{"x":1}}"#, "malformed_call");
 }
+
+#[test]
+fn plain_arguments_are_held_to_their_whole_schema() {
+    let args = json!({"properties": {"word": {"type": "string", "minLength": 2}, "never": false}});
+    let rig = Rig::new(json!({"name": "c", "tools": [{"name": "t", "args": args}]}));
+    rig.allows(call("t", json!({"word": "éé"})));
+    rig.denies(call("t", json!({"word": "é"})), "bad_arguments");
+    rig.denies(call("t", json!({"never": "x"})), "bad_arguments");
+}
+
+#[test]
+fn a_path_is_checked_beside_a_url() {
+    let tools = json!([{"name": "save", "args": ["url", "path"], "urls": ["url"]}, {"name": "read", "args": ["path"]}]);
+    let card = json!({"name": "c", "pathAllow": ["a/**"], "hostAllow": ["a.test"], "tools": tools});
+    let root = tempfile::tempdir().unwrap();
+    let rig = Rig::with(card, capcard::Trust::Stated, |builder| builder.root(&root));
+    let save = |path| call("save", json!({"url": "https://a.test/", "path": path}));
+    rig.allows(save("a/x"));
+    rig.denies(save("b/x"), "path_not_allowed");
+}
