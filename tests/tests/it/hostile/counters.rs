@@ -55,3 +55,37 @@ fn a_counter_holds_exactly_what_was_spent_in_its_window_and_not_given_back() {
     }
     assert!(refused > 100 && given_back > 100, "{refused} refused, {given_back} given back");
 }
+
+/// Thousands of spends leave a window by their stored sums, without being read.
+#[test]
+fn a_burst_leaves_its_window_exactly() {
+    const WINDOW: u64 = 20_000;
+    const MAX: u64 = 1_000_000;
+    let budget =
+        json!({"max": MAX, "of": "args.n", "per": "'all'", "window": format!("{WINDOW}s")});
+    let card =
+        json!({"name": "c", "tools": [{"name": "t", "args": ["n"]}], "budgets": {"b": budget}});
+    let clock = Arc::new(AtomicU64::new(0));
+    let read = Arc::clone(&clock);
+    let time = move || UNIX_EPOCH + Duration::from_secs(read.load(Ordering::Relaxed));
+    let session = open(builder(&card).clock(time));
+    let call = |amount: u64| Call::new("t", json!({"n": amount}));
+    let (mut spends, mut running) = (Vec::new(), Vec::new());
+    for second in 0..8_400 {
+        clock.store(second, Ordering::Relaxed);
+        let permit = block_on(session.authorize(call(1 + second % 7))).unwrap();
+        let is_given_back = second % 1_000 == 3;
+        spends.push(if is_given_back { 0 } else { 1 + second % 7 });
+        running.extend(is_given_back.then_some(permit));
+        // Some go back while their sum is still growing, and some after it is stored.
+        for permit in running.extract_if(.., |_| second % 2_100 == 2_099) {
+            let _ = block_on(permit.report(Err(HandlerError::nothing_happened("it did not"))));
+        }
+    }
+    for last_gone in [0, 63, 64, 4_094, 4_095, 4_096, 5_000, 8_190, 8_191, 8_192, 8_398] {
+        clock.store(WINDOW + last_gone, Ordering::Relaxed);
+        let left = MAX - spends[last_gone as usize + 1..].iter().sum::<u64>();
+        let reasons = [left, left + 1].map(|n| session.check_blocking(call(n)).reason().to_owned());
+        assert_eq!(reasons, ["ok", "budget_exceeded"], "{last_gone}");
+    }
+}
