@@ -176,3 +176,25 @@ fn a_verdict_shows_the_operator_what_its_rule_read_and_where_it_is() {
     assert!(rig.desk.card().line(verdict.line()).contains("args.n > total"));
     assert!(!verdict.message().contains("0.3"));
 }
+
+#[test]
+fn a_long_text_costs_steps_wherever_it_is_read() {
+    for require in ["args.s == args.s", "args.s.matches('a')", "!said('b')", "[args.m] == [args.m]"]
+    {
+        let tool = json!({"name": "t", "args": ["s", "m"], "rules": [{"require": require, "reason": "no"}]});
+        for (length, reason) in [(16, "ok"), (1 << 16, "rule_error")] {
+            let limits = capcard::Limits::default().steps(1_000);
+            let rig = Rig::with(json!({"name": "c", "tools": [tool]}), Trust::Stated, |it| {
+                it.limits(limits)
+            });
+            let text = "a".repeat(length);
+            capcard::block_on(rig.chat.user_message(&text)).unwrap();
+            let outcome = rig.send(call("t", json!({"s": text, "m": {&text: 1}})));
+            assert_eq!(
+                (outcome.verdict().reason(), rig.runs()),
+                (reason, usize::from(reason == "ok")),
+                "{require}"
+            );
+        }
+    }
+}
