@@ -161,7 +161,7 @@ fn what_cannot_be_right_does_not_load() {
 
 #[test]
 fn the_step_limit_is_a_rule_error() {
-    let limits = capcard::Limits::default().steps(1_000);
+    let limits = capcard::Limits::default().steps(200);
     let card = card("args.items.all(a, args.items.all(b, true))");
     let rig = Rig::with(card, Trust::Stated, |builder| builder.limits(limits));
     rig.allows(call("t", json!({"items": vec![json!({}); 10]})));
