@@ -123,8 +123,8 @@ fn an_unusable_tool_is_left_out_by_name_and_takes_no_other_with_it() {
 fn paths_and_urls_are_pointed_out() {
     let text = json!({"type": "string"});
     let (import, _) = with_schema(json!({"type": "object", "properties": {
-        "filePath": text, "profile": text, "path_count": {"type": "integer"},
         "edits": {"type": "array", "items": {"type": "object", "properties": {"path": text}}},
+        "filePath": text, "profile": text, "path_count": {"type": "integer"},
         "callback": {"type": "string", "format": "uri"},
     }}));
     assert!(import.hints()[0].starts_with("`t`: `edits.path`, `filePath` may hold a path"));

@@ -79,6 +79,6 @@ pub(super) fn calls(calls: &[(&str, &str)], finish_reason: &str) -> String {
 }
 
 pub(super) fn refunds(order: &str, dollars: u32) -> String {
-    let arguments = json!({"order_id": order, "amount": dollars}).to_string();
+    let arguments = json!({"amount": dollars, "order_id": order}).to_string();
     calls(&[("issue_refund", &arguments)], "tool_calls")
 }

@@ -161,7 +161,7 @@ fn what_cannot_be_right_does_not_load() {
 
 #[test]
 fn the_step_limit_is_a_rule_error() {
-    let limits = capcard::Limits::default().steps(200);
+    let limits = capcard::Limits::default().steps(1_000);
     let card = card("args.items.all(a, args.items.all(b, true))");
     let rig = Rig::with(card, Trust::Stated, |builder| builder.limits(limits));
     rig.allows(call("t", json!({"items": vec![json!({}); 10]})));
@@ -183,7 +183,7 @@ fn a_long_text_costs_steps_wherever_it_is_read() {
     {
         let tool = json!({"name": "t", "args": ["s", "m"], "rules": [{"require": require, "reason": "no"}]});
         for (length, reason) in [(16, "ok"), (1 << 16, "rule_error")] {
-            let limits = capcard::Limits::default().steps(1_000);
+            let limits = capcard::Limits::default().steps(200);
             let rig = Rig::with(json!({"name": "c", "tools": [tool]}), Trust::Stated, |it| {
                 it.limits(limits)
             });

@@ -55,6 +55,8 @@ fn chain(parameters: &str, first: &str, next: &str, length: usize, require: &str
     };
     let mut card = rule(&require.replace('@', &format!("l{}", length - 1)));
     card["let"] = (0..length).map(|at| (format!("l{at}{parameters}"), body(at))).collect();
+    // The same text whether or not serde_json keeps the order of keys.
+    card.sort_all_objects();
     card
 }
 
