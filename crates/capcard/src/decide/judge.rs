@@ -162,7 +162,7 @@ impl Judge<'_, '_> {
             taken => taken.map(|()| None)?,
         };
         self.source()?;
-        if !(self.tool.reach.paths.is_empty() && self.tool.reach.urls.is_empty()) {
+        if !self.tool.reach.is_empty() {
             self.reach()?;
         }
         self.rules()?;
