@@ -10,8 +10,9 @@ pub(super) const LINT: Lint = Lint {
             `pathAllow` and `pathDeny` govern only the arguments in a tool's `paths` or, where \
             the tool has none, the one named `path`. Any other can name any file, \
             `../../.ssh/id_rsa` included. The lint goes by the argument's name or `format`, and \
-            passes one that a rule reads or that has an `enum`. Waive it for a name on another \
-            system, such as a path in a remote repository.",
+            passes one that a rule reads or that has an `enum`, or a `pattern` that keeps `/` \
+            out. Waive it for a name on another system, \
+            such as a path in a remote repository.",
         examples: Some(Examples { bad: BAD, mended: MENDED }),
     },
     check,

@@ -10,7 +10,7 @@ pub(super) const LINT: Lint = Lint {
             `hostAllow` governs only the arguments in a tool's `urls`. Any other can reach a \
             host on your own network, or carry data out in its query string. The lint goes by \
             the argument's name or `format`, and passes one that a rule reads or that has an \
-            `enum`.",
+            `enum`, or a `pattern` that keeps `/` out.",
         examples: Some(Examples { bad: BAD, mended: MENDED }),
     },
     check,
