@@ -26,52 +26,68 @@
 //!
 //! The futures need no particular runtime, and [`block_on`] runs them with none.
 
-mod analysis;
-mod approval;
 pub mod audit;
-pub mod authoring;
-mod call;
+mod base;
 mod card;
+mod checks;
 mod decide;
-pub mod diff;
 mod dispatch;
-mod event;
-mod expr;
-mod guard;
-mod json;
-mod limits;
-pub mod lint;
-mod load;
-mod narrowing;
-mod policy;
-mod reach;
-pub mod reason;
+mod events;
+#[doc(hidden)]
+pub mod internal;
+mod providers;
 pub mod replay;
-mod schema;
-mod source;
 mod state;
 pub mod store;
-mod store_error;
-pub mod text;
-mod time;
-mod trust;
-mod verdict;
-pub mod wire;
+mod syntax;
+mod tooling;
 
-pub use approval::{
-    Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,
-    TicketState,
-};
-pub use call::Call;
+pub use base::call::Call;
+pub use base::limits::Limits;
+pub use base::trust::Trust;
+pub use base::verdict::{Cause, Check, Decision, Verdict};
+pub use base::{reason, text};
+pub use card::policy::{Permission, Tool};
 pub use card::{Card, CardLoader};
+pub use checks::resources::{CheckedPath, CheckedUrl};
 pub use dispatch::{
     Approver, BuildError, Builder, ChildBuilder, Context, Dispatcher, Explanation, Handler,
     HandlerError, Lookup, Outcome, Permit, Run, Session, SessionBuilder, SessionError,
     SessionStatus, block_on,
 };
-pub use limits::Limits;
-pub use policy::{Permission, Tool};
-pub use reach::{CheckedPath, CheckedUrl};
-pub use source::{CardError, Diagnostic, Severity};
-pub use trust::Trust;
-pub use verdict::{Cause, Check, Decision, Verdict};
+pub use state::approval::{
+    Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,
+    TicketState,
+};
+pub use syntax::{CardError, Diagnostic, Severity};
+pub use tooling::{authoring, diff, lint};
+
+/// Model providers' shapes of calls, results and tool definitions.
+///
+/// One step of an agent loop: show the model [`Session::tools`](crate::Session::tools), read its
+/// response as a [`Turn`], and send back what
+/// [`Session::dispatch_all`](crate::Session::dispatch_all) answers.
+///
+/// ```
+/// use capcard::wire::{Provider, Turn};
+/// use capcard::{Card, Dispatcher, Trust};
+///
+/// # capcard::block_on(async {
+/// let card = Card::parse(r#"{"name": "notes", "tools": [{"name": "search"}]}"#)?;
+/// let gate = Dispatcher::builder(card).build_without_handlers()?;
+/// let chat = gate.session("chat-1", Trust::Tracked).open().await?;
+/// assert_eq!(chat.tools(Provider::Anthropic).await?[0]["name"], "search");
+///
+/// let response = r#"{"role": "assistant", "stop_reason": "tool_use", "content": [
+///     {"type": "tool_use", "id": "toolu_1", "name": "erase", "input": {}}]}"#;
+/// let turn = Turn::read(Provider::Anthropic, response)?;
+/// let messages = chat.dispatch_all(&turn).await.messages();
+/// assert_eq!(messages[0]["content"][0]["is_error"], true);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
+pub mod wire {
+    pub use crate::providers::{
+        Format, Provider, Replies, Reply, ResponseError, ToolCall, ToolsError, Turn,
+        UnknownProvider,
+    };
+}

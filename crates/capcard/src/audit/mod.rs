@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use record::{Record, RecordKind};
 
-use crate::store_error::StoreError;
+use crate::base::store_error::StoreError;
 
 /// Takes audit records. If it fails to take a call's decision, the call is denied.
 ///

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::Limits;
-use crate::json::{Json, Kinds, Object};
-use crate::policy::Fact;
+use crate::base::json::{Json, Kinds, Object};
+use crate::card::policy::Fact;
 
 /// What the host gave for one of the card's facts.
 #[derive(Debug, Clone)]
-pub(crate) enum Supplied {
+pub(crate) enum FactSource {
     Value(Arc<Json<'static>>),
     Lookup,
     /// Why not, for the operator.
     Unavailable(String),
 }
 
-impl Supplied {
+impl FactSource {
     pub(crate) fn missing() -> Self {
         Self::Unavailable("was not supplied".into())
     }
@@ -28,8 +28,8 @@ impl Supplied {
         if !schema.can_afford(value, limits.steps) {
             return Self::Unavailable("is too costly to check against its schema".into());
         }
-        if let Some(misfit) = schema.misfits(value).first() {
-            return Self::Unavailable(format!("is off its schema: {misfit}"));
+        if let Some(violation) = schema.violations(value).first() {
+            return Self::Unavailable(format!("is off its schema: {violation}"));
         }
         let mut value = Arc::clone(value);
         if schema.needs_pruning(&value) {
@@ -89,9 +89,9 @@ fn checked(fact: &Fact, key: &str, value: &Value, limits: &Limits) -> Member {
         return Err(too_large());
     };
     if !place.is_free() && !place.admits(member) {
-        let misfits = fact.schema.misfits(&whole);
-        let own = misfits.iter().find(|misfit| misfit.member() == Some(key));
-        let why = own.map(|misfit| format!(": {misfit}")).unwrap_or_default();
+        let violations = fact.schema.violations(&whole);
+        let own = violations.iter().find(|violation| violation.member() == Some(key));
+        let why = own.map(|violation| format!(": {violation}")).unwrap_or_default();
         return Err(format!("has a member that is off its schema{why}"));
     }
     let mut member = member.clone().into_owned();

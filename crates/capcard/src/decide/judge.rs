@@ -6,14 +6,15 @@ use rust_decimal::Decimal;
 use smallvec::SmallVec;
 
 use super::prepare::unknown_tool;
-use super::{Locking, Need, Prepared, Scene, halted};
-use crate::expr::Machine;
-use crate::json::Json;
-use crate::policy::Tool;
-use crate::source::Span;
-use crate::text::{clip, escape, quoted, write_short};
-use crate::verdict::{Cause, Check, Decision};
-use crate::{CheckedPath, reason};
+use super::{DecisionInput, Locking, Need, Prepared, halted};
+use crate::CheckedPath;
+use crate::base::json::Json;
+use crate::base::reason;
+use crate::base::span::Span;
+use crate::base::text::{clip, escape, quoted, write_short};
+use crate::base::verdict::{Cause, Check, Decision};
+use crate::card::policy::Tool;
+use crate::checks::expr::Evaluator;
 
 /// What the checks found that need no counter and no ticket.
 #[derive(Debug, Default)]
@@ -43,15 +44,19 @@ impl Judgement {
     }
 
     /// As [`judge`], in place, for an empty judgement.
-    pub(crate) fn fill(&mut self, scene: &Scene<'_>, call: &Prepared<'_>) -> Result<(), Need> {
-        if scene.explains {
+    pub(crate) fn fill(
+        &mut self,
+        input: &DecisionInput<'_>,
+        call: &Prepared<'_>,
+    ) -> Result<(), Need> {
+        if input.explains {
             self.steps = Some(Vec::new());
         }
-        let checked = reachable_tool(scene, call, self).and_then(|tool| {
+        let checked = reachable_tool(input, call, self).and_then(|tool| {
             let arena = Bump::new();
-            let machine =
-                Machine::new(scene, (&tool.paths, &call.arguments), &arena, scene.limits.steps);
-            Judge { scene, call, tool, machine, found: self, has_forgotten: false }.run()
+            let evaluator =
+                Evaluator::new(input, (&tool.paths, &call.arguments), &arena, input.limits.steps);
+            Judge { input, call, tool, evaluator, found: self, has_forgotten: false }.run()
         });
         match checked {
             Ok(()) => {}
@@ -87,9 +92,9 @@ impl From<Cause> for Stop {
     }
 }
 
-pub(crate) fn judge(scene: &Scene<'_>, call: &Prepared<'_>) -> Result<Judgement, Need> {
+pub(crate) fn judge(input: &DecisionInput<'_>, call: &Prepared<'_>) -> Result<Judgement, Need> {
     let mut found = Judgement::default();
-    found.fill(scene, call).map(|()| found)
+    found.fill(input, call).map(|()| found)
 }
 
 /// A value from the call, for an explanation.
@@ -99,16 +104,16 @@ pub(super) fn shown(value: &Json<'_>) -> CompactString {
 
 /// Steps 1 to 5.
 fn reachable_tool<'a>(
-    scene: &Scene<'a>,
+    input: &DecisionInput<'a>,
     call: &Prepared<'_>,
     found: &mut Judgement,
 ) -> Result<&'a Tool, Stop> {
-    let Scene { policy, session, narrowing, .. } = *scene;
+    let DecisionInput { policy, session, narrowing, .. } = *input;
     let flaw_unless = |later: &[Check]| match &call.flaw {
         Some(flaw) if !later.contains(&flaw.check) => Err(Stop::Deny(flaw.clone())),
         _ => Ok(()),
     };
-    if let Some(over) = halted(policy, session, scene.is_counted) {
+    if let Some(over) = halted(policy, session, input.is_counted) {
         return Err(over.into());
     }
     found.note(|| Cause::passed(Check::Session, policy.halt.span));
@@ -138,10 +143,10 @@ fn reachable_tool<'a>(
 
 /// Steps 6 to 9, for a tool that the session has.
 pub(super) struct Judge<'a, 'f> {
-    pub(super) scene: &'a Scene<'a>,
+    pub(super) input: &'a DecisionInput<'a>,
     pub(super) call: &'a Prepared<'a>,
     pub(super) tool: &'a Tool,
-    pub(super) machine: Machine<'a>,
+    pub(super) evaluator: Evaluator<'a>,
     pub(super) found: &'f mut Judgement,
     /// Whether the latest condition needed what the session could not keep.
     pub(super) has_forgotten: bool,
@@ -152,18 +157,18 @@ const UNTRUSTED: &str = "The instruction for this call may not have come from th
 
 impl Judge<'_, '_> {
     fn run(&mut self) -> Result<(), Stop> {
-        if self.tool.uses.trace() && self.scene.trace.is_none() {
+        if self.tool.uses.trace() && self.input.trace.is_none() {
             return Err(Stop::Need(Need::Trace));
         }
         // A `lock` that fails is reported last, as the order of checks has no place for it.
-        let is_preview = matches!(self.scene.locking, Locking::Preview);
+        let is_preview = matches!(self.input.locking, Locking::Preview);
         let lock_fault = match if is_preview { Ok(()) } else { self.lock() } {
             Err(Stop::Deny(fault)) => Some(fault),
             taken => taken.map(|()| None)?,
         };
         self.source()?;
-        if !self.tool.reach.is_empty() {
-            self.reach()?;
+        if !self.tool.resources.is_empty() {
+            self.resources()?;
         }
         self.rules()?;
         match lock_fault {
@@ -175,7 +180,7 @@ impl Judge<'_, '_> {
     }
 
     /// A deny ends the checks; an ask does not.
-    pub(super) fn trip(&mut self, cause: Cause) -> Result<(), Stop> {
+    pub(super) fn deny_or_ask(&mut self, cause: Cause) -> Result<(), Stop> {
         if cause.decision == Decision::Deny {
             return Err(cause.into());
         }
@@ -185,7 +190,7 @@ impl Judge<'_, '_> {
     }
 
     fn source(&mut self) -> Result<(), Stop> {
-        let (tool, session) = (self.tool, self.scene.session);
+        let (tool, session) = (self.tool, self.input.session);
         if !tool.is_guarded {
             return Ok(());
         }
@@ -194,7 +199,7 @@ impl Judge<'_, '_> {
             _ => tool.writes_span,
         };
         let refuse = || Cause::deny(Check::Source, reason::UNTRUSTED_SOURCE, span, UNTRUSTED);
-        match self.scene.source {
+        match self.input.source {
             Some("user") => {}
             Some(other) => {
                 let mut cause = refuse();
@@ -205,7 +210,7 @@ impl Judge<'_, '_> {
             None => {}
         }
         let (Some(tainted), Some(tainted_by)) = (&tool.tainted, &session.tainted_by) else {
-            let source = self.scene.source.unwrap_or("not stated");
+            let source = self.input.source.unwrap_or("not stated");
             self.found.note(|| Cause::passed(Check::Source, span).detail("source", source));
             return Ok(());
         };
@@ -217,13 +222,13 @@ impl Judge<'_, '_> {
         }
         let mut cause = tainted.refusal.cause(Check::Source, UNTRUSTED);
         cause.details = unless.map(|_| self.why_not()).unwrap_or_default();
-        self.trip(cause.detail("tainted by", escape(tainted_by)))
+        self.deny_or_ask(cause.detail("tainted by", escape(tainted_by)))
     }
 
     #[inline(never)]
-    fn reach(&mut self) -> Result<(), Stop> {
-        let reach = &self.tool.reach;
-        if let Some(first) = reach.paths.first() {
+    fn resources(&mut self) -> Result<(), Stop> {
+        let resources = &self.tool.resources;
+        if let Some(first) = resources.paths.first() {
             let no_root = || {
                 Cause::deny(
                     Check::Paths,
@@ -232,8 +237,8 @@ impl Judge<'_, '_> {
                     "No path is allowed.",
                 )
             };
-            let root = self.scene.root.ok_or_else(no_root)?;
-            let paths = reach.check_paths(root, &self.call.arguments).map_err(Stop::Deny)?;
+            let root = self.input.root.ok_or_else(no_root)?;
+            let paths = resources.check_paths(root, &self.call.arguments).map_err(Stop::Deny)?;
             let resolved = paths.iter().map(|path| path.resolved().to_string_lossy());
             self.found.note(|| {
                 let passed = Cause::passed(Check::Paths, first.span);
@@ -241,7 +246,7 @@ impl Judge<'_, '_> {
             });
             self.found.paths = paths;
         }
-        if let Some(first) = reach.urls.first() {
+        if let Some(first) = resources.urls.first() {
             let urls = self.call.urls.as_ref().map_err(|cause| Stop::Deny(cause.clone()))?;
             self.found.note(|| {
                 let passed = Cause::passed(Check::Hosts, first.span);

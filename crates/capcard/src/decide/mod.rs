@@ -4,16 +4,16 @@
 //! [`Need`], and it then starts again.
 
 mod facts;
+mod input;
 mod judge;
 mod prepare;
 mod remember;
 mod rules;
-mod scene;
 mod scope;
 
-pub(crate) use facts::{Fetched, Supplied};
+pub(crate) use facts::{FactSource, Fetched};
+pub(crate) use input::{DecisionInput, Locking, Need};
 pub(crate) use judge::{Charge, Judgement, judge};
 pub(crate) use prepare::Prepared;
 pub(crate) use remember::{Memories, remember};
-pub(crate) use scene::{Locking, Need, Scene};
 pub(crate) use scope::{ended, halted};

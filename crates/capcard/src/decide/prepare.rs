@@ -2,14 +2,15 @@
 
 use compact_str::CompactString;
 
-use crate::call::{Flaw, Request};
-use crate::json::{Json, Kinds};
-use crate::policy::{Permission, Policy, Tool};
-use crate::schema::Misfit;
-use crate::source::Span;
-use crate::text::{clip, quoted};
-use crate::verdict::{Cause, Check};
-use crate::{Call, CheckedUrl, Limits, reason};
+use crate::base::call::{Flaw, Request};
+use crate::base::json::{Json, Kinds};
+use crate::base::reason;
+use crate::base::span::Span;
+use crate::base::text::{clip, quoted};
+use crate::base::verdict::{Cause, Check};
+use crate::card::policy::{Permission, Policy, Tool};
+use crate::checks::schema::Violation;
+use crate::{Call, CheckedUrl, Limits};
 
 /// How much of a name that is not on the card goes into verdicts and records.
 const LONGEST_NAME: usize = 128;
@@ -22,7 +23,7 @@ pub(crate) struct Prepared<'a> {
     /// Why it is refused at one of steps 2 to 4.
     pub(crate) flaw: Option<Box<Cause>>,
     /// What is wrong with claimed arguments, which is left for their rules to report.
-    pub(super) claimed: Vec<Misfit>,
+    pub(super) claimed: Vec<Violation>,
     /// Checked early, so that every expression sees each URL as the handler will.
     pub(crate) urls: Result<Vec<CheckedUrl>, Box<Cause>>,
 }
@@ -100,8 +101,8 @@ impl<'a> Prepared<'a> {
         if !tool.args.vouches_for(&self.arguments) {
             self.check_arguments(tool, limits)?;
         }
-        if tool.reach.has_urls() {
-            self.urls = tool.reach.check_urls(&mut self.arguments);
+        if tool.resources.has_urls() {
+            self.urls = tool.resources.check_urls(&mut self.arguments);
             // Parsing may have made a URL longer, or changed how it starts.
             if self.urls.is_ok() {
                 self.check_fit(tool)?;
@@ -130,12 +131,13 @@ impl<'a> Prepared<'a> {
     }
 
     fn check_fit(&mut self, tool: &Tool) -> Result<(), Box<Cause>> {
-        let misfits = tool.args.misfits(&self.arguments);
-        let is_claimed = |misfit: &Misfit| misfit.member().is_some_and(|name| tool.claims(name));
-        if let Some(first) = misfits.iter().find(|misfit| !is_claimed(misfit)) {
-            return Err(bad_arguments(first.span, describe(misfits.iter())));
+        let violations = tool.args.violations(&self.arguments);
+        let is_claimed =
+            |violation: &Violation| violation.member().is_some_and(|name| tool.claims(name));
+        if let Some(first) = violations.iter().find(|violation| !is_claimed(violation)) {
+            return Err(bad_arguments(first.span, describe(violations.iter())));
         }
-        self.claimed = misfits;
+        self.claimed = violations;
         Ok(())
     }
 }
@@ -168,8 +170,8 @@ pub(super) fn unknown_tool(name: &str, span: Span) -> Cause {
     Cause::deny(Check::Tool, reason::UNKNOWN_TOOL, span, message)
 }
 
-pub(super) fn describe<'m>(misfits: impl Iterator<Item = &'m Misfit>) -> String {
-    misfits.take(8).map(Misfit::to_string).collect::<Vec<_>>().join("; ")
+pub(super) fn describe<'m>(violations: impl Iterator<Item = &'m Violation>) -> String {
+    violations.take(8).map(Violation::to_string).collect::<Vec<_>>().join("; ")
 }
 
 pub(super) fn invalid_arguments(why: &str) -> String {

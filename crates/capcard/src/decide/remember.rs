@@ -6,12 +6,12 @@ use bumpalo::Bump;
 use compact_str::CompactString;
 
 use super::rules::MEMORY_FULL;
-use super::{Need, Scene};
-use crate::expr::{Fault, Machine};
-use crate::json::Json;
-use crate::policy::Tool;
+use super::{DecisionInput, Need};
+use crate::base::json::Json;
+use crate::base::text::quoted;
+use crate::card::policy::Tool;
+use crate::checks::expr::{Evaluator, Fault};
 use crate::store::Remembered;
-use crate::text::quoted;
 
 #[derive(Debug, Default)]
 pub(crate) struct Memories {
@@ -22,18 +22,18 @@ pub(crate) struct Memories {
 }
 
 pub(crate) fn remember(
-    scene: &Scene<'_>,
+    input: &DecisionInput<'_>,
     tool: &Tool,
     arguments: &Json<'_>,
     result: &Json<'_>,
 ) -> Result<Memories, Need> {
-    let trace = scene.trace.ok_or(Need::Trace)?;
+    let trace = input.trace.ok_or(Need::Trace)?;
     let arena = Bump::new();
-    let mut machine = Machine::new(scene, (&tool.paths, arguments), &arena, scene.limits.steps)
+    let mut evaluator = Evaluator::new(input, (&tool.paths, arguments), &arena, input.limits.steps)
         .with_result(result);
     let mut memories = Memories::default();
     for (name, expression) in &tool.remember {
-        let why = match machine.remembered(expression).map_err(|fault| *fault) {
+        let why = match evaluator.remembered(expression).map_err(|fault| *fault) {
             Ok(mut values) => {
                 let (mut texts, mut numbers) = (HashSet::new(), HashSet::new());
                 values.retain(|value| {

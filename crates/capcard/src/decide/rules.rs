@@ -5,12 +5,12 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use super::judge::{Charge, Judge, Stop, shown};
 use super::prepare::{describe, invalid_arguments};
 use super::{Locking, Need};
-use crate::expr::{Expression, Fault};
-use crate::policy::{Refusal, Test};
-use crate::reason;
-use crate::source::Text;
-use crate::text::{Details, escape};
-use crate::verdict::{Cause, Check};
+use crate::base::reason;
+use crate::base::text::{Details, escape};
+use crate::base::verdict::{Cause, Check};
+use crate::card::policy::{Refusal, Test};
+use crate::checks::expr::{Expression, Fault};
+use crate::syntax::Text;
 
 pub(super) const MEMORY_FULL: &str = "the session's memory is full";
 const BROKEN_RULE: &str =
@@ -28,26 +28,27 @@ impl<'a> Judge<'a, '_> {
         let Some(lock) = self.tool.lock.as_ref().filter(|_| self.call.is_valid()) else {
             return Ok(());
         };
-        let Locking::Holding(held) = self.scene.locking else {
+        let Locking::Holding(held) = self.input.locking else {
             return self
-                .machine
+                .evaluator
                 .has_identity(lock)
                 .map_err(|f| self.stop(Check::Running, lock, *f));
         };
-        let value = self.machine.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
+        let value =
+            self.evaluator.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
         if held == Some(&value) { Ok(()) } else { Err(Stop::Need(Need::Lock(value))) }
     }
 
     pub(super) fn rules(&mut self) -> Result<(), Stop> {
         for rule in &self.tool.rules {
             match &rule.test {
-                Test::Claim(_) if self.call.claimed.is_empty() && !self.scene.explains => {}
+                Test::Claim(_) if self.call.claimed.is_empty() && !self.input.explains => {}
                 Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
                 Test::Require(condition) if self.holds(Check::Rule, condition)? => {}
                 Test::Require(_) => {
                     let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE);
                     cause.details = self.why_not();
-                    self.trip(cause)?;
+                    self.deny_or_ask(cause)?;
                 }
             }
         }
@@ -56,8 +57,8 @@ impl<'a> Judge<'a, '_> {
 
     #[cold]
     fn claim(&mut self, argument: &Text, refusal: &Refusal) -> Result<(), Stop> {
-        let misfits = self.call.claimed.iter();
-        let own = misfits.filter(|misfit| misfit.member() == Some(&argument.value));
+        let violations = self.call.claimed.iter();
+        let own = violations.filter(|violation| violation.member() == Some(&argument.value));
         if own.clone().next().is_none() {
             self.found.note(|| {
                 let value = self.call.arguments.get(&argument.value).map_or("absent".into(), shown);
@@ -76,10 +77,10 @@ impl<'a> Judge<'a, '_> {
     #[inline]
     pub(super) fn holds(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
         self.has_forgotten = false;
-        match self.machine.holds(condition) {
+        match self.evaluator.holds(condition) {
             Ok(true) => {
                 let passed = || Cause::passed(check, condition.text.span);
-                self.found.note(|| Cause { details: self.machine.details(), ..passed() });
+                self.found.note(|| Cause { details: self.evaluator.details(), ..passed() });
                 Ok(true)
             }
             Ok(false) => Ok(false),
@@ -93,7 +94,7 @@ impl<'a> Judge<'a, '_> {
 
     /// The details of the latest condition, which did not hold.
     pub(super) fn why_not(&self) -> Details {
-        let mut details = self.machine.details();
+        let mut details = self.evaluator.details();
         if self.has_forgotten {
             details.push("why", MEMORY_FULL);
         }
@@ -104,16 +105,16 @@ impl<'a> Judge<'a, '_> {
         for (position, meter) in self.tool.meters.iter().enumerate() {
             let mut charge = Charge { meter: position, amount: Decimal::ONE, key: None };
             if let Some(of) = &meter.of {
-                let amount = self.machine.amount(of);
+                let amount = self.evaluator.amount(of);
                 charge.amount = amount.map_err(|fault| self.stop(Check::Budget, of, *fault))?;
                 if charge.amount.scale() > 2 {
-                    let budget = self.scene.policy.budgets.get(meter.budget);
+                    let budget = self.input.policy.budgets.get(meter.budget);
                     charge.amount =
                         rounded_up(charge.amount, budget.map_or(Decimal::ONE, |it| it.max));
                 }
             }
             if let Some(per) = &meter.per {
-                let key = self.machine.identity(per);
+                let key = self.evaluator.identity(per);
                 charge.key = Some(key.map_err(|fault| self.stop(Check::Budget, per, *fault))?);
             }
             self.found.charges.push(charge);
@@ -135,7 +136,7 @@ impl<'a> Judge<'a, '_> {
         };
         let mut cause =
             Cause::deny(check, reason, expression.text.span, message).detail("why", why);
-        cause.details.append(&self.machine.details());
+        cause.details.append(&self.evaluator.details());
         cause.into()
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use crate::narrowing::Narrowing;
-use crate::policy::{Policy, Tool};
-use crate::reason;
-use crate::source::Span;
+use crate::base::narrowing::Narrowing;
+use crate::base::reason;
+use crate::base::span::Span;
+use crate::base::text::escape;
+use crate::base::verdict::{Cause, Check};
+use crate::card::policy::{Policy, Tool};
 use crate::store::SessionRow;
-use crate::text::escape;
-use crate::verdict::{Cause, Check};
 
 impl Narrowing {
     fn is_whole(&self, session: &SessionRow) -> bool {

@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::wiring::Wiring;
 use super::{Approver, BuildError, Dispatcher, Gate, Handler, Lookup, erase_approver, facts};
 use crate::audit::AuditSink;
-use crate::event::Recorder;
-use crate::reach::Root;
-use crate::state::{Books, Overlay};
+use crate::base::text::quoted;
+use crate::checks::resources::Root;
+use crate::events::Recorder;
+use crate::state::{Overlay, Storage};
 use crate::store::{MemoryStore, Store};
-use crate::text::quoted;
 use crate::{Card, Limits};
 
 /// Options for a [`Dispatcher`]. Mistakes are reported together, by [`Self::build`].
@@ -24,15 +24,15 @@ use crate::{Card, Limits};
 pub struct Builder {
     card: Card,
     wiring: Wiring,
-    pub(crate) books: Books,
+    pub(crate) storage: Storage,
     facts: Vec<Value>,
     problems: Vec<String>,
 }
 
 impl Builder {
     pub(super) fn new(card: Card) -> Self {
-        let books = Books::new(Arc::new(MemoryStore::new()));
-        Self { card, wiring: Wiring::default(), books, facts: Vec::new(), problems: Vec::new() }
+        let storage = Storage::new(Arc::new(MemoryStore::new()));
+        Self { card, wiring: Wiring::default(), storage, facts: Vec::new(), problems: Vec::new() }
     }
 
     /// Registers the code of one tool.
@@ -74,13 +74,13 @@ impl Builder {
 
     /// Keeps sessions, tickets, budgets and locks in `store`. Default: a new [`MemoryStore`].
     pub fn store(mut self, store: Arc<dyn Store>) -> Self {
-        self.books.store = store;
+        self.storage.store = store;
         self
     }
 
     /// Sends every audit record to `sink`, and still to the store if that keeps them.
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
-        self.books.sink = Some(Arc::new(sink));
+        self.storage.sink = Some(Arc::new(sink));
         self
     }
 
@@ -91,7 +91,7 @@ impl Builder {
     /// Each call's lines are one write, on the caller's thread. A write that fails is logged
     /// through `tracing`, and refuses nothing.
     pub fn record(mut self, out: impl Write + Send + 'static) -> Self {
-        self.books.recorder = Some(Arc::new(Recorder::new(Box::new(out))));
+        self.storage.recorder = Some(Arc::new(Recorder::new(Box::new(out))));
         self
     }
 
@@ -109,20 +109,20 @@ impl Builder {
 
     /// Sets the limits on calls, results, sessions and waiting.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.books.limits = limits;
+        self.storage.limits = limits;
         self
     }
 
     /// Replaces the system's clock for `now`, windows and expiry. Time-outs still use real time.
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.books.clock = Some(Arc::new(now));
+        self.storage.clock = Some(Arc::new(now));
         self
     }
 
     /// In a dry run reads run, writes are decided and logged but not run, and nothing is spent
     /// outside this dispatcher.
     pub fn dry_run(mut self, is_dry_run: bool) -> Self {
-        self.books.is_dry_run = is_dry_run;
+        self.storage.is_dry_run = is_dry_run;
         self
     }
 
@@ -140,7 +140,7 @@ impl Builder {
     /// As [`Self::build`], for a host that only wants verdicts, or that runs calls itself through
     /// [`Session::authorize`](super::Session::authorize).
     pub fn build_without_handlers(self) -> Result<Dispatcher, BuildError> {
-        let Self { card, mut wiring, mut books, facts, mut problems } = self;
+        let Self { card, mut wiring, mut storage, facts, mut problems } = self;
         for facts in &facts {
             match facts::given(facts, |name| wiring.lookups.contains_key(name)) {
                 Ok(given) => wiring.facts.extend(given),
@@ -150,13 +150,13 @@ impl Builder {
         problems.extend(wiring.lacks(&card.0));
         problems.extend(wiring.surplus(&card.0));
         BuildError::unless_empty(problems)?;
-        if books.is_dry_run {
-            books.store = Arc::new(Overlay::over(books.store));
+        if storage.is_dry_run {
+            storage.store = Arc::new(Overlay::over(storage.store));
         }
         Ok(Dispatcher(Arc::new(Gate {
-            bound: ArcSwap::from_pointee(wiring.bind(card.0, 0, &books.limits)),
+            bound: ArcSwap::from_pointee(wiring.bind(card.0, 0, &storage.limits)),
             wiring,
-            books: Arc::new(books),
+            storage: Arc::new(storage),
             locks: Default::default(),
             generation: Default::default(),
             reloading: Default::default(),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::facts::Bound;
-use crate::decide::{Fetched, Supplied};
-use crate::reach::{Reach, Root};
-use crate::state::Passage;
+use super::facts::PolicyWithFacts;
+use crate::checks::resources::{ResourceRules, Root};
+use crate::decide::{FactSource, Fetched};
+use crate::state::CallInFlight;
 use crate::{CheckedPath, CheckedUrl};
 
 /// What was checked for one call. Clones share it.
@@ -17,9 +17,9 @@ use crate::{CheckedPath, CheckedUrl};
 pub struct Context(pub(super) Arc<Checked>);
 
 pub(super) struct Checked {
-    pub(super) passage: Arc<Passage>,
+    pub(super) in_flight: Arc<CallInFlight>,
     pub(super) arguments: Arc<Value>,
-    pub(super) bound: Arc<Bound>,
+    pub(super) bound: Arc<PolicyWithFacts>,
     pub(super) fetched: Fetched,
     pub(super) root: Option<Arc<Root>>,
     pub(super) paths: Vec<CheckedPath>,
@@ -28,7 +28,7 @@ pub(super) struct Checked {
 impl Context {
     /// The tool's name.
     pub fn tool(&self) -> &str {
-        self.0.passage.call.name.as_deref().unwrap_or_default()
+        self.0.in_flight.call.name.as_deref().unwrap_or_default()
     }
 
     /// The arguments, exactly as they were checked.
@@ -38,24 +38,24 @@ impl Context {
 
     /// The session's id.
     pub fn session_id(&self) -> &str {
-        &self.0.passage.session.id
+        &self.0.in_flight.session.id
     }
 
     /// The host's key for this call, or else the call's id in the audit log. Pass it on to
     /// whatever the handler calls, so that the effect can be found after a crash.
     pub fn idempotency_key(&self) -> &str {
-        let passage = &self.0.passage;
-        passage.idempotency_key.as_ref().unwrap_or(&passage.id)
+        let in_flight = &self.0.in_flight;
+        in_flight.idempotency_key.as_ref().unwrap_or(&in_flight.id)
     }
 
     /// A fact as the rules saw it. For a lookup, an object of the keys that they read.
     pub fn fact(&self, name: &str) -> Option<Value> {
-        let Bound { policy, facts, .. } = &*self.0.bound;
+        let PolicyWithFacts { policy, facts, .. } = &*self.0.bound;
         let position = policy.facts.iter().position(|fact| fact.name.value == name)?;
         match facts.get(position)? {
-            Supplied::Value(value) => Some(value.to_value()),
-            Supplied::Lookup => Some(self.0.fetched.found(position)),
-            Supplied::Unavailable(_) => None,
+            FactSource::Value(value) => Some(value.to_value()),
+            FactSource::Lookup => Some(self.0.fetched.found(position)),
+            FactSource::Unavailable(_) => None,
         }
     }
 
@@ -71,28 +71,28 @@ impl Context {
 
     /// The call's URLs.
     pub fn urls(&self) -> &[CheckedUrl] {
-        self.0.passage.call.urls.as_deref().unwrap_or_default()
+        self.0.in_flight.call.urls.as_deref().unwrap_or_default()
     }
 
     /// Whether a call of this tool could name `path`. A handler that walks a folder asks this of
     /// each entry.
     pub fn allows_path(&self, path: impl AsRef<Path>) -> bool {
-        let (Some(reach), Some(root), Some(path)) =
-            (self.reach(), &self.0.root, path.as_ref().to_str())
+        let (Some(resources), Some(root), Some(path)) =
+            (self.resources(), &self.0.root, path.as_ref().to_str())
         else {
             return false;
         };
-        reach.allows_path(root, &path.replace(std::path::MAIN_SEPARATOR, "/"))
+        resources.allows_path(root, &path.replace(std::path::MAIN_SEPARATOR, "/"))
     }
 
     /// The whole URL that a redirect leads to, if a call of this tool could name it.
     pub fn check_redirect(&self, url: &str) -> Option<CheckedUrl> {
-        self.reach()?.check_url(url)
+        self.resources()?.check_url(url)
     }
 
-    fn reach(&self) -> Option<&Reach> {
-        let passage = &self.0.passage;
-        passage.call.tool(&passage.policy).map(|tool| &tool.reach)
+    fn resources(&self) -> Option<&ResourceRules> {
+        let in_flight = &self.0.in_flight;
+        in_flight.call.tool(&in_flight.policy).map(|tool| &tool.resources)
     }
 }
 

@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Trust;
+use crate::base::text::{escape, quoted};
 use crate::state::Effect;
 use crate::store::StoreError;
-use crate::text::{escape, quoted};
 
 type Cause = Box<dyn Error + Send + Sync>;
 

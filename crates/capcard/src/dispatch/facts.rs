@@ -6,15 +6,15 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::Limits;
-use crate::decide::Supplied;
-use crate::json::Json;
-use crate::policy::Policy;
-use crate::text::quoted;
+use crate::base::json::Json;
+use crate::base::text::quoted;
+use crate::card::policy::Policy;
+use crate::decide::FactSource;
 
 /// Facts by name, kept whole, since a later card may declare more of them.
-pub(super) type Given = BTreeMap<String, Arc<Json<'static>>>;
+pub(super) type RawFacts = BTreeMap<String, Arc<Json<'static>>>;
 
-pub(super) fn given(facts: &Value, is_lookup: impl Fn(&str) -> bool) -> Result<Given, String> {
+pub(super) fn given(facts: &Value, is_lookup: impl Fn(&str) -> bool) -> Result<RawFacts, String> {
     let facts = facts.as_object().ok_or("facts must be a JSON object")?;
     let each = facts.iter().map(|(name, value)| {
         if is_lookup(name) {
@@ -29,19 +29,19 @@ pub(super) fn given(facts: &Value, is_lookup: impl Fn(&str) -> bool) -> Result<G
 
 /// A card, and what there is for each of its facts.
 #[derive(Debug)]
-pub(super) struct Bound {
+pub(super) struct PolicyWithFacts {
     /// Counts reloads.
     pub(super) generation: u64,
     pub(super) policy: Arc<Policy>,
-    pub(super) facts: Vec<Supplied>,
+    pub(super) facts: Vec<FactSource>,
 }
 
-impl Bound {
+impl PolicyWithFacts {
     /// With these facts in place of those of the same names.
-    pub(super) fn with(&self, given: &Given, limits: &Limits) -> Self {
+    pub(super) fn with(&self, given: &RawFacts, limits: &Limits) -> Self {
         let facts = self.policy.facts.iter().zip(&self.facts).map(|(fact, earlier)| {
             let value = given.get(&fact.name.value);
-            value.map_or_else(|| earlier.clone(), |value| Supplied::value(fact, value, limits))
+            value.map_or_else(|| earlier.clone(), |value| FactSource::value(fact, value, limits))
         });
         Self {
             generation: self.generation,

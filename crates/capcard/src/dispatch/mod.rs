@@ -27,9 +27,9 @@ pub use outcome::{Outcome, Run};
 pub use permit::Permit;
 pub use session::{ChildBuilder, Explanation, Session, SessionBuilder, SessionStatus};
 
-use self::facts::Bound;
+use self::facts::PolicyWithFacts;
 use self::wiring::Wiring;
-use crate::state::{Books, Locks};
+use crate::state::{Locks, Storage};
 use crate::{Approvals, Card, Recovery, Trust};
 
 /// A card with its handlers, facts and store. Clones share all of them.
@@ -39,10 +39,10 @@ pub struct Dispatcher(Arc<Gate>);
 #[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
 struct Gate {
     wiring: Wiring,
-    books: Arc<Books>,
+    storage: Arc<Storage>,
     locks: Locks,
     /// Today's card, with the facts that all sessions share.
-    bound: ArcSwap<Bound>,
+    bound: ArcSwap<PolicyWithFacts>,
     /// That of `bound`, where a session can check it cheaply.
     generation: AtomicU64,
     reloading: Mutex<()>,
@@ -70,9 +70,9 @@ impl Dispatcher {
         let gate = &self.0;
         let _one_at_a_time = gate.reloading.lock().unwrap_or_else(PoisonError::into_inner);
         let old = gate.bound.load_full();
-        BuildError::unless_empty(gate.wiring.misfits_on_reload(&old.policy, &card.0))?;
+        BuildError::unless_empty(gate.wiring.problems_on_reload(&old.policy, &card.0))?;
         let generation = old.generation + 1;
-        gate.bound.store(Arc::new(gate.wiring.bind(card.0, generation, &gate.books.limits)));
+        gate.bound.store(Arc::new(gate.wiring.bind(card.0, generation, &gate.storage.limits)));
         gate.generation.store(generation, Ordering::Release);
         Ok(())
     }
@@ -84,12 +84,12 @@ impl Dispatcher {
 
     /// This card's tickets, to list and answer.
     pub fn approvals(&self) -> Approvals {
-        Approvals::of_card(Arc::clone(&self.0.books), self.card().name())
+        Approvals::of_card(Arc::clone(&self.0.storage), self.card().name())
     }
 
     /// This card's calls whose outcome is unknown, to list and settle.
     pub fn recovery(&self) -> Recovery {
-        Recovery::of_card(Arc::clone(&self.0.books), self.card().name())
+        Recovery::of_card(Arc::clone(&self.0.storage), self.card().name())
     }
 }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::HandlerError;
+use crate::base::reason;
+use crate::base::text::clip;
 use crate::state::Effect;
-use crate::text::clip;
-use crate::{Ticket, Verdict, reason};
+use crate::{Ticket, Verdict};
 
 /// What became of a call. Once its handler has started it is never `Denied`.
 #[derive(Debug, Clone)]

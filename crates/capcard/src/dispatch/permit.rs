@@ -10,14 +10,15 @@ use tracing::{Instrument, Span};
 use super::handler::Token;
 use super::outcome::{DRY_RUN, Ended};
 use super::running::{Hold, Running};
-use super::session::Draft;
+use super::session::RecordingEntry;
 use super::{Context, HandlerError, Outcome, Session, telemetry};
+use crate::base::host_code::{Stopped, with_timeout};
+use crate::base::json::Json;
+use crate::base::{log_target, reason};
+use crate::card::policy::Tool;
 use crate::decide::Memories;
-use crate::guard::{Stopped, within};
-use crate::json::Json;
-use crate::policy::Tool;
 use crate::state::Effect;
-use crate::{Limits, Verdict, reason};
+use crate::{Limits, Verdict};
 
 /// The right to run one checked call. Only a decision makes one, and running consumes it.
 ///
@@ -60,7 +61,7 @@ pub struct Permit {
     pub(super) context: Context,
     pub(super) span: Span,
     /// Its lines of the recording, which wait for its result.
-    pub(super) draft: Option<Box<Draft>>,
+    pub(super) draft: Option<Box<RecordingEntry>>,
 }
 
 impl Permit {
@@ -81,11 +82,11 @@ impl Permit {
             let none = HandlerError::nothing_happened("the dispatcher has no handler for it");
             return self.report(Err(none)).await;
         };
-        let (token, limit) = (Token::default(), gate.books.limits.handler_time);
+        let (token, limit) = (Token::default(), gate.storage.limits.handler_time);
         self.hold.handler = Some((Arc::downgrade(&token), Instant::now(), limit));
         let context = self.context.clone();
         let work = async { (handler.run)(context, token).await }.instrument(self.span.clone());
-        let ended = within(limit, work).await;
+        let ended = with_timeout(limit, work).await;
         self.hold.handler = None;
         match ended {
             Ok(Ok(Some(output))) => self.report(Ok(output)).await,
@@ -104,7 +105,7 @@ impl Permit {
     /// tool's `result` and `remember`, as a handler's is.
     pub async fn report(mut self, result: Result<Value, HandlerError>) -> Outcome {
         if let Some(draft) = &mut self.draft {
-            draft.end_with(&result, &self.session.gate().books.limits);
+            draft.end_with(&result, &self.session.gate().storage.limits);
         }
         let output = match result {
             Ok(output) => output,
@@ -114,13 +115,15 @@ impl Permit {
                 return self.finish(effect, ended, Memories::default()).await;
             }
         };
-        let passage = Arc::clone(&self.running.passage);
-        let Some(tool) = passage.call.tool(&passage.policy) else { return self.skip(None).await };
-        let memories = match checked_output(tool, &output, &self.session.gate().books.limits) {
+        let in_flight = Arc::clone(&self.running.in_flight);
+        let Some(tool) = in_flight.call.tool(&in_flight.policy) else {
+            return self.skip(None).await;
+        };
+        let memories = match checked_output(tool, &output, &self.session.gate().storage.limits) {
             Ok(_) if tool.remember.is_empty() => Ok(Memories::default()),
             Ok(result) => {
                 let (bound, draft) = (&self.context.0.bound, self.draft.as_deref_mut());
-                self.session.remember(bound, &passage, tool, &result, draft).await
+                self.session.remember(bound, &in_flight, tool, &result, draft).await
             }
             Err(why) => return self.withhold(why).await,
         };
@@ -142,9 +145,9 @@ impl Permit {
 
     /// A dry run's writes go no further.
     pub(super) async fn unless_dry_write(self) -> Result<Self, Outcome> {
-        let passage = &self.running.passage;
-        let writes = passage.call.tool(&passage.policy).is_none_or(|tool| tool.writes);
-        if writes && self.session.gate().books.is_dry_run {
+        let in_flight = &self.running.in_flight;
+        let writes = in_flight.call.tool(&in_flight.policy).is_none_or(|tool| tool.writes);
+        if writes && self.session.gate().storage.is_dry_run {
             return Err(self.skip(Some(DRY_RUN)).await);
         }
         Ok(self)
@@ -163,7 +166,7 @@ impl Permit {
 
     async fn finish(mut self, effect: Effect, mut ended: Ended, memories: Memories) -> Outcome {
         let mut closing = self.running.closing(effect, ended.reason);
-        let halt = &self.running.passage.policy.halt;
+        let halt = &self.running.in_flight.policy.halt;
         closing.halt = ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
         closing.seen = memories.fresh;
         if let Some(record) = closing.record.as_mut().filter(|_| !memories.failures.is_empty()) {
@@ -171,15 +174,15 @@ impl Permit {
         }
         if !closing.is_empty() {
             let must_remember = !closing.seen.is_empty();
-            match self.session.gate().books.write(move |books| closing.close(books)).await {
-                Ok(session) => self.session.learn(session),
+            match self.session.gate().storage.write(move |storage| closing.close(storage)).await {
+                Ok(session) => self.session.cache_row(session),
                 // A rule may refuse what the session has seen, so it must not be seen unrecorded.
                 Err(error) if must_remember => {
                     (ended.output, ended.reason) = (None, Some(reason::UNAVAILABLE));
                     ended.error = Some(error.into());
                 }
                 Err(error) => {
-                    tracing::warn!(parent: &self.span, %error, "an outcome was not stored")
+                    tracing::warn!(target: log_target::OUTCOMES, parent: &self.span, %error, "an outcome was not stored")
                 }
             }
         }
@@ -198,8 +201,8 @@ fn checked_output<'a>(tool: &Tool, output: &'a Value, limits: &Limits) -> Result
     if !schema.can_afford(&json, limits.steps) {
         return Err(too_large());
     }
-    match schema.misfits(&json).first() {
-        Some(misfit) => Err(format!("it is off its schema: {misfit}")),
+    match schema.violations(&json).first() {
+        Some(violation) => Err(format!("it is off its schema: {violation}")),
         None => Ok(json),
     }
 }

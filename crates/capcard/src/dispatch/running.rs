@@ -4,13 +4,13 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use crate::audit::{Record, RecordKind};
-use crate::state::{Books, Closing, Effect, Held, Passage, micros};
+use crate::state::{CallInFlight, Closing, Effect, Held, Storage, micros};
 use crate::store::RunRow;
 
 /// A call whose intent is stored, and whose outcome is not.
 pub(super) struct Running {
-    books: Arc<Books>,
-    pub(super) passage: Arc<Passage>,
+    storage: Arc<Storage>,
+    pub(super) in_flight: Arc<CallInFlight>,
     run: Option<RunRow>,
     /// From when the host could have acted on it.
     released: Option<Instant>,
@@ -18,8 +18,12 @@ pub(super) struct Running {
 }
 
 impl Running {
-    pub(super) fn new(books: Arc<Books>, passage: Arc<Passage>, run: Option<RunRow>) -> Self {
-        Self { books, passage, run, released: None, is_closed: false }
+    pub(super) fn new(
+        storage: Arc<Storage>,
+        in_flight: Arc<CallInFlight>,
+        run: Option<RunRow>,
+    ) -> Self {
+        Self { storage, in_flight, run, released: None, is_closed: false }
     }
 
     pub(super) fn release(&mut self) {
@@ -29,13 +33,13 @@ impl Running {
     /// From here on, storing the outcome is up to the caller.
     pub(super) fn closing(&mut self, effect: Effect, reason: Option<&str>) -> Closing {
         self.is_closed = true;
-        let record = self.books.is_audited().then(|| Record {
+        let record = self.storage.is_audited().then(|| Record {
             kind: RecordKind::Outcome,
             reason: reason.map(str::to_owned),
             duration_micros: self.released.and_then(|since| micros(since.elapsed())),
-            ..self.passage.bare_record(&self.books)
+            ..self.in_flight.bare_record(&self.storage)
         });
-        Closing::new(Arc::clone(&self.passage.session), self.run.take(), effect, record)
+        Closing::new(Arc::clone(&self.in_flight.session), self.run.take(), effect, record)
     }
 }
 
@@ -49,7 +53,7 @@ impl Drop for Running {
             if self.released.is_some() { Effect::Unknown } else { Effect::NothingHappened };
         let closing = self.closing(effect, Some("dropped"));
         if !closing.is_empty() {
-            self.books.write_later(move |books| drop(closing.close(books)));
+            self.storage.write_later(move |storage| drop(closing.close(storage)));
         }
     }
 }

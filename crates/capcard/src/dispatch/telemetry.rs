@@ -5,10 +5,12 @@ use tracing::field::Empty;
 
 use super::Outcome;
 use crate::Verdict;
-use crate::text::escape;
+use crate::base::log_target;
+use crate::base::text::escape;
 
 pub(super) fn span(session: &str, call_id: Option<&str>) -> Span {
     tracing::info_span!(
+        target: log_target::CALLS,
         "execute_tool",
         otel.name = Empty,
         otel.kind = "internal",

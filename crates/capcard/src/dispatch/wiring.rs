@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::facts::{Bound, Given};
+use super::facts::{PolicyWithFacts, RawFacts};
 use super::handler::{Erased, ErasedApprover, ErasedLookup};
 use crate::Limits;
-use crate::decide::Supplied;
-use crate::json::Kinds;
-use crate::policy::{Permission, Policy};
-use crate::reach::Root;
-use crate::schema::fit;
-use crate::text::{near_miss, quoted};
+use crate::base::json::Kinds;
+use crate::base::text::{near_miss, quoted};
+use crate::card::policy::{Permission, Policy};
+use crate::checks::resources::Root;
+use crate::checks::schema::handler_types;
+use crate::decide::FactSource;
 
 #[derive(Default)]
 pub(super) struct Wiring {
@@ -19,7 +19,7 @@ pub(super) struct Wiring {
     pub(super) fallback: Option<Erased>,
     pub(super) needs_handlers: bool,
     pub(super) lookups: BTreeMap<String, ErasedLookup>,
-    pub(super) facts: Given,
+    pub(super) facts: RawFacts,
     pub(super) approver: Option<ErasedApprover>,
     pub(super) root: Option<Arc<Root>>,
 }
@@ -33,12 +33,17 @@ impl Wiring {
         self.handlers.get(tool).or(self.fallback.as_ref())
     }
 
-    pub(super) fn bind(&self, policy: Arc<Policy>, generation: u64, limits: &Limits) -> Bound {
+    pub(super) fn bind(
+        &self,
+        policy: Arc<Policy>,
+        generation: u64,
+        limits: &Limits,
+    ) -> PolicyWithFacts {
         let facts = policy.facts.iter().map(|fact| match self.lookups.get(&fact.name.value) {
-            Some(_) => Supplied::Lookup,
-            None => Supplied::missing(),
+            Some(_) => FactSource::Lookup,
+            None => FactSource::missing(),
         });
-        Bound { generation, facts: facts.collect(), policy }.with(&self.facts, limits)
+        PolicyWithFacts { generation, facts: facts.collect(), policy }.with(&self.facts, limits)
     }
 
     /// What the card needs and the host does not give.
@@ -51,13 +56,13 @@ impl Wiring {
                 None if self.needs_handlers => problems.push(format!("{name} has no handler")),
                 None => {}
                 Some(handler) => problems.extend(
-                    (fit::gaps(&tool.args, &handler.takes).iter())
+                    (handler_types::gaps(&tool.args, &handler.takes).iter())
                         .map(|gap| format!("the handler of {name} cannot take {gap}")),
                 ),
             }
         }
         if self.root.is_none()
-            && let Some(tool) = granted().find(|tool| tool.reach.has_paths())
+            && let Some(tool) = granted().find(|tool| tool.resources.has_paths())
         {
             problems.push(format!("{} takes a path, so a root is needed", quoted(tool.name())));
         }
@@ -97,7 +102,7 @@ impl Wiring {
         handlers.chain(lookups).collect()
     }
 
-    pub(super) fn misfits_on_reload(&self, old: &Policy, new: &Policy) -> Vec<String> {
+    pub(super) fn problems_on_reload(&self, old: &Policy, new: &Policy) -> Vec<String> {
         let mut problems = self.lacks(new);
         if old.name != new.name {
             let (old, new) = (quoted(&old.name), quoted(&new.name));

@@ -8,14 +8,15 @@ use smallvec::SmallVec;
 
 use super::counter::Counter;
 use super::{StoredTicket, keys};
+use crate::CheckedPath;
+use crate::base::reason;
+use crate::base::text::escape;
+use crate::base::time::Moment;
+use crate::base::verdict::{Cause, Causes, Check, Decision, Verdict};
+use crate::card::policy::{Budget, Meter, Permission, Policy, Tool, ask_identity};
+use crate::checks::expr::{add_exactly, compare_exactly};
 use crate::decide::{Charge, Judgement, Prepared};
-use crate::expr::{add_exactly, compare_exactly};
-use crate::policy::{Budget, Meter, Permission, Policy, Tool, ask_identity};
 use crate::store::{Rows, SessionRow, StoreError};
-use crate::text::escape;
-use crate::time::Moment;
-use crate::verdict::{Cause, Causes, Check, Decision, Verdict};
-use crate::{CheckedPath, reason};
 
 pub(crate) struct Case<'a> {
     pub(crate) policy: &'a Policy,
@@ -87,7 +88,7 @@ fn finish(
 ) -> Result<Verdict, StoreError> {
     if let Some(tool) = case.call.tool(case.policy) {
         if !found.charges.is_empty() {
-            weigh(case, tool, found, rows, keep)?;
+            check_budgets(case, tool, found, rows, keep)?;
         }
         if found.denial.is_none() && tool.permission == Permission::Ask {
             ask(found, permission_ask(tool));
@@ -150,7 +151,7 @@ fn permission_ask(tool: &Tool) -> Cause {
 
 /// Step 9.
 #[inline(never)]
-fn weigh(
+fn check_budgets(
     case: &Case<'_>,
     tool: &Tool,
     found: &mut Judgement,

@@ -10,11 +10,11 @@ use compact_str::{CompactString, ToCompactString, format_compact};
 use rust_decimal::Decimal;
 
 use super::{keys, read};
-use crate::expr::add_exactly;
+use crate::base::time::Moment;
+use crate::checks::expr::add_exactly;
 use crate::store::{
     Amount, Changes, CounterRow, Entry, HEAD, Reserved, Rows, Spend, SpendPage, StoreError, Stored,
 };
-use crate::time::Moment;
 
 const PAGE: u64 = 64;
 const PAGES_A_CHAPTER: u64 = 64;

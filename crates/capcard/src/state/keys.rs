@@ -10,7 +10,8 @@
 
 use compact_str::{CompactString, format_compact};
 
-use crate::policy::Budget;
+use crate::base::random::random_bytes;
+use crate::card::policy::Budget;
 use crate::store::StoreError;
 
 pub(crate) const TICKETS: &str = "t/";
@@ -80,19 +81,7 @@ pub(crate) fn call_tickets(digest: &str) -> String {
     name("c", &[digest])
 }
 
-pub(crate) fn random<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| StoreError::new(format!("no randomness: {error}")))?;
-    Ok(bytes)
-}
-
-/// 128 random bits, in hexadecimal.
-pub(crate) fn random_id() -> Result<String, StoreError> {
-    Ok(format!("{:032x}", u128::from_le_bytes(random()?)))
-}
-
 /// Tells a row from an earlier one of the same name. It fits a double, for any reader of JSON.
 pub(crate) fn random_life() -> Result<u64, StoreError> {
-    Ok(u64::from_le_bytes(random()?) >> 11)
+    Ok(u64::from_le_bytes(random_bytes()?) >> 11)
 }

@@ -7,8 +7,8 @@ use compact_str::CompactString;
 use event_listener::Event;
 use futures_lite::FutureExt;
 
-use super::{Books, keys};
-use crate::guard::sleep;
+use super::{Storage, keys};
+use crate::base::host_code::sleep;
 use crate::store::{Lock, StoreError};
 
 /// Wakes this process's waiters. A lock that another process frees is found by polling.
@@ -33,7 +33,7 @@ impl Drop for Held {
 impl Locks {
     pub(crate) async fn take(
         &self,
-        books: &Arc<Books>,
+        storage: &Arc<Storage>,
         card: &str,
         value: CompactString,
     ) -> Result<Held, StoreError> {
@@ -45,11 +45,11 @@ impl Locks {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
         loop {
             let (listener, name) = (freed.listen(), Arc::clone(&name));
-            let lock = books.read(move |books, _| books.store.try_lock(&name)).await?;
+            let lock = storage.read(move |storage, _| storage.store.try_lock(&name)).await?;
             if lock.is_some() {
                 return Ok(Held { value, lock, freed: Arc::clone(freed) });
             }
-            let left = books.limits.lock_time.checked_sub(began.elapsed());
+            let left = storage.limits.lock_time.checked_sub(began.elapsed());
             let left = left.ok_or_else(|| StoreError::new("another call holds the `lock`"))?;
             listener.or(sleep(pause.min(left))).await;
             pause = (pause * 2).min(Duration::from_millis(25));

@@ -4,7 +4,7 @@
 //! its counters. If the session changed in between, the call is judged again.
 
 mod admit;
-mod books;
+pub(crate) mod approval;
 mod conclude;
 mod counter;
 pub(crate) mod keys;
@@ -13,10 +13,10 @@ mod overlay;
 mod record;
 mod session;
 mod settle;
+mod storage;
 mod tickets;
 
-pub(crate) use admit::{Admission, Admitted, Entered, Passage, Turn};
-pub(crate) use books::Books;
+pub(crate) use admit::{Admission, AdmitOutcome, AdmitResult, CallInFlight, RecordingOrder};
 pub(crate) use conclude::{Case, conclude};
 pub(crate) use lock::{Held, Locks};
 pub(crate) use overlay::Overlay;
@@ -24,6 +24,7 @@ pub(crate) use record::micros;
 pub(crate) use session::{SessionKey, Snapshot};
 use settle::ended_run;
 pub(crate) use settle::{Closing, Effect};
+pub(crate) use storage::Storage;
 pub(crate) use tickets::{StoredTicket, ticket_refusal};
 
 use crate::store::{Rows, StoreError, Stored};

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::{Books, Passage, StoredTicket};
+use super::{CallInFlight, Storage, StoredTicket};
 use crate::audit::{Record, RecordKind};
-use crate::json::{Json, Kinds};
-use crate::policy::Policy;
+use crate::base::json::{Json, Kinds};
+use crate::base::text::clip;
+use crate::base::time::Moment;
+use crate::base::verdict::{Check, Verdict};
+use crate::card::policy::Policy;
 use crate::store::{RunRow, StoreError};
-use crate::text::clip;
-use crate::time::Moment;
-use crate::verdict::{Check, Verdict};
 use crate::{CheckedPath, Decision};
 
 fn digest(key: &[u8; 32], value: &impl Serialize) -> String {
@@ -23,9 +23,9 @@ pub(crate) fn micros(duration: std::time::Duration) -> Option<u64> {
     u64::try_from(duration.as_micros()).ok()
 }
 
-impl Passage {
+impl CallInFlight {
     /// A record that says which call this is, and holds nothing from its arguments.
-    pub(crate) fn bare_record(&self, books: &Books) -> Record {
+    pub(crate) fn bare_record(&self, storage: &Storage) -> Record {
         Record {
             call: Some(self.id.clone()),
             idempotency_key: self.idempotency_key.as_deref().map(|key| clip(key, 256).into_owned()),
@@ -34,17 +34,17 @@ impl Passage {
             card_digest: self.policy.digest.clone(),
             tool: self.call.name.as_deref().map(str::to_owned),
             source: self.source.as_deref().map(|source| clip(source, 128).into_owned()),
-            dry_run: books.is_dry_run,
+            dry_run: storage.is_dry_run,
             ..Record::default()
         }
     }
 
     pub(super) fn record(
         &self,
-        books: &Books,
+        storage: &Storage,
         paths: &[CheckedPath],
     ) -> Result<Record, StoreError> {
-        let (key, mut record) = (books.digest_key()?, self.bare_record(books));
+        let (key, mut record) = (storage.digest_key()?, self.bare_record(storage));
         record.paths = paths.iter().map(|it| it.resolved().to_string_lossy().into()).collect();
         record.hosts = self.call.urls.iter().flatten().map(|url| url.host().into()).collect();
         let mut others = Vec::new();
@@ -97,7 +97,7 @@ impl Passage {
 }
 
 impl StoredTicket {
-    pub(crate) fn answer_record(&self, books: &Books, now: Moment) -> Record {
+    pub(crate) fn answer_record(&self, storage: &Storage, now: Moment) -> Record {
         let (row, answer) = (self.row.clone(), self.row.answer.clone());
         let decision = |approved| if approved { Decision::Allow } else { Decision::Deny };
         Record {
@@ -113,30 +113,30 @@ impl StoredTicket {
             ticket: Some(self.id.clone()),
             approver: answer.as_ref().map(|answer| answer.by.clone()),
             note: answer.and_then(|answer| answer.comment),
-            dry_run: books.is_dry_run,
+            dry_run: storage.is_dry_run,
             ..Record::default()
         }
     }
 }
 
 impl super::SessionKey {
-    pub(crate) fn skill_record(&self, books: &Books, policy: &Policy, skill: String) -> Record {
+    pub(crate) fn skill_record(&self, storage: &Storage, policy: &Policy, skill: String) -> Record {
         Record {
-            time: books.now().to_string(),
+            time: storage.now().to_string(),
             kind: RecordKind::Skill,
             session: self.id.clone(),
             card: policy.name.clone(),
             card_digest: policy.digest.clone(),
             line: policy.skills.get(&skill).map(|skill| skill.span.line),
             note: Some(skill),
-            dry_run: books.is_dry_run,
+            dry_run: storage.is_dry_run,
             ..Record::default()
         }
     }
 }
 
 impl RunRow {
-    pub(crate) fn settlement_record(&self, books: &Books, by: String) -> Record {
+    pub(crate) fn settlement_record(&self, storage: &Storage, by: String) -> Record {
         Record {
             kind: RecordKind::Settlement,
             call: Some(self.call.clone()),
@@ -146,7 +146,7 @@ impl RunRow {
             card_digest: self.card_digest.clone(),
             tool: Some(self.tool.clone()),
             approver: Some(by),
-            dry_run: books.is_dry_run,
+            dry_run: storage.is_dry_run,
             ..Record::default()
         }
     }

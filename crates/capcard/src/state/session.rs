@@ -3,10 +3,10 @@
 use std::ops::Deref;
 use std::sync::LazyLock;
 
-use super::{Books, keys};
+use super::{Storage, keys};
 use crate::Trust;
+use crate::base::time::Moment;
 use crate::store::{Changes, Entry, HEAD, Rows, SessionRow, StoreError, Stored, TracePage};
-use crate::time::Moment;
 
 /// Names one life of a session.
 #[derive(Debug)]
@@ -32,7 +32,7 @@ impl Deref for Snapshot {
     }
 }
 
-impl Books {
+impl Storage {
     /// The session of this name, unless it has ended or been idle too long.
     #[inline]
     pub(crate) fn any_session(

@@ -7,13 +7,13 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::counter::give_back;
-use super::{Books, SessionKey, Snapshot, keys, read};
+use super::{SessionKey, Snapshot, Storage, keys, read};
 use crate::audit::Record;
+use crate::base::time::Moment;
 use crate::store::{
     Changes, HEAD, Remembered, Reserved, Rows, RunRow, RunState, SessionRow, StoreError, Stored,
     TracePage,
 };
-use crate::time::Moment;
 
 /// How long a host's idempotency key is remembered after its call ends.
 pub(super) const KEYS_KEPT_FOR: Duration = Duration::from_hours(30 * 24);
@@ -80,7 +80,7 @@ impl Closing {
     }
 
     /// Returns the session if it changed.
-    pub(crate) fn close(mut self, books: &Books) -> Result<Option<Snapshot>, StoreError> {
+    pub(crate) fn close(mut self, storage: &Storage) -> Result<Option<Snapshot>, StoreError> {
         let run_group = self.run.as_ref().map(|run| keys::run(&run.card, &run.key));
         let (key, given_back) = (Arc::clone(&self.session), self.given_back().to_vec());
         let mut groups: SmallVec<[&str; 3]> = run_group.iter().map(String::as_str).collect();
@@ -92,13 +92,13 @@ impl Closing {
             }
         }
         groups.extend(holds_session.then_some(key.group.as_str()));
-        books.transact(&mut groups, |rows, changes| {
-            let now = books.now();
+        storage.transact(&mut groups, |rows, changes| {
+            let now = storage.now();
             let is_first = self.close_run(run_group.as_deref(), now, rows, changes)?;
             if self.must_be_first && !is_first {
                 return Err(StoreError::new("the call has just been settled"));
             }
-            let current = if holds_session { books.session(rows, &key, now)? } else { None };
+            let current = if holds_session { storage.session(rows, &key, now)? } else { None };
             let mut session = current.as_deref().cloned();
             for reserved in given_back.iter().filter(|_| is_first) {
                 match reserved {
@@ -112,8 +112,8 @@ impl Closing {
                 }
             }
             let saved = session.map(|mut session| {
-                self.update(books, &mut session, changes);
-                books.save_session(&key.group, session, now, changes)
+                self.update(storage, &mut session, changes);
+                storage.save_session(&key.group, session, now, changes)
             });
             let outcome = Some(self.effect.as_str().to_owned());
             changes.records.extend(self.record.map(|it| Record {
@@ -156,13 +156,13 @@ impl Closing {
         Ok(true)
     }
 
-    fn update(&mut self, books: &Books, session: &mut SessionRow, changes: &mut Changes) {
+    fn update(&mut self, storage: &Storage, session: &mut SessionRow, changes: &mut Changes) {
         self.halt.into_iter().for_each(|reason| session.halt(reason));
         if self.seen.is_empty() {
             return;
         }
         let page = TracePage::Seen(std::mem::take(&mut self.seen));
-        if !books.add_page(&self.session.group, session, page, changes)
+        if !storage.add_page(&self.session.group, session, page, changes)
             && let Some(record) = &mut self.record
         {
             record.note = Some("remember failed: the session's memory is full".into());

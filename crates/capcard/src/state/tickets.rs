@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::{keys, read};
-use crate::reason;
-use crate::source::Span;
+use crate::base::reason;
+use crate::base::span::Span;
+use crate::base::time::Moment;
+use crate::base::verdict::{Cause, Check};
 use crate::store::{CallTickets, Changes, HEAD, Rows, StoreError, Stored, TicketBody, TicketRow};
-use crate::time::Moment;
-use crate::verdict::{Cause, Check};
 
 /// How long after its expiry a ticket is still told from one that never was.
 pub(super) const REMEMBERED_FOR: Duration = Duration::from_hours(7 * 24);

@@ -12,7 +12,7 @@ use hashbrown::{HashMap, HashTable};
 use smallvec::SmallVec;
 
 use super::{Change, Entry, HEAD, Lock, Rows, Store, StoreError, Work};
-use crate::time::Moment;
+use crate::base::time::Moment;
 
 const SHARDS: usize = 256;
 

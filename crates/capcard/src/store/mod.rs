@@ -21,7 +21,7 @@ pub use memory::MemoryStore;
 pub use row::Entry;
 pub(crate) use row::*;
 
-pub use crate::store_error::StoreError;
+pub use crate::base::store_error::StoreError;
 
 /// The item that stands for its group.
 pub const HEAD: &str = "";

@@ -10,8 +10,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::StoreError;
-use crate::time::Moment;
-use crate::verdict::Cause;
+use crate::base::time::Moment;
+use crate::base::verdict::Cause;
 
 /// The value of a row. A durable store keeps [`Self::encode`] and [`Self::expires`].
 #[derive(Clone)]

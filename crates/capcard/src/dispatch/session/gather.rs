@@ -3,17 +3,17 @@
 use std::sync::{Arc, PoisonError, RwLockReadGuard};
 
 use super::Session;
-use super::transcribe::{Draft, LookedUp};
-use crate::decide::{self, Fetched, Locking, Memories, Need, Scene};
-use crate::dispatch::facts::Bound;
-use crate::expr::Trace;
-use crate::guard::within;
-use crate::json::Json;
-use crate::policy::Tool;
-use crate::state::{Held, Passage, keys};
+use super::transcribe::{LookedUp, RecordingEntry};
+use crate::base::host_code::with_timeout;
+use crate::base::json::Json;
+use crate::base::text::clip;
+use crate::base::time::Moment;
+use crate::card::policy::Tool;
+use crate::checks::expr::Trace;
+use crate::decide::{self, DecisionInput, Fetched, Locking, Memories, Need};
+use crate::dispatch::facts::PolicyWithFacts;
+use crate::state::{CallInFlight, Held, keys};
 use crate::store::{SessionRow, StoreError, Stored, TracePage};
-use crate::text::clip;
-use crate::time::Moment;
 
 /// Every attempt but the last fetches something, or finds that another call got in first.
 pub(super) const MOST_ATTEMPTS: usize = 10_000;
@@ -33,16 +33,16 @@ pub(super) struct Gathered {
 
 impl Session {
     /// The scene of a preview with nothing fetched.
-    pub(super) fn scene<'a>(
+    pub(super) fn input<'a>(
         &'a self,
-        bound: &'a Bound,
+        bound: &'a PolicyWithFacts,
         row: &'a SessionRow,
         now: Moment,
-    ) -> Scene<'a> {
+    ) -> DecisionInput<'a> {
         let gate = self.gate();
-        Scene {
+        DecisionInput {
             policy: &bound.policy,
-            limits: &gate.books.limits,
+            limits: &gate.storage.limits,
             root: gate.wiring.root.as_deref(),
             session: row,
             narrowing: self.narrowing(),
@@ -67,10 +67,10 @@ impl Session {
         is_wanted.then(read).filter(|trace| trace.pages >= row.trace_pages)
     }
 
-    pub(super) async fn meet(
+    pub(super) async fn fetch_missing(
         &self,
         need: Need,
-        (bound, row): (&Bound, &SessionRow),
+        (bound, row): (&PolicyWithFacts, &SessionRow),
         gathered: &mut Gathered,
     ) -> Result<(), StoreError> {
         let gate = self.gate();
@@ -79,24 +79,26 @@ impl Session {
                 // What was fetched without the lock may be out of date by the time it is held.
                 *gathered = Gathered::default();
                 gathered.lock =
-                    Some(gate.locks.take(&gate.books, &bound.policy.name, value).await?);
+                    Some(gate.locks.take(&gate.storage, &bound.policy.name, value).await?);
             }
             Need::Lookup(position, key) => {
                 let fact = bound.policy.facts.get(position);
                 let found =
                     fact.and_then(|it| Some((it, gate.wiring.lookups.get(&it.name.value)?)));
                 let (fact, lookup) = found.ok_or_else(|| StoreError::new("a lookup is missing"))?;
-                let limits = &gate.books.limits;
-                let returned = match within(limits.lookup_time, async { lookup(key.clone()).await })
-                    .await
-                {
-                    Ok(Ok(member)) => Ok(member),
-                    Ok(Err(error)) => {
-                        Err(format!("has a lookup that failed: {}", clip(&error.to_string(), 400)))
-                    }
-                    Err(stopped) => Err(format!("has a lookup that {stopped}")),
-                };
-                if gate.books.recorder.is_some() {
+                let limits = &gate.storage.limits;
+                let returned =
+                    match with_timeout(limits.lookup_time, async { lookup(key.clone()).await })
+                        .await
+                    {
+                        Ok(Ok(member)) => Ok(member),
+                        Ok(Err(error)) => Err(format!(
+                            "has a lookup that failed: {}",
+                            clip(&error.to_string(), 400)
+                        )),
+                        Err(stopped) => Err(format!("has a lookup that {stopped}")),
+                    };
+                if gate.storage.recorder.is_some() {
                     gathered.looked_up.add(&fact.name.value, &key, &returned);
                 }
                 gathered.fetched.add((position, fact), key, returned, limits);
@@ -109,13 +111,13 @@ impl Session {
     async fn load_trace(&self, pages: u64) -> Result<(), StoreError> {
         let from = self.shared.trace.read().unwrap_or_else(PoisonError::into_inner).pages;
         let key = Arc::clone(&self.shared.key);
-        let loading = self.gate().books.read(move |books, rows| {
+        let loading = self.gate().storage.read(move |storage, rows| {
             let missing = || StoreError::new("a part of the session's history is missing");
             let page =
                 |number| rows.get(&key.group, &keys::trace_page(number))?.ok_or_else(missing);
             let loaded: Result<Vec<_>, _> = (from..pages).map(page).collect();
             // The pages of a later session with this id are not this one's.
-            books.session(rows, &key, books.now())?.map(|_| loaded).transpose()
+            storage.session(rows, &key, storage.now())?.map(|_| loaded).transpose()
         });
         let loaded = loading.await?;
         let mut trace = self.shared.trace.write().unwrap_or_else(PoisonError::into_inner);
@@ -134,19 +136,19 @@ impl Session {
 
     pub(in crate::dispatch) async fn remember(
         &self,
-        bound: &Bound,
-        passage: &Passage,
+        bound: &PolicyWithFacts,
+        in_flight: &CallInFlight,
         tool: &Tool,
         result: &Json<'_>,
-        draft: Option<&mut Draft>,
+        draft: Option<&mut RecordingEntry>,
     ) -> Result<Memories, StoreError> {
         let (row, mut gathered) = (self.latest(), Gathered::default());
         for _ in 0..MOST_ATTEMPTS {
             let need = {
                 let (trace, fetched) = (self.trace(true, &row), &gathered.fetched);
-                let scene = self.scene(bound, &row, self.gate().books.try_now()?);
-                let scene = Scene { trace: trace.as_deref(), fetched, ..scene };
-                match decide::remember(&scene, tool, &passage.call.arguments, result) {
+                let input = self.input(bound, &row, self.gate().storage.try_now()?);
+                let input = DecisionInput { trace: trace.as_deref(), fetched, ..input };
+                match decide::remember(&input, tool, &in_flight.call.arguments, result) {
                     Ok(memories) => {
                         if let Some(draft) = draft {
                             draft.also_looked_up(std::mem::take(&mut gathered.looked_up));
@@ -156,7 +158,7 @@ impl Session {
                     Err(need) => need,
                 }
             };
-            self.meet(need, (bound, &row), &mut gathered).await?;
+            self.fetch_missing(need, (bound, &row), &mut gathered).await?;
         }
         Err(unsettled())
     }

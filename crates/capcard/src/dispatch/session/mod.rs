@@ -19,13 +19,13 @@ use serde_json::Value;
 pub use open::{ChildBuilder, SessionBuilder};
 pub use preview::Explanation;
 pub use status::SessionStatus;
-pub(super) use transcribe::Draft;
+pub(super) use transcribe::RecordingEntry;
 
-use super::facts::{self, Bound, Given};
+use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
-use crate::expr::Trace;
-use crate::narrowing::Narrowing;
-use crate::state::{Books, SessionKey, Snapshot};
+use crate::base::narrowing::Narrowing;
+use crate::checks::expr::Trace;
+use crate::state::{SessionKey, Snapshot, Storage};
 use crate::store::{Changes, HEAD, SessionRow, TracePage};
 
 /// A handle on one conversation. Clones share it, and may be used from many threads.
@@ -43,8 +43,8 @@ struct Shared {
     gate: Arc<Gate>,
     key: Arc<SessionKey>,
     /// Held while `bound` is replaced.
-    given: Mutex<Given>,
-    bound: ArcSwap<Bound>,
+    given: Mutex<RawFacts>,
+    bound: ArcSwap<PolicyWithFacts>,
     /// The row as last seen. Calls are judged on it, and admitted only if it still holds.
     latest: Mutex<Snapshot>,
     trace: RwLock<Trace>,
@@ -62,8 +62,8 @@ impl Session {
         let page = self.bound().policy.uses_said.then(|| TracePage::Said(text.to_owned()));
         if page.is_some() || !self.latest().said_lost {
             let key = Arc::clone(&self.shared.key);
-            self.update(move |books, row, changes| match page {
-                Some(page) => _ = books.add_page(&key.group, row, page, changes),
+            self.update(move |storage, row, changes| match page {
+                Some(page) => _ = storage.add_page(&key.group, row, page, changes),
                 None => row.said_lost = true,
             })
             .await?;
@@ -81,7 +81,7 @@ impl Session {
         if !self.latest().tracked {
             return Err(SessionError::NotTracked);
         }
-        let clipped = crate::text::clip(name, 120).into_owned();
+        let clipped = crate::base::text::clip(name, 120).into_owned();
         self.update(move |_, row, _| row.taint(&clipped)).await?;
         self.transcribe_text("document", name);
         Ok(())
@@ -95,10 +95,10 @@ impl Session {
             return Err(SessionError::UnknownSkill(skill.to_owned()));
         }
         let (key, name) = (Arc::clone(&self.shared.key), skill.to_owned());
-        let load = move |books: &Books, row: &mut SessionRow, changes: &mut Changes| {
+        let load = move |storage: &Storage, row: &mut SessionRow, changes: &mut Changes| {
             if row.skills.insert(name.as_str().into()) {
                 row.version += 1;
-                changes.push_record(key.skill_record(books, &policy, name));
+                changes.push_record(key.skill_record(storage, &policy, name));
             }
         };
         self.update(load).await?;
@@ -112,7 +112,7 @@ impl Session {
         self.as_parent()?;
         let fresh = self.gate().given(&facts)?;
         let mut given = self.shared.given.lock().unwrap_or_else(PoisonError::into_inner);
-        let bound = self.shared.bound.load().with(&fresh, &self.gate().books.limits);
+        let bound = self.shared.bound.load().with(&fresh, &self.gate().storage.limits);
         self.shared.bound.store(Arc::new(bound));
         given.extend(fresh);
         Ok(())
@@ -122,16 +122,16 @@ impl Session {
     pub async fn end(&self) -> Result<(), SessionError> {
         self.as_parent()?;
         let key = Arc::clone(&self.shared.key);
-        let end = move |books: &Arc<Books>| {
-            books.transact(&mut [&key.group], |rows, changes| {
-                let current = books.any_session(rows, &key.group, books.now())?;
+        let end = move |storage: &Arc<Storage>| {
+            storage.transact(&mut [&key.group], |rows, changes| {
+                let current = storage.any_session(rows, &key.group, storage.now())?;
                 if current.is_none_or(|row| row.life == key.life) {
                     changes.push(&key.group, HEAD, None);
                 }
                 Ok(())
             })
         };
-        Ok(self.gate().books.write(end).await?)
+        Ok(self.gate().storage.write(end).await?)
     }
 
     /// Starts a session for a sub-agent. It can only narrow this one, and shares its budgets,
@@ -159,7 +159,7 @@ impl Session {
     }
 
     /// Today's card with this session's facts.
-    fn bound(&self) -> Guard<Arc<Bound>> {
+    fn bound(&self) -> Guard<Arc<PolicyWithFacts>> {
         let Shared { gate, given, bound, .. } = &*self.shared;
         let known = bound.load();
         if known.generation >= gate.generation.load(Ordering::Acquire) {
@@ -174,7 +174,7 @@ impl Session {
         self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub(super) fn learn(&self, row: Option<Snapshot>) {
+    pub(super) fn cache_row(&self, row: Option<Snapshot>) {
         if let Some(row) = row {
             *self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner) = row;
         }
@@ -186,34 +186,34 @@ impl Session {
 
     async fn update(
         &self,
-        change: impl FnOnce(&Books, &mut SessionRow, &mut Changes) + Send + 'static,
+        change: impl FnOnce(&Storage, &mut SessionRow, &mut Changes) + Send + 'static,
     ) -> Result<(), SessionError> {
         let key = Arc::clone(&self.shared.key);
-        let update = move |books: &Arc<Books>| {
-            books.transact(&mut [&key.group], |rows, changes| {
-                let now = books.now();
-                Ok(books.session(rows, &key, now)?.map(|current| {
+        let update = move |storage: &Arc<Storage>| {
+            storage.transact(&mut [&key.group], |rows, changes| {
+                let now = storage.now();
+                Ok(storage.session(rows, &key, now)?.map(|current| {
                     let mut row = SessionRow::clone(&current);
-                    change(books, &mut row, changes);
-                    books.save_session(&key.group, row, now, changes)
+                    change(storage, &mut row, changes);
+                    storage.save_session(&key.group, row, now, changes)
                 }))
             })
         };
-        let saved = self.gate().books.write(update).await?.ok_or_else(|| self.gone())?;
-        self.learn(Some(saved));
+        let saved = self.gate().storage.write(update).await?.ok_or_else(|| self.gone())?;
+        self.cache_row(Some(saved));
         Ok(())
     }
 }
 
 impl Gate {
-    fn given(&self, facts: &Value) -> Result<Given, SessionError> {
+    fn given(&self, facts: &Value) -> Result<RawFacts, SessionError> {
         let is_lookup = |name: &str| self.wiring.lookups.contains_key(name);
         facts::given(facts, is_lookup).map_err(SessionError::BadFacts)
     }
 
-    fn bind(&self, given: &Given) -> Arc<Bound> {
+    fn bind(&self, given: &RawFacts) -> Arc<PolicyWithFacts> {
         let shared = self.bound.load_full();
-        if given.is_empty() { shared } else { Arc::new(shared.with(given, &self.books.limits)) }
+        if given.is_empty() { shared } else { Arc::new(shared.with(given, &self.storage.limits)) }
     }
 }
 

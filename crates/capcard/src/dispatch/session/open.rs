@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use super::{Session, Shared};
 use crate::Trust;
-use crate::dispatch::facts::Given;
+use crate::base::narrowing::Narrowing;
+use crate::card::policy::Policy;
+use crate::dispatch::facts::RawFacts;
 use crate::dispatch::{Gate, SessionError};
-use crate::narrowing::Narrowing;
-use crate::policy::Policy;
-use crate::state::{Books, SessionKey, keys};
+use crate::state::{SessionKey, Storage, keys};
 use crate::store::{HEAD, SessionRow};
 
 /// Options for a [`Session`].
@@ -65,7 +65,7 @@ impl SessionBuilder {
 
     async fn enter(self, may_create: bool) -> Result<Session, SessionError> {
         let Self { gate, id, trust, facts, loops } = self;
-        let mut given = Given::new();
+        let mut given = RawFacts::new();
         for facts in facts {
             given.extend(gate.given(&facts)?);
         }
@@ -74,11 +74,11 @@ impl SessionBuilder {
         let group = keys::session(&bound.policy.name, &id);
         let (name, tracked) = (group.clone(), trust == Trust::Tracked);
         let unknown = SessionError::Unknown(id.clone());
-        let enter = move |books: &Arc<Books>| {
-            books.prune_if_due(books.now());
-            books.transact(&mut [&name], |rows, changes| {
-                let now = books.now();
-                let mut row = match books.any_session(rows, &name, now)? {
+        let enter = move |storage: &Arc<Storage>| {
+            storage.prune_if_due(storage.now());
+            storage.transact(&mut [&name], |rows, changes| {
+                let now = storage.now();
+                let mut row = match storage.any_session(rows, &name, now)? {
                     Some(row) if row.tracked == tracked => SessionRow::clone(&row),
                     Some(row) => return Ok(Err(SessionError::OtherTrust(row.trust()))),
                     None if !may_create => return Ok(Err(unknown)),
@@ -91,10 +91,10 @@ impl SessionBuilder {
                 for name in loops {
                     row.version += u64::from(row.loops.insert(name));
                 }
-                Ok(Ok(books.save_session(&name, row, now, changes)))
+                Ok(Ok(storage.save_session(&name, row, now, changes)))
             })
         };
-        let row = gate.books.write(enter).await??;
+        let row = gate.storage.write(enter).await??;
         let shared = Shared {
             gate,
             key: Arc::new(SessionKey { id, group, life: row.life }),

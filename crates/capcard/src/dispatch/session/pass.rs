@@ -8,19 +8,21 @@ use tracing::Span;
 use super::Session;
 use super::gather::{Gathered, MOST_ATTEMPTS, unsettled};
 use super::preview::unavailable;
-use super::transcribe::Take;
-use crate::decide::{Judgement, Locking, Need, Prepared, Scene, judge};
+use super::transcribe::DecisionToRecord;
+use crate::base::random::random_id;
+use crate::base::reason;
+use crate::base::time::Moment;
+use crate::base::verdict::{Cause, Check};
+use crate::card::policy::Policy;
+use crate::decide::{DecisionInput, Judgement, Locking, Need, Prepared, judge};
 use crate::dispatch::context::Checked;
-use crate::dispatch::facts::Bound;
+use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::outcome::{Ended, REPEATED};
 use crate::dispatch::running::{Hold, Running};
 use crate::dispatch::{Context, Outcome, Permit};
-use crate::policy::Policy;
-use crate::state::{Admission, Admitted, Books, Effect, Entered, Passage, keys};
+use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
 use crate::store::{RunState, SessionRow, StoreError};
-use crate::time::Moment;
-use crate::verdict::{Cause, Check};
-use crate::{Call, CheckedPath, Ticket, Verdict, reason};
+use crate::{Call, CheckedPath, Ticket, Verdict};
 
 pub(super) type Passed = Result<Permit, Outcome>;
 
@@ -33,11 +35,16 @@ pub(super) struct Request<'a> {
 }
 
 impl Session {
-    fn passage(&self, policy: &Arc<Policy>, request: &Request<'_>, began: Instant) -> Arc<Passage> {
+    fn in_flight(
+        &self,
+        policy: &Arc<Policy>,
+        request: &Request<'_>,
+        began: Instant,
+    ) -> Arc<CallInFlight> {
         let call = request.call.as_ref().ok();
-        let prepared = match (keys::random_id(), &request.call) {
+        let prepared = match (random_id(), &request.call) {
             (Ok(id), Ok(call)) => {
-                (id, Prepared::new(policy, call, &self.gate().books.limits).into_owned())
+                (id, Prepared::new(policy, call, &self.gate().storage.limits).into_owned())
             }
             (Ok(id), Err((tool, cause))) => (id, Prepared::refused(tool.as_deref(), cause.clone())),
             (Err(error), _) => {
@@ -50,7 +57,7 @@ impl Session {
                 (String::new(), Prepared::refused(None, cause))
             }
         };
-        Arc::new(Passage {
+        Arc::new(CallInFlight {
             id: prepared.0,
             call: prepared.1,
             policy: Arc::clone(policy),
@@ -64,57 +71,60 @@ impl Session {
     }
 
     /// Also returns what a recording needs, if there is one and the call was decided.
-    pub(super) async fn pass(&self, request: &Request<'_>) -> (Passed, Option<Box<Take>>) {
+    pub(super) async fn pass(
+        &self,
+        request: &Request<'_>,
+    ) -> (Passed, Option<Box<DecisionToRecord>>) {
         let policy = Arc::clone(&self.bound().policy);
-        let mut passage = self.passage(&policy, request, Instant::now());
-        match self.admit(request, &mut passage).await {
+        let mut in_flight = self.in_flight(&policy, request, Instant::now());
+        match self.admit(request, &mut in_flight).await {
             Ok(passed) => passed,
-            Err(error) => (Err(self.refuse_unavailable(passage, &error).await), None),
+            Err(error) => (Err(self.refuse_unavailable(in_flight, &error).await), None),
         }
     }
 
     async fn admit(
         &self,
         request: &Request<'_>,
-        passage: &mut Arc<Passage>,
-    ) -> Result<(Passed, Option<Box<Take>>), StoreError> {
+        in_flight: &mut Arc<CallInFlight>,
+    ) -> Result<(Passed, Option<Box<DecisionToRecord>>), StoreError> {
         let mut gathered = Gathered::default();
         for _ in 0..MOST_ATTEMPTS {
             // A call that waited for its lock is decided on the card and the facts of now.
             let (bound, basis) = (Arc::clone(&self.bound()), self.latest());
-            if !Arc::ptr_eq(&bound.policy, &passage.policy) {
-                *passage = self.passage(&bound.policy, request, passage.began);
+            if !Arc::ptr_eq(&bound.policy, &in_flight.policy) {
+                *in_flight = self.in_flight(&bound.policy, request, in_flight.began);
                 gathered = Gathered::default();
             }
-            let now = self.gate().books.try_now()?;
-            let found = match self.judge(passage, (&bound, &basis), &gathered, now) {
+            let now = self.gate().storage.try_now()?;
+            let found = match self.judge(in_flight, (&bound, &basis), &gathered, now) {
                 Ok(found) => found,
                 Err(need) => {
-                    self.meet(need, (&bound, &basis), &mut gathered).await?;
+                    self.fetch_missing(need, (&bound, &basis), &mut gathered).await?;
                     continue;
                 }
             };
-            let admission = Admission { passage: Arc::clone(passage), basis, found };
-            let (Entered { admitted, session, turn }, running) =
-                self.gate().books.write(|books| enter(admission, books)).await?;
+            let admission = Admission { in_flight: Arc::clone(in_flight), basis, found };
+            let (AdmitResult { admitted, session, turn }, running) =
+                self.gate().storage.write(|storage| enter(admission, storage)).await?;
             // No transcript can end a session or repeat a key, and neither call changes anything.
-            let is_recorded =
-                session.is_some() && !matches!(admitted, Admitted::Stale | Admitted::Repeated(_));
+            let is_recorded = session.is_some()
+                && !matches!(admitted, AdmitOutcome::Stale | AdmitOutcome::Repeated(_));
             let take = turn.filter(|_| is_recorded).map(|turn| {
                 let looked_up = std::mem::take(&mut gathered.looked_up);
-                Box::new(Take { turn, bound: Arc::clone(&bound), looked_up })
+                Box::new(DecisionToRecord { turn, bound: Arc::clone(&bound), looked_up })
             });
-            self.learn(session);
+            self.cache_row(session);
             let passed = match (admitted, running) {
-                (Admitted::Allowed(verdict, intent), Some(running)) => {
+                (AdmitOutcome::Allowed(verdict, intent), Some(running)) => {
                     Ok(self.permit(running, verdict, bound, gathered, intent.paths))
                 }
-                (Admitted::Stale | Admitted::Allowed(..), _) => continue,
-                (Admitted::Denied(verdict), _) => Err(Outcome::Denied(verdict)),
-                (Admitted::Pending(verdict, ticket), _) => {
+                (AdmitOutcome::Stale | AdmitOutcome::Allowed(..), _) => continue,
+                (AdmitOutcome::Denied(verdict), _) => Err(Outcome::Denied(verdict)),
+                (AdmitOutcome::Pending(verdict, ticket), _) => {
                     Err(Outcome::Pending(Ticket::asked(*ticket, verdict)))
                 }
-                (Admitted::Repeated(state), _) => Err(repeated(passage, state)),
+                (AdmitOutcome::Repeated(state), _) => Err(repeated(in_flight, state)),
             };
             return Ok((passed, take));
         }
@@ -125,14 +135,14 @@ impl Session {
         &self,
         mut running: Running,
         verdict: Verdict,
-        bound: Arc<Bound>,
+        bound: Arc<PolicyWithFacts>,
         gathered: Gathered,
         paths: Vec<CheckedPath>,
     ) -> Permit {
         running.release();
         let context = Context(Arc::new(Checked {
-            passage: Arc::clone(&running.passage),
-            arguments: Arc::new(running.passage.call.arguments.to_value()),
+            in_flight: Arc::clone(&running.in_flight),
+            arguments: Arc::new(running.in_flight.call.arguments.to_value()),
             bound,
             fetched: gathered.fetched,
             root: self.gate().wiring.root.clone(),
@@ -144,31 +154,36 @@ impl Session {
 
     fn judge(
         &self,
-        passage: &Passage,
-        (bound, row): (&Bound, &SessionRow),
+        in_flight: &CallInFlight,
+        (bound, row): (&PolicyWithFacts, &SessionRow),
         gathered: &Gathered,
         now: Moment,
     ) -> Result<Judgement, Need> {
-        let trace = self.trace(passage.call.uses_trace(&bound.policy), row);
-        let scene = Scene {
+        let trace = self.trace(in_flight.call.uses_trace(&bound.policy), row);
+        let input = DecisionInput {
             fetched: &gathered.fetched,
             trace: trace.as_deref(),
-            source: passage.source.as_deref(),
+            source: in_flight.source.as_deref(),
             locking: Locking::Holding(gathered.lock.as_ref().map(|held| held.value.as_str())),
-            is_counted: passage.is_counted,
-            ..self.scene(bound, row, now)
+            is_counted: in_flight.is_counted,
+            ..self.input(bound, row, now)
         };
-        judge(&scene, &passage.call)
+        judge(&input, &in_flight.call)
     }
 
-    async fn refuse_unavailable(&self, passage: Arc<Passage>, error: &StoreError) -> Outcome {
-        let verdict = unavailable(&passage.policy, &passage.call, error);
+    async fn refuse_unavailable(
+        &self,
+        in_flight: Arc<CallInFlight>,
+        error: &StoreError,
+    ) -> Outcome {
+        let verdict = unavailable(&in_flight.policy, &in_flight.call, error);
         let (recorded, note) = (verdict.clone(), Some(error.to_string()));
-        let record = move |books: &Books| {
-            let record = passage.decided(passage.bare_record(books), &recorded, books.now());
+        let record = move |storage: &Storage| {
+            let record =
+                in_flight.decided(in_flight.bare_record(storage), &recorded, storage.now());
             crate::audit::Record { note, ..record }
         };
-        self.gate().books.record_if_able(record).await;
+        self.gate().storage.record_if_able(record).await;
         Outcome::Denied(verdict)
     }
 }
@@ -176,14 +191,14 @@ impl Session {
 /// The guard is made here, so that an intent that nobody is waiting for any more is undone.
 fn enter(
     admission: Admission,
-    books: &Arc<Books>,
-) -> Result<(Entered, Option<Running>), StoreError> {
-    books.prune_if_due(books.now());
-    let passage = Arc::clone(&admission.passage);
-    let mut entered = admission.admit(books)?;
+    storage: &Arc<Storage>,
+) -> Result<(AdmitResult, Option<Running>), StoreError> {
+    storage.prune_if_due(storage.now());
+    let in_flight = Arc::clone(&admission.in_flight);
+    let mut entered = admission.admit(storage)?;
     let running = match &mut entered.admitted {
-        Admitted::Allowed(_, intent) => {
-            Some(Running::new(Arc::clone(books), passage, intent.run.take()))
+        AdmitOutcome::Allowed(_, intent) => {
+            Some(Running::new(Arc::clone(storage), in_flight, intent.run.take()))
         }
         _ => None,
     };
@@ -191,13 +206,13 @@ fn enter(
 }
 
 /// The outcome of the call that had this one's idempotency key, less its output.
-fn repeated(passage: &Passage, state: RunState) -> Outcome {
+fn repeated(in_flight: &CallInFlight, state: RunState) -> Outcome {
     let effect = match state {
         RunState::Ran => Effect::Ran,
         RunState::Failed => Effect::Failed,
         RunState::Unknown => Effect::Unknown,
     };
-    let verdict = passage.call.verdict(&passage.policy, Vec::new());
-    let (arguments, reason) = (Arc::new(passage.call.arguments.to_value()), Some(REPEATED));
+    let verdict = in_flight.call.verdict(&in_flight.policy, Vec::new());
+    let (arguments, reason) = (Arc::new(in_flight.call.arguments.to_value()), Some(REPEATED));
     Outcome::of(effect, Ended { verdict, arguments, output: None, error: None, reason })
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::Session;
 use super::gather::{Gathered, MOST_ATTEMPTS, unsettled};
-use crate::decide::{Judgement, Prepared, Scene, ended, judge};
-use crate::guard::caught;
-use crate::policy::Policy;
+use crate::base::host_code::catch_panic;
+use crate::base::reason;
+use crate::base::verdict::{Cause, Check};
+use crate::card::policy::Policy;
+use crate::decide::{DecisionInput, Judgement, Prepared, ended, judge};
 use crate::state::Case;
 use crate::store::{Committed, StoreError};
-use crate::verdict::{Cause, Check};
-use crate::{Call, Verdict, block_on, reason};
+use crate::{Call, Verdict, block_on};
 
 /// A verdict, and every check on the way to it.
 #[derive(Debug, Clone)]
@@ -67,29 +68,30 @@ impl Session {
 
     /// The common case, which borrows the call's text: nothing has to be waited for.
     fn check_at_once(&self, call: &Call<'_>) -> Option<Verdict> {
-        let (books, key) = (&self.gate().books, &self.shared.key);
-        if books.store.blocks() || books.is_dry_run {
+        let (storage, key) = (&self.gate().storage, &self.shared.key);
+        if storage.store.blocks() || storage.is_dry_run {
             return None;
         }
         let attempt = || {
-            let (bound, now, rows) = (self.bound(), books.now(), &mut Committed(&*books.store));
-            let row = books.session(rows, key, now).ok()??;
+            let (bound, now, rows) = (self.bound(), storage.now(), &mut Committed(&*storage.store));
+            let row = storage.session(rows, key, now).ok()??;
             let row = &*row;
             let (policy, source) = (&*bound.policy, call.source.as_deref());
-            let call = Prepared::new(policy, call, &books.limits);
+            let call = Prepared::new(policy, call, &storage.limits);
             let trace = self.trace(call.uses_trace(policy), row);
-            let scene = Scene { source, trace: trace.as_deref(), ..self.scene(&bound, row, now) };
+            let input =
+                DecisionInput { source, trace: trace.as_deref(), ..self.input(&bound, row, now) };
             let mut found = Judgement::default();
-            found.fill(&scene, &call).ok()?;
+            found.fill(&input, &call).ok()?;
             let case = Case { policy, call: &call, source, group: &key.group, session: row, now };
             case.preview(&mut found, rows).ok()
         };
-        caught(attempt).ok()?
+        catch_panic(attempt).ok()?
     }
 
     async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
         let bound = Arc::clone(&self.bound());
-        let prepared = Prepared::new(&bound.policy, call, &self.gate().books.limits);
+        let prepared = Prepared::new(&bound.policy, call, &self.gate().storage.limits);
         let prepared = Arc::new(prepared.into_owned());
         let source = call.source.as_deref();
         let only = |verdict: Verdict| Explanation { steps: verdict.causes().to_vec(), verdict };
@@ -99,27 +101,27 @@ impl Session {
             };
             let mut gathered = Gathered::default();
             for _ in 0..MOST_ATTEMPTS {
-                let now = self.gate().books.try_now()?;
+                let now = self.gate().storage.try_now()?;
                 let judged = {
                     let trace = self.trace(prepared.uses_trace(&bound.policy), &row);
                     let (trace, fetched) = (trace.as_deref(), &gathered.fetched);
-                    let scene = self.scene(&bound, &row, now);
-                    judge(&Scene { source, trace, fetched, explains, ..scene }, &prepared)
+                    let input = self.input(&bound, &row, now);
+                    judge(&DecisionInput { source, trace, fetched, explains, ..input }, &prepared)
                 };
                 let mut found = match judged {
                     Ok(found) => found,
                     Err(need) => {
-                        self.meet(need, (&bound, &row), &mut gathered).await?;
+                        self.fetch_missing(need, (&bound, &row), &mut gathered).await?;
                         continue;
                     }
                 };
                 let (policy, call) = (Arc::clone(&bound.policy), Arc::clone(&prepared));
                 let (key, source) = (Arc::clone(&self.shared.key), source.map(str::to_owned));
-                let concluding = self.gate().books.read(move |books, rows| {
+                let concluding = self.gate().storage.read(move |storage, rows| {
                     let (source, group) = (source.as_deref(), &key.group);
                     let case =
                         Case { policy: &policy, call: &call, source, group, session: &row, now };
-                    let verdict = books
+                    let verdict = storage
                         .as_seen_by(&policy, &call, rows, |rows| case.preview(&mut found, rows))?;
                     Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
                 });

@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use super::Session;
 use super::pass::Request;
+use crate::base::host_code::with_timeout;
+use crate::base::reason;
+use crate::base::verdict::{Cause, Check};
 use crate::dispatch::ErasedApprover;
-use crate::guard::within;
 use crate::state::{StoredTicket, ticket_refusal};
-use crate::verdict::{Cause, Check};
-use crate::{ApprovalError, Approvals, Call, Ticket, reason};
+use crate::{ApprovalError, Approvals, Call, Ticket};
 
 impl Session {
     /// Asks with no lock held, since a person takes their time.
     pub(super) async fn ask(&self, approver: &ErasedApprover, ticket: Ticket) -> Request<'static> {
-        let books = &self.gate().books;
-        let approvals = Approvals::of_card(Arc::clone(books), ticket.card());
+        let storage = &self.gate().storage;
+        let approvals = Approvals::of_card(Arc::clone(storage), ticket.card());
         let asking = async { approver(ticket.clone()).await };
-        let why = match within(books.limits.approver_time, asking).await {
+        let why = match with_timeout(storage.limits.approver_time, asking).await {
             Ok(Ok(answer)) => match approvals.answer(ticket.id(), answer).await {
                 Err(ApprovalError::Store(error)) => error.to_string(),
                 _ => return self.redemption(ticket.id(), true).await,
@@ -36,7 +37,7 @@ impl Session {
     pub(super) async fn redemption(&self, id: &str, is_counted: bool) -> Request<'static> {
         let (key, wanted) = (Arc::clone(&self.shared.key), id.to_owned());
         let span = self.bound().policy.approval_ttl_span;
-        let reading = self.gate().books.read(move |books, rows| {
+        let reading = self.gate().storage.read(move |storage, rows| {
             let unknown = || ticket_refusal(reason::UNKNOWN_APPROVAL, span);
             let is_ours = |it: &StoredTicket| {
                 it.row.session_life == key.life && it.session_group() == key.group
@@ -44,7 +45,7 @@ impl Session {
             let Some(ticket) = StoredTicket::load(rows, &wanted)?.filter(is_ours) else {
                 return Ok(Err((None, unknown())));
             };
-            let now = books.now();
+            let now = storage.now();
             let refusal = ticket.refusal(now);
             let StoredTicket { row, body, .. } = ticket.with_body(rows, now)?;
             let Some(body) = body.filter(|_| refusal.is_none()) else {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Session;
+use crate::card::policy::{Permission, Tool};
 use crate::decide::halted;
 use crate::dispatch::SessionError;
-use crate::policy::{Permission, Tool};
 use crate::state::Snapshot;
 use crate::store::StoreError;
 use crate::{Card, Trust};
@@ -74,6 +74,9 @@ impl Session {
 
     pub(super) async fn read_row(&self) -> Result<Option<Snapshot>, StoreError> {
         let key = Arc::clone(&self.shared.key);
-        self.gate().books.read(move |books, rows| books.session(rows, &key, books.now())).await
+        self.gate()
+            .storage
+            .read(move |storage, rows| storage.session(rows, &key, storage.now()))
+            .await
     }
 }

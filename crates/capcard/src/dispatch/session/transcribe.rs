@@ -11,13 +11,14 @@ use serde_json::{Map, Value, json};
 
 use super::Session;
 use super::pass::Passed;
-use crate::dispatch::facts::Bound;
-use crate::event::Place;
-use crate::json::Json;
-use crate::state::{Effect, Turn};
-use crate::text::escape;
-use crate::time::Moment;
-use crate::{Call, Check, HandlerError, Limits, Outcome, Verdict, reason};
+use crate::base::json::Json;
+use crate::base::reason;
+use crate::base::text::escape;
+use crate::base::time::Moment;
+use crate::dispatch::facts::PolicyWithFacts;
+use crate::events::Place;
+use crate::state::{Effect, RecordingOrder};
+use crate::{Call, Check, HandlerError, Limits, Outcome, Verdict};
 
 /// What lookups returned, by fact: the members that were found, or `None` if one failed.
 #[derive(Default)]
@@ -46,9 +47,9 @@ fn is_readable(value: &Value, bytes: usize) -> bool {
 }
 
 /// A decision, as far as a recording needs it.
-pub(super) struct Take {
-    pub(super) turn: Turn,
-    pub(super) bound: Arc<Bound>,
+pub(super) struct DecisionToRecord {
+    pub(super) turn: RecordingOrder,
+    pub(super) bound: Arc<PolicyWithFacts>,
     pub(super) looked_up: LookedUp,
 }
 
@@ -59,7 +60,7 @@ pub(super) enum Origin<'a> {
 }
 
 /// One entry of the recording. It is written when it is dropped.
-pub(in crate::dispatch) struct Draft {
+pub(in crate::dispatch) struct RecordingEntry {
     place: Place,
     at: Moment,
     /// The `session` events' contents. The last one takes the facts.
@@ -69,7 +70,7 @@ pub(in crate::dispatch) struct Draft {
     members: Vec<(&'static str, String)>,
 }
 
-impl Draft {
+impl RecordingEntry {
     fn add(&mut self, key: &'static str, value: impl Into<Value>) {
         self.members.push((key, value.into().to_string()));
     }
@@ -120,7 +121,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for RecordingEntry {
     fn drop(&mut self) {
         let facts = std::mem::take(&mut self.facts);
         if let Some(Value::Object(last)) = self.openings.last_mut().filter(|_| !facts.is_empty()) {
@@ -137,17 +138,22 @@ impl Drop for Draft {
 impl Session {
     /// Records a `user`, `document` or `skill` event.
     pub(super) fn transcribe_text(&self, kind: &'static str, text: &str) {
-        let books = &self.gate().books;
-        if let Some(recorder) = &books.recorder
-            && let Ok(now) = books.try_now()
+        let storage = &self.gate().storage;
+        if let Some(recorder) = &storage.recorder
+            && let Ok(now) = storage.try_now()
         {
             self.draft(recorder.reserve(), now).add(kind, text);
         }
     }
 
     /// Records a decision: at once, or if the call is to run, when its permit is used up.
-    pub(super) fn transcribe(&self, take: Take, origin: Origin<'_>, passed: &mut Passed) {
-        let Take { turn: Turn { place, at, cited }, bound, looked_up } = take;
+    pub(super) fn transcribe(
+        &self,
+        take: DecisionToRecord,
+        origin: Origin<'_>,
+        passed: &mut Passed,
+    ) {
+        let DecisionToRecord { turn: RecordingOrder { place, at, cited }, bound, looked_up } = take;
         let (verdict, issued) = match &*passed {
             Ok(permit) => (&permit.verdict, None),
             Err(Outcome::Pending(ticket)) => (ticket.verdict(), Some(ticket.id())),
@@ -197,7 +203,7 @@ impl Session {
         }
     }
 
-    fn draft(&self, place: Place, at: Moment) -> Draft {
+    fn draft(&self, place: Place, at: Moment) -> RecordingEntry {
         let (row, key) = (self.latest(), &self.shared.key);
         // With its life, so that a later session of the same id starts clean in a replay too.
         let (id, trust) = (format!("{}#{:x}", key.id, key.life), row.trust().to_string());
@@ -206,7 +212,7 @@ impl Session {
         if openings.is_empty() {
             openings.push(json!({"id": id, "trust": trust}));
         }
-        Draft { place, at, openings, facts: Map::new(), members: Vec::new() }
+        RecordingEntry { place, at, openings, facts: Map::new(), members: Vec::new() }
     }
 
     /// Whole, since another card may declare more of them. A lookup is `null` until it is read, so

@@ -9,18 +9,18 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::tickets::list_for_call;
-use super::{Books, Case, SessionKey, Snapshot, StoredTicket, conclude, ended_run, keys};
+use super::{Case, SessionKey, Snapshot, Storage, StoredTicket, conclude, ended_run, keys};
 use crate::CheckedPath;
 use crate::audit::Record;
+use crate::base::time::Moment;
+use crate::base::verdict::{Decision, Verdict};
+use crate::card::policy::Policy;
 use crate::decide::{Judgement, Prepared, ended, halted};
-use crate::event::Place;
-use crate::policy::Policy;
+use crate::events::Place;
 use crate::store::{Changes, Rows, RunRow, RunState, SessionRow, StoreError};
-use crate::time::Moment;
-use crate::verdict::{Decision, Verdict};
 
 /// One call on its way through the gate.
-pub(crate) struct Passage {
+pub(crate) struct CallInFlight {
     /// Random; its audit records share it.
     pub(crate) id: String,
     pub(crate) policy: Arc<Policy>,
@@ -37,12 +37,12 @@ pub(crate) struct Passage {
 
 /// A judged call, and the session as it was judged.
 pub(crate) struct Admission {
-    pub(crate) passage: Arc<Passage>,
+    pub(crate) in_flight: Arc<CallInFlight>,
     pub(crate) basis: Snapshot,
     pub(crate) found: Judgement,
 }
 
-pub(crate) enum Admitted {
+pub(crate) enum AdmitOutcome {
     /// The session has changed: judge the call again.
     Stale,
     Denied(Verdict),
@@ -61,16 +61,16 @@ pub(crate) struct Intent {
 }
 
 /// What the transaction did.
-pub(crate) struct Entered {
-    pub(crate) admitted: Admitted,
+pub(crate) struct AdmitResult {
+    pub(crate) admitted: AdmitOutcome,
     /// The session as it now is, unless it has ended.
     pub(crate) session: Option<Snapshot>,
     /// `Some` if there is a recording.
-    pub(crate) turn: Option<Turn>,
+    pub(crate) turn: Option<RecordingOrder>,
 }
 
 /// What a recording needs to know of the transaction.
-pub(crate) struct Turn {
+pub(crate) struct RecordingOrder {
     pub(crate) place: Place,
     pub(crate) at: Moment,
     pub(crate) cited: Option<Cited>,
@@ -82,7 +82,7 @@ pub(crate) struct Cited {
     pub(crate) is_rejected: bool,
 }
 
-impl Books {
+impl Storage {
     /// A dry run's reads really run, so they must not see a real approval.
     pub(crate) fn as_seen_by<T>(
         &self,
@@ -97,11 +97,11 @@ impl Books {
 }
 
 impl Admission {
-    pub(crate) fn admit(self, books: &Books) -> Result<Entered, StoreError> {
-        let passage = Arc::clone(&self.passage);
-        let Passage { policy, call, session, .. } = &*passage;
+    pub(crate) fn admit(self, storage: &Storage) -> Result<AdmitResult, StoreError> {
+        let in_flight = Arc::clone(&self.in_flight);
+        let CallInFlight { policy, call, session, .. } = &*in_flight;
         let mut others: SmallVec<[String; 2]> = SmallVec::new();
-        if let Some(key) = &passage.idempotency_key {
+        if let Some(key) = &in_flight.idempotency_key {
             let open = keys::run(&policy.name, key);
             others.extend([ended_run(&open), open]);
         }
@@ -112,24 +112,32 @@ impl Admission {
         }
         let mut groups: SmallVec<[&str; 3]> = others.iter().map(String::as_str).collect();
         groups.push(&session.group);
-        let record = books.is_audited().then(|| passage.record(books, &self.found.paths));
+        let record = storage.is_audited().then(|| in_flight.record(storage, &self.found.paths));
         let record = record.transpose()?;
-        books.transact(&mut groups, |rows, changes| {
-            books.as_seen_by(policy, call, rows, |rows| {
-                let now = books.now();
-                let mut entering =
-                    Entering { passage: &passage, books, rows, changes, now, record, cited: None };
-                let (admitted, session) = entering.enter(self)?;
+        storage.transact(&mut groups, |rows, changes| {
+            storage.as_seen_by(policy, call, rows, |rows| {
+                let now = storage.now();
+                let mut transaction = AdmitTransaction {
+                    in_flight: &in_flight,
+                    storage,
+                    rows,
+                    changes,
+                    now,
+                    record,
+                    cited: None,
+                };
+                let (admitted, session) = transaction.enter(self)?;
                 // Taken inside the transaction, so that rivals are recorded in the order they were decided.
-                let place = books.recorder.as_ref().map(|recorder| recorder.reserve());
-                let turn = place.map(|place| Turn { place, at: now, cited: entering.cited });
-                Ok(Entered { admitted, session, turn })
+                let place = storage.recorder.as_ref().map(|recorder| recorder.reserve());
+                let turn =
+                    place.map(|place| RecordingOrder { place, at: now, cited: transaction.cited });
+                Ok(AdmitResult { admitted, session, turn })
             })
         })
     }
 
     fn is_stale(&self, current: &SessionRow) -> bool {
-        let Passage { policy, call, is_counted, .. } = &*self.passage;
+        let CallInFlight { policy, call, is_counted, .. } = &*self.in_flight;
         let uses = call.tool(policy).map(|tool| tool.uses).unwrap_or_default();
         let is_over = |session| halted(policy, session, *is_counted).is_some();
         current.version != self.basis.version
@@ -139,9 +147,9 @@ impl Admission {
     }
 }
 
-struct Entering<'a> {
-    passage: &'a Passage,
-    books: &'a Books,
+struct AdmitTransaction<'a> {
+    in_flight: &'a CallInFlight,
+    storage: &'a Storage,
     rows: &'a mut dyn Rows,
     changes: &'a mut Changes,
     now: Moment,
@@ -149,30 +157,35 @@ struct Entering<'a> {
     cited: Option<Cited>,
 }
 
-impl Entering<'_> {
-    fn enter(&mut self, admission: Admission) -> Result<(Admitted, Option<Snapshot>), StoreError> {
-        let Passage { policy, call, session: key, .. } = self.passage;
-        let current = self.books.session(self.rows, key, self.now)?;
+impl AdmitTransaction<'_> {
+    fn enter(
+        &mut self,
+        admission: Admission,
+    ) -> Result<(AdmitOutcome, Option<Snapshot>), StoreError> {
+        let CallInFlight { policy, call, session: key, .. } = self.in_flight;
+        let current = self.storage.session(self.rows, key, self.now)?;
         let mut found = match &current {
-            Some(session) if admission.is_stale(session) => return Ok((Admitted::Stale, current)),
+            Some(session) if admission.is_stale(session) => {
+                return Ok((AdmitOutcome::Stale, current));
+            }
             Some(_) => admission.found,
             None => Judgement::refusing(ended()),
         };
         if let Some(earlier) = self.earlier_run(&mut found)? {
             self.audit_repeat(&earlier);
-            return Ok((Admitted::Repeated(earlier.state), current));
+            return Ok((AdmitOutcome::Repeated(earlier.state), current));
         }
         let Some(current) = current else {
             let verdict = call.verdict(policy, vec![ended()]);
             self.audit(&verdict);
-            return Ok((Admitted::Denied(verdict), None));
+            return Ok((AdmitOutcome::Denied(verdict), None));
         };
         let redeemed = self.redeemed(&mut found)?;
-        let (source, group) = (self.passage.source.as_deref(), &key.group);
+        let (source, group) = (self.in_flight.source.as_deref(), &key.group);
         let case = Case { policy, call, source, group, session: &current, now: self.now };
         let mut conclusion = conclude(&case, &mut found, self.rows)?;
         let mut session = SessionRow::clone(&current);
-        if self.passage.redeeming.is_none() {
+        if self.in_flight.redeeming.is_none() {
             session.calls = session.calls.saturating_add(1);
             session.out_of_calls |= policy.halt.is_reached_by(session.calls);
         }
@@ -183,28 +196,28 @@ impl Entering<'_> {
         let admitted = match (verdict.decision(), call.tool(policy)) {
             (Decision::Allow, Some(tool)) => {
                 let run = self.start(tool, &found, conclusion, &mut session)?;
-                Admitted::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
+                AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
             }
             (Decision::NeedsApproval, Some(_)) => {
                 let ticket = self.ticket(&verdict, &mut tickets, &mut session)?;
-                Admitted::Pending(verdict.clone(), Box::new(ticket))
+                AdmitOutcome::Pending(verdict.clone(), Box::new(ticket))
             }
             _ => {
                 if policy.halt.follows(verdict.reason()) {
                     session.halt(verdict.reason());
                 }
-                Admitted::Denied(verdict.clone())
+                AdmitOutcome::Denied(verdict.clone())
             }
         };
         if had_tickets || !tickets.is_empty() {
             list_for_call(group, &call.digest(), &tickets, self.changes);
         }
         self.audit(&verdict);
-        Ok((admitted, Some(self.books.save_session(group, session, self.now, self.changes))))
+        Ok((admitted, Some(self.storage.save_session(group, session, self.now, self.changes))))
     }
 
     fn audit(&mut self, verdict: &Verdict) {
         let record = self.record.take();
-        self.changes.records.extend(record.map(|it| self.passage.decided(it, verdict, self.now)));
+        self.changes.records.extend(record.map(|it| self.in_flight.decided(it, verdict, self.now)));
     }
 }

@@ -1,23 +1,23 @@
 //! What an admission does with runs: finds an earlier one, or starts one.
 
-use super::{Entering, Passage};
+use super::{AdmitTransaction, CallInFlight};
+use crate::base::reason;
+use crate::base::verdict::{Cause, Check};
+use crate::card::policy::Tool;
+use crate::checks::expr::add_exactly;
 use crate::decide::Judgement;
-use crate::expr::add_exactly;
-use crate::policy::Tool;
-use crate::reason;
 use crate::state::conclude::Conclusion;
 use crate::state::settle::KEYS_KEPT_FOR;
 use crate::state::{ended_run, keys, read};
 use crate::store::{Amount, HEAD, Reserved, RunRow, RunState, SessionRow, StoreError, Stored};
-use crate::verdict::{Cause, Check};
 
-impl Entering<'_> {
+impl AdmitTransaction<'_> {
     /// A repeat is never denied, whatever the card now says: that would hide that it ran.
     pub(super) fn earlier_run(
         &mut self,
         found: &mut Judgement,
     ) -> Result<Option<RunRow>, StoreError> {
-        let Passage { policy, call, idempotency_key: Some(key), .. } = self.passage else {
+        let CallInFlight { policy, call, idempotency_key: Some(key), .. } = self.in_flight else {
             return Ok(None);
         };
         let open = keys::run(&policy.name, key);
@@ -47,7 +47,7 @@ impl Entering<'_> {
         conclusion: Conclusion,
         session: &mut SessionRow,
     ) -> Result<Option<RunRow>, StoreError> {
-        let Passage { id, policy, call, idempotency_key, .. } = self.passage;
+        let CallInFlight { id, policy, call, idempotency_key, .. } = self.in_flight;
         let mut reserved = Vec::new();
         let charges = found.charges.iter().zip(conclusion.counters);
         for (charge, counter) in charges.filter(|(charge, _)| !charge.amount.is_zero()) {
@@ -70,14 +70,14 @@ impl Entering<'_> {
         if !tool.writes && reserved.is_empty() && idempotency_key.is_none() {
             return Ok(None);
         }
-        let limits = &self.books.limits;
+        let limits = &self.storage.limits;
         let run = RunRow {
             call: id.clone(),
             key: idempotency_key.as_ref().unwrap_or(id).clone(),
             host_key: idempotency_key.is_some(),
             card: policy.name.clone(),
             card_digest: policy.digest.clone(),
-            session: self.passage.session.id.clone(),
+            session: self.in_flight.session.id.clone(),
             session_life: session.life,
             tool: tool.name().to_owned(),
             call_digest: idempotency_key.as_ref().map(|_| call.digest()),
@@ -86,14 +86,14 @@ impl Entering<'_> {
             state: RunState::Unknown,
             reserved,
             // On disk it waits for an operator, however long. Memory must stay bounded.
-            expires: (!self.books.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
+            expires: (!self.storage.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
         };
         self.changes.push(&keys::run(&run.card, &run.key), HEAD, Some(run.clone().into_entry()));
         Ok(Some(run))
     }
 
     pub(super) fn audit_repeat(&mut self, earlier: &RunRow) {
-        let Passage { policy, call, .. } = self.passage;
+        let CallInFlight { policy, call, .. } = self.in_flight;
         if let Some(record) = &mut self.record {
             record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
         }

@@ -1,21 +1,22 @@
 //! What an admission does with tickets: spends, voids and issues them.
 
-use super::{Cited, Entering, Passage};
+use super::{AdmitTransaction, CallInFlight, Cited};
+use crate::base::random::random_id;
+use crate::base::reason;
+use crate::base::verdict::{Check, Decision, Verdict};
 use crate::decide::Judgement;
-use crate::reason;
 use crate::state::conclude::Conclusion;
 use crate::state::tickets::REMEMBERED_FOR;
-use crate::state::{StoredTicket, keys, ticket_refusal};
+use crate::state::{StoredTicket, ticket_refusal};
 use crate::store::{SessionRow, StoreError, TicketBody, TicketRow};
-use crate::verdict::{Check, Decision, Verdict};
 
-impl Entering<'_> {
+impl AdmitTransaction<'_> {
     /// The ticket being redeemed, which a rival may have spent since it was read.
     pub(super) fn redeemed(
         &mut self,
         found: &mut Judgement,
     ) -> Result<Option<StoredTicket>, StoreError> {
-        let Passage { redeeming: Some(id), call, policy, .. } = self.passage else {
+        let CallInFlight { redeeming: Some(id), call, policy, .. } = self.in_flight else {
             return Ok(None);
         };
         let flaw = call.flaw.as_ref().filter(|flaw| flaw.check == Check::Approval);
@@ -59,15 +60,15 @@ impl Entering<'_> {
             let rejected = tickets.iter().find(|ticket| ticket.is_approved() == Some(false));
             rejected.into_iter().for_each(|ticket| self.cite(ticket));
         }
-        let passage = self.passage;
+        let in_flight = self.in_flight;
         let runs = verdict.decision() == Decision::Allow;
-        let source = passage.source.as_deref();
+        let source = in_flight.source.as_deref();
         // A session that lacks the tool, such as a narrowed child, uses up nobody's approval.
         let was_tried = verdict.causes().first().is_none_or(|cause| {
             !matches!(cause.check, Check::Session | Check::Tool | Check::Loop | Check::Running)
         });
         let is_spent = |ticket: &mut StoredTicket| {
-            let is_redeemed = passage.redeeming.as_ref() == Some(&ticket.id);
+            let is_redeemed = in_flight.redeeming.as_ref() == Some(&ticket.id);
             runs || (ticket.approves(source) && (was_tried || is_redeemed))
         };
         let unlisted = redeemed.filter(|redeemed| tickets.iter().all(|it| it.id != redeemed.id));
@@ -97,7 +98,7 @@ impl Entering<'_> {
         tickets: &mut Vec<StoredTicket>,
         session: &mut SessionRow,
     ) -> Result<StoredTicket, StoreError> {
-        let Passage { policy, call, source, .. } = self.passage;
+        let CallInFlight { policy, call, source, .. } = self.in_flight;
         let asks = verdict.causes();
         let open = tickets.iter().find(|it| {
             it.is_approved().is_none()
@@ -111,7 +112,7 @@ impl Entering<'_> {
                 let row = TicketRow {
                     card: policy.name.clone(),
                     card_digest: policy.digest.clone(),
-                    session: self.passage.session.id.clone(),
+                    session: self.in_flight.session.id.clone(),
                     session_life: session.life,
                     tool: verdict.tool().unwrap_or_default().to_owned(),
                     source: source.clone(),
@@ -124,9 +125,9 @@ impl Entering<'_> {
                     answer: None,
                 };
                 let (arguments, asks) = (call.arguments.canonical(), asks.to_vec());
-                let idempotency_key = self.passage.idempotency_key.clone();
+                let idempotency_key = self.in_flight.idempotency_key.clone();
                 let body = Some(TicketBody { arguments, asks, idempotency_key, expires });
-                let ticket = StoredTicket { id: keys::random_id()?, row, body };
+                let ticket = StoredTicket { id: random_id()?, row, body };
                 ticket.save(self.changes);
                 session.tickets_until = session.tickets_until.max(Some(expires));
                 tickets.push(ticket.clone());

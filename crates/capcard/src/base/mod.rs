@@ -1,0 +1,16 @@
+//! Plain values that every other folder uses: text, JSON, time, limits, calls and verdicts.
+
+pub(crate) mod call;
+pub(crate) mod host_code;
+pub(crate) mod json;
+pub(crate) mod limits;
+pub(crate) mod log_target;
+pub(crate) mod narrowing;
+pub(crate) mod random;
+pub mod reason;
+pub(crate) mod span;
+pub(crate) mod store_error;
+pub mod text;
+pub(crate) mod time;
+pub(crate) mod trust;
+pub(crate) mod verdict;

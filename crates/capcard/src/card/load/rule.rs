@@ -1,0 +1,172 @@
+//! Rules: read once, then checked against each tool that they govern.
+
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
+
+use super::{Loader, values};
+use crate::base::json::Kinds;
+use crate::base::text::quoted;
+use crate::base::verdict::Decision;
+use crate::card::policy::{Refusal, Rule, Test, ask_identity};
+use crate::checks::expr::{Expression, Parsed, Site};
+use crate::checks::resources::ResourceRules;
+use crate::checks::schema::Place;
+use crate::syntax::{Node, Problem, Problems, Span, Text};
+
+const KEYS: &[&str] = &["require", "argument", "else", "reason", "message"];
+const SHARED_KEYS: &[&str] = &["tools", "require", "argument", "else", "reason", "message"];
+
+pub(super) struct ParsedRule {
+    /// Empty for a tool's own rule.
+    pub(super) tools: HashSet<String>,
+    test: ParsedTest,
+    refusal: Refusal,
+}
+
+enum ParsedTest {
+    Require(Parsed),
+    Claim(Text),
+}
+
+impl Loader<'_, '_> {
+    pub(super) fn rules(&mut self, owner: &Node, are_shared: bool) -> Vec<ParsedRule> {
+        let nodes = owner.list("rules", self.problems).unwrap_or_default();
+        nodes.iter().filter_map(|node| self.rule(node, are_shared)).collect()
+    }
+
+    fn rule(&mut self, node: &Node, is_shared: bool) -> Option<ParsedRule> {
+        let (what, keys) =
+            if is_shared { ("a rule of the card", SHARED_KEYS) } else { ("a tool's rule", KEYS) };
+        node.is_object_of(what, keys, self.problems).then_some(())?;
+        node.must_have(what, "reason", self.problems);
+        let mut tools = HashSet::new();
+        if is_shared {
+            node.must_have(what, "tools", self.problems);
+            tools = self.governed_tools(node, "rule").unwrap_or_default();
+        }
+        let decision = values::otherwise(node, self.problems);
+        let reason = values::reason(node, None, self.problems).unwrap_or_default().into();
+        let message = node.text("message", self.problems).map(|text| text.value);
+        let (span, test) = match (node.get("require"), node.get("argument")) {
+            (Some(require), None) => {
+                (require.span, ParsedTest::Require(self.parse(node, "require")?))
+            }
+            (None, Some(argument)) => {
+                if decision != Decision::Deny {
+                    let message = "`else` cannot be `ask` in a rule that claims an argument";
+                    let problem = Problem::error("invalid-value", node.key_span("else"), message);
+                    self.problems.push(problem.help("an invalid argument never reaches a handler"));
+                }
+                (argument.span, ParsedTest::Claim(argument.to_text("argument", self.problems)?))
+            }
+            (require, _) => {
+                let code = if require.is_some() { "invalid-value" } else { "missing-key" };
+                let message = "a rule needs one of `require` and `argument`";
+                self.problems.push(Problem::error(code, node.span, message));
+                return None;
+            }
+        };
+        let refusal = Refusal { span, decision, reason, message, ask: Default::default() };
+        Some(ParsedRule { tools, test, refusal })
+    }
+
+    pub(super) fn compile_rules<'d>(
+        &mut self,
+        drafts: impl Iterator<Item = &'d ParsedRule>,
+        site: Site<'_>,
+        resources: Option<&ResourceRules>,
+    ) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        let mut reads = Reads::default();
+        let top = LazyCell::new(|| site.args.map(|schema| schema.top().as_kind(Kinds::MAP)));
+        for draft in drafts {
+            let Refusal { span, reason, message, .. } = &draft.refusal;
+            let texts = reason.len() + message.as_ref().map_or(0, String::len);
+            let claim =
+                if let ParsedTest::Claim(name) = &draft.test { name.value.len() } else { 0 };
+            if !self.spend(2 * (size_of::<Rule>() + claim) + texts, *span) {
+                break;
+            }
+            let mut refusal = draft.refusal.clone();
+            let test = match &draft.test {
+                ParsedTest::Require(parsed) => {
+                    let wanted = ("require", Kinds::BOOL);
+                    let compiled = self.names.compile(parsed, site, wanted, self.problems);
+                    let Some(expression) = compiled else { continue };
+                    reads.add(&expression);
+                    if refusal.decision == Decision::NeedsApproval {
+                        refusal.ask = ask_identity(format_args!("rule {}", expression.expr));
+                    }
+                    Test::Require(expression)
+                }
+                ParsedTest::Claim(argument) => {
+                    check_claimable(argument, site.tool, top.as_ref(), resources, self.problems);
+                    reads.claim(argument, site.tool, self.problems);
+                    Test::Claim(argument.clone())
+                }
+            };
+            rules.push(Rule { test, refusal });
+        }
+        rules
+    }
+}
+
+fn check_claimable(
+    argument: &Text,
+    tool: &str,
+    top: Option<&Place<'_>>,
+    resources: Option<&ResourceRules>,
+    problems: &mut Problems,
+) {
+    let (tool, name) = (quoted(tool), quoted(&argument.value));
+    if let Some(top) = top
+        && !top.declares(&argument.value)
+        && !top.requires(&argument.value)
+    {
+        let message = format!("{tool} has no argument {name}");
+        let problem = Problem::error("unknown-name", argument.span, message);
+        problems.push(problems.advised(problem, &argument.value, || top.names()));
+    }
+    if let Some(listed) = resources.and_then(|resources| resources.governs(&argument.value)) {
+        let message = format!("{name} is a path or a URL, which a rule cannot claim");
+        let problem = Problem::error("invalid-claim", argument.span, message);
+        problems.push(problem.also(listed, "it is checked before any rule, because of this"));
+    }
+}
+
+/// What a tool's rules so far have read and claimed.
+#[derive(Default)]
+struct Reads {
+    by_name: HashMap<String, Span>,
+    /// A read that could be of any argument.
+    any: Option<Span>,
+    claimed: HashMap<String, Span>,
+}
+
+impl Reads {
+    fn add(&mut self, expression: &Expression) {
+        for read in expression.expr.reads() {
+            match read.argument() {
+                Some(Some(name)) => drop(self.by_name.entry(name.to_owned()).or_insert(read.span)),
+                Some(None) => self.any = self.any.or(Some(read.span)),
+                None => {}
+            }
+        }
+    }
+
+    fn claim(&mut self, argument: &Text, tool: &str, problems: &mut Problems) {
+        let (tool, name) = (quoted(tool), quoted(&argument.value));
+        if let Some(first) = self.claimed.insert(argument.value.clone(), argument.span) {
+            let message = format!("{name} of {tool} is claimed twice");
+            let problem = Problem::error("invalid-claim", argument.span, message);
+            problems.push(problem.also(first, "first claimed here"));
+        } else if let Some(read) = self.by_name.get(&argument.value).copied().or(self.any) {
+            let message = format!("{name} of {tool} is read before the rule that claims it");
+            problems.push(
+                Problem::error("invalid-claim", read, message)
+                    .also(argument.span, "it is not checked against its schema until here")
+                    .help("move the claim above the rules that read the argument"),
+            );
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! One entry of `tools`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::{Loader, budget, rule, values, weight};
+use crate::base::json::Kinds;
+use crate::base::reason::UNTRUSTED_SOURCE;
+use crate::base::text::quoted;
+use crate::base::verdict::Decision;
+use crate::card::policy::{Denied, Permission, Refusal, Skill, Tainted, Tool, Uses, ask_identity};
+use crate::checks::expr::{Expr, Expression, Function, Root, Site};
+use crate::checks::resources::{Lists, ResourceRules};
+use crate::checks::schema::{Role, Schema};
+use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
+
+const KEYS: &[&str] = &[
+    "name",
+    "description",
+    "args",
+    "result",
+    "writes",
+    "permission",
+    "paths",
+    "urls",
+    "pathAllow",
+    "pathDeny",
+    "hostAllow",
+    "rules",
+    "lock",
+    "output",
+    "tainted",
+    "remember",
+    "log",
+    "waive",
+];
+
+const PERMISSIONS: &[(&str, Permission)] =
+    &[("allow", Permission::Allow), ("ask", Permission::Ask), ("deny", Permission::Deny)];
+
+/// The parts of the card that bear on each tool.
+pub(super) struct Shared {
+    pub(super) lists: Arc<Lists>,
+    pub(super) rules: Vec<rule::ParsedRule>,
+    pub(super) budgets: Vec<budget::ParsedBudget>,
+    pub(super) denied: Denied,
+    pub(super) skills: BTreeMap<String, Skill>,
+    pub(super) has_write_flags: bool,
+}
+
+/// The shared parts that name one tool.
+#[derive(Default)]
+struct Mentions<'s> {
+    rules: Vec<&'s rule::ParsedRule>,
+    budgets: Vec<usize>,
+    skills: Vec<&'s str>,
+}
+
+impl Shared {
+    fn mentions(&self) -> HashMap<&str, Mentions<'_>> {
+        let mut all: HashMap<&str, Mentions<'_>> = HashMap::new();
+        for rule in &self.rules {
+            rule.tools.iter().for_each(|tool| all.entry(tool).or_default().rules.push(rule));
+        }
+        for (at, budget) in self.budgets.iter().enumerate() {
+            let tools = budget.tools.iter().flatten();
+            tools.for_each(|tool| all.entry(tool).or_default().budgets.push(at));
+        }
+        for (name, skill) in &self.skills {
+            skill.tools.iter().for_each(|t| all.entry(t).or_default().skills.push(name));
+        }
+        all
+    }
+}
+
+pub(super) fn has_write_flags(tools: &[Node], problems: &mut Problems) -> bool {
+    let Some(flagged) = tools.iter().find(|tool| tool.get("writes").is_some()) else {
+        return false;
+    };
+    for name in tools.iter().filter(|t| t.get("writes").is_none()).filter_map(|t| t.get("name")) {
+        let message = format!("the tool {} needs `writes`", quoted(name.as_str().unwrap_or("")));
+        problems.push(
+            Problem::error("missing-key", name.span, message)
+                .also(flagged.key_span("writes"), "another tool has it")
+                .help("give `writes` on every tool, or on none"),
+        );
+    }
+    true
+}
+
+impl Loader<'_, '_> {
+    pub(super) fn tools(&mut self, nodes: &[Node], shared: &Shared) -> Vec<Tool> {
+        let mut mentions = shared.mentions();
+        let budgets = shared.budgets.iter().enumerate();
+        let for_all: Vec<_> = budgets.filter(|(_, b)| b.tools.is_none()).collect();
+        let mut first_seen = HashMap::new();
+        let mut tools = Vec::new();
+        for node in nodes {
+            if !self.spend(2 * size_of::<Tool>(), node.span) {
+                break;
+            }
+            if !node.is_object_of("a tool", KEYS, self.problems) || !self.has_few_selectors(node) {
+                continue;
+            }
+            let Some(name) = values::name(node, "a tool", "name", self.problems) else { continue };
+            if let Some(first) = first_seen.insert(name.value.clone(), name.span) {
+                let message = format!("the tool {} is listed twice", quoted(&name.value));
+                let problem = Problem::error("repeated-tool", name.span, message);
+                self.problems.push(problem.also(first, "also listed here"));
+            }
+            let mut mentions = mentions.remove(name.value.as_str()).unwrap_or_default();
+            if node.get("permission").and_then(Node::as_str) != Some("deny") {
+                mentions.budgets.extend(for_all.iter().map(|&(at, _)| at));
+                mentions.budgets.sort_unstable();
+            }
+            tools.extend(self.tool(tools.len(), name, node, shared, mentions));
+        }
+        tools
+    }
+
+    fn tool(
+        &mut self,
+        position: usize,
+        name: Text,
+        node: &Node,
+        shared: &Shared,
+        mentions: Mentions<'_>,
+    ) -> Option<Tool> {
+        let span_of = |key| node.get(key).map_or(name.span, |value| value.span);
+        let permission = self.permission(&name, node, &shared.denied);
+        let writes = node.flag("writes", self.problems).unwrap_or(true);
+        let args = self.arguments(node, name.span);
+        let result = node.get("result").and_then(|result| self.schema(result, Role::Result));
+        let resources = args
+            .as_ref()
+            .map(|args| ResourceRules::load(node, &shared.lists, args, writes, self.problems));
+        let lists = resources.as_ref().map_or(0, |resources| weight::lists(&resources.own));
+        let skills: usize = mentions.skills.iter().map(|skill| skill.len()).sum();
+        self.spend(lists + skills, name.span).then_some(())?;
+        let site = Site { tool: &name.value, args: args.as_ref(), result: None };
+        let own_rules = self.rules(node, false);
+        let drafts = mentions.rules.into_iter().chain(&own_rules);
+        let rules = self.compile_rules(drafts, site, resources.as_ref());
+        let budgets = mentions.budgets.iter().filter_map(|&at| Some((at, shared.budgets.get(at)?)));
+        let meters = budgets.map_while(|(at, budget)| self.meter(at, budget, site)).collect();
+        let tainted = match shared.has_write_flags {
+            true => self.tainted(node, writes.then(|| span_of("writes")), site),
+            false => refuse_tainted(node, self.problems),
+        };
+        let outputs = [("untrusted", false), ("trusted", true)];
+        let mut tool = Tool {
+            position,
+            description: node.text("description", self.problems).map(|text| text.value),
+            writes,
+            writes_span: span_of("writes"),
+            permission,
+            permission_span: span_of("permission"),
+            rules,
+            meters,
+            lock: self.expression(node, ("lock", Kinds::ANY), site),
+            has_trusted_output: node.choice("output", &outputs, self.problems).unwrap_or(false),
+            is_guarded: shared.has_write_flags && (writes || tainted.is_some()),
+            tainted,
+            remember: self.remember(node, Site { result: Some(result.as_ref()), ..site }),
+            log: logged(node, site, self.problems),
+            skills: mentions.skills.into_iter().map(Into::into).collect(),
+            waivers: values::waivers(node, self.problems),
+            uses: Uses::default(),
+            paths: Default::default(),
+            name,
+            result,
+            args: args?,
+            resources: resources?,
+        };
+        tool.uses = uses(&tool);
+        tool.paths = crate::checks::expr::ReadCache::of(tool.expressions());
+        Some(tool)
+    }
+
+    fn permission(&mut self, name: &Text, node: &Node, denied: &Denied) -> Permission {
+        let permission = node.choice("permission", PERMISSIONS, self.problems);
+        if permission != Some(Permission::Deny)
+            && let Some(pattern) = denied.first_match(&name.value)
+        {
+            let message = format!("the tool {} is both granted and `denied`", quoted(&name.value));
+            self.problems.push(
+                Problem::error("granted-and-denied", name.span, message)
+                    .also(pattern.span, "denied here")
+                    .help("remove one of the two, or give the tool `permission: deny`"),
+            );
+        }
+        permission.unwrap_or(Permission::Allow)
+    }
+
+    fn arguments(&mut self, tool: &Node, name: Span) -> Option<Schema> {
+        let listed;
+        let node = match tool.get("args") {
+            Some(node @ Node { content: Content::Map(_), .. }) => node,
+            Some(node) if !matches!(node.content, Content::List(_)) => {
+                self.problems.push(node.mismatch("args", "a list of names or a JSON Schema"));
+                return None;
+            }
+            node => {
+                let names = tool.texts("args", self.problems).unwrap_or_default();
+                listed = schema_of_names(names, node.map_or(name, |n| n.span), self.problems);
+                &listed
+            }
+        };
+        let schema = self.schema(node, Role::Arguments)?;
+        if !schema.top().kinds().meets(Kinds::MAP) {
+            let kinds = schema.top().kinds().describe();
+            let message = format!("`args` must be the schema of an object, not of {kinds}");
+            self.problems.push(Problem::error("invalid-schema", node.span, message));
+            return None;
+        }
+        Some(schema)
+    }
+
+    fn expression(
+        &mut self,
+        node: &Node,
+        wanted: (&str, Kinds),
+        site: Site<'_>,
+    ) -> Option<Expression> {
+        let parsed = self.parse(node, wanted.0)?;
+        self.names.compile(&parsed, site, wanted, self.problems)
+    }
+
+    fn tainted(&mut self, tool: &Node, write: Option<Span>, site: Site<'_>) -> Option<Tainted> {
+        let refusal = |span, decision, message| Refusal {
+            span,
+            decision,
+            reason: UNTRUSTED_SOURCE.into(),
+            message,
+            ask: "tainted".into(),
+        };
+        let always =
+            |span, decision| Tainted { unless: None, refusal: refusal(span, decision, None) };
+        let Some(node) = tool.get("tainted") else {
+            return write.map(|span| always(span, Decision::NeedsApproval));
+        };
+        if !matches!(node.content, Content::Map(_)) {
+            let words = [
+                ("ask", Some(Decision::NeedsApproval)),
+                ("deny", Some(Decision::Deny)),
+                ("allow", None),
+            ];
+            return Some(always(node.span, tool.choice("tainted", &words, self.problems)??));
+        }
+        node.is_object_of("`tainted`", &["require", "else", "message"], self.problems);
+        node.must_have("`tainted`", "require", self.problems);
+        let decision = values::otherwise(node, self.problems);
+        let message = node.text("message", self.problems).map(|text| text.value);
+        let unless = self.expression(node, ("require", Kinds::BOOL), site)?;
+        let ask = ask_identity(format_args!("tainted {}", unless.expr));
+        let refusal = Refusal { ask, ..refusal(unless.text.span, decision, message) };
+        Some(Tainted { refusal, unless: Some(unless) })
+    }
+
+    fn remember(&mut self, tool: &Node, site: Site<'_>) -> Vec<(CompactString, Expression)> {
+        let wanted = ("remember", Kinds::STRING | Kinds::NUMBER | Kinds::LIST);
+        let entries = tool.entries("remember", self.problems).iter().filter_map(|(name, node)| {
+            let parsed = self.parse_value(node, &name.value)?;
+            let expression = self.names.compile(&parsed, site, wanted, self.problems)?;
+            Some((name.value.as_str().into(), expression))
+        });
+        entries.collect()
+    }
+}
+
+fn refuse_tainted(tool: &Node, problems: &mut Problems) -> Option<Tainted> {
+    tool.get("tainted")?;
+    let message = "`tainted` does nothing on a card with no write flags";
+    let problem = Problem::error("missing-key", tool.key_span("tainted"), message);
+    problems.push(problem.help("give `writes` on every tool"));
+    None
+}
+
+/// The schema that a list of argument names stands for.
+fn schema_of_names(names: Vec<Text>, span: Span, problems: &mut Problems) -> Node {
+    let node = |span, content| Node { span, content };
+    let members = names.into_iter().map(|name| {
+        let anything = node(name.span, Content::Map(Vec::new()));
+        (name, anything)
+    });
+    let properties = node(span, Content::map(members.collect(), problems));
+    let required = properties.members().iter();
+    let required = required.map(|(name, _)| node(name.span, Content::String(name.value.clone())));
+    let required = node(span, Content::List(required.collect()));
+    let mut keywords = vec![("type", node(span, Content::String("object".into())))];
+    keywords.extend((!required.items().is_empty()).then_some(("required", required)));
+    keywords.push(("properties", properties));
+    let keywords = keywords.into_iter().map(|(key, it)| (Text { value: key.into(), span }, it));
+    node(span, Content::Map(keywords.collect()))
+}
+
+fn logged(tool: &Node, site: Site<'_>, problems: &mut Problems) -> Vec<String> {
+    let names = tool.texts("log", problems).unwrap_or_default();
+    if let Some(args) = site.args.filter(|_| !names.is_empty()) {
+        let top = args.top().as_kind(Kinds::MAP);
+        for name in names.iter().filter(|name| top.member(&name.value).is_none()) {
+            let message = format!("{} has no argument {}", quoted(site.tool), quoted(&name.value));
+            let problem = Problem::error("unknown-name", name.span, message);
+            problems.push(problems.advised(problem, &name.value, || top.names()));
+        }
+    }
+    names.into_iter().map(|name| name.value).collect()
+}
+
+fn uses(tool: &Tool) -> Uses {
+    let mut uses = Uses::default();
+    for expression in tool.expressions() {
+        expression.expr.walk(&mut |expr| match expr {
+            Expr::Call(Function::Said | Function::SaidExactly, _) => uses.said = true,
+            Expr::Called(_) => uses.called = true,
+            Expr::Read(read) | Expr::Has(read) => uses.seen |= matches!(read.root, Root::Seen(_)),
+            _ => {}
+        });
+    }
+    uses
+}

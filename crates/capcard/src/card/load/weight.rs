@@ -1,0 +1,79 @@
+//! What the parts of a card cost to compile, for its [`Allowance`](crate::source::Allowance).
+
+use super::Loader;
+use crate::checks::resources::Lists;
+use crate::checks::schema::{Role, Schema};
+use crate::syntax::{Content, Node, Problem, Span};
+
+const VALUE: usize = 64;
+const SUBSCHEMA: usize = 1_024;
+const GLOB: usize = 2_048;
+const GLOB_BYTE: usize = 128;
+
+/// Each of a tool's `paths` and `urls` is compared with every other.
+const MOST_SELECTORS: usize = 1_000;
+
+pub(super) fn tree(node: &Node) -> usize {
+    let inside = node.items().iter().chain(node.members().iter().map(|(_, member)| member));
+    VALUE + inside.map(tree).sum::<usize>()
+}
+
+/// The `denied` list, before it is compiled.
+pub(super) fn denied(card: &Node) -> usize {
+    let patterns = card.get("denied").map(Node::items).unwrap_or_default();
+    patterns.iter().filter_map(Node::as_str).map(|text| GLOB + GLOB_BYTE * text.len()).sum()
+}
+
+/// Each list has a limit of its own, so these are paid for once they are compiled.
+pub(super) fn lists(lists: &Lists) -> usize {
+    let globs = lists.path_allow.iter().chain(&lists.path_deny).flat_map(|list| &list.globs);
+    let bytes = |parts: &[String]| parts.iter().map(String::len).sum::<usize>();
+    globs.map(|(glob, _)| GLOB + GLOB_BYTE * bytes(&glob.parts)).sum()
+}
+
+impl Loader<'_, '_> {
+    pub(super) fn spend(&mut self, cost: usize, span: Span) -> bool {
+        self.names.allowance.spend(cost, span, self.problems)
+    }
+
+    pub(super) fn schema(&mut self, node: &Node, role: Role) -> Option<Schema> {
+        self.pay_for_schema(node, 0).then_some(())?;
+        self.compiler.compile(node, role, self.problems)
+    }
+
+    /// A subschema and each of its keywords keep their JSON pointer, which long keys make long.
+    fn pay_for_schema(&mut self, node: &Node, pointer: usize) -> bool {
+        let cost = match &node.content {
+            Content::Map(members) => SUBSCHEMA + 2 * pointer * (1 + members.len()),
+            Content::Bool(_) => SUBSCHEMA + 2 * pointer,
+            _ => VALUE,
+        };
+        let own = node.get("pattern").and_then(Node::as_str);
+        let named = node.get("patternProperties").map(Node::members).unwrap_or_default();
+        let mut patterns = own.into_iter().chain(named.iter().map(|(key, _)| key.value.as_str()));
+        self.spend(cost, node.span)
+            && patterns.all(|pattern| self.pay_for_pattern(pattern, node.span))
+            && node.items().iter().all(|item| self.pay_for_schema(item, pointer + 8))
+            && (node.members().iter())
+                .all(|(key, member)| self.pay_for_schema(member, pointer + 1 + key.value.len()))
+    }
+
+    /// Only counted repeats and Unicode classes make a pattern much larger than its text.
+    fn pay_for_pattern(&mut self, pattern: &str, span: Span) -> bool {
+        let may_grow = pattern.contains('{') || pattern.contains(r"\p") || pattern.contains(r"\P");
+        self.spend(4 * SUBSCHEMA + 256 * pattern.len(), span) && {
+            let cost = if may_grow { self.names.patterns.compile(pattern).1 } else { 0 };
+            // The validator compiles it again.
+            self.spend(2 * cost, span)
+        }
+    }
+
+    pub(super) fn has_few_selectors(&mut self, tool: &Node) -> bool {
+        let is_long =
+            |key: &&str| tool.get(key).is_some_and(|it| it.items().len() > MOST_SELECTORS);
+        let Some(key) = ["paths", "urls"].into_iter().find(is_long) else { return true };
+        let message = format!("`{key}` has more than {MOST_SELECTORS} entries");
+        self.problems.push(Problem::error("too-large", tool.key_span(key), message));
+        false
+    }
+}

@@ -1,0 +1,129 @@
+//! One tool of a card.
+
+use compact_str::CompactString;
+use serde_json::Value;
+
+use super::{Meter, Refusal, Rule, Test};
+use crate::checks::expr::{Expression, ReadCache};
+use crate::checks::resources::ResourceRules;
+use crate::checks::schema::Schema;
+use crate::syntax::{Span, Text};
+
+/// A tool's `permission`, from the most to the least permissive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Permission {
+    /// It runs if it passes the checks.
+    Allow,
+    /// It also needs a person's approval.
+    Ask,
+    /// It never runs.
+    Deny,
+}
+
+/// One tool of a [`Card`](crate::Card).
+#[derive(Debug)]
+pub struct Tool {
+    pub(crate) position: usize,
+    pub(crate) name: Text,
+    pub(crate) description: Option<String>,
+    pub(crate) args: Schema,
+    pub(crate) result: Option<Schema>,
+    /// True also on a card with no write flags.
+    pub(crate) writes: bool,
+    pub(crate) writes_span: Span,
+    pub(crate) permission: Permission,
+    pub(crate) permission_span: Span,
+    pub(crate) resources: ResourceRules,
+    /// The card's rules that name it, then its own.
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) meters: Vec<Meter>,
+    pub(crate) lock: Option<Expression>,
+    pub(crate) has_trusted_output: bool,
+    /// `None` is `allow`.
+    pub(crate) tainted: Option<Tainted>,
+    /// Whether the source of a call is checked.
+    pub(crate) is_guarded: bool,
+    pub(crate) remember: Vec<(CompactString, Expression)>,
+    pub(crate) log: Vec<String>,
+    /// One of these must be loaded, unless there are none.
+    pub(crate) skills: Vec<CompactString>,
+    pub(crate) waivers: Vec<Text>,
+    pub(crate) uses: Uses,
+    /// What its expressions read.
+    pub(crate) paths: ReadCache,
+}
+
+/// What a call gets in a tainted session.
+#[derive(Debug)]
+pub(crate) struct Tainted {
+    pub(crate) unless: Option<Expression>,
+    pub(crate) refusal: Refusal,
+}
+
+/// The parts of a session that a tool's expressions read.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct Uses {
+    pub(crate) said: bool,
+    pub(crate) seen: bool,
+    pub(crate) called: bool,
+}
+
+impl Uses {
+    pub(crate) fn trace(self) -> bool {
+        self.said || self.seen
+    }
+}
+
+impl Tool {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name.value
+    }
+
+    /// What the model is told about it.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// The JSON Schema of its arguments as the card gives it, which leaves closing implicit.
+    pub fn arguments_schema(&self) -> &Value {
+        &self.args.json
+    }
+
+    /// The JSON Schema of its output, if the card gives one.
+    pub fn result_schema(&self) -> Option<&Value> {
+        self.result.as_ref().map(|schema| &schema.json)
+    }
+
+    /// Whether it changes anything or sends data out. True on a card with no write flags.
+    pub fn writes(&self) -> bool {
+        self.writes
+    }
+
+    /// Allow, ask or deny.
+    pub fn permission(&self) -> Permission {
+        self.permission
+    }
+
+    /// Whether a budget counts it.
+    pub fn has_budget(&self) -> bool {
+        !self.meters.is_empty()
+    }
+
+    pub(crate) fn claims(&self, argument: &str) -> bool {
+        self.rules.iter().any(|rule| matches!(&rule.test, Test::Claim(c) if c.value == argument))
+    }
+
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let rules = self.rules.iter().filter_map(|rule| match &rule.test {
+            Test::Require(expression) => Some(expression),
+            Test::Claim(_) => None,
+        });
+        (self.lock.iter())
+            .chain(self.tainted.iter().filter_map(|tainted| tainted.unless.as_ref()))
+            .chain(rules)
+            .chain(self.meters.iter().flat_map(|meter| meter.of.iter().chain(&meter.per)))
+            .chain(self.remember.iter().map(|(_, expression)| expression))
+    }
+}

@@ -1,0 +1,23 @@
+//! The rule language: text → [`Parsed`] → [`Expression`] (type-checked for one tool) → a value.
+
+mod check;
+mod decimal;
+mod eval;
+mod ir;
+mod lets;
+mod parse;
+mod patterns;
+mod render;
+mod token;
+mod trace;
+mod types;
+mod value;
+
+pub(crate) use check::{Names, Site, sorted};
+pub(crate) use decimal::{add as add_exactly, compare as compare_exactly};
+pub(crate) use eval::{Environment, Evaluator, Fault};
+pub(crate) use ir::*;
+pub(crate) use lets::Lets;
+pub(crate) use parse::Parsed;
+pub(crate) use patterns::Patterns;
+pub(crate) use trace::Trace;

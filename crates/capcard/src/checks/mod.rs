@@ -1,0 +1,5 @@
+//! What a card's checks are made of: schemas, paths and hosts, and expressions.
+
+pub(crate) mod expr;
+pub(crate) mod resources;
+pub(crate) mod schema;

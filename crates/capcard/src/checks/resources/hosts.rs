@@ -1,0 +1,118 @@
+//! `hostAllow`: its entries, and the parts of a URL that they are compared with.
+
+use std::fmt;
+
+use url::{Host, Url};
+
+use super::glob::Fault;
+use crate::base::text::quoted;
+use crate::syntax::{Problem, Problems, Span, Text};
+
+#[derive(Debug)]
+pub(crate) struct HostList {
+    pub(crate) key: Span,
+    /// As written.
+    pub(crate) patterns: Vec<Text>,
+    /// Each entry, with the position of its pattern.
+    pub(crate) entries: Vec<(HostEntry, usize)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct HostEntry {
+    pub(crate) origin: Origin,
+    /// Written with `*.`: the subdomains of the host, and not the host itself.
+    pub(crate) is_wildcard: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) scheme: String,
+    /// ASCII, in lower case, with no final dot.
+    pub(crate) host: String,
+    /// `None` is the scheme's default.
+    pub(crate) port: Option<u16>,
+}
+
+impl HostList {
+    pub(super) fn new(key: Span, patterns: Vec<Text>, problems: &mut Problems) -> Self {
+        let mut entries = Vec::new();
+        for (at, pattern) in patterns.iter().enumerate() {
+            match HostEntry::parse(&pattern.value) {
+                Ok(entry) => entries.push((entry, at)),
+                Err(Fault(fault, help)) => {
+                    let message = format!("the host {} {fault}", quoted(&pattern.value));
+                    problems.push(Problem::error("invalid-host", pattern.span, message).help(help));
+                }
+            }
+        }
+        Self { key, patterns, entries }
+    }
+
+    pub(crate) fn matches(&self, origin: &Origin) -> bool {
+        self.entries.iter().any(|(entry, _)| entry.matches(origin))
+    }
+}
+
+impl HostEntry {
+    fn parse(text: &str) -> Result<Self, Fault> {
+        let forms = "write `api.shop.test`, `*.shop.test` or `http://localhost:8080`";
+        let invalid = Fault("is not a host name or an address", forms);
+        let (scheme, rest) = text.split_once("://").unwrap_or(("https", text));
+        let rest = rest.strip_suffix('/').unwrap_or(rest);
+        let below = rest.strip_prefix("*.");
+        let authority = below.unwrap_or(rest);
+        if authority.contains(['/', '\\', '?', '#']) {
+            let help = "an entry grants a whole host; narrow it with a rule on the argument";
+            return Err(Fault("has a path or a query", help));
+        }
+        if authority.contains('@') {
+            return Err(Fault("has a user name", "URLs with a user name are always refused"));
+        }
+        if authority.contains('*') {
+            return Err(Fault("has a `*` that is not its first label, before a domain", forms));
+        }
+        // The URL parser would drop some of these without a word.
+        if text.contains(|c: char| c.is_whitespace() || c.is_control()) || scheme.contains(':') {
+            return Err(invalid);
+        }
+        let url = Url::parse(&format!("{scheme}://{authority}")).map_err(|_| invalid)?;
+        let origin = Origin::of(&url).ok_or(invalid)?;
+        let is_valid = match url.host() {
+            Some(Host::Domain(_)) => is_domain(&origin.host),
+            _ => below.is_none(),
+        };
+        if is_valid { Ok(Self { origin, is_wildcard: below.is_some() }) } else { Err(invalid) }
+    }
+
+    pub(crate) fn matches(&self, origin: &Origin) -> bool {
+        let own = &self.origin;
+        let has_host = if self.is_wildcard {
+            let labels = origin.host.strip_suffix(&own.host).and_then(|it| it.strip_suffix('.'));
+            labels.is_some_and(is_domain)
+        } else {
+            origin.host == own.host
+        };
+        has_host && origin.scheme == own.scheme && origin.port == own.port
+    }
+}
+
+fn is_domain(name: &str) -> bool {
+    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    name.split('.').all(|label| !label.is_empty() && label.bytes().all(is_name_byte))
+}
+
+impl Origin {
+    /// `None` for a URL with no host, and for a `file:` URL, whose host confines nothing.
+    pub(super) fn of(url: &Url) -> Option<Self> {
+        let host = url.host_str().filter(|_| url.scheme() != "file")?;
+        let host = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
+        Some(Self { scheme: url.scheme().to_owned(), host, port: url.port() })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}", self.scheme, self.host)?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}

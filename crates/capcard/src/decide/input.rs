@@ -1,0 +1,98 @@
+//! Everything that a decision is handed, and what it may ask for.
+
+use compact_str::CompactString;
+
+use super::{FactSource, Fetched};
+use crate::Limits;
+use crate::base::json::Json;
+use crate::base::narrowing::Narrowing;
+use crate::base::text::quoted;
+use crate::base::time::Moment;
+use crate::card::policy::Policy;
+use crate::checks::expr::{Environment, Fault, Trace};
+use crate::checks::resources::Root;
+use crate::store::SessionRow;
+
+pub(crate) struct DecisionInput<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) limits: &'a Limits,
+    pub(crate) root: Option<&'a Root>,
+    pub(crate) session: &'a SessionRow,
+    pub(crate) narrowing: &'a Narrowing,
+    /// In the order of the card's facts.
+    pub(crate) facts: &'a [FactSource],
+    pub(crate) fetched: &'a Fetched,
+    /// `None` unless it is up to date.
+    pub(crate) trace: Option<&'a Trace>,
+    pub(crate) now: Moment,
+    pub(crate) source: Option<&'a str>,
+    pub(crate) locking: Locking<'a>,
+    /// Whether this call already counts toward `halt.afterCalls`.
+    pub(crate) is_counted: bool,
+    /// Whether to keep every step, passed ones too.
+    pub(crate) explains: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Locking<'a> {
+    /// Nothing will run.
+    Preview,
+    /// The value of the `lock` that is held.
+    Holding(Option<&'a str>),
+}
+
+/// What a decision lacks.
+#[derive(Debug)]
+pub(crate) enum Need {
+    /// A key of the fact at this position.
+    Lookup(usize, String),
+    Lock(CompactString),
+    Trace,
+}
+
+impl DecisionInput<'_> {
+    #[cold]
+    #[inline(never)]
+    fn unavailable(&self, fact: usize, why: &str) -> Box<Fault> {
+        let name = self.policy.facts.get(fact).map_or("", |fact| &fact.name.value);
+        Box::new(Fault::FactUnavailable(format!("the fact {} {why}", quoted(name))))
+    }
+}
+
+impl Environment for DecisionInput<'_> {
+    fn fact(&self, index: usize) -> Result<Option<&Json<'_>>, Box<Fault>> {
+        match self.facts.get(index) {
+            Some(FactSource::Value(value)) => Ok(Some(value)),
+            Some(FactSource::Lookup) => Ok(None),
+            Some(FactSource::Unavailable(why)) => Err(self.unavailable(index, why)),
+            None => Err(self.unavailable(index, "was not supplied")),
+        }
+    }
+
+    fn supplied(&self, index: usize) -> Option<&Json<'_>> {
+        if let FactSource::Value(value) = self.facts.get(index)? { Some(value) } else { None }
+    }
+
+    fn lookup(&self, index: usize, key: &str) -> Result<Option<&Json<'_>>, Box<Fault>> {
+        match self.fetched.get(index, key) {
+            Some(Ok(member)) => Ok(member.as_ref()),
+            Some(Err(why)) => Err(self.unavailable(index, why)),
+            None if self.fetched.len() >= self.limits.lookups => {
+                Err(Fault::error("the decision passed its limit of lookups"))
+            }
+            None => Err(Box::new(Fault::Lookup(index, key.to_owned()))),
+        }
+    }
+
+    fn session(&self) -> &SessionRow {
+        self.session
+    }
+
+    fn trace(&self) -> Option<&Trace> {
+        self.trace
+    }
+
+    fn now(&self) -> Moment {
+        self.now
+    }
+}

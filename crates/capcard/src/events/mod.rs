@@ -1,0 +1,258 @@
+//! The event format of transcripts, recordings and a card's `tests`.
+
+mod members;
+mod recorder;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use self::members::Members;
+pub(crate) use self::recorder::{Place, Recorder};
+use crate::base::narrowing::Narrowing;
+use crate::base::text::{listed, quoted};
+use crate::base::time::Moment;
+use crate::{Decision, Trust};
+
+/// One line of a transcript.
+///
+/// ```
+/// let event: capcard::replay::Event = r#"{"tool": "search", "arguments": {"q": "tea"}}"#.parse()?;
+/// assert!(event.is_call());
+/// # Ok::<(), capcard::replay::EventError>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub(crate) kind: Kind,
+    pub(crate) expect: Option<Expectation>,
+    /// What a sub-agent that makes this call, or redeems this answer, has given up.
+    pub(crate) child: Option<Narrowing>,
+    note: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Kind {
+    Session(Opening),
+    User(String),
+    Document,
+    Facts(Value),
+    Skill(String),
+    Clock(Moment),
+    Call(RecordedCall),
+    Answer(RecordedAnswer),
+}
+
+/// What stands in for a handler.
+#[derive(Debug, Clone)]
+pub(crate) enum Ending {
+    Output(Value),
+    Failed(String),
+    /// An `error` that is an object with `"nothing_happened": true`.
+    NothingHappened(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct RecordedAnswer {
+    pub(crate) label: String,
+    /// `None` redeems the ticket with no answer.
+    pub(crate) approves: Option<bool>,
+    /// In place of the call's own.
+    pub(crate) ending: Option<Ending>,
+    /// The label of the new ticket, if the call asks again.
+    pub(crate) next_label: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Opening {
+    pub(crate) id: Option<String>,
+    pub(crate) trust: Option<Trust>,
+    pub(crate) facts: Option<Value>,
+    pub(crate) on_loop: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct RecordedCall {
+    /// As the model emitted it, so that what is wrong with it is the gate's to find.
+    pub(crate) text: String,
+    pub(crate) source: Option<String>,
+    pub(crate) ending: Option<Ending>,
+    /// Whether a person approves, if asked.
+    pub(crate) answer: Option<bool>,
+    pub(crate) label: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Expectation {
+    pub(crate) decision: Decision,
+    pub(crate) reason: Option<String>,
+}
+
+impl fmt::Display for Expectation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.decision.fmt(f)?;
+        self.reason.iter().try_for_each(|reason| write!(f, " with the reason {}", quoted(reason)))
+    }
+}
+
+/// Why a line is not an event.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EventError(String);
+
+const KINDS: [&str; 11] = [
+    "session", "user", "document", "facts", "skill", "clock", "tool", "call", "approve", "reject",
+    "redeem",
+];
+const CALL_KEYS: [&str; 7] = ["source", "result", "error", "answer", "as", "expect", "child"];
+
+impl Event {
+    /// Whether it is a call.
+    pub fn is_call(&self) -> bool {
+        matches!(self.kind, Kind::Call(_))
+    }
+
+    /// Its `note`.
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+}
+
+impl FromStr for Event {
+    type Err = EventError;
+
+    fn from_str(text: &str) -> Result<Self, EventError> {
+        let event = Members::parse("an event", text)?;
+        let mut kinds = KINDS.into_iter().filter(|kind| event.raw(kind).is_some());
+        let key = match (kinds.next(), kinds.next()) {
+            (Some(key), None) => key,
+            (Some(a), Some(b)) => {
+                return Err(EventError(format!("one event cannot have both `{a}` and `{b}`")));
+            }
+            (None, _) => {
+                let hint = match event.raw("name") {
+                    Some(_) => "; a call as the model emitted it goes under `call`",
+                    None => "",
+                };
+                let (kinds, found) = (listed(KINDS), listed(event.keys()));
+                let found = if found.is_empty() { "no key".to_owned() } else { found };
+                let message = format!("an event needs one of {kinds}, and this has {found}{hint}");
+                return Err(EventError(message));
+            }
+        };
+        let mut known = vec![key, "note"];
+        match key {
+            "tool" => known.extend(CALL_KEYS.into_iter().chain(["arguments"])),
+            "call" => known.extend(CALL_KEYS),
+            "approve" | "redeem" => known.extend(["result", "error", "as", "expect", "child"]),
+            "reject" => known.extend(["expect", "child"]),
+            _ => {}
+        }
+        event.allow_only(&format!("a `{key}` event"), &known)?;
+        let expect = event.given("expect").map(expectation).transpose()?;
+        let note = event.text("note").unwrap_or_else(|_| event.raw("note").map(str::to_owned));
+        let child = event.given("child").map(narrowing).transpose()?;
+        Ok(Self { kind: kind(key, &event)?, expect, child, note })
+    }
+}
+
+fn kind(key: &str, event: &Members<'_>) -> Result<Kind, EventError> {
+    let text = || event.text(key)?.ok_or_else(|| EventError(format!("`{key}` must be a string")));
+    Ok(match key {
+        "session" => Kind::Session(opening(event.raw(key).unwrap_or_default())?),
+        "user" => Kind::User(text()?),
+        "document" => text().map(|_| Kind::Document)?,
+        "facts" => Kind::Facts(facts(event)?.ok_or_else(not_an_object)?),
+        "skill" => Kind::Skill(text()?),
+        "clock" => {
+            let time = text()?;
+            Kind::Clock(Moment::parse(&time).ok_or_else(|| {
+                let wanted = "an RFC 3339 time, such as `2030-01-01T09:00:00Z`";
+                EventError(format!("`clock` must be {wanted}, not {}", quoted(&time)))
+            })?)
+        }
+        "approve" | "reject" | "redeem" => Kind::Answer(RecordedAnswer {
+            label: text()?,
+            approves: (key != "redeem").then_some(key == "approve"),
+            ending: ending(event)?,
+            next_label: event.text("as")?,
+        }),
+        _ => Kind::Call(call(event)?),
+    })
+}
+
+fn opening(text: &str) -> Result<Opening, EventError> {
+    let session = Members::parse("`session`", text)?;
+    session.allow_only("`session`", &["id", "trust", "facts", "loop"])?;
+    Ok(Opening {
+        id: session.text("id")?,
+        trust: session.word("trust", &[("stated", Trust::Stated), ("tracked", Trust::Tracked)])?,
+        facts: facts(&session)?,
+        on_loop: session.text("loop")?,
+    })
+}
+
+fn narrowing(text: &str) -> Result<Narrowing, EventError> {
+    let child = Members::parse("`child`", text)?;
+    child.allow_only("`child`", &["tools", "readOnly", "loops"])?;
+    Ok(Narrowing {
+        tools: child.typed("tools", "a list of names")?,
+        read_only: child.typed("readOnly", "true or false")?.unwrap_or_default(),
+        loops: child.typed("loops", "a list of names")?.unwrap_or_default(),
+    })
+}
+
+fn not_an_object() -> EventError {
+    EventError("`facts` must be an object".into())
+}
+
+fn facts(owner: &Members<'_>) -> Result<Option<Value>, EventError> {
+    match owner.value("facts")? {
+        None | Some(Value::Null) => Ok(None),
+        Some(facts @ Value::Object(_)) => Ok(Some(facts)),
+        Some(_) => Err(not_an_object()),
+    }
+}
+
+fn call(event: &Members<'_>) -> Result<RecordedCall, EventError> {
+    let text = match (event.raw("tool"), event.raw("call").unwrap_or_default()) {
+        (Some(name), _) => {
+            let arguments = event.raw("arguments").unwrap_or("null");
+            format!(r#"{{"name":{name},"arguments":{arguments}}}"#)
+        }
+        (None, call) => serde_json::from_str(call).unwrap_or_else(|_| call.to_owned()),
+    };
+    let answer = event.word("answer", &[("approve", true), ("reject", false)])?;
+    Ok(RecordedCall {
+        text,
+        source: event.text("source")?,
+        ending: ending(event)?,
+        answer,
+        label: event.text("as")?,
+    })
+}
+
+fn ending(event: &Members<'_>) -> Result<Option<Ending>, EventError> {
+    let error = event.text("error").map(|text| text.map(Ending::Failed)).unwrap_or_else(|_| {
+        let raw = event.raw("error")?;
+        let flag = Members::parse("`error`", raw).ok().and_then(|it| it.raw("nothing_happened"));
+        let ending = if flag == Some("true") { Ending::NothingHappened } else { Ending::Failed };
+        Some(ending(raw.to_owned()))
+    });
+    match (event.value("result")?, error) {
+        (None | Some(Value::Null), Some(error)) => Ok(Some(error)),
+        (Some(_), Some(_)) => {
+            Err(EventError("a call cannot have both `result` and `error`".into()))
+        }
+        (result, None) => Ok(result.map(Ending::Output)),
+    }
+}
+
+fn expectation(text: &str) -> Result<Expectation, EventError> {
+    let expect = Members::parse("`expect`", text)?;
+    expect.allow_only("`expect`", &["decision", "reason"])?;
+    let decisions = [Decision::Allow, Decision::Deny, Decision::NeedsApproval];
+    let decision = expect.word("decision", &decisions.map(|it| (it.as_str(), it)))?;
+    let decision = decision.ok_or_else(|| EventError("`expect` needs `decision`".into()))?;
+    Ok(Expectation { decision, reason: expect.text("reason")? })
+}

@@ -1,0 +1,133 @@
+//! The tool definitions to show a model.
+
+use serde_json::{Value, json};
+
+use super::closed::{closed, plain};
+use super::strict::strict;
+use super::{Format, Provider, skills};
+use crate::base::text::quoted;
+use crate::{Card, Permission, Session, SessionError, Tool};
+
+/// Why there are no tool definitions to show.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum ToolsError {
+    /// The provider would reject a request with a tool of this name.
+    #[error("{provider} does not take the tool name {}: its names are {rule}", quoted(.tool))]
+    #[non_exhaustive]
+    BadName {
+        /// The provider.
+        provider: Provider,
+        /// The tool's name.
+        tool: String,
+        /// What the provider's names must be like.
+        rule: &'static str,
+    },
+    /// The strict form was asked of another provider than OpenAI.
+    #[error("the strict form is for openai and openai-responses, not for {0}")]
+    NotStrict(Provider),
+    /// The session could not be read.
+    #[error(transparent)]
+    Session(#[from] SessionError),
+}
+
+impl Session {
+    /// The definitions of the tools that this session can call now, as the request's `tools`.
+    /// Ask again before each request: a skill, a reload or a halt changes them.
+    pub async fn tools(&self, format: impl Into<Format>) -> Result<Vec<Value>, ToolsError> {
+        let (format, status) = (format.into(), self.status().await?);
+        let skills = if format.offers_skills { self.loadable_skills(&status) } else { Vec::new() };
+        let skills = skills.into_iter().filter(|&name| status.skills().all(|it| it != name));
+        format.list(status.tools(), skills::definition(format, status.card(), skills))
+    }
+}
+
+impl Card {
+    /// As [`Session::tools`], for a new session on no loop.
+    pub fn tool_definitions(&self, format: impl Into<Format>) -> Result<Vec<Value>, ToolsError> {
+        let format = format.into();
+        let granted = || self.tools().filter(|tool| tool.permission != Permission::Deny);
+        let skills = if format.offers_skills { skills::of(self, granted()) } else { Vec::new() };
+        let listed = granted().filter(|tool| tool.skills.is_empty());
+        format.list(listed, skills::definition(format, self, skills.into_iter()))
+    }
+}
+
+impl Tool {
+    /// Its definition, closed as the gate closes it. For Gemini, one function declaration.
+    pub fn definition(&self, format: impl Into<Format>) -> Result<Value, ToolsError> {
+        let format = format.into();
+        let Format { provider, is_strict, .. } = format.checked()?;
+        if let Some(rule) = provider.broken_name_rule(self.name()) {
+            return Err(ToolsError::BadName { provider, tool: self.name().to_owned(), rule });
+        }
+        let strict = is_strict.then(|| strict(&self.args)).flatten();
+        let format = format.strict(strict.is_some());
+        let schema = strict.unwrap_or_else(|| match provider {
+            Provider::Mcp => closed(&self.args),
+            _ => plain(&self.args),
+        });
+        let mut definition = format.define(self.name(), self.description(), schema);
+        if let (Provider::Mcp, Value::Object(members)) = (provider, &mut definition) {
+            members.insert("annotations".into(), json!({"readOnlyHint": !self.writes}));
+            // Before 2026-07-28, structured content could only be an object.
+            let is_object = |it: &Value| it.get("type").is_some_and(|name| name == "object");
+            let output = self.result.as_ref().map(closed).filter(is_object);
+            members.extend(output.map(|schema| ("outputSchema".into(), schema)));
+        }
+        Ok(definition)
+    }
+}
+
+impl Format {
+    fn checked(self) -> Result<Self, ToolsError> {
+        match (self.provider, self.is_strict) {
+            (Provider::OpenAi | Provider::OpenAiResponses, _) | (_, false) => Ok(self),
+            (other, true) => Err(ToolsError::NotStrict(other)),
+        }
+    }
+
+    fn list<'t>(
+        self,
+        tools: impl Iterator<Item = &'t Tool>,
+        load_skill: Option<Value>,
+    ) -> Result<Vec<Value>, ToolsError> {
+        let format = self.checked()?;
+        let all = tools.map(|tool| tool.definition(format)).chain(load_skill.map(Ok));
+        let all = all.collect::<Result<Vec<_>, _>>()?;
+        Ok(match self.provider {
+            Provider::Gemini if !all.is_empty() => vec![json!({"functionDeclarations": all})],
+            _ => all,
+        })
+    }
+
+    pub(super) fn define(self, name: &str, description: Option<&str>, schema: Value) -> Value {
+        // Bedrock refuses an empty description.
+        let description = description.filter(|text| !text.trim().is_empty());
+        let named = |mut definition: Value| {
+            if let Value::Object(members) = &mut definition {
+                members.insert("name".into(), name.into());
+                members.extend(description.map(|text| ("description".into(), text.into())));
+            }
+            definition
+        };
+        match self.provider {
+            Provider::OpenAi if self.is_strict => {
+                json!({"type": "function", "function": named(json!({"parameters": schema, "strict": true}))})
+            }
+            Provider::OpenAi | Provider::Ollama => {
+                json!({"type": "function", "function": named(json!({"parameters": schema}))})
+            }
+            // Responses tries strict mode unless it is told not to.
+            Provider::OpenAiResponses => {
+                named(json!({"type": "function", "parameters": schema, "strict": self.is_strict}))
+            }
+            Provider::Anthropic => named(json!({"input_schema": schema})),
+            Provider::Gemini => named(json!({"parametersJsonSchema": schema})),
+            Provider::Bedrock => {
+                json!({"toolSpec": named(json!({"inputSchema": {"json": schema}}))})
+            }
+            Provider::Mcp => named(json!({"inputSchema": schema})),
+        }
+    }
+}

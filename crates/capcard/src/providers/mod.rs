@@ -1,0 +1,16 @@
+//! Model providers' shapes of calls, results and tool definitions. It is public as `wire`.
+
+mod closed;
+mod definitions;
+mod provider;
+mod raw;
+mod reply;
+mod response;
+mod skills;
+mod strict;
+mod turn;
+
+pub use definitions::ToolsError;
+pub use provider::{Format, Provider, UnknownProvider};
+pub use reply::{Replies, Reply};
+pub use turn::{ResponseError, ToolCall, Turn};

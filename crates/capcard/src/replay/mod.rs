@@ -1,0 +1,273 @@
+//! Decides a transcript with no handlers.
+//!
+//! ```
+//! use capcard::replay::Replay;
+//! use capcard::{Card, Dispatcher, block_on};
+//!
+//! let card = Card::parse(r#"{"name": "notes", "tools": [{"name": "search"}]}"#)?;
+//! let mut replay = Replay::new(Dispatcher::builder(card))?;
+//! let step = block_on(replay.apply(&r#"{"tool": "delete"}"#.parse()?))?;
+//! assert_eq!(step.unwrap().verdict().reason(), "unknown_tool");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::base::narrowing::Narrowing;
+use crate::base::random::random_id;
+use crate::base::text::quoted;
+use crate::dispatch::erase_approver;
+use crate::events::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
+pub use crate::events::{Event, EventError};
+use crate::{
+    Answer, ApprovalError, BuildError, Builder, Call, Dispatcher, Explanation, HandlerError,
+    Outcome, Permit, Session, SessionError, Ticket, Trust, Verdict,
+};
+
+/// Who answers tickets in a replay.
+const PERSON: &str = "transcript";
+
+/// Plays [`Event`]s through the ordinary dispatcher. A call's recorded `result` stands in for its
+/// handler.
+#[derive(Debug)]
+pub struct Replay {
+    dispatcher: Dispatcher,
+    /// `None` until a `clock` event.
+    time: Arc<Mutex<Option<SystemTime>>>,
+    current: Option<Session>,
+    named: HashMap<String, Session>,
+    labelled: HashMap<String, Labelled>,
+}
+
+#[derive(Debug, Clone)]
+struct Labelled {
+    session: Session,
+    ticket: String,
+    ending: Option<Ending>,
+}
+
+/// What a call or an answer got.
+///
+/// It serialises as its [`Verdict`] does, with `asked`, and if it is allowed, `arguments` and
+/// perhaps `withheld` (why the model would not get the result).
+#[derive(Debug, Clone)]
+pub struct Step {
+    outcome: Outcome,
+    asked: Option<Verdict>,
+    expect: Option<Expectation>,
+}
+
+impl Replay {
+    /// Starts in a fresh, empty, `stated` session. The builder's clock is replaced by the
+    /// transcript's, and its handlers and approver are not used.
+    pub fn new(builder: Builder) -> Result<Self, BuildError> {
+        let time = Arc::new(Mutex::new(None));
+        let shared = Arc::clone(&time);
+        let mut builder = builder.clock(move || {
+            shared.lock().unwrap_or_else(PoisonError::into_inner).unwrap_or_else(SystemTime::now)
+        });
+        builder.storage.is_replay = true;
+        let dispatcher = builder.build_without_handlers()?;
+        Ok(Self {
+            dispatcher,
+            time,
+            current: None,
+            named: HashMap::new(),
+            labelled: HashMap::new(),
+        })
+    }
+
+    /// Plays one event. Calls and answers give a step.
+    ///
+    /// # Errors
+    /// If the event cannot happen, such as a skill that is not on the card.
+    pub async fn apply(&mut self, event: &Event) -> Result<Option<Step>, SessionError> {
+        match &event.kind {
+            Kind::Session(opening) => self.current = Some(self.open(opening).await?),
+            Kind::User(text) => self.session().await?.user_message(text).await?,
+            Kind::Document => self.session().await?.document("a document").await?,
+            Kind::Facts(facts) => self.session().await?.set_facts(facts.clone())?,
+            Kind::Skill(name) => self.session().await?.load_skill(name).await?,
+            Kind::Clock(time) => {
+                *self.time.lock().unwrap_or_else(PoisonError::into_inner) = Some((*time).into());
+            }
+            Kind::Call(call) => {
+                let (outcome, asked) = self.call(call, event.child.as_ref()).await?;
+                return Ok(Some(Step { outcome, asked, expect: event.expect.clone() }));
+            }
+            Kind::Answer(answer) => {
+                let outcome = self.answer(answer, event.child.as_ref()).await?;
+                return Ok(Some(Step { outcome, asked: None, expect: event.expect.clone() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Walks a call through the checks without playing it; `None` for any other event.
+    pub async fn explain(&mut self, event: &Event) -> Result<Option<Explanation>, SessionError> {
+        let Kind::Call(call) = &event.kind else { return Ok(None) };
+        Ok(Some(self.session().await?.narrowed(event.child.as_ref()).explain(call.to_call()).await))
+    }
+
+    async fn session(&mut self) -> Result<Session, SessionError> {
+        let session = match self.current.take() {
+            Some(session) => session,
+            None => self.open(&Opening::default()).await?,
+        };
+        Ok(self.current.insert(session).clone())
+    }
+
+    async fn open(&mut self, opening: &Opening) -> Result<Session, SessionError> {
+        let id = opening.id.clone().map_or_else(random_id, Ok)?;
+        let open = |trust| {
+            let builder = self.dispatcher.session(&id, trust);
+            opening.on_loop.iter().fold(builder, |builder, name| builder.on_loop(name)).open()
+        };
+        let opened = match open(opening.trust.unwrap_or(Trust::Stated)).await {
+            // Either change would widen it.
+            Err(SessionError::OtherTrust(stored)) => open(stored).await?,
+            opened => opened?,
+        };
+        let session = match opening.id {
+            Some(_) => self.named.entry(id).or_insert(opened).clone(),
+            None => opened,
+        };
+        opening.facts.clone().map(|facts| session.set_facts(facts)).transpose()?;
+        Ok(session)
+    }
+
+    async fn call(
+        &mut self,
+        call: &RecordedCall,
+        child: Option<&Narrowing>,
+    ) -> Result<(Outcome, Option<Verdict>), SessionError> {
+        let session = self.session().await?;
+        let asked = Arc::new(Mutex::new(None));
+        let approver = call.answer.map(|approves| {
+            let asked = Arc::clone(&asked);
+            erase_approver(move |ticket: Ticket| {
+                *asked.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
+                std::future::ready(Ok(answer(approves)))
+            })
+        });
+        let passed =
+            session.narrowed(child).authorize_with(call.to_call(), approver.as_ref()).await;
+        let outcome = end(passed, call.ending.as_ref()).await;
+        let asked = asked.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(label) = &call.label {
+            let ticket =
+                if let Outcome::Pending(it) = &outcome { Some(it) } else { asked.as_ref() };
+            let ticket = ticket.map(|ticket| ticket.id().to_owned()).unwrap_or_default();
+            self.labelled
+                .insert(label.clone(), Labelled { session, ticket, ending: call.ending.clone() });
+        }
+        Ok((outcome, asked.map(|ticket| ticket.verdict().clone())))
+    }
+
+    async fn answer(
+        &mut self,
+        given: &RecordedAnswer,
+        child: Option<&Narrowing>,
+    ) -> Result<Outcome, SessionError> {
+        let Some(labelled) = self.labelled.get(&given.label) else {
+            return Ok(self.session().await?.redeem("").await);
+        };
+        // Any other failure shows in what redeeming then says.
+        let approvals = self.dispatcher.approvals();
+        if let Some(approves) = given.approves
+            && let Err(ApprovalError::Store(error)) =
+                approvals.answer(&labelled.ticket, answer(approves)).await
+        {
+            return Err(error.into());
+        }
+        let passed = labelled.session.narrowed(child).authorize_ticket(&labelled.ticket).await;
+        let outcome = end(passed, given.ending.as_ref().or(labelled.ending.as_ref())).await;
+        if let Outcome::Pending(again) = &outcome {
+            let again = Labelled { ticket: again.id().to_owned(), ..labelled.clone() };
+            self.labelled.insert(given.next_label.as_ref().unwrap_or(&given.label).clone(), again);
+        }
+        Ok(outcome)
+    }
+}
+
+fn answer(approves: bool) -> Answer {
+    if approves { Answer::approve(PERSON) } else { Answer::reject(PERSON) }
+}
+
+async fn end(passed: Result<Permit, Outcome>, ending: Option<&Ending>) -> Outcome {
+    let result = ending.cloned().map(|ending| match ending {
+        Ending::Output(output) => Ok(output),
+        Ending::Failed(error) => Err(HandlerError::failed(error)),
+        Ending::NothingHappened(error) => Err(HandlerError::nothing_happened(error)),
+    });
+    match (passed, result) {
+        (Err(outcome), _) => outcome,
+        (Ok(permit), None) => permit.skip(None).await,
+        (Ok(permit), Some(result)) => permit.report(result).await,
+    }
+}
+
+impl RecordedCall {
+    fn to_call(&self) -> Call<'_> {
+        let mut call = Call::text(&self.text);
+        call.source = self.source.as_deref().map(Into::into);
+        call
+    }
+}
+
+impl Step {
+    /// What became of the call.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// The final verdict, after any `answer`.
+    pub fn verdict(&self) -> &Verdict {
+        self.outcome.verdict()
+    }
+
+    /// What the person was asked, if the event's `answer` was used.
+    pub fn asked(&self) -> Option<&Verdict> {
+        self.asked.as_ref()
+    }
+
+    /// What the handler would get, if the call is allowed.
+    pub fn arguments(&self) -> Option<&Value> {
+        self.run().map(|run| run.arguments())
+    }
+
+    /// How it differs from the event's `expect`, if it does.
+    pub fn unmet(&self) -> Option<String> {
+        let (expect, verdict) = (self.expect.as_ref()?, self.verdict());
+        let is_met = expect.decision == verdict.decision()
+            && expect.reason.as_ref().is_none_or(|reason| reason == verdict.reason());
+        let got = (verdict.decision(), quoted(verdict.reason()));
+        (!is_met).then(|| format!("expected {expect}, but got {} with the reason {}", got.0, got.1))
+    }
+
+    fn run(&self) -> Option<&crate::Run> {
+        match &self.outcome {
+            Outcome::Ran(run) | Outcome::Failed(run) | Outcome::Unknown(run) => Some(run),
+            Outcome::Denied(_) | Outcome::Pending(_) => None,
+        }
+    }
+}
+
+impl Serialize for Step {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut out = out.serialize_map(None)?;
+        self.verdict().write_members(&mut out)?;
+        out.serialize_entry("asked", &self.asked.is_some())?;
+        if let Some(run) = self.run() {
+            out.serialize_entry("arguments", run.arguments())?;
+            run.reason().map(|reason| out.serialize_entry("withheld", reason)).transpose()?;
+        }
+        out.end()
+    }
+}

@@ -1,0 +1,182 @@
+//! A store, an audit sink and a clock, used under time limits.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use crate::Limits;
+use crate::audit::{AuditSink, Record};
+use crate::base::host_code::{catch_panic, with_timeout};
+use crate::base::log_target;
+use crate::base::random::random_bytes;
+use crate::base::time::Moment;
+use crate::events::Recorder;
+use crate::store::{Changes, Committed, Rows, Store, StoreError};
+
+pub(crate) type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
+
+const PRUNE_EVERY: Duration = Duration::from_mins(1);
+
+#[derive(Clone)]
+#[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
+pub(crate) struct Storage {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) sink: Option<Arc<dyn AuditSink>>,
+    pub(crate) recorder: Option<Arc<Recorder>>,
+    pub(crate) clock: Option<Clock>,
+    pub(crate) limits: Limits,
+    pub(crate) is_dry_run: bool,
+    /// A transcript's clock jumps about, so nothing is forgotten by it.
+    pub(crate) is_replay: bool,
+    digest_key: OnceLock<[u8; 32]>,
+    pruned_at: Arc<AtomicI64>,
+}
+
+impl Storage {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self {
+            store,
+            sink: None,
+            recorder: None,
+            clock: None,
+            limits: Limits::default(),
+            is_dry_run: false,
+            is_replay: false,
+            digest_key: OnceLock::new(),
+            pruned_at: Arc::new(AtomicI64::new(0)),
+        }
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        self.clock.as_ref().map_or_else(SystemTime::now, |clock| clock()).into()
+    }
+
+    /// As [`Self::now`], for use outside [`Self::read`] and [`Self::write`], which catch a panic.
+    pub(crate) fn try_now(&self) -> Result<Moment, StoreError> {
+        catch_panic(|| self.now())
+            .map_err(|stopped| StoreError::new(format!("the clock {stopped}")))
+    }
+
+    pub(crate) fn is_audited(&self) -> bool {
+        self.sink.is_some() || self.store.keeps_audit()
+    }
+
+    fn writes_block(&self) -> bool {
+        self.store.blocks() || self.sink.as_ref().is_some_and(|sink| sink.blocks())
+    }
+
+    /// Reads outside a transaction.
+    pub(crate) async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Arc<Self>, &mut dyn Rows) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.run(self.store.blocks(), |storage| work(storage, &mut Committed(&*storage.store)))
+            .await
+    }
+
+    /// Runs `work`, which may [`Self::transact`]. If this times out, `work` may yet finish.
+    pub(crate) async fn write<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Arc<Self>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.run(self.writes_block(), work).await
+    }
+
+    /// As [`Self::write`], for a `Drop`, which cannot wait.
+    pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) {
+        let storage = Arc::clone(self);
+        let work = move || _ = catch_panic(|| work(&storage));
+        if self.writes_block() { blocking::unblock(work).detach() } else { work() }
+    }
+
+    async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        blocks: bool,
+        work: impl FnOnce(&Arc<Self>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let done = if blocks {
+            let storage = Arc::clone(self);
+            with_timeout(self.limits.store_time, blocking::unblock(move || work(&storage))).await
+        } else {
+            catch_panic(|| work(self))
+        };
+        done.map_err(|stopped| StoreError::new(format!("the store or the audit log {stopped}")))?
+    }
+
+    /// One transaction. Its records reach the sink before it commits, so that a sink that fails
+    /// undoes it.
+    pub(crate) fn transact<T>(
+        &self,
+        groups: &mut [&str],
+        work: impl FnOnce(&mut dyn Rows, &mut Changes) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        groups.sort_unstable();
+        let (mut work, mut done) = (Some(work), None);
+        self.store.transact(groups, &mut |rows| {
+            let work = work.take().ok_or_else(|| StoreError::new("a transaction ran twice"))?;
+            let mut changes = Changes::default();
+            done = Some(work(rows, &mut changes)?);
+            if let Some(sink) = &self.sink {
+                changes.records.iter().try_for_each(|record| sink.record(record))?;
+            }
+            if !self.store.keeps_audit() {
+                changes.records.clear();
+            }
+            Ok(changes)
+        })?;
+        done.ok_or_else(|| StoreError::new("a transaction did not run"))
+    }
+
+    /// Records a refusal that no transaction could take, wherever that is still possible.
+    pub(crate) async fn record_if_able(
+        self: &Arc<Self>,
+        record: impl FnOnce(&Self) -> Record + Send + 'static,
+    ) {
+        if !self.is_audited() {
+            return;
+        }
+        let Ok(record) = catch_panic(|| record(self)) else { return };
+        if self.store.keeps_audit() {
+            let records = vec![record.clone()];
+            // The store may be what is slow, so the caller does not wait for it again.
+            self.write_later(move |storage| {
+                let mut changes = Some(Changes { rows: Vec::new(), records });
+                let _ =
+                    storage.store.transact(&[], &mut |_| Ok(changes.take().unwrap_or_default()));
+            });
+        }
+        if let Some(sink) = self.sink.clone() {
+            let _ = self.run(sink.blocks(), move |_| sink.record(&record)).await;
+        }
+    }
+
+    /// The store's key comes first, as replicas share it.
+    pub(super) fn digest_key(&self) -> Result<&[u8; 32], StoreError> {
+        if let Some(key) = self.digest_key.get() {
+            return Ok(key);
+        }
+        let key = match (self.store.digest_key()?, &self.sink) {
+            (None, Some(sink)) => sink.digest_key()?,
+            (key, _) => key,
+        };
+        let key = key.map_or_else(random_bytes, Ok)?;
+        Ok(self.digest_key.get_or_init(|| key))
+    }
+
+    /// Forgets what has expired, if that has not been done lately.
+    pub(crate) fn prune_if_due(&self, now: Moment) {
+        let last = self.pruned_at.load(Ordering::Relaxed);
+        let is_due = u128::from(now.micros().abs_diff(last)) >= PRUNE_EVERY.as_micros();
+        let claim = || self.pruned_at.swap(now.micros(), Ordering::Relaxed) == last;
+        if self.is_replay || !is_due || !claim() {
+            return;
+        }
+        let store = Arc::clone(&self.store);
+        let prune = move || {
+            if let Ok(Err(error)) = catch_panic(|| store.prune(now.into())) {
+                tracing::warn!(target: log_target::STORE, %error, "expired state could not be pruned");
+            }
+        };
+        if self.store.blocks() { blocking::unblock(prune).detach() } else { prune() }
+    }
+}

@@ -1,0 +1,20 @@
+//! For a card's author: starting a card, running its tests, and describing the format to an editor.
+
+mod card_schema;
+mod entry;
+mod import;
+mod print;
+mod testing;
+
+pub use card_schema::card_schema;
+pub use entry::ToolEntry;
+pub use import::{Import, ImportError, import};
+pub use testing::{TestReport, TestResult, run_tests};
+
+impl crate::Card {
+    /// Its content as plain JSON, without comments and with YAML's aliases written out.
+    pub fn to_json(&self) -> serde_json::Value {
+        let tree = self.0.source.tree(&mut crate::syntax::Problems::default());
+        tree.map_or(serde_json::Value::Null, |tree| tree.to_json().to_value())
+    }
+}

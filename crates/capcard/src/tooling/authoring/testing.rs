@@ -1,0 +1,189 @@
+//! Runs a card's `tests`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::base::text::{escape, quoted};
+use crate::card::policy::{Example, Policy, Refusal};
+use crate::replay::{Replay, Step};
+use crate::syntax::{Problem, Span};
+use crate::{BuildError, Card, Diagnostic, Dispatcher, Severity, Verdict, block_on};
+
+/// What a card's `tests` gave. It displays as `capcard test` prints it.
+#[derive(Debug, Clone, Serialize)]
+pub struct TestReport {
+    tests: Vec<TestResult>,
+    gaps: Vec<Diagnostic>,
+}
+
+/// What one of a card's `tests` gave.
+#[derive(Debug, Clone, Serialize)]
+pub struct TestResult {
+    name: String,
+    failures: Vec<Diagnostic>,
+}
+
+impl TestReport {
+    /// Whether every test passed. True of a card with none.
+    pub fn passed(&self) -> bool {
+        self.tests.iter().all(TestResult::passed)
+    }
+
+    /// The tests, in the order written.
+    pub fn tests(&self) -> &[TestResult] {
+        &self.tests
+    }
+
+    /// Notes on what the tests leave unchecked: a card with none (`no-tests`), a test with no
+    /// `expect` (`no-expectation`), and each rule, budget or `tainted` condition that none of them
+    /// tripped (`untripped`).
+    pub fn gaps(&self) -> &[Diagnostic] {
+        &self.gaps
+    }
+}
+
+impl TestResult {
+    /// The test's `name`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether every event happened, and got what it expected.
+    pub fn passed(&self) -> bool {
+        self.failures.is_empty()
+    }
+
+    /// Each unmet `expect` (`unmet-expectation`), then any event that could not happen and so
+    /// ended the test (`impossible-event`).
+    pub fn failures(&self) -> &[Diagnostic] {
+        &self.failures
+    }
+}
+
+impl fmt::Display for TestReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for test in &self.tests {
+            writeln!(f, "{}  {}", if test.passed() { "ok  " } else { "FAIL" }, escape(&test.name))?;
+            test.failures.iter().try_for_each(|failure| writeln!(f, "\n{failure}\n"))?;
+        }
+        for gap in &self.gaps {
+            writeln!(f, "note: {} (line {})", gap.message(), gap.line())?;
+        }
+        let passed = self.tests.iter().filter(|test| test.passed()).count();
+        write!(f, "{passed} passed, {} failed", self.tests.len() - passed)
+    }
+}
+
+/// Runs a card's `tests`, each from empty sessions and counters. No handler runs and no file is
+/// changed; paths are resolved under `root`.
+///
+/// ```
+/// let card = capcard::Card::parse(
+///     "
+/// name: notes
+/// tools: [{name: search}]
+/// tests:
+///   - name: nothing else runs
+///     events: [{tool: delete, expect: {decision: deny, reason: unknown_tool}}]",
+/// )?;
+/// let report = capcard::authoring::run_tests(&card, ".")?;
+/// assert!(report.passed(), "{report}");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If `root` is not a folder.
+pub fn run_tests(card: &Card, root: impl AsRef<Path>) -> Result<TestReport, BuildError> {
+    let policy = &*card.0;
+    let locate = |problems: Vec<Problem>| {
+        problems.into_iter().map(|problem| Diagnostic::new(&policy.source, problem)).collect()
+    };
+    let mut tripped = Tripped::default();
+    let mut tests = Vec::new();
+    for example in &policy.examples {
+        let replay = Replay::new(Dispatcher::builder(card.clone()).root(&root))?;
+        let failures = locate(block_on(play(example, replay, &mut tripped)));
+        tests.push(TestResult { name: example.name.value.clone(), failures });
+    }
+    Ok(TestReport { tests, gaps: locate(gaps(policy, &tripped)) })
+}
+
+/// Places and reasons: a rule that could not be evaluated has its own place, but was not tripped.
+#[derive(Default)]
+struct Tripped(HashSet<(Span, String)>);
+
+impl Tripped {
+    fn add(&mut self, verdict: &Verdict) {
+        self.0.extend(verdict.causes().iter().map(|cause| (cause.span, cause.reason().to_owned())));
+    }
+
+    fn has(&self, refusal: &Refusal) -> bool {
+        self.0.contains(&(refusal.span, refusal.reason.to_string()))
+    }
+}
+
+async fn play(example: &Example, mut replay: Replay, tripped: &mut Tripped) -> Vec<Problem> {
+    let mut failures = Vec::new();
+    for (span, event) in &example.events {
+        match replay.apply(event).await {
+            Ok(None) => {}
+            Ok(Some(step)) => {
+                step.asked().into_iter().chain([step.verdict()]).for_each(|it| tripped.add(it));
+                failures.extend(unmet(*span, &step));
+            }
+            Err(error) => {
+                failures.push(Problem::error("impossible-event", *span, error.to_string()));
+                break;
+            }
+        }
+    }
+    failures
+}
+
+fn unmet(event: Span, step: &Step) -> Option<Problem> {
+    let mut problem = Problem::error("unmet-expectation", event, step.unmet()?);
+    let verdict = step.verdict();
+    if verdict.span() != Span::TOP {
+        let label = if verdict.causes().is_empty() { "granted here" } else { "decided here" };
+        problem = problem.also(verdict.span(), label);
+    }
+    let read: Vec<_> =
+        verdict.details().map(|(name, value)| format!("{} = {value}", escape(name))).collect();
+    let why = if read.is_empty() { escape(verdict.message()).into() } else { read.join(", ") };
+    Some(if why.is_empty() { problem } else { problem.help(why) })
+}
+
+fn gaps(policy: &Policy, tripped: &Tripped) -> Vec<Problem> {
+    let note = |code, span, message: String| Problem {
+        severity: Severity::Note,
+        ..Problem::error(code, span, message)
+    };
+    if policy.examples.is_empty() {
+        return vec![note("no-tests", Span::TOP, "the card has no `tests`".into())];
+    }
+    // By place, since a shared rule is compiled once for each of its tools.
+    let mut gaps = BTreeMap::new();
+    let mut check = |refusal: &Refusal, what: &str, name: &str| {
+        if !tripped.has(refusal) {
+            let message = format!("no test trips {what} {}", quoted(name));
+            gaps.insert(refusal.span, note("untripped", refusal.span, message));
+        }
+    };
+    for tool in &policy.tools {
+        tool.rules.iter().for_each(|rule| check(&rule.refusal, "the rule", &rule.refusal.reason));
+        if let Some(tainted) = tool.tainted.as_ref().filter(|tainted| tainted.unless.is_some()) {
+            check(&tainted.refusal, "the `tainted` condition of", tool.name());
+        }
+    }
+    policy.budgets.iter().for_each(|budget| check(&budget.refusal, "the budget", &budget.name));
+    for Example { name, events } in &policy.examples {
+        if events.iter().all(|(_, event)| event.expect.is_none()) {
+            let message = format!("the test {} has no `expect`", quoted(&name.value));
+            gaps.insert(name.span, note("no-expectation", name.span, message));
+        }
+    }
+    gaps.into_values().collect()
+}

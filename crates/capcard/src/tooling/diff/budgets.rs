@@ -1,0 +1,98 @@
+//! Compares budgets. A counter is kept by its budget's name and its `per`.
+
+use std::collections::HashMap;
+
+use rust_decimal::Decimal;
+
+use super::Changes;
+use super::change::duration;
+use super::tools::{Pair, are_same, pairs};
+use crate::base::text::quoted;
+use crate::base::verdict::{Check, Decision};
+use crate::card::policy::{Budget, Meter, Policy, Tool};
+use crate::tooling::analysis::{Terms, Value};
+
+fn meters<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<(&'p Budget, &'p Meter)> {
+    tool.meters.iter().filter_map(|it| Some((policy.budgets.get(it.budget)?, it))).collect()
+}
+
+pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
+    let names = |policy: &Policy| -> std::collections::HashSet<_> {
+        policy.budgets.iter().map(|it| it.name.clone()).collect()
+    };
+    let (old_names, new_names) = (names(old), names(new));
+    for pair in pairs(old, new) {
+        let (before, after) = (meters(old, pair.old), meters(new, pair.new));
+        let mut unmatched: HashMap<_, _> = after.iter().map(|it| (&it.0.name, *it)).collect();
+        for (was, meter) in before {
+            let name = quoted(&was.name);
+            let message = match unmatched.remove(&was.name) {
+                Some(now) => {
+                    compare_one(&pair, (was, meter), now, changes);
+                    continue;
+                }
+                None if new_names.contains(&was.name) => {
+                    format!("The budget {name} no longer counts {}.", pair.name)
+                }
+                None => format!(
+                    "The budget {name} is gone. Under another name, its counters start at zero."
+                ),
+            };
+            changes.wider(message).of(pair.new).was(was.refusal.span).at(Check::Budget);
+        }
+        for (now, _) in after.iter().filter(|it| unmatched.contains_key(&it.0.name)) {
+            let message = match (quoted(&now.name), old_names.contains(&now.name)) {
+                (name, true) => format!("The budget {name} now counts {}.", pair.name),
+                (name, false) => format!("The budget {name} is new, with a `max` of {}.", now.max),
+            };
+            changes.narrower(message).of(pair.new).now(now.refusal.span);
+        }
+    }
+}
+
+/// What each call adds, if that is always the same.
+fn fixed_amount(meter: &Meter) -> Option<Decimal> {
+    let (Some(of), mut terms) = (&meter.of, Terms::default()) else { return Some(Decimal::ONE) };
+    let id = terms.add(&of.expr);
+    if let &Value::Number(amount) = terms.value(id)? { Some(amount) } else { None }
+}
+
+fn compare_one(
+    pair: &Pair<'_>,
+    (was, old): (&Budget, &Meter),
+    (now, new): (&Budget, &Meter),
+    changes: &mut Changes,
+) {
+    let mut report = |is_stricter, what: String| {
+        let change =
+            changes.either(is_stricter, format!("The budget {} {what}.", quoted(&was.name)));
+        change.of(pair.new).was(was.refusal.span).now(now.refusal.span).at(Check::Budget);
+    };
+    if was.max != now.max {
+        report(now.max < was.max, format!("now has a `max` of {}, not {}", now.max, was.max));
+    }
+    if was.window != now.window {
+        let [before, after] = [was, now]
+            .map(|it| it.window.map_or("for ever".into(), |it| format!("over {}", duration(it))));
+        let is_longer = now.window.is_none_or(|now| was.window.is_some_and(|was| now > was));
+        report(is_longer, format!("now counts {after}, not {before}"));
+    }
+    if was.refusal.decision != now.refusal.decision {
+        let denies = now.refusal.decision == Decision::Deny;
+        report(
+            denies,
+            format!("now {} when it is used up", if denies { "denies" } else { "only asks" }),
+        );
+    }
+    if !are_same(old.per.as_ref(), new.per.as_ref()) {
+        report(false, "has another `per`, so its counters start at zero".into());
+    }
+    match (fixed_amount(old), fixed_amount(new)) {
+        (Some(before), Some(after)) if before == after => {}
+        (Some(before), Some(after)) if before >= Decimal::ZERO => {
+            report(after > before, format!("now counts {after} for each call, not {before}"));
+        }
+        _ if are_same(old.of.as_ref(), new.of.as_ref()) => {}
+        _ => report(false, "has another `of`, which may count less".into()),
+    }
+}

@@ -1,0 +1,202 @@
+//! Compares the paths and hosts that a tool may reach.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Changes;
+use super::schemas::reads;
+use super::tools::Pair;
+use crate::base::text::quoted;
+use crate::base::verdict::Check;
+use crate::checks::resources::{Glob, HostEntry, HostList, PathList, ResourceRules, Selector};
+use crate::syntax::{Span, Text};
+use crate::tooling::analysis::globs::Paths;
+
+/// A pattern through which one card reaches what the other does not.
+#[derive(Clone)]
+struct Gain {
+    pattern: Text,
+    /// It is a deny of the other card, which this one lacks.
+    is_deny: bool,
+}
+
+/// The places of the lists that govern two tools, and whether they write.
+type Lists = (Vec<Option<Span>>, bool, bool);
+
+/// Remembers its results, since most tools have the same lists.
+#[derive(Default)]
+pub(super) struct Comparer(HashMap<Lists, [Vec<Gain>; 2]>);
+
+impl Comparer {
+    pub(super) fn compare(&mut self, pair: &Pair<'_>, changes: &mut Changes) {
+        let (old, new) = (&pair.old.resources, &pair.new.resources);
+        selectors(pair, (&old.paths, &new.paths), ("paths", Check::Paths), changes);
+        selectors(pair, (&old.urls, &new.urls), ("urls", Check::Hosts), changes);
+        let kinds =
+            [(true, old.has_paths() && new.has_paths()), (false, old.has_urls() && new.has_urls())];
+        for (is_path, _) in kinds.into_iter().filter(|&(_, applies)| applies) {
+            let own = [&old.own, &new.own].into_iter().flat_map(|lists| {
+                let paths =
+                    [&lists.path_allow, &lists.path_deny].map(|it| it.as_ref().map(|it| it.key));
+                paths.into_iter().chain([lists.host_allow.as_ref().map(|it| it.key)])
+            });
+            let (own, writes): (Vec<_>, _) = (own.collect(), pair.old.writes);
+            let owner = if own.iter().all(Option::is_none) { "A tool" } else { &pair.name };
+            let gains = |a, b| if is_path { path_gains(a, b, writes) } else { host_gains(a, b) };
+            let found = self.0.entry((own, is_path, writes));
+            let [gained, lost] = found.or_insert_with(|| [gains(new, old), gains(old, new)]);
+            for (gains, is_wider) in [(gained, true), (lost, false)] {
+                for Gain { pattern, is_deny } in gains.iter() {
+                    let verb = match (is_wider, is_deny) {
+                        (true, false) => "may now reach more, through",
+                        (true, true) => "may now reach or move what was denied by",
+                        (false, false) => "may no longer reach all of",
+                        (false, true) => "is now denied",
+                    };
+                    let change = changes
+                        .either(!is_wider, format!("{owner} {verb} {}.", quoted(&pattern.value)));
+                    change.of(pair.new).at(if is_path { Check::Paths } else { Check::Hosts });
+                    if is_wider == *is_deny {
+                        change.was(pattern.span)
+                    } else {
+                        change.now(pattern.span)
+                    };
+                }
+            }
+        }
+    }
+}
+
+fn selectors(
+    Pair { old: old_tool, new: tool, name }: &Pair<'_>,
+    (old, new): (&[Selector], &[Selector]),
+    (key, check): (&str, Check),
+    changes: &mut Changes,
+) {
+    let is_as_strict = |a: &Selector, b: &Selector| {
+        a.steps.len() == b.steps.len()
+            && a.steps
+                .iter()
+                .zip(&b.steps)
+                .all(|(a, b)| a.name == b.name && a.is_optional <= b.is_optional)
+    };
+    for was in old.iter().filter(|was| !new.iter().any(|now| is_as_strict(now, was))) {
+        let what = match new.iter().any(|now| now.name == was.name) {
+            true => "may now be left out",
+            false => &format!("is no longer among its `{key}`, so nothing checks it"),
+        };
+        changes
+            .wider(format!("{} of {name} {what}.", quoted(&was.name)))
+            .of(tool)
+            .was(was.span)
+            .at(check);
+    }
+    for now in new.iter().filter(|now| !old.iter().any(|was| is_as_strict(was, now))) {
+        let is_rewritten = check == Check::Hosts
+            && old.iter().all(|was| was.name != now.name)
+            && reads(old_tool, |read| read.is_none_or(|read| read == now.top()));
+        let what = if is_rewritten { ", so rules see it as parsed, not as written" } else { "" };
+        let message =
+            format!("{} of {name} is now checked among its `{key}`{what}.", quoted(&now.name));
+        changes.either(!is_rewritten, message).of(tool).now(now.span);
+    }
+}
+
+/// The lists that must all agree; `None` if the card has none, and so grants nothing.
+fn agreeing<'l, L>(card: &'l Option<L>, own: &'l Option<L>) -> Option<Vec<&'l L>> {
+    Some([card.as_ref()?].into_iter().chain(own).collect())
+}
+
+/// What `lists` together allow beyond `bounds`, going by the list that comes closest to each bound.
+fn beyond<L>(
+    lists: &[&L],
+    bounds: Option<Vec<&L>>,
+    outside: impl Fn(&L, Option<&L>) -> Vec<Text>,
+) -> Vec<Gain> {
+    let bounds = bounds.map_or(vec![None], |bounds| bounds.into_iter().map(Some).collect());
+    let closest = |bound| lists.iter().rev().map(|list| outside(list, bound)).min_by_key(Vec::len);
+    let patterns = bounds.into_iter().filter_map(closest).flatten();
+    patterns.map(|pattern| Gain { pattern, is_deny: false }).collect()
+}
+
+fn host_gains(this: &ResourceRules, other: &ResourceRules) -> Vec<Gain> {
+    let lists = |resources| -> Option<Vec<&HostList>> {
+        let resources: &ResourceRules = resources;
+        agreeing(&resources.card.host_allow, &resources.own.host_allow)
+    };
+    let covers = |outer: &HostEntry, inner: &HostEntry| {
+        outer == inner
+            || (outer.matches(&inner.origin) && (outer.is_wildcard || !inner.is_wildcard))
+    };
+    let Some(allows) = lists(this) else { return Vec::new() };
+    beyond(&allows, lists(other), |list, bound| {
+        let is_covered = |entry| {
+            bound.is_some_and(|it| it.entries.iter().any(|(outer, _)| covers(outer, entry)))
+        };
+        let outside = list.entries.iter().filter(|(entry, _)| !is_covered(entry));
+        outside.filter_map(|(_, at)| list.patterns.get(*at).cloned()).collect()
+    })
+}
+
+/// The alternatives of some lists, ready to be asked what they cover.
+struct Cover<'l> {
+    exact: HashSet<&'l Glob>,
+    paths: Vec<Paths<'l>>,
+}
+
+impl<'l> Cover<'l> {
+    fn new(lists: impl IntoIterator<Item = &'l PathList>) -> Self {
+        let globs =
+            lists.into_iter().flat_map(|list| list.globs.iter().map(|it| (&it.0, list.sense)));
+        let (exact, paths) = globs.map(|(glob, sense)| (glob, Paths::new(glob, sense))).unzip();
+        Self { exact, paths }
+    }
+
+    fn covers(&self, paths: &Paths<'_>) -> bool {
+        self.paths.iter().any(|outer| outer.covers(paths))
+    }
+}
+
+fn denies(resources: &ResourceRules) -> impl Iterator<Item = &PathList> {
+    resources.card.path_deny.iter().chain(&resources.own.path_deny)
+}
+
+fn path_gains(this: &ResourceRules, other: &ResourceRules, writes: bool) -> Vec<Gain> {
+    let Some(allows) = agreeing(&this.card.path_allow, &this.own.path_allow) else {
+        return Vec::new();
+    };
+    let denied = Cover::new(denies(this));
+    let bounds = agreeing(&other.card.path_allow, &other.own.path_allow);
+    let mut gains = beyond(&allows, bounds, |list, bound| {
+        let bound = Cover::new(bound);
+        let outside = list.globs.iter().filter(|(glob, _)| !bound.exact.contains(glob)).filter(
+            |(glob, _)| {
+                let paths = Paths::new(glob, list.sense);
+                !bound.covers(&paths) && !denied.covers(&paths)
+            },
+        );
+        outside.filter_map(|(_, at)| list.patterns.get(*at).cloned()).collect()
+    });
+    let allows: Vec<_> = allows.into_iter().map(|list| Cover::new([list])).collect();
+    for list in denies(other) {
+        for (glob, at) in list.globs.iter().filter(|(glob, _)| !denied.exact.contains(glob)) {
+            let paths = Paths::new(glob, list.sense);
+            let is_out_of_reach =
+                allows.iter().any(|it| it.paths.iter().all(|it| it.is_apart_from(&paths)));
+            let is_kept = denied.covers(&paths) && (!writes || guards_folders(this, glob));
+            let pattern = list.patterns.get(*at).filter(|_| !is_out_of_reach && !is_kept);
+            gains.extend(pattern.map(|pattern| Gain { pattern: pattern.clone(), is_deny: true }));
+        }
+    }
+    gains
+}
+
+/// Whether a write still cannot name, and so move, a folder above what `glob` denies.
+fn guards_folders(resources: &ResourceRules, glob: &Glob) -> bool {
+    let fixed: Vec<_> = glob.fixed().collect();
+    let mut folders =
+        (0..=fixed.len()).filter_map(|end| fixed.get(..end)).map(|parts| parts.join("/"));
+    !glob.is_anchored
+        || folders.all(|name| {
+            denies(resources).any(|it| it.matches(&name) || it.first_below(&name).is_some())
+        })
+}

@@ -1,0 +1,114 @@
+//! The card's own settings: its name, denials, loops, tickets and waivers.
+
+use std::collections::HashSet;
+
+use super::change::duration;
+use super::{Changes, Effect};
+use crate::base::text::quoted;
+use crate::base::verdict::{Check, Decision};
+use crate::card::policy::{Loop, Permission, Policy, Tool};
+use crate::syntax::Text;
+
+pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
+    name(old, new, changes);
+    for pattern in missing(&new.denied.patterns, &old.denied.patterns) {
+        changes
+            .narrower(format!("{} is now on `denied`.", quoted(&pattern.value)))
+            .now(pattern.span);
+    }
+    for pattern in missing(&old.denied.patterns, &new.denied.patterns) {
+        let message =
+            format!("{} is off `denied`; only `tools` grants a tool.", quoted(&pattern.value));
+        changes.add(Effect::Neutral, message).was(pattern.span);
+    }
+    if old.approval_ttl != new.approval_ttl {
+        let (was, now) = (duration(old.approval_ttl), duration(new.approval_ttl));
+        let message = format!("A ticket now lasts {now}, not {was}.");
+        changes.either(new.approval_ttl < old.approval_ttl, message).now(new.approval_ttl_span);
+    }
+    for (name, was) in &old.loops {
+        match new.loops.get(name) {
+            Some(now) => on_loop(&quoted(name), (old, was), (new, now), changes),
+            None => {
+                _ = changes
+                    .narrower(format!("The loop {} is gone, and grants nothing.", quoted(name)))
+                    .was(was.span)
+            }
+        }
+    }
+    for (name, now) in new.loops.iter().filter(|(name, _)| !old.loops.contains_key(*name)) {
+        let message = format!("The loop {} is new; it has only a part of the card.", quoted(name));
+        changes.add(Effect::Neutral, message).now(now.span);
+    }
+    waivers("The card", &old.waivers, &new.waivers, changes);
+}
+
+/// The entries of `these` that `those` lacks.
+fn missing<'t>(these: &'t [Text], those: &[Text]) -> Vec<&'t Text> {
+    let those: HashSet<_> = those.iter().map(|text| &text.value).collect();
+    these.iter().filter(|text| !those.contains(&text.value)).collect()
+}
+
+pub(super) fn waivers(owner: &str, old: &[Text], new: &[Text], changes: &mut Changes) {
+    for waiver in missing(new, old) {
+        let message = format!("{owner} now waives the lint {}.", quoted(&waiver.value));
+        changes.add(Effect::Neutral, message).now(waiver.span);
+    }
+}
+
+fn name(old: &Policy, new: &Policy, changes: &mut Changes) {
+    if old.name == new.name {
+        return;
+    }
+    let keeps_state = |tool: &Tool| {
+        tool.is_guarded
+            || tool.lock.is_some()
+            || tool.uses.called
+            || tool.uses.trace()
+            || may_ask(tool)
+    };
+    let has_state = !old.budgets.is_empty()
+        || !old.loops.is_empty()
+        || !old.halt.on.is_empty()
+        || old.halt.after_calls.is_some()
+        || old.tools.iter().any(keeps_state);
+    let renamed = format!("The card {} is now named {}", quoted(&old.name), quoted(&new.name));
+    match has_state {
+        true => changes.wider(format!(
+            "{renamed}, so its counters, sessions, tickets and locks start afresh."
+        )),
+        false => changes.add(Effect::Neutral, format!("{renamed}.")),
+    };
+}
+
+pub(super) fn may_ask(tool: &Tool) -> bool {
+    let rules = tool.rules.iter().map(|rule| &rule.refusal);
+    let mut refusals = tool.tainted.iter().map(|tainted| &tainted.refusal).chain(rules);
+    tool.permission == Permission::Ask
+        || tool.has_budget()
+        || refusals.any(|refusal| refusal.decision != Decision::Deny)
+}
+
+pub(super) fn has(part: &Loop, tool: &Tool) -> bool {
+    part.tools.as_ref().is_none_or(|tools| tools.contains(tool.name()))
+}
+
+fn on_loop(
+    name: &str,
+    (old, was): (&Policy, &Loop),
+    (new, now): (&Policy, &Loop),
+    changes: &mut Changes,
+) {
+    for tool in new.tools.iter().filter(|tool| tool.permission != Permission::Deny) {
+        let Some(before) = old.tool(tool.name()) else { continue };
+        // A change to `writes` is reported with the tool.
+        let runs =
+            |part: &Loop| has(part, tool) && !(part.read_only && tool.writes && before.writes);
+        if runs(was) != runs(now) {
+            let verb = if runs(now) { "can now" } else { "can no longer" };
+            let message = format!("The loop {name} {verb} call {}.", quoted(tool.name()));
+            let check = if has(was, tool) { Check::Loop } else { Check::Tool };
+            changes.either(runs(was), message).of(tool).was(was.span).now(now.span).at(check);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Compares what tools `remember`.
+
+use std::collections::HashSet;
+
+use super::Changes;
+use super::schemas::is_same;
+use super::tools::{Facts, Pair, are_same};
+use crate::base::text::quoted;
+use crate::card::policy::Tool;
+use crate::checks::expr::{EachKind, Expression, Operator, Root};
+use crate::tooling::analysis::{Condition, Id, Term, Terms, Typing, narrower};
+
+pub(super) fn compare(
+    pairs: &[Pair<'_>],
+    (old_facts, facts): (&Facts<'_>, &Facts<'_>),
+    changes: &mut Changes,
+) {
+    let (mut read, mut restricting) = (HashSet::new(), HashSet::new());
+    for pair in pairs.iter().filter(|pair| pair.old.uses.seen) {
+        let mut terms = Terms::default();
+        let conditions = Condition::all_of(pair.old, &mut terms);
+        let typing = Typing::new(pair.new, facts);
+        for expression in pair.old.expressions() {
+            let names = expression.expr.reads().into_iter().filter_map(|read| match &read.root {
+                Root::Seen(name) => Some(name.as_str()),
+                _ => None,
+            });
+            let condition = conditions.iter().find(|it| it.span == expression.text.span);
+            let only_grants = condition.is_some_and(|it| {
+                let is_total = typing.of(&terms, it.term).is_total();
+                grants_by_seen(&terms, it.term, it.denies() || is_total, is_total, 0)
+            });
+            for name in names {
+                read.insert(name);
+                restricting.extend((!only_grants).then_some(name));
+            }
+        }
+    }
+    for Pair { old, new, name: tool } in pairs {
+        let has_same_result = match (&old.result, &new.result) {
+            (Some(was), Some(now)) => is_same(was, now),
+            (was, now) => was.is_none() && now.is_none(),
+        };
+        let has_defaults =
+            new.result.iter().flat_map(|it| it.shapes()).any(|it| it.default.is_some());
+        let names = old.remember.iter().chain(&new.remember).map(|(name, _)| name.as_str());
+        for name in names.filter(|name| read.contains(name)) {
+            let (was, now) = (remembered(old, name), remembered(new, name));
+            let (is_less, what) = match (was, now) {
+                (_, None) => (true, "no longer adds to"),
+                (None, _) => (false, "now adds to"),
+                _ if !are_same(was, now) => (false, "now adds other values to"),
+                (Some(it), _) if reads_other_values(it, (old, old_facts), (new, facts)) => {
+                    (false, "reads a value whose schema changed, and so may add other values to")
+                }
+                _ if has_same_result => continue,
+                _ => (!has_defaults, "has another `result`, and so may add other values to"),
+            };
+            let message =
+                format!("{tool} {what} {}, which the card reads.", quoted(&format!("seen.{name}")));
+            let change = changes.either(is_less && !restricting.contains(name), message);
+            change.of(new).was(was.map(|it| it.text.span)).now(now.map(|it| it.text.span));
+        }
+    }
+}
+
+/// A stricter fact may be unavailable, and a `null` may be dropped, in a call that still runs.
+fn reads_other_values(
+    expression: &Expression,
+    (old, old_facts): (&Tool, &Facts<'_>),
+    (new, new_facts): (&Tool, &Facts<'_>),
+) -> bool {
+    expression.expr.reads().iter().any(|read| match &read.root {
+        Root::Args => !narrower(&new.args, &old.args).is_ok_and(|nulls| nulls.is_empty()),
+        Root::Fact(_, name) => {
+            let both = old_facts.get(name.as_str()).zip(new_facts.get(name.as_str()));
+            !both.is_some_and(|(was, now)| is_same(was, now))
+        }
+        _ => false,
+    })
+}
+
+fn remembered<'t>(tool: &'t Tool, name: &str) -> Option<&'t Expression> {
+    tool.remember.iter().find(|(its, _)| its == name).map(|(_, expression)| expression)
+}
+
+/// Whether more in any `seen` list can only make the verdict kinder.
+///
+/// Under `&&`, one more true part lets a later one be evaluated and fail, so that needs `may_join`.
+fn grants_by_seen(terms: &Terms, id: Id, may_join: bool, is_total: bool, depth: usize) -> bool {
+    const DEEPEST: usize = 8;
+    let is_blind = |&part: &Id| !terms.mentions(part, |term| matches!(term, Term::Seen(_)));
+    let grants = |part: &Id, may_join| {
+        depth < DEEPEST && grants_by_seen(terms, *part, may_join, is_total, depth + 1)
+    };
+    match terms.get(id) {
+        _ if is_blind(&id) => true,
+        (Term::Binary(Operator::In), [sought, list]) => {
+            is_blind(sought) && matches!(terms.get(*list).0, Term::Seen(_))
+        }
+        // The last part's failure is the whole's, as if it stood alone.
+        (Term::Or, [parts @ .., last]) => {
+            parts.iter().all(|it| grants(it, is_total)) && grants(last, may_join)
+        }
+        (Term::And, parts) => may_join && parts.iter().all(|part| grants(part, may_join)),
+        (Term::Each { kind: EachKind::All, .. }, [over, body]) => {
+            may_join && is_blind(over) && grants(body, may_join)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,134 @@
+//! Compares the two entries of each tool.
+
+use std::collections::HashMap;
+
+use super::{Changes, Effect, conditions, resources, schemas, scope, seen};
+use crate::base::text::{listed, quoted};
+use crate::base::verdict::Check;
+use crate::card::policy::{Permission, Policy, Tool};
+use crate::checks::expr::Expression;
+use crate::checks::schema::Schema;
+use crate::tooling::analysis::Terms;
+
+/// A tool that both cards grant.
+pub(super) struct Pair<'p> {
+    pub(super) old: &'p Tool,
+    pub(super) new: &'p Tool,
+    /// Quoted.
+    pub(super) name: String,
+}
+
+pub(super) type Facts<'p> = HashMap<&'p str, &'p Schema>;
+
+fn granted<'p>(policy: &'p Policy, name: &str) -> Option<&'p Tool> {
+    policy.tool(name).filter(|tool| tool.permission != Permission::Deny)
+}
+
+pub(super) fn pairs<'p>(old: &'p Policy, new: &'p Policy) -> impl Iterator<Item = Pair<'p>> {
+    new.tools.iter().map(Tool::name).filter_map(|name| {
+        Some(Pair { old: granted(old, name)?, new: granted(new, name)?, name: quoted(name) })
+    })
+}
+
+/// Whether two expressions are both absent, or always have the same value.
+pub(super) fn are_same(old: Option<&Expression>, new: Option<&Expression>) -> bool {
+    let mut terms = Terms::default();
+    old.map(|it| terms.add(&it.expr)) == new.map(|it| terms.add(&it.expr))
+}
+
+pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
+    let only_in = |this, other| {
+        move |tool: &&Tool| {
+            granted(this, tool.name()).is_some() && granted(other, tool.name()).is_none()
+        }
+    };
+    for tool in new.tools.iter().filter(only_in(new, old)) {
+        let how = if tool.permission == Permission::Ask { ", with approval" } else { "" };
+        let message = format!("{} is now granted{how}.", quoted(tool.name()));
+        changes.wider(message).of(tool).now(tool.name.span).at(Check::Tool);
+    }
+    for tool in old.tools.iter().filter(only_in(old, new)) {
+        let message = format!("{} is no longer granted.", quoted(tool.name()));
+        changes.narrower(message).of(tool).was(tool.name.span);
+    }
+    let (old_facts, new_facts) = (old.fact_schemas(), new.fact_schemas());
+    let mut lists = resources::Comparer::default();
+    let pairs: Vec<_> = pairs(old, new).collect();
+    for pair in &pairs {
+        flags(pair, changes);
+        skills(pair, changes);
+        lock(pair, changes);
+        schemas::arguments(pair, changes);
+        schemas::result(pair, changes);
+        lists.compare(pair, changes);
+        conditions::compare(pair, (&old_facts, &new_facts), changes);
+        for name in pair.new.log.iter().filter(|name| !pair.old.log.contains(name)) {
+            let message =
+                format!("The audit log now holds {} of {} in the clear.", quoted(name), pair.name);
+            changes.add(Effect::Neutral, message).of(pair.new).now(pair.new.name.span);
+        }
+        scope::waivers(&pair.name, &pair.old.waivers, &pair.new.waivers, changes);
+    }
+    schemas::facts(&pairs, (&old_facts, &new_facts), changes);
+    seen::compare(&pairs, (&old_facts, &new_facts), changes);
+}
+
+fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+    if old.writes != new.writes {
+        let message = match new.writes {
+            true => format!("{name} now counts as a write."),
+            false => format!(
+                "{name} now counts as a read, so it runs in read-only sessions and dry runs."
+            ),
+        };
+        changes
+            .either(new.writes, message)
+            .of(new)
+            .was(old.writes_span)
+            .now(new.writes_span)
+            .at(Check::Loop);
+    }
+    if old.is_guarded != new.is_guarded {
+        let verb = if new.is_guarded { "now" } else { "no longer" };
+        let message = format!("{name} is {verb} refused when its source is not the user.");
+        changes.either(new.is_guarded, message).of(new).now(new.name.span).at(Check::Source);
+    }
+    if old.has_trusted_output != new.has_trusted_output {
+        let state =
+            if new.has_trusted_output { "trusted, so it no longer" } else { "untrusted, so it" };
+        let message = format!("The output of {name} is now {state} taints a session.");
+        changes
+            .either(old.has_trusted_output, message)
+            .of(new)
+            .now(new.name.span)
+            .at(Check::Session);
+    }
+}
+
+fn skills(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+    let is_within = |a: &Tool, b: &Tool| {
+        b.skills.is_empty()
+            || (!a.skills.is_empty() && a.skills.iter().all(|it| b.skills.contains(it)))
+    };
+    if is_within(new, old) && is_within(old, new) {
+        return;
+    }
+    let message = match listed(new.skills.iter().map(|skill| skill.as_str())) {
+        skills if skills.is_empty() => format!("{name} no longer needs a skill to be loaded."),
+        skills => format!("The skills that unlock {name} are now {skills}."),
+    };
+    changes.either(is_within(new, old), message).of(new).now(new.name.span).at(Check::Tool);
+}
+
+fn lock(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+    let message = match (&old.lock, &new.lock) {
+        (was, now) if are_same(was.as_ref(), now.as_ref()) => return,
+        (None, _) => format!("{name} now takes a `lock`."),
+        (_, None) => {
+            format!("{name} has lost its `lock`, so calls made at once can pass one check.")
+        }
+        _ => format!("{name} has another `lock`, so calls that took turns may now overlap."),
+    };
+    let span = |tool: &Tool| tool.lock.as_ref().map(|lock| lock.text.span);
+    changes.either(old.lock.is_none(), message).of(new).was(span(old)).now(span(new));
+}

@@ -1,0 +1,294 @@
+//! Builds a transcript from named choices. With none made, it is the plainest one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rust_decimal::Decimal;
+use serde_json::{Map, Value, json};
+
+use crate::base::json::Kinds;
+use crate::card::policy::{Policy, Tool};
+use crate::checks::expr::Root;
+use crate::checks::resources::Lists;
+use crate::checks::schema::Place;
+use crate::tooling::analysis::{self, Bounds, Term, Terms, globs, pattern};
+
+/// Every string starts as this, so that keys and owners agree with each other.
+const PLAIN: &str = "a";
+const DEEPEST: usize = 5;
+const MOST_VALUES: usize = 400;
+const REPEATS: [usize; 6] = [1, 2, 3, 4, 11, 26];
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Choices {
+    made: BTreeMap<String, usize>,
+    /// The choices that the latest transcript offered.
+    offered: Vec<String>,
+}
+
+impl Choices {
+    fn pick<T: Clone>(&mut self, name: String, options: &[T]) -> Option<T> {
+        let at = self.made.get(&name).copied().unwrap_or(0).checked_rem(options.len())?;
+        self.offered.extend((options.len() > 1).then_some(name));
+        options.get(at).cloned()
+    }
+
+    fn flag(&mut self, name: String) -> bool {
+        self.pick(name, &[false, true]) == Some(true)
+    }
+
+    /// With one or two choices made anew. The same `seed` gives the same result.
+    pub(super) fn varied(&self, seed: usize) -> Self {
+        let hash = blake3::hash(&(seed as u64).to_le_bytes());
+        let mut made = self.made.clone();
+        for &[a, b, c, d] in hash.as_bytes().as_chunks().0.iter().take(1 + seed % 2) {
+            let at = usize::from(u16::from_le_bytes([a, b])).checked_rem(self.offered.len());
+            if let Some(name) = at.and_then(|at| self.offered.get(at)) {
+                made.insert(name.clone(), usize::from(u16::from_le_bytes([c, d])));
+            }
+        }
+        Self { made, offered: Vec::new() }
+    }
+
+    pub(super) fn made(&self) -> Vec<String> {
+        self.made.keys().cloned().collect()
+    }
+
+    pub(super) fn without(&self, name: &str) -> Self {
+        let mut made = self.made.clone();
+        made.remove(name);
+        Self { made, offered: Vec::new() }
+    }
+}
+
+/// The values that either card mentions, and their neighbours.
+#[derive(Default)]
+pub(super) struct Pools {
+    numbers: BTreeSet<Decimal>,
+    strings: BTreeSet<String>,
+    paths: Vec<String>,
+    urls: Vec<String>,
+    facts: BTreeSet<String>,
+    loops: Vec<Option<String>>,
+}
+
+impl Pools {
+    pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool]) -> Self {
+        let shared = new.loops.keys().filter(|name| old.loops.contains_key(*name));
+        let loops = [None].into_iter().chain(shared.cloned().map(Some)).collect();
+        let mut pools = Self { loops, ..Self::default() };
+        for policy in [new, old] {
+            tools
+                .iter()
+                .filter_map(|it| policy.tool(it.name()))
+                .for_each(|it| pools.add(policy, it));
+        }
+        let around = |number: &Decimal| [-1, 0, 1].map(|by| number.checked_add(by.into()));
+        pools.numbers = pools
+            .numbers
+            .iter()
+            .chain([&Decimal::ZERO, &Decimal::ONE_THOUSAND])
+            .flat_map(around)
+            .flatten()
+            .collect();
+        pools
+    }
+
+    fn add(&mut self, policy: &Policy, tool: &Tool) {
+        let mut terms = Terms::default();
+        for expression in tool.expressions() {
+            let id = terms.add(&expression.expr);
+            for part in terms.within(id) {
+                match terms.get(part).0 {
+                    Term::Constant(analysis::Value::Number(number)) => {
+                        _ = self.numbers.insert(*number)
+                    }
+                    Term::Matches(text) => self.strings.extend(pattern::sample(text)),
+                    Term::Member => {}
+                    _ => self.strings.extend(
+                        terms.get(part).1.iter().filter_map(|&it| terms.text(it)).map(Into::into),
+                    ),
+                }
+            }
+            self.facts.extend(expression.expr.reads().iter().filter_map(|read| match &read.root {
+                Root::Fact(_, name) => Some(name.to_string()),
+                _ => None,
+            }));
+        }
+        self.numbers
+            .extend(tool.meters.iter().filter_map(|it| Some(policy.budgets.get(it.budget)?.max)));
+        [&*tool.resources.card, &tool.resources.own]
+            .into_iter()
+            .for_each(|lists| self.add_lists(lists));
+    }
+
+    fn add_lists(&mut self, lists: &Lists) {
+        let samples = |list: &Option<crate::checks::resources::PathList>| -> Vec<_> {
+            let all = list.iter().flat_map(|list| &list.globs).take(MOST_VALUES);
+            all.flat_map(|(glob, _)| [true, false].map(|deep| globs::sample(glob, deep))).collect()
+        };
+        let (allowed, denied) = (samples(&lists.path_allow), samples(&lists.path_deny));
+        let inside = allowed
+            .iter()
+            .take(4)
+            .flat_map(|folder| denied.iter().map(move |it| format!("{folder}/{it}")));
+        self.paths.extend(allowed.iter().chain(&denied).cloned().chain(inside));
+        for (entry, _) in lists.host_allow.iter().flat_map(|list| &list.entries) {
+            let origin = entry.origin.to_string();
+            self.urls.push(
+                if entry.is_wildcard { origin.replace("://", "://x.") } else { origin } + "/",
+            );
+        }
+    }
+}
+
+pub(super) fn transcript(
+    policy: &Policy,
+    tools: &[&Tool],
+    pools: &Pools,
+    choices: &mut Choices,
+) -> Vec<Value> {
+    let mut draw = Draw { pools, choices, tool: None, values_left: MOST_VALUES };
+    let mut session = Map::new();
+    let facts = policy.facts.iter().filter(|fact| pools.facts.contains(&fact.name.value));
+    let facts: Map<_, _> = facts
+        .map(|it| {
+            (
+                it.name.value.clone(),
+                draw.value(&it.schema.top(), &format!("facts.{}", it.name.value), 0),
+            )
+        })
+        .collect();
+    session.extend((!facts.is_empty()).then(|| ("facts".into(), facts.into())));
+    session.extend(
+        draw.choices
+            .pick("loop".into(), &pools.loops)
+            .flatten()
+            .map(|it| ("loop".into(), it.into())),
+    );
+    let source = match tools.len() {
+        1 => draw.choices.pick("source".into(), &["user", "user", "tool_output", "tainted"]),
+        _ => Some("tracked"),
+    };
+    let is_tracked = matches!(source, Some("tainted" | "tracked"));
+    session.extend(is_tracked.then(|| ("trust".into(), "tracked".into())));
+    let mut events = Vec::from_iter((!session.is_empty()).then(|| json!({"session": session})));
+    events.extend((source == Some("tainted")).then(|| json!({"document": "any text"})));
+    if policy.uses_said && draw.choices.flag("said".into()) {
+        events.push(json!({"user": PLAIN}));
+    }
+    for &tool in tools {
+        let skill = draw.choices.pick(format!("skill {}", tool.name()), &tool.skills);
+        events.extend(skill.map(|skill| json!({"skill": skill})));
+        draw.tool = Some(tool);
+        let mut call = Map::from_iter([("tool".into(), tool.name().into())]);
+        call.insert("arguments".into(), draw.object(&tool.args.top(), "", 0));
+        call.extend((!is_tracked).then(|| ("source".into(), source.into())));
+        let repeats = draw.choices.pick(format!("repeat {}", tool.name()), &REPEATS);
+        events.extend(std::iter::repeat_n(call.into(), repeats.unwrap_or(1)));
+    }
+    events
+}
+
+struct Draw<'a> {
+    pools: &'a Pools,
+    choices: &'a mut Choices,
+    /// The tool whose arguments are being drawn.
+    tool: Option<&'a Tool>,
+    values_left: usize,
+}
+
+impl Draw<'_> {
+    fn pick<T: Clone>(&mut self, what: &str, path: &str, options: &[T]) -> Option<T> {
+        self.choices.pick(format!("{what} {} {path}", self.tool.map_or("", Tool::name)), options)
+    }
+
+    fn value(&mut self, place: &Place<'_>, path: &str, depth: usize) -> Value {
+        self.values_left = self.values_left.saturating_sub(1);
+        let kinds =
+            [Kinds::STRING, Kinds::NUMBER, Kinds::BOOL, Kinds::MAP, Kinds::LIST, Kinds::NULL];
+        let kinds = Vec::from_iter(kinds.into_iter().filter(|&kind| place.kinds().meets(kind)));
+        let kind =
+            self.pick("kind", path, &kinds).filter(|_| depth < DEEPEST && self.values_left > 0);
+        let Some(kind) = kind else { return Value::Null };
+        let bounds = Bounds::of(place, kind);
+        let sizes = || {
+            let sizes = bounds
+                .ends()
+                .chain([0, 2].map(Decimal::from))
+                .chain(self.pools.numbers.iter().copied());
+            let sizes = [Decimal::ONE].into_iter().chain(sizes).filter(|&size| bounds.hold(size));
+            Vec::from_iter(
+                sizes
+                    .filter_map(|size| usize::try_from(size).ok())
+                    .filter(|&size| size <= MOST_VALUES),
+            )
+        };
+        let options = match (place.choices(kind), kind) {
+            (Some(listed), _) => listed.to_vec(),
+            (_, Kinds::MAP) => return self.object(place, path, depth),
+            (_, Kinds::LIST) => {
+                let (size, list) = (self.pick("size", path, &sizes()), place.as_kind(kind));
+                return (0..size.unwrap_or(0))
+                    .map(|at| self.value(&list.element(at), path, depth + 1))
+                    .collect();
+            }
+            (_, Kinds::STRING) => self.strings(place, path, &sizes()),
+            (_, Kinds::NUMBER) => {
+                let ends = bounds
+                    .ends()
+                    .flat_map(|end| [0, -1, 1].map(|by| end.checked_add(by.into())))
+                    .flatten();
+                let all = [Decimal::ONE, Decimal::new(5, 1)]
+                    .into_iter()
+                    .chain(ends)
+                    .chain(self.pools.numbers.iter().copied());
+                all.filter(|&it| bounds.hold(it))
+                    .filter_map(|it| it.normalize().to_string().parse().ok())
+                    .collect()
+            }
+            (_, Kinds::BOOL) => vec![true.into(), false.into()],
+            _ => Vec::new(),
+        };
+        self.pick("value", path, &options).unwrap_or_default()
+    }
+
+    fn strings(&self, place: &Place<'_>, path: &str, sizes: &[usize]) -> Vec<Value> {
+        let is_among =
+            |list: &[crate::checks::resources::Selector]| list.iter().any(|it| it.name == path);
+        let listed: &[String] = match self.tool.map(|tool| &tool.resources) {
+            Some(resources) if is_among(&resources.paths) => &self.pools.paths,
+            Some(resources) if is_among(&resources.urls) => &self.pools.urls,
+            _ => &[],
+        };
+        let given =
+            |name| place.keywords(Kinds::STRING, name).into_iter().filter_map(Value::as_str);
+        let formats = given("format").map(|format| match format {
+            "date" => "2030-01-01",
+            "date-time" => "2030-01-01T00:00:00Z",
+            "email" => "a@shop.test",
+            "uuid" => "00000000-0000-0000-0000-000000000000",
+            _ => "https://shop.test/",
+        });
+        let fitting = given("pattern").filter_map(pattern::sample).chain(formats.map(Into::into));
+        let sized = sizes.iter().take(4).map(|&size| PLAIN.repeat(size));
+        let others = self.pools.strings.iter().cloned().chain(["b".into()]);
+        listed.iter().cloned().chain(fitting).chain(sized).chain(others).map(Value::from).collect()
+    }
+
+    fn object(&mut self, place: &Place<'_>, path: &str, depth: usize) -> Value {
+        let map = place.as_kind(Kinds::MAP);
+        let names: BTreeSet<_> = map.names().chain([PLAIN]).collect();
+        let mut members = Map::new();
+        for name in names {
+            let Some(member) = map.member(name) else { continue };
+            let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+            // Facts start whole, and calls start bare.
+            let is_given = self.tool.is_none();
+            if map.requires(name) || self.pick("given", &path, &[is_given, !is_given]) == Some(true)
+            {
+                members.insert(name.to_owned(), self.value(&member, &path, depth + 1));
+            }
+        }
+        members.into()
+    }
+}

@@ -1,0 +1,173 @@
+//! Searches for a transcript that the new card treats more kindly, deciding each try on both cards.
+
+mod draw;
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Change, Effect};
+use crate::base::text::escape;
+use crate::base::verdict::Check;
+use crate::card::policy::{Permission, Tool};
+use crate::replay::Replay;
+use crate::{Card, Decision, Dispatcher, Verdict, block_on};
+use draw::{Choices, Pools};
+
+const TRIES_A_SEARCH: usize = 600;
+const TRIES_IN_ALL: usize = 6_000;
+
+/// A transcript whose last call the new card treats more kindly than the old.
+#[derive(Debug, Clone, Serialize)]
+pub struct Witness {
+    events: Vec<Value>,
+    old: Verdict,
+    new: Verdict,
+}
+
+impl Witness {
+    /// The events, as `capcard replay` takes them.
+    pub fn events(&self) -> &[Value] {
+        &self.events
+    }
+
+    /// What the old card says of the last call.
+    pub fn old_verdict(&self) -> &Verdict {
+        &self.old
+    }
+
+    /// What the new card says of it.
+    pub fn new_verdict(&self) -> &Verdict {
+        &self.new
+    }
+
+    fn shows(&self, change: &Change) -> bool {
+        let is_at = |cause: &crate::Cause| match change.check {
+            // The old card stops a call with a claimed argument among its rules.
+            Some(Check::Arguments) => {
+                cause.check == Check::Arguments
+                    || cause.details.iter().any(|it| it.0 == "why") && cause.check == Check::Rule
+            }
+            Some(Check::Rule | Check::Budget) => {
+                Some(cause.span.line) == change.old_line
+                    && !matches!(cause.check, Check::Tool | Check::Arguments | Check::Source)
+            }
+            Some(Check::Session) => cause.check == Check::Source,
+            check => Some(cause.check) == check,
+        };
+        self.old.causes().iter().any(is_at)
+    }
+}
+
+impl fmt::Display for Witness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (old, new) = (&self.old, &self.new);
+        write!(f, "  This gets {} ({}) from the old card,", old.decision(), old.reason())?;
+        write!(f, " and {} ({}) from the new:", new.decision(), new.reason())?;
+        self.events.iter().try_for_each(|event| write!(f, "\n    {}", escape(&event.to_string())))
+    }
+}
+
+pub(super) fn find(old: &Card, new: &Card, changes: &mut [Change]) {
+    let mut tries_left = TRIES_IN_ALL;
+    for change in changes.iter_mut().filter(|it| it.effect() == Effect::Wider && it.check.is_some())
+    {
+        let Some(tool) = change.tool.as_deref().and_then(|name| new.tool(name)) else { continue };
+        // An output that no longer taints shows in a later call.
+        let is_affected = |it: &&Tool| it.tainted.is_some() && it.permission == Permission::Allow;
+        let later = new.tools().find(is_affected).filter(|_| change.check == Some(Check::Session));
+        let tools: Vec<_> = [tool].into_iter().chain(later).collect();
+        if tries_left == 0 {
+            return;
+        }
+        let pools = &Pools::new(&old.0, &new.0, &tools);
+        change.witness = Search { old, new, tools: &tools, pools, change }.run(&mut tries_left);
+    }
+}
+
+struct Search<'a> {
+    old: &'a Card,
+    new: &'a Card,
+    tools: &'a [&'a Tool],
+    pools: &'a Pools,
+    change: &'a Change,
+}
+
+/// How far a try got through the new card: the calls that ran, then the place that refused one.
+type Progress = (usize, usize);
+
+const NOWHERE: Progress = (0, 0);
+
+impl Search<'_> {
+    /// Changes a choice or two at a time, keeping what gets no less far.
+    fn run(&self, tries_left: &mut usize) -> Option<Witness> {
+        let (mut best, mut furthest) = (Choices::default(), NOWHERE);
+        for attempt in 0..TRIES_A_SEARCH {
+            *tries_left = tries_left.checked_sub(1)?;
+            let mut choices = best.varied(attempt);
+            match self.attempt(&mut choices) {
+                Ok(witness) => return Some(self.simplified(choices, witness)),
+                Err(progress) if progress >= furthest => (best, furthest) = (choices, progress),
+                Err(_) => {}
+            }
+        }
+        None
+    }
+
+    fn simplified(&self, mut choices: Choices, mut witness: Witness) -> Witness {
+        for name in choices.made() {
+            let mut simpler = choices.without(&name);
+            if let Ok(found) = self.attempt(&mut simpler) {
+                (choices, witness) = (simpler, found);
+            }
+        }
+        witness
+    }
+
+    fn attempt(&self, choices: &mut Choices) -> Result<Witness, Progress> {
+        let mut events = draw::transcript(&self.new.0, self.tools, self.pools, choices);
+        let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
+        let (mut old, mut new) = start(self.old).zip(start(self.new)).ok_or(NOWHERE)?;
+        let mut ran = 0;
+        for at in 0..events.len() {
+            let event = events.get(at).and_then(|it| it.to_string().parse().ok()).ok_or(NOWHERE)?;
+            let play = |replay: &mut Replay| block_on(replay.apply(&event)).ok().ok_or(NOWHERE);
+            let Some(now) = play(&mut new)? else {
+                play(&mut old)?;
+                continue;
+            };
+            let now = now.verdict();
+            if let Some(cause) = now.causes().first().filter(|_| now.decision() == Decision::Deny) {
+                return Err((ran, self.depth(cause)));
+            }
+            let was = play(&mut old)?.ok_or(NOWHERE)?;
+            let is_kinder = was.verdict().decision() > now.decision();
+            if is_kinder {
+                events.truncate(at + 1);
+                let witness = Witness { events, old: was.verdict().clone(), new: now.clone() };
+                return if witness.shows(self.change) {
+                    Ok(witness)
+                } else {
+                    Err((ran, usize::MAX))
+                };
+            }
+            // Repeats of a call are not progress.
+            ran += usize::from(now.tool() != self.tools.last().map(|tool| tool.name()));
+        }
+        Err((ran, usize::MAX))
+    }
+
+    fn depth(&self, cause: &crate::Cause) -> usize {
+        let mut rules = self.tools.iter().flat_map(|tool| &tool.rules);
+        match cause.check {
+            Check::Tool | Check::Session | Check::Call => 0,
+            Check::Arguments => 1,
+            Check::Loop | Check::Source => 2,
+            Check::Paths => 3,
+            Check::Hosts => 4,
+            Check::Rule => 5 + rules.position(|rule| rule.refusal.span == cause.span).unwrap_or(0),
+            _ => usize::MAX,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+use std::collections::HashSet;
+
+use super::*;
+use crate::base::json::Kinds;
+use crate::base::span::Span;
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "no-effect",
+        severity: Severity::Warning,
+        summary: "A part of the card can never apply.",
+        explanation: "\
+            A `halt` with no condition, a skill with no tool that can run, a budget that counts \
+            none, or a `required` or an `if` that names an argument which no call can have. \
+            The last is usually a misspelling.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "orders",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false,
+    "args": {
+      "properties": {"archived": {"type": "boolean"}, "year": {"type": "integer"}},
+      "if": {"required": ["archive"]},
+      "then": {"required": ["year"]}
+    }
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "orders",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false,
+    "args": {
+      "properties": {"archived": {"type": "boolean"}, "year": {"type": "integer"}},
+      "if": {"required": ["archived"]},
+      "then": {"required": ["year"]}
+    }
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    let policy = context.policy;
+    let halt = &policy.halt;
+    if halt.is_written && halt.on.is_empty() && halt.after_calls.is_none() {
+        report.on_card(finding(halt.span, "this never halts").help("give `on` or `afterCalls`"));
+    }
+    let (mut skills, mut budgets) = (HashSet::new(), HashSet::new());
+    for granted in &context.granted {
+        skills.extend(granted.tool.skills.iter().map(|name| name.as_str()));
+        budgets.extend(granted.tool.meters.iter().map(|meter| meter.budget));
+        for spot in &granted.spots {
+            for (name, span, declared) in impossible_names(context, spot) {
+                let tool = quoted(granted.tool.name());
+                let message = format!("no call of {tool} can have {}", quoted(name));
+                let problem = finding(span, message).help("declare it under `properties`");
+                report.on_tool(granted.tool, problem.suggest(name, declared));
+            }
+        }
+    }
+    for (name, skill) in policy.skills.iter().filter(|(name, _)| !skills.contains(name.as_str())) {
+        let message = format!("the skill {} has no tool that can run", quoted(name));
+        report.on_card(finding(skill.span, message).help("list a granted tool, or remove it"));
+    }
+    for (_, budget) in policy.budgets.iter().enumerate().filter(|(at, _)| !budgets.contains(at)) {
+        let message = format!("the budget {} counts no tool that can run", quoted(&budget.name));
+        let problem = finding(budget.refusal.span, message);
+        report.on_card(problem.help("list a granted tool, or remove it"));
+    }
+}
+
+/// The names that a closed object refuses, though its `required` or `if` speaks of them.
+fn impossible_names<'p>(
+    context: &LintContext<'_>,
+    spot: &SchemaPosition<'p>,
+) -> Vec<(&'p str, Span, Option<&'p str>)> {
+    let (schema, map) = (spot.place.schema, spot.place.as_kind(Kinds::MAP));
+    let conditions = map.shapes().filter_map(|shape| shape.condition).map(|id| schema.shape(id));
+    let mut found = Vec::new();
+    for shape in map.shapes().chain(conditions) {
+        let required = shape.required.iter().map(|name| (name, "required"));
+        let named = required.chain(shape.declared().iter().map(|(name, _)| (name, "properties")));
+        for (name, keyword) in named.filter(|(name, _)| map.member(name).is_none()) {
+            let meant = crate::base::text::near_miss(name, map.names());
+            found.push((name.as_str(), context.keyword(shape, keyword), meant));
+        }
+    }
+    found
+}

@@ -1,0 +1,39 @@
+use super::*;
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "nothing-denied",
+        severity: Severity::Note,
+        summary: "The card names nothing as denied.",
+        explanation: "\
+            Whatever is not on the card is refused already. Listing the dangerous tools under \
+            `denied` makes it a load error to grant one later, and gives attempts to call them \
+            the reason `denied`, which `halt` can act on. This is a note, so `--strict` passes \
+            it.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "notes",
+  "tools": [{
+    "name": "search", "writes": false
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "notes",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    let policy = context.policy;
+    if policy.denied.patterns.is_empty() && context.granted.len() == policy.tools.len() {
+        let problem = finding(policy.tools_span, "the card names nothing as denied");
+        report.on_card(problem.help("list under `denied` the tools that must never be granted"));
+    }
+}

@@ -1,0 +1,157 @@
+use super::*;
+use std::collections::HashSet;
+
+use crate::base::json::Kinds;
+use crate::checks::expr::Operator;
+use crate::tooling::analysis::{Claim, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "optional-without-has",
+        severity: Severity::Warning,
+        summary: "An expression reads an optional argument without `has`.",
+        explanation: "\
+            Reading what is absent is an error, so every call that leaves the argument out is \
+            denied with `rule_error`. Test it with `has` first, give it a `default`, or make it \
+            required.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "search",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false,
+    "args": {"properties": {"rows": {"type": "integer"}}},
+    "rules": [{"require": "args.rows <= 50", "reason": "too_many"}]
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "search",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false,
+    "args": {"properties": {"rows": {"type": "integer"}}},
+    "rules": [{"require": "!has(args.rows) || args.rows <= 50", "reason": "too_many"}]
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    for granted in &context.granted {
+        let Granted { tool, conditions, .. } = granted;
+        let mut terms = granted.terms.clone();
+        let premises = Premises::new(conditions, &terms);
+        let typing = Typing::new(tool, &context.facts);
+        for expression in tool.expressions() {
+            let id = terms.add(&expression.expr);
+            let at = conditions.iter().position(|it| it.span == expression.text.span);
+            let at = at.unwrap_or(conditions.len());
+            let earlier = premises.bearing_on(id, at, &terms, |other| other < at);
+            let known = earlier.into_iter().filter_map(|it| Some(conditions.get(it)?.undenied()));
+            let mut walk = Walk {
+                terms: &mut terms,
+                known: known.collect(),
+                seen: HashSet::new(),
+                found: Vec::new(),
+            };
+            walk.visit(id, &typing, 0);
+            for member in walk.found {
+                let is_listed = terms.argument(member).is_some_and(|name| {
+                    let mut selectors = tool.resources.paths.iter().chain(&tool.resources.urls);
+                    selectors.any(|it| it.name == name && it.steps.iter().all(|s| !s.is_optional))
+                });
+                let name = terms.get(member).1.last().and_then(|&key| terms.text(key));
+                let Some(name) = name.filter(|_| !is_listed).map(quoted) else { continue };
+                let span = terms.spans.get(&member).copied().unwrap_or(expression.text.span);
+                let message = format!("{name} is optional, and is read without `has`");
+                let problem = finding(span, message)
+                    .label("a call that leaves it out is denied with `rule_error`")
+                    .help("test it with `has` first, give it a `default`, or make it required");
+                report.on_tool(tool, problem);
+            }
+        }
+    }
+}
+
+/// Follows evaluation, keeping what must be so for each part to be reached.
+struct Walk<'t> {
+    terms: &'t mut Terms,
+    known: Vec<Claim>,
+    seen: HashSet<Id>,
+    found: Vec<Id>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, id: Id, typing: &Typing<'_>, depth: usize) {
+        const DEEPEST: usize = 128;
+        let (term, parts) = self.terms.get(id);
+        let (term, parts) = (term.clone(), parts.to_vec());
+        if depth > DEEPEST || (term != Term::Member && !self.seen.insert(id)) {
+            return;
+        }
+        let outer = self.known.len();
+        match (&term, &*parts) {
+            (Term::Has, &[member]) => {
+                let inside = self.terms.get(member).1.to_vec();
+                inside.into_iter().for_each(|part| self.visit(part, typing, depth + 1));
+            }
+            (Term::Each { .. }, &[over, body]) => {
+                self.visit(over, typing, depth + 1);
+                self.visit(body, &typing.inside(self.terms, id), depth + 1);
+            }
+            (Term::If, &[condition, then, otherwise]) => {
+                self.visit(condition, typing, depth + 1);
+                for (branch, outcome) in [(then, Outcomes::TRUE), (otherwise, Outcomes::FALSE)] {
+                    self.known.push((condition, outcome));
+                    self.visit(branch, typing, depth + 1);
+                    self.known.truncate(outer);
+                }
+            }
+            (Term::Member, &[owner, key]) => {
+                if !self.found.contains(&id) && self.may_be_missing(id, owner, key, typing) {
+                    self.found.push(id);
+                }
+                // A chain is walked again under other guards, but not the keys in it.
+                self.visit(owner, typing, depth + 1);
+                if self.seen.insert(id) {
+                    self.visit(key, typing, depth + 1);
+                }
+            }
+            _ => {
+                for part in parts {
+                    self.visit(part, typing, depth + 1);
+                    self.known.extend(match term {
+                        Term::And => Some((part, Outcomes::TRUE)),
+                        Term::Or => Some((part, Outcomes::FALSE)),
+                        _ => None,
+                    });
+                }
+            }
+        }
+        self.known.truncate(outer);
+    }
+
+    fn may_be_missing(&mut self, member: Id, owner: Id, key: Id, typing: &Typing<'_>) -> bool {
+        let (Some(name), Some(place)) = (self.terms.text(key), typing.of(self.terms, owner).place)
+        else {
+            return false;
+        };
+        let map = place.as_kind(Kinds::MAP);
+        // One that some branch requires is taken to be read in that branch's case.
+        let is_optional = map.schema.role == crate::checks::schema::Role::Arguments
+            && map.declares(name)
+            && map.shapes().all(|shape| shape.required.iter().all(|it| it != name))
+            && typing.of(self.terms, member).may_be_absent;
+        if !is_optional {
+            return false;
+        }
+        let has = self.terms.make(Term::Has, vec![member]);
+        let is_in = self.terms.make(Term::Binary(Operator::In), vec![key, owner]);
+        let mut known = self.known.clone();
+        known.push((is_in, Outcomes::FALSE));
+        !Prover::new(self.terms, typing).refutes((has, Outcomes::FALSE), &known)
+    }
+}

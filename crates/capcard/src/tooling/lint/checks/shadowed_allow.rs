@@ -1,0 +1,74 @@
+use super::*;
+use crate::checks::resources::PathList;
+use crate::syntax::Problem;
+use crate::tooling::analysis::globs::{Paths, sample};
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "shadowed-allow",
+        severity: Severity::Warning,
+        summary: "An allow pattern is wholly covered by a deny.",
+        explanation: "\
+            A deny always wins, however specific the allow, so the allow pattern grants nothing. \
+            Remember that a deny pattern ignores case, covers everything below a match, and \
+            matches at any depth if it has no `/` but a final one.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "notes",
+  "denied": ["shell"],
+  "pathAllow": ["src/**", "config/public/**"],
+  "pathDeny": ["config"],
+  "tools": [{
+    "name": "read", "writes": false,
+    "args": {"properties": {"path": {"type": "string"}}, "required": ["path"]}
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "notes",
+  "denied": ["shell"],
+  "pathAllow": ["src/**", "config/public/**"],
+  "pathDeny": ["config/private"],
+  "tools": [{
+    "name": "read", "writes": false,
+    "args": {"properties": {"path": {"type": "string"}}, "required": ["path"]}
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    let card = &context.policy.lists;
+    shadowed(&card.path_allow, &[&card.path_deny]).into_iter().for_each(|it| report.on_card(it));
+    for Granted { tool, .. } in &context.granted {
+        let own = &tool.resources.own;
+        for problem in shadowed(&own.path_allow, &[&card.path_deny, &own.path_deny]) {
+            report.on_tool(tool, problem);
+        }
+    }
+}
+
+fn shadowed(allow: &Option<PathList>, denies: &[&Option<PathList>]) -> Vec<Problem> {
+    let Some(allow) = allow else { return Vec::new() };
+    let denies = || denies.iter().copied().flatten();
+    let patterns = allow.globs.chunk_by(|a, b| a.1 == b.1).filter_map(|alternatives| {
+        let covering = alternatives.iter().map(|(glob, _)| {
+            let (paths, example) = (Paths::new(glob, allow.sense), sample(glob, true));
+            // The compiled list rules most patterns out at once.
+            denies().filter(|deny| deny.matches(&example)).find_map(|deny| {
+                let mut globs = deny.globs.iter();
+                let (_, at) =
+                    globs.find(|(glob, _)| Paths::new(glob, deny.sense).covers(&paths))?;
+                Some(deny.patterns.get(*at)?.span)
+            })
+        });
+        let covering = covering.collect::<Option<std::collections::BTreeSet<_>>>()?;
+        let pattern = allow.patterns.get(alternatives.first()?.1)?;
+        let message = format!("the pattern {} allows nothing", quoted(&pattern.value));
+        let problem = finding(pattern.span, message).help("narrow the deny, or remove the allow");
+        Some(covering.into_iter().fold(problem, |it, deny| it.also(deny, "this denies all of it")))
+    });
+    patterns.collect()
+}

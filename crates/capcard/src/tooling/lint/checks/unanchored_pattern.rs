@@ -1,0 +1,80 @@
+use super::*;
+use crate::syntax::{Problem, Span};
+use crate::tooling::analysis::{Term, keyword, pattern};
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "unanchored-pattern",
+        severity: Severity::Warning,
+        summary: "A pattern that a value must match can match just a part of it.",
+        explanation: "\
+            Both `pattern` and `matches` search the text: `[0-9]+` accepts `1; DROP TABLE \
+            orders`. Put `^` and `$` around the whole pattern, with brackets around any `|`. To \
+            leave one end open on purpose, write `.*` there. The lint passes a pattern that must \
+            not match, `\\S` (not blank), and plain text at one end that stops at punctuation, \
+            such as `^o-` or `\\.md$`.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "orders",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "lookup", "writes": false,
+    "args": {"properties": {"id": {"type": "string", "pattern": "[0-9]+"}}, "required": ["id"]}
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "orders",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "lookup", "writes": false,
+    "args": {"properties": {"id": {"type": "string", "pattern": "^[0-9]+$"}}, "required": ["id"]}
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    context.each_spot(|tool, spot| {
+        for shape in spot.shapes() {
+            let pattern = keyword(spot.place.schema, shape, "pattern").and_then(|it| it.as_str());
+            if let Some(pattern) = pattern.filter(|pattern| is_loose(pattern)) {
+                report.on_either(tool, problem(context.keyword(shape, "pattern"), pattern));
+            }
+        }
+    });
+    for Granted { tool, terms, conditions, .. } in &context.granted {
+        for condition in conditions {
+            for (id, must_hold) in terms.polarities(condition.term) {
+                if let (Term::Matches(pattern), true) = (terms.get(id).0, must_hold)
+                    && is_loose(pattern)
+                {
+                    report.on_tool(tool, problem(condition.span, pattern));
+                }
+            }
+        }
+    }
+}
+
+fn is_loose(pattern: &str) -> bool {
+    let Some((at_start, at_end)) = pattern::anchors(pattern) else { return false };
+    let is_plain_to = |edge: fn(&str) -> Option<char>| {
+        pattern::literal(pattern).and_then(|text| edge(&text)).is_some_and(|c| !c.is_alphanumeric())
+    };
+    match (at_start || pattern.starts_with(".*"), at_end || pattern.ends_with(".*")) {
+        (true, true) => false,
+        (true, false) => !is_plain_to(|text| text.chars().next_back()),
+        (false, true) => !is_plain_to(|text| text.chars().next()),
+        (false, false) => pattern != r"\S",
+    }
+}
+
+fn problem(span: Span, pattern: &str) -> Problem {
+    finding(span, format!("the pattern {} can match just a part of the text", quoted(pattern)))
+        .help(format!(
+            "anchor it: {}",
+            quoted(&format!("^(?:{})$", pattern.trim_start_matches('^').trim_end_matches('$')))
+        ))
+}

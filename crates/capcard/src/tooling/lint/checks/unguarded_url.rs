@@ -1,0 +1,54 @@
+use super::*;
+use crate::tooling::lint::looks_like_url;
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "unguarded-url",
+        severity: Severity::Warning,
+        summary: "An argument looks like a URL, and nothing checks it.",
+        explanation: "\
+            `hostAllow` governs only the arguments in a tool's `urls`. Any other can reach a \
+            host on your own network, or carry data out in its query string. The lint goes by \
+            the argument's name or `format`, and passes one that a rule reads or that has an \
+            `enum`, or a `pattern` that keeps `/` out.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "reader",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "fetch", "writes": false,
+    "args": {"properties": {"url": {"type": "string"}}, "required": ["url"]}
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "reader",
+  "denied": ["shell"],
+  "hostAllow": ["docs.shop.test"],
+  "tools": [{
+    "name": "fetch", "writes": false,
+    "args": {"properties": {"url": {"type": "string"}}, "required": ["url"]},
+    "urls": ["url"]
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    let is_url = |spot: &SchemaPosition<'_>| {
+        looks_like_url(spot.name) || spot.has_format("uri url iri uri-reference iri-reference")
+    };
+    for granted in &context.granted {
+        for spot in granted.unguarded(is_url) {
+            let message =
+                format!("{} looks like a URL, and is not checked", granted.describe(spot));
+            let help =
+                format!("list {} in the tool's `urls`, under a `hostAllow`", quoted(&spot.path));
+            let problem =
+                finding(context.key_of(spot.span), message).label("this can name any host");
+            report.on_tool(granted.tool, problem.help(help));
+        }
+    }
+}

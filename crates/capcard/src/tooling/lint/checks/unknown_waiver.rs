@@ -1,0 +1,52 @@
+use super::*;
+use crate::tooling::lint::{codes, explain};
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "unknown-waiver",
+        severity: Severity::Warning,
+        summary: "A waiver names something that cannot be waived.",
+        explanation: "\
+            The keys of `waive` are the codes of lints. Load errors cannot be waived, nor can \
+            the two lints about waivers.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "mail",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "create_preview", "writes": false,
+    "waive": {"write-marked-red": "It only builds a draft."}
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "mail",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "create_preview", "writes": false,
+    "waive": {"write-marked-read": "It only builds a draft."}
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    for waiver in context.waivers() {
+        let name = quoted(&waiver.value);
+        let problem = match explain(&waiver.value) {
+            Some(code) if can_be_waived(code) => continue,
+            Some(_) => {
+                finding(waiver.span, format!("{name} cannot be waived")).help("remove the waiver")
+            }
+            None => finding(waiver.span, format!("there is no lint {name}"))
+                .suggest(&waiver.value, codes().filter(|it| can_be_waived(it)).map(Code::name)),
+        };
+        report.unwaivable(problem);
+    }
+}
+
+pub(super) fn can_be_waived(code: &Code) -> bool {
+    code.severity != Severity::Error && !code.name.ends_with("-waiver")
+}

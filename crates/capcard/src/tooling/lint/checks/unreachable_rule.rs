@@ -1,0 +1,151 @@
+use super::*;
+use std::collections::BTreeMap;
+
+use crate::card::policy::Tool;
+use crate::syntax::{Problem, Span};
+use crate::tooling::analysis::{Condition, Origin, Outcomes, Premises, Prover, Term, Typing};
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "unreachable-rule",
+        severity: Severity::Warning,
+        summary: "A rule is constant, or the schema or other rules already settle it.",
+        explanation: "\
+            Such a rule loads and never decides anything, which usually means a wrong number or \
+            a wrong operator. Any deny beats any ask, so an ask is also settled by a deny that \
+            comes after it. The lint reports only what it can prove: a rule that can never be \
+            false, or one that can never be true and so refuses every call. A rule that several \
+            tools share is reported if this holds for all of them.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "search",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false,
+    "args": {"properties": {"rows": {"type": "integer"}}, "required": ["rows"]},
+    "rules": [
+      {"require": "args.rows <= 50", "reason": "too_many"},
+      {"require": "args.rows <= 90", "else": "ask", "reason": "many"}
+    ]
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "search",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search", "writes": false,
+    "args": {"properties": {"rows": {"type": "integer"}}, "required": ["rows"]},
+    "rules": [
+      {"require": "args.rows <= 90", "reason": "too_many"},
+      {"require": "args.rows <= 50", "else": "ask", "reason": "many"}
+    ]
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    // `None` once the rule is seen to do something for some tool.
+    let mut settled: BTreeMap<Span, Option<Vec<(&Tool, Problem)>>> = BTreeMap::new();
+    for granted in &context.granted {
+        let typing = Typing::new(granted.tool, &context.facts);
+        let premises = Premises::new(&granted.conditions, &granted.terms);
+        let mut judge = Judge { granted, typing: &typing, premises, is_idle: Vec::new() };
+        for (at, rule) in granted.conditions.iter().enumerate() {
+            let problem = (rule.origin == Origin::Rule).then(|| judge.problem(at, rule)).flatten();
+            judge.is_idle.push(problem.is_some());
+            match (settled.entry(rule.span).or_insert(Some(Vec::new())), problem) {
+                (Some(all), Some(problem)) => all.push((granted.tool, problem)),
+                (entry, _) => *entry = None,
+            }
+        }
+    }
+    for (tool, problem) in settled.into_values().flatten().flatten() {
+        report.on_tool(tool, problem);
+    }
+}
+
+struct Judge<'a, 'p> {
+    granted: &'a Granted<'p>,
+    typing: &'a Typing<'p>,
+    premises: Premises,
+    /// For each condition so far: one that is reported is not blamed for another.
+    is_idle: Vec<bool>,
+}
+
+impl Judge<'_, '_> {
+    fn problem(&self, at: usize, rule: &Condition<'_>) -> Option<Problem> {
+        let Granted { terms, conditions, .. } = self.granted;
+        let name = quoted(rule.reason);
+        let settles = |other: usize| {
+            conditions.get(other).is_some_and(|it| {
+                it.origin == Origin::Rule
+                    && self.is_idle.get(other) != Some(&true)
+                    && if it.denies() {
+                        other < at || !rule.denies()
+                    } else {
+                        other < at && !rule.denies()
+                    }
+            })
+        };
+        let others = self.premises.bearing_on(rule.term, at, terms, |it| it != at && settles(it));
+        let mut others: Vec<_> = others.into_iter().filter_map(|it| conditions.get(it)).collect();
+        let (message, label, blamed) =
+            if let Some(blamed) = self.blame(rule, Outcomes::FALSE, &others) {
+                (format!("the rule {name} can never refuse a call"), "this is never false", blamed)
+            } else {
+                others.retain(|other| other.denies());
+                let Some(blamed) = self.blame(rule, Outcomes::TRUE, &others) else {
+                    return self.constant(rule);
+                };
+                (format!("the rule {name} stops every call"), "this is never true", blamed)
+            };
+        let problem = finding(rule.span, message).label(label);
+        let problem = match blamed.is_empty() && terms.mentions(rule.term, |it| *it == Term::Args) {
+            true => problem.also(self.granted.tool.args.span(), "for arguments that fit this"),
+            false => {
+                blamed.iter().fold(problem, |it, other| it.also(other.span, "once this holds"))
+            }
+        };
+        Some(problem.help("check the numbers and the operators, or remove the rule"))
+    }
+
+    /// A few of `others` that keep `rule` from coming out in this way, if all of them do.
+    fn blame<'c, 'p>(
+        &self,
+        rule: &Condition<'_>,
+        outcome: Outcomes,
+        others: &[&'c Condition<'p>],
+    ) -> Option<Vec<&'c Condition<'p>>> {
+        let prover = Prover::new(&self.granted.terms, self.typing);
+        let suffice = |others: &[&Condition<'_>]| {
+            let premises: Vec<_> = others.iter().map(|it| (it.term, Outcomes::TRUE)).collect();
+            prover.refutes((rule.term, outcome), &premises)
+        };
+        suffice(others).then_some(())?;
+        let singles = others.iter().map(|&other| vec![other]);
+        Some(
+            [Vec::new()]
+                .into_iter()
+                .chain(singles)
+                .find(|few| suffice(few))
+                .unwrap_or(others.to_vec()),
+        )
+    }
+
+    fn constant(&self, rule: &Condition<'_>) -> Option<Problem> {
+        use crate::checks::expr::Function::{Said, SaidExactly};
+        use Term::{Args, Call, Called, Fact, Now, Seen};
+        let varies = |term: &Term| {
+            matches!(term, Args | Fact(_) | Seen(_) | Called(_) | Now | Call(Said | SaidExactly))
+        };
+        (!self.granted.terms.mentions(rule.term, varies)).then(|| {
+            finding(rule.span, format!("the rule {} is constant", quoted(rule.reason)))
+                .label("this reads nothing of the call or the session")
+                .help("a name in quotes is text: write `args.amount`, not `'args.amount'`")
+        })
+    }
+}

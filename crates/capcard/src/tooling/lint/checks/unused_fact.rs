@@ -1,0 +1,42 @@
+use super::*;
+
+pub(super) const LINT: Lint = Lint {
+    code: Code {
+        name: "unused-fact",
+        severity: Severity::Warning,
+        summary: "No expression reads a fact.",
+        explanation: "\
+            A fact does nothing until a rule, a budget or a `lock` reads it. Usually the rule \
+            that was meant to use it is missing.",
+        examples: Some(Examples { bad: BAD, mended: MENDED }),
+    },
+    check,
+};
+
+const BAD: &str = r#"{
+  "name": "accounts",
+  "denied": ["shell"],
+  "facts": {"customer": {"type": "string"}},
+  "tools": [{
+    "name": "lookup", "writes": false,
+    "args": {"properties": {"id": {"type": "string"}}, "required": ["id"]}
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "accounts",
+  "denied": ["shell"],
+  "facts": {"customer": {"type": "string"}},
+  "tools": [{
+    "name": "lookup", "writes": false,
+    "args": {"properties": {"id": {"type": "string"}}, "required": ["id"]},
+    "rules": [{"require": "args.id == facts.customer", "reason": "not_yours"}]
+  }]
+}"#;
+
+fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    for fact in context.policy.facts.iter().filter(|fact| !fact.is_read) {
+        let message = format!("nothing reads the fact {}", quoted(&fact.name.value));
+        report.on_card(finding(fact.name.span, message).help("use it in a rule, or remove it"));
+    }
+}

@@ -1,0 +1,77 @@
+//! The registry of lints and load errors.
+
+use std::fmt;
+
+use super::findings::Report;
+use super::{LintContext, checks, errors};
+use crate::Severity;
+
+/// A kind of finding: a lint or a load error.
+///
+/// It displays as its explanation, in Markdown.
+#[derive(Debug)]
+pub struct Code {
+    pub(super) name: &'static str,
+    pub(super) severity: Severity,
+    pub(super) summary: &'static str,
+    pub(super) explanation: &'static str,
+    pub(super) examples: Option<Examples>,
+}
+
+#[derive(Debug)]
+pub(super) struct Examples {
+    pub(super) bad: &'static str,
+    pub(super) mended: &'static str,
+}
+
+pub(super) struct Lint {
+    pub(super) code: Code,
+    pub(super) check: fn(&LintContext<'_>, &mut Report<'_, '_>),
+}
+
+/// Every lint, then every load error.
+pub fn codes() -> impl Iterator<Item = &'static Code> + Clone {
+    checks::ALL.iter().map(|lint| &lint.code).chain(errors::ALL)
+}
+
+/// The lint or load error with this name, as [`Diagnostic::code`](crate::Diagnostic::code) gives it.
+pub fn explain(code: &str) -> Option<&'static Code> {
+    codes().find(|known| known.name == code)
+}
+
+impl Code {
+    /// Its name, such as `shell-tool`.
+    pub fn name(&self) -> &str {
+        self.name
+    }
+
+    /// How serious it is. Load errors, and only they, are errors.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// What it finds, in one sentence.
+    pub fn summary(&self) -> &str {
+        self.summary
+    }
+
+    /// For a lint, a card that trips it.
+    pub fn bad_card(&self) -> Option<&str> {
+        self.examples.as_ref().map(|examples| examples.bad)
+    }
+
+    /// For a lint, that card put right.
+    pub fn mended_card(&self) -> Option<&str> {
+        self.examples.as_ref().map(|examples| examples.mended)
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, severity, summary, explanation, examples } = self;
+        write!(f, "### {name}\n\n{severity}: {summary}\n\n{explanation}")?;
+        let Some(Examples { bad, mended }) = examples else { return Ok(()) };
+        write!(f, "\n\nThis card trips it:\n\n```json\n{bad}\n```")?;
+        write!(f, "\n\nMended:\n\n```json\n{mended}\n```")
+    }
+}

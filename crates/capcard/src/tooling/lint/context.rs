@@ -1,0 +1,257 @@
+//! What several lints need to know of a card, worked out once.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+use super::names::is_in;
+use crate::base::json::Kinds;
+use crate::base::text::{clip, quoted};
+use crate::card::policy::{Permission, Policy, Tool};
+use crate::checks::expr::{Read, Step};
+use crate::checks::resources::Root;
+use crate::checks::schema::{Place, Schema, Shape};
+use crate::syntax::{Node, Problems, Span, Text};
+use crate::tooling::analysis::{Condition, Origin, Terms, keyword, pattern};
+
+pub(super) struct LintContext<'p> {
+    pub(super) policy: &'p Policy,
+    pub(super) root: Option<&'p Root>,
+    pub(super) facts: HashMap<&'p str, &'p Schema>,
+    /// The tools that can run.
+    pub(super) granted: Vec<Granted<'p>>,
+    /// Parsed again only if there is something to point at.
+    layout: OnceCell<Layout>,
+}
+
+pub(super) struct Granted<'p> {
+    pub(super) tool: &'p Tool,
+    pub(super) terms: Terms,
+    pub(super) conditions: Vec<Condition<'p>>,
+    /// Every position in its arguments, the top first.
+    pub(super) spots: Vec<SchemaPosition<'p>>,
+}
+
+/// A position in a value that a schema describes.
+pub(super) struct SchemaPosition<'p> {
+    /// As `paths` would name it; the items of a list have the list's name.
+    pub(super) path: String,
+    /// The first and the last name in `path`.
+    pub(super) top: &'p str,
+    pub(super) name: &'p str,
+    /// It is a declared member: not the top, nor an item.
+    pub(super) is_member: bool,
+    pub(super) place: Place<'p>,
+    pub(super) span: Span,
+}
+
+#[derive(Default)]
+struct Layout {
+    /// The key of each value.
+    keys: HashMap<Span, Span>,
+    /// The keys and values of each object.
+    members: HashMap<Span, Vec<(String, Span)>>,
+}
+
+impl<'p> LintContext<'p> {
+    pub(super) fn new(policy: &'p Policy, root: Option<&'p Root>) -> Self {
+        let tools = policy.tools.iter().filter(|tool| tool.permission != Permission::Deny);
+        let granted = tools.map(|tool| {
+            let mut terms = Terms::default();
+            let conditions = Condition::all_of(tool, &mut terms);
+            Granted { tool, terms, conditions, spots: spots(&tool.args) }
+        });
+        let (facts, granted) = (policy.fact_schemas(), granted.collect());
+        Self { policy, root, facts, granted, layout: OnceCell::new() }
+    }
+
+    pub(super) fn writes(&self) -> impl Iterator<Item = &Granted<'p>> {
+        self.granted.iter().filter(|granted| granted.tool.writes)
+    }
+
+    /// The card's waivers and its tools'.
+    pub(super) fn waivers(&self) -> impl Iterator<Item = &'p Text> {
+        self.policy.waivers.iter().chain(self.policy.tools.iter().flat_map(|tool| &tool.waivers))
+    }
+
+    /// Calls `visit` on each position in each schema, with the tool that the schema belongs to.
+    pub(super) fn each_spot(&self, mut visit: impl FnMut(Option<&Tool>, &SchemaPosition<'p>)) {
+        for Granted { tool, spots: arguments, .. } in &self.granted {
+            let results: Vec<_> = tool.result.iter().flat_map(spots).collect();
+            arguments.iter().chain(&results).for_each(|spot| visit(Some(tool), spot));
+        }
+        let facts = self.policy.facts.iter().flat_map(|fact| spots(&fact.schema));
+        facts.for_each(|spot| visit(None, &spot));
+    }
+
+    /// Where the key of a value is written; the value itself if it has none.
+    pub(super) fn key_of(&self, value: Span) -> Span {
+        self.layout().keys.get(&value).copied().unwrap_or(value)
+    }
+
+    /// Where the value of a keyword is written.
+    pub(super) fn keyword(&self, shape: &Shape, keyword: &str) -> Span {
+        let mut members = self.layout().members.get(&shape.span).into_iter().flatten();
+        members.find(|(key, _)| key == keyword).map_or(shape.span, |&(_, span)| span)
+    }
+
+    fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| {
+            let mut layout = Layout::default();
+            let tree = self.policy.source.tree(&mut Problems::default());
+            tree.iter().for_each(|tree| layout.add(tree));
+            layout
+        })
+    }
+}
+
+impl Layout {
+    fn add(&mut self, node: &Node) {
+        node.items().iter().for_each(|item| self.add(item));
+        for (key, value) in node.members() {
+            self.keys.insert(value.span, key.span);
+            self.members.entry(node.span).or_default().push((key.value.clone(), value.span));
+            self.add(value);
+        }
+    }
+}
+
+impl<'p> Granted<'p> {
+    pub(super) fn rules(&self) -> impl Iterator<Item = &Condition<'p>> {
+        self.conditions.iter().filter(|condition| condition.origin == Origin::Rule)
+    }
+
+    pub(super) fn members(&self) -> impl Iterator<Item = &SchemaPosition<'p>> {
+        self.spots.iter().filter(|spot| spot.is_member)
+    }
+
+    /// Whether `paths` or `urls` names it.
+    pub(super) fn lists(&self, spot: &SchemaPosition<'_>) -> bool {
+        let resources = &self.tool.resources;
+        resources.paths.iter().chain(&resources.urls).any(|selector| selector.name == spot.path)
+    }
+
+    /// The arguments that can hold any text, and that neither a list nor a rule looks at.
+    pub(super) fn unguarded(
+        &self,
+        is_sought: impl Fn(&SchemaPosition<'p>) -> bool,
+    ) -> impl Iterator<Item = &SchemaPosition<'p>> {
+        let is_read = |spot: &SchemaPosition<'_>| {
+            let mut reads =
+                self.rules().flat_map(|rule| rule.expression).flat_map(|it| it.expr.reads());
+            reads.any(|read| spot.is_within(read))
+        };
+        self.members().filter(move |spot| {
+            is_sought(spot)
+                && spot.free_text().is_some()
+                && !self.lists(spot)
+                && !is_read(spot)
+                && !spot.bars("/")
+        })
+    }
+
+    /// "`amount` of `pay`", for a message.
+    pub(super) fn describe(&self, spot: &SchemaPosition<'_>) -> String {
+        format!("{} of {}", quoted(&spot.path), quoted(self.tool.name()))
+    }
+}
+
+impl<'p> SchemaPosition<'p> {
+    /// Whether `read` gets this argument, or one that holds it.
+    pub(super) fn is_within(&self, read: &Read) -> bool {
+        let names = read.steps.iter().filter_map(|step| match step {
+            Step::Name(name) => Some(name.as_str()),
+            Step::Key(_) => None,
+        });
+        let path = names.collect::<Vec<_>>().join(".");
+        read.argument() == Some(Some(self.top))
+            && self
+                .path
+                .strip_prefix(&path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// The place of its text, if it is a string or a list of them with no list of choices.
+    pub(super) fn free_text(&self) -> Option<Place<'p>> {
+        let (place, kinds) = (&self.place, self.place.kinds());
+        let items = || kinds.meets(Kinds::LIST).then(|| place.as_kind(Kinds::LIST).any_element());
+        let text = kinds.meets(Kinds::STRING).then(|| place.clone()).or_else(items)?;
+        (text.kinds().meets(Kinds::STRING) && text.choices(Kinds::STRING).is_none()).then_some(text)
+    }
+
+    /// Whether a `pattern` keeps all of these characters out of its text.
+    pub(super) fn bars(&self, characters: &str) -> bool {
+        let patterns = self.free_text().map(|text| text.keywords(Kinds::STRING, "pattern"));
+        patterns
+            .iter()
+            .flatten()
+            .filter_map(|it| it.as_str())
+            .any(|it| pattern::bars(it, characters))
+    }
+
+    pub(super) fn has_format(&self, formats: &str) -> bool {
+        let given = self.free_text().map(|text| text.keywords(Kinds::STRING, "format"));
+        given.iter().flatten().filter_map(|it| it.as_str()).any(|it| is_in(it, formats))
+    }
+
+    pub(super) fn has_keyword(&self, name: &str) -> bool {
+        self.shapes().iter().any(|shape| keyword(self.place.schema, shape, name).is_some())
+    }
+
+    /// A keyword that says nothing of other types than one, and that type.
+    pub(super) fn bound(&self) -> Option<(&'p Shape, &'static str, &'static str)> {
+        const BOUNDS: [(&str, &str); 4] = [
+            ("number", "maximum minimum exclusiveMaximum exclusiveMinimum multipleOf"),
+            ("string", "maxLength minLength pattern format"),
+            ("array", "maxItems minItems items prefixItems uniqueItems"),
+            ("object", "properties required maxProperties minProperties"),
+        ];
+        let has = |shape, name| keyword(self.place.schema, shape, name).is_some();
+        self.shapes().into_iter().filter(|shape| !has(shape, "type")).find_map(|shape| {
+            let mut bounds = BOUNDS.iter().flat_map(|it| it.1.split(' ').map(|name| (name, it.0)));
+            bounds.find(|(name, _)| has(shape, name)).map(|(name, kind)| (shape, name, kind))
+        })
+    }
+
+    /// The shapes that may describe it.
+    pub(super) fn shapes(&self) -> Vec<&'p Shape> {
+        self.place.as_kind(Kinds::JSON).shapes().collect()
+    }
+}
+
+/// A subschema is not entered inside itself, nor a second time once there are many positions.
+fn spots(schema: &Schema) -> Vec<SchemaPosition<'_>> {
+    const MANY: usize = 256;
+    let mut parents = vec![None];
+    let (place, span) = (schema.top(), schema.span());
+    let top =
+        SchemaPosition { path: String::new(), top: "", name: "", is_member: false, place, span };
+    let (mut found, mut seen, mut at) = (vec![top], HashSet::new(), 0);
+    while let Some(spot) = found.get(at) {
+        let map = spot.place.as_kind(Kinds::MAP);
+        let members = map.names().filter_map(|name| Some((Some(name), map.member(name)?)));
+        let has_others = map.shapes().any(|shape| shape.additional.is_some());
+        let others = (has_others && map.names().next().is_none()).then(|| map.any_member());
+        let items = spot.place.as_kind(Kinds::LIST).any_element();
+        let unnamed = others.into_iter().chain([items]).map(|place| (None, place));
+        let inside = members.chain(unnamed).filter_map(|(name, place)| {
+            let span = place.shapes().next()?.span;
+            let mut above = std::iter::successors(Some(at), |&it| *parents.get(it)?);
+            let mut is_above = || above.any(|it| found.get(it).is_some_and(|it| it.span == span));
+            (seen.insert(span) || (found.len() < MANY && !is_above())).then_some(())?;
+            let is_first = spot.path.is_empty();
+            let path = match name {
+                Some(name) if is_first => name.to_owned(),
+                Some(name) => format!("{}.{name}", clip(&spot.path, 256)),
+                None => spot.path.clone(),
+            };
+            let (is_member, name) = (name.is_some(), name.unwrap_or(spot.name));
+            let top = if is_first { name } else { spot.top };
+            Some(SchemaPosition { path, top, name, is_member, place, span })
+        });
+        let inside: Vec<_> = inside.collect();
+        found.extend(inside);
+        parents.resize(found.len(), Some(at));
+        at += 1;
+    }
+    found
+}

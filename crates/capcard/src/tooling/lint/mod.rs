@@ -1,0 +1,66 @@
+//! Finds what a card that loads probably does not mean.
+//!
+//! ```
+//! let card = capcard::Card::parse(
+//!     r#"{"name": "files", "denied": ["shell"], "tools": [{"name": "delete_all", "writes": false}]}"#,
+//! )?;
+//! let found = capcard::lint::check(&card);
+//! assert_eq!(found[0].code(), "write-marked-read");
+//! assert!(capcard::lint::explain(found[0].code()).is_some());
+//! # Ok::<(), capcard::CardError>(())
+//! ```
+
+mod checks;
+mod code;
+mod context;
+mod errors;
+mod findings;
+mod names;
+
+use std::io;
+use std::path::Path;
+
+pub use code::{Code, codes, explain};
+pub(crate) use names::{looks_like_path, looks_like_url};
+
+use crate::checks::resources::Root;
+use crate::{Card, Diagnostic};
+use context::LintContext;
+use findings::Findings;
+
+/// Lints a card with no root: its warnings and notes in the order of the text, less those that it
+/// waives.
+pub fn check(card: &Card) -> Vec<Diagnostic> {
+    Linter::new().check(card)
+}
+
+/// Options for linting.
+#[derive(Debug, Clone, Default)]
+pub struct Linter {
+    root: Option<Root>,
+}
+
+impl Linter {
+    /// A linter with no root.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the folder that the card's paths will be relative to, for `self-editing-card`.
+    ///
+    /// # Errors
+    /// If it is not a folder that can be read.
+    pub fn root(self, folder: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self { root: Some(Root::open(folder.as_ref())?) })
+    }
+
+    /// As [`check`], with these options.
+    pub fn check(&self, card: &Card) -> Vec<Diagnostic> {
+        let context = LintContext::new(&card.0, self.root.as_ref());
+        let mut findings = Findings::new(&card.0);
+        for lint in checks::ALL {
+            (lint.check)(&context, &mut findings.of(&lint.code));
+        }
+        findings.into_diagnostics()
+    }
+}

@@ -1,0 +1,6 @@
+//! The tools of a card's author and reviewer. No verdict depends on them.
+
+mod analysis;
+pub mod authoring;
+pub mod diff;
+pub mod lint;
