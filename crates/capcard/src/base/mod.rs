@@ -1,6 +1,8 @@
 //! Plain values that every other folder uses: text, JSON, time, limits, calls and verdicts.
 
+pub(crate) mod ask_id;
 pub(crate) mod call;
+pub(crate) mod digest;
 pub(crate) mod host_code;
 pub(crate) mod json;
 pub(crate) mod limits;

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::ops::Deref;
 
 use compact_str::CompactString;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::base::ask_id::AskId;
 use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::text::{Details, escape};
@@ -76,16 +76,21 @@ pub enum Check {
 }
 
 /// What one check found. Only [`Self::message`] is fit for the model: the rest may hold facts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Cause {
     pub(crate) check: Check,
-    pub(crate) decision: Decision,
+    pub(crate) finding: Finding,
     pub(crate) reason: CompactString,
     pub(crate) message: Cow<'static, str>,
     pub(crate) span: Span,
     pub(crate) details: Details,
-    /// Names an ask by its content; empty for anything else.
-    pub(crate) identity: CompactString,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Finding {
+    Passed,
+    Ask(AskId),
+    Deny,
 }
 
 impl Cause {
@@ -95,19 +100,28 @@ impl Cause {
         span: Span,
         message: impl Into<Cow<'static, str>>,
     ) -> Self {
-        Self {
-            check,
-            decision: Decision::Deny,
-            reason: reason.into(),
-            message: message.into(),
-            span,
-            details: Details::default(),
-            identity: CompactString::default(),
-        }
+        let (reason, message) = (reason.into(), message.into());
+        Self { check, finding: Finding::Deny, reason, message, span, details: Details::default() }
     }
 
+    pub(crate) fn ask(
+        check: Check,
+        reason: &str,
+        span: Span,
+        message: impl Into<Cow<'static, str>>,
+        id: AskId,
+    ) -> Self {
+        Self { finding: Finding::Ask(id), ..Self::deny(check, reason, span, message) }
+    }
+
+    /// A step of an explanation.
     pub(crate) fn passed(check: Check, span: Span) -> Self {
-        Self { decision: Decision::Allow, ..Self::deny(check, reason::OK, span, "") }
+        Self { finding: Finding::Passed, ..Self::deny(check, reason::OK, span, "") }
+    }
+
+    /// `None` unless it is an ask.
+    pub(crate) fn ask_id(&self) -> Option<&AskId> {
+        if let Finding::Ask(id) = &self.finding { Some(id) } else { None }
     }
 
     pub(crate) fn detail(mut self, name: &str, value: impl AsRef<str>) -> Self {
@@ -122,7 +136,11 @@ impl Cause {
 
     /// What this check alone would decide.
     pub fn decision(&self) -> Decision {
-        self.decision
+        match self.finding {
+            Finding::Passed => Decision::Allow,
+            Finding::Ask(_) => Decision::NeedsApproval,
+            Finding::Deny => Decision::Deny,
+        }
     }
 
     /// One of [`reason`], or a rule's or a budget's own.
@@ -154,64 +172,44 @@ impl Cause {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
     tool: Option<CompactString>,
-    /// What grants the call, if nothing stands against it.
-    granted_at: Span,
+    decision: Decision,
+    span: Span,
     /// The deciding one first.
-    causes: Causes,
-}
-
-/// A list that takes over a lone denial's allocation.
-#[derive(Debug, Clone)]
-pub(crate) enum Causes {
-    None,
-    One(Box<Cause>),
-    Many(Vec<Cause>),
-}
-
-impl From<Vec<Cause>> for Causes {
-    #[inline]
-    fn from(causes: Vec<Cause>) -> Self {
-        if causes.is_empty() { Self::None } else { Self::Many(causes) }
-    }
-}
-
-impl Deref for Causes {
-    type Target = [Cause];
-
-    #[inline]
-    fn deref(&self) -> &[Cause] {
-        match self {
-            Self::None => &[],
-            Self::One(cause) => std::slice::from_ref(cause),
-            Self::Many(causes) => causes,
-        }
-    }
-}
-
-impl PartialEq for Causes {
-    fn eq(&self, other: &Self) -> bool {
-        **self == **other
-    }
+    causes: Vec<Cause>,
 }
 
 impl Verdict {
-    #[inline]
-    pub(crate) fn new(tool: Option<CompactString>, granted_at: Span, causes: Causes) -> Self {
-        Self { tool, granted_at, causes }
+    /// Only for a call that has passed the last check.
+    pub(crate) fn allowing(tool: Option<CompactString>, granted_at: Span) -> Self {
+        Self { tool, decision: Decision::Allow, span: granted_at, causes: Vec::new() }
+    }
+
+    /// It asks if `deciding` is an ask, and otherwise denies.
+    pub(crate) fn refusing(
+        tool: Option<CompactString>,
+        deciding: Cause,
+        mut others: Vec<Cause>,
+    ) -> Self {
+        let decision = match deciding.finding {
+            Finding::Ask(_) => Decision::NeedsApproval,
+            Finding::Deny | Finding::Passed => Decision::Deny,
+        };
+        let span = deciding.span;
+        others.reserve_exact(1);
+        others.insert(0, deciding);
+        Self { tool, decision, span, causes: others }
     }
 
     pub(crate) fn span(&self) -> Span {
-        self.causes.first().map_or(self.granted_at, |cause| cause.span)
+        self.span
     }
 
     /// Allow, deny or needs approval.
-    #[inline]
     pub fn decision(&self) -> Decision {
-        self.causes.first().map_or(Decision::Allow, Cause::decision)
+        self.decision
     }
 
     /// The first deny's reason, else the first ask's, else `ok`.
-    #[inline]
     pub fn reason(&self) -> &str {
         self.causes.first().map_or(reason::OK, Cause::reason)
     }

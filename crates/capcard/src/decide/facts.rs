@@ -47,8 +47,6 @@ type Member = Result<Option<Json<'static>>, String>;
 pub(crate) struct Fetched(BTreeMap<usize, BTreeMap<String, Member>>);
 
 impl Fetched {
-    pub(crate) const NOTHING: &Self = &Self(BTreeMap::new());
-
     pub(crate) fn len(&self) -> usize {
         self.0.values().map(BTreeMap::len).sum()
     }
@@ -66,7 +64,8 @@ impl Fetched {
 
     pub(crate) fn add(
         &mut self,
-        (position, fact): (usize, &Fact),
+        position: usize,
+        fact: &Fact,
         key: String,
         returned: Result<Option<Value>, String>,
         limits: &Limits,

@@ -4,6 +4,7 @@
 //! [`Need`], and it then starts again.
 
 mod facts;
+mod findings;
 mod input;
 mod judge;
 mod prepare;
@@ -12,8 +13,9 @@ mod rules;
 mod scope;
 
 pub(crate) use facts::{FactSource, Fetched};
+pub(crate) use findings::{Charge, Findings};
 pub(crate) use input::{DecisionInput, Locking, Need};
-pub(crate) use judge::{Charge, Judgement, judge};
+pub(crate) use judge::{Judgement, NotDenied, judge};
 pub(crate) use prepare::Prepared;
 pub(crate) use remember::{Memories, remember};
 pub(crate) use scope::{ended, halted};

@@ -3,11 +3,12 @@
 use compact_str::CompactString;
 
 use crate::base::call::{Flaw, Request};
+use crate::base::digest;
 use crate::base::json::{Json, Kinds};
 use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::text::{clip, quoted};
-use crate::base::verdict::{Cause, Check};
+use crate::base::verdict::{Cause, Check, Verdict};
 use crate::card::policy::{Permission, Policy, Tool};
 use crate::checks::schema::Violation;
 use crate::{Call, CheckedUrl, Limits};
@@ -15,6 +16,7 @@ use crate::{Call, CheckedUrl, Limits};
 /// How much of a name that is not on the card goes into verdicts and records.
 const LONGEST_NAME: usize = 128;
 
+#[derive(Clone)]
 pub(crate) struct Prepared<'a> {
     pub(crate) name: Option<CompactString>,
     /// The tool's position on the card.
@@ -66,12 +68,19 @@ impl<'a> Prepared<'a> {
         self.flaw.is_none() && self.claimed.is_empty()
     }
 
+    /// The verdict that `deciding` gives it.
+    pub(crate) fn refusal(&self, deciding: Cause, asks: Vec<Cause>) -> Verdict {
+        Verdict::refusing(self.name.clone(), deciding, asks)
+    }
+
+    /// The tool's place on the card, or else that of the list which lacks it.
+    pub(crate) fn span(&self, policy: &Policy) -> Span {
+        self.tool(policy).map_or(policy.tools_span, |tool| tool.name.span)
+    }
+
     /// Equal for the same tool and arguments, and only for those.
     pub(crate) fn digest(&self) -> String {
-        let mut hasher = blake3::Hasher::new();
-        // Writing string-keyed values to a hasher cannot fail.
-        let _ = serde_json::to_writer(&mut hasher, &(&self.name, &self.arguments));
-        hasher.finalize().to_hex().to_string()
+        digest::of_json(&(&self.name, &self.arguments))
     }
 
     fn fill(

@@ -2,9 +2,9 @@
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::judge::{Charge, Judge, Stop, shown};
+use super::judge::{Judge, Stop, shown};
 use super::prepare::{describe, invalid_arguments};
-use super::{Locking, Need};
+use super::{Charge, Locking, Need};
 use crate::base::reason;
 use crate::base::text::{Details, escape};
 use crate::base::verdict::{Cause, Check};
@@ -46,7 +46,7 @@ impl<'a> Judge<'a, '_> {
                 Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
                 Test::Require(condition) if self.holds(Check::Rule, condition)? => {}
                 Test::Require(_) => {
-                    let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE);
+                    let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE, &rule.ask);
                     cause.details = self.why_not();
                     self.deny_or_ask(cause)?;
                 }

@@ -1,5 +1,6 @@
 //! The dispatcher: the only road from a model's call to a handler.
 
+mod authorize;
 mod builder;
 mod context;
 mod error;
@@ -7,6 +8,7 @@ mod facts;
 mod handler;
 mod outcome;
 mod permit;
+mod recording;
 mod running;
 mod session;
 mod telemetry;

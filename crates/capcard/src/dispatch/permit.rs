@@ -9,8 +9,8 @@ use tracing::{Instrument, Span};
 
 use super::handler::Token;
 use super::outcome::{DRY_RUN, Ended};
+use super::recording::RecordingEntry;
 use super::running::{Hold, Running};
-use super::session::RecordingEntry;
 use super::{Context, HandlerError, Outcome, Session, telemetry};
 use crate::base::host_code::{Stopped, with_timeout};
 use crate::base::json::Json;

@@ -9,38 +9,34 @@ use smallvec::SmallVec;
 use super::counter::Counter;
 use super::{StoredTicket, keys};
 use crate::CheckedPath;
+use crate::base::ask_id::AskId;
 use crate::base::reason;
 use crate::base::text::escape;
 use crate::base::time::Moment;
-use crate::base::verdict::{Cause, Causes, Check, Decision, Verdict};
-use crate::card::policy::{Budget, Meter, Permission, Policy, Tool, ask_identity};
+use crate::base::verdict::{Cause, Check, Finding, Verdict};
+use crate::card::policy::{Budget, Meter, Permission, Policy, Tool};
 use crate::checks::expr::{add_exactly, compare_exactly};
-use crate::decide::{Charge, Judgement, Prepared};
+use crate::decide::{Charge, Findings, NotDenied, Prepared};
 use crate::store::{Rows, SessionRow, StoreError};
 
-pub(crate) struct Case<'a> {
+/// What concluding needs besides the judgement and the store.
+pub(crate) struct ConclusionInput<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) call: &'a Prepared<'a>,
     pub(crate) source: Option<&'a str>,
+    /// The session's group in the store.
     pub(crate) group: &'a str,
     pub(crate) session: &'a SessionRow,
     pub(crate) now: Moment,
 }
 
-pub(crate) struct Conclusion {
-    pub(crate) verdict: Verdict,
+/// What was read on the way to a verdict, for a transaction to change.
+#[derive(Default)]
+pub(crate) struct RowsRead {
     /// One for each charge; `None` is the session's own.
     pub(super) counters: SmallVec<[Option<Counter>; 1]>,
     /// The call's unexpired tickets, whatever their source.
     pub(super) tickets: Vec<StoredTicket>,
-}
-
-impl Prepared<'_> {
-    #[inline]
-    pub(crate) fn verdict(&self, policy: &Policy, causes: impl Into<Causes>) -> Verdict {
-        let granted_at = self.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
-        Verdict::new(self.name.clone(), granted_at, causes.into())
-    }
 }
 
 impl Charge {
@@ -55,77 +51,67 @@ impl Charge {
     }
 }
 
-/// Takes the denial and the asks out of `found`.
+/// The last checks: budgets, `permission: ask` and tickets. It takes the asks out of `found`.
 pub(crate) fn conclude(
-    case: &Case<'_>,
-    found: &mut Judgement,
+    input: &ConclusionInput<'_>,
+    mut result: Result<NotDenied, Box<Cause>>,
+    found: &mut Findings,
     rows: &mut dyn Rows,
-) -> Result<Conclusion, StoreError> {
-    let (mut counters, mut tickets) = (SmallVec::new(), Vec::new());
-    let verdict = finish(case, found, rows, &mut tickets, |counter| counters.push(counter))?;
-    Ok(Conclusion { verdict, counters, tickets })
-}
-
-impl Case<'_> {
-    /// As [`conclude`], for a call that will not run.
-    #[inline]
-    pub(crate) fn preview(
-        &self,
-        found: &mut Judgement,
-        rows: &mut dyn Rows,
-    ) -> Result<Verdict, StoreError> {
-        finish(self, found, rows, &mut Vec::new(), drop)
-    }
-}
-
-#[inline]
-fn finish(
-    case: &Case<'_>,
-    found: &mut Judgement,
-    rows: &mut dyn Rows,
-    tickets: &mut Vec<StoredTicket>,
-    keep: impl FnMut(Option<Counter>),
+    read: &mut RowsRead,
 ) -> Result<Verdict, StoreError> {
-    if let Some(tool) = case.call.tool(case.policy) {
-        if !found.charges.is_empty() {
-            check_budgets(case, tool, found, rows, keep)?;
+    let ConclusionInput { policy, call, source, group, session, now } = *input;
+    if let Some(tool) = call.tool(policy) {
+        if let Some(denial) = check_budgets(input, tool, found, rows, read)? {
+            result = Err(denial);
         }
-        if found.denial.is_none() && tool.permission == Permission::Ask {
-            ask(found, permission_ask(tool));
+        if result.is_ok() && tool.permission == Permission::Ask {
+            found.ask(permission_ask(tool));
         }
     }
-    if case.call.is_valid() && case.session.tickets_until.is_some_and(|until| case.now < until) {
-        *tickets = StoredTicket::of_call(rows, case.group, &case.call.digest(), case.now)?;
+    if call.is_valid() && session.tickets_until.is_some_and(|until| now < until) {
+        read.tickets = StoredTicket::of_call(rows, group, &call.digest(), now)?;
     }
-    let rejected = || tickets.iter().find_map(|ticket| ticket.refusal(case.now)).map(Box::new);
-    let denial = found.denial.take().or_else(rejected);
-    denial.iter().for_each(|denial| found.note(|| Cause::clone(denial)));
-    if found.asks.is_empty() {
-        return Ok(case.call.verdict(case.policy, denial.map_or(Causes::None, Causes::One)));
+    if result.is_ok()
+        && let Some(rejection) = read.tickets.iter().find_map(|ticket| ticket.refusal(now))
+    {
+        result = Err(Box::new(rejection));
     }
-    let mut causes = take(&mut found.asks);
+    let mut asks = take(&mut found.asks);
     if !found.paths.is_empty() {
-        causes.iter_mut().for_each(|ask| bind_to_files(ask, &found.paths));
+        asks.iter_mut().for_each(|ask| bind_to_files(ask, &found.paths));
     }
-    if let Some(denial) = denial {
-        causes.insert(0, *denial);
-    } else if !tickets.is_empty() {
-        let approved = || tickets.iter().filter(|ticket| ticket.approves(case.source));
-        let is_approved = |ask: &Cause| approved().any(|ticket| ticket.shows(ask));
-        causes.sort_by_key(is_approved);
-        if let Some(span) = causes.first().filter(|ask| is_approved(ask)).map(|ask| ask.span) {
-            found.note(|| Cause::passed(Check::Approval, span));
-            causes.clear();
+    let not_denied = match result {
+        Ok(passed) => passed,
+        Err(denial) => {
+            found.note(|| Cause::clone(&denial));
+            return Ok(call.refusal(*denial, asks));
         }
+    };
+    let approvals = || read.tickets.iter().filter(|ticket| ticket.approves(source));
+    let is_approved = |ask: &Cause| approvals().any(|ticket| ticket.shows(ask));
+    if !asks.iter().all(is_approved) {
+        // An ask that is still open decides.
+        asks.sort_by_key(is_approved);
+        return Ok(call.refusal(asks.remove(0), asks));
     }
-    Ok(case.call.verdict(case.policy, causes))
+    if let Some(ask) = asks.first() {
+        found.note(|| Cause::passed(Check::Approval, ask.span));
+    }
+    Ok(allow(not_denied, input))
+}
+
+/// The one place where a call is allowed, which takes the proof that the earlier checks ran.
+fn allow(_: NotDenied, input: &ConclusionInput<'_>) -> Verdict {
+    Verdict::allowing(input.call.name.clone(), input.call.span(input.policy))
 }
 
 /// An approval is for the files that the paths led to, so a link that is moved asks again.
 fn bind_to_files(ask: &mut Cause, paths: &[CheckedPath]) {
     let resolved = paths.iter().map(|path| (path.written(), path.resolved().to_string_lossy()));
     let files: Vec<_> = resolved.collect();
-    ask.identity = ask_identity(format_args!("{} {files:?}", ask.identity));
+    if let Finding::Ask(id) = &mut ask.finding {
+        *id = id.with_files(&files);
+    }
     for (written, file) in files.iter().filter(|(written, file)| written != file) {
         ask.details.push("resolved", &escape(&format!("{written:?} is {file:?}")));
     }
@@ -137,63 +123,52 @@ impl StoredTicket {
     }
 }
 
-fn ask(found: &mut Judgement, cause: Cause) {
-    found.note(|| cause.clone());
-    found.asks.push(cause);
-}
-
 fn permission_ask(tool: &Tool) -> Cause {
-    let message = "This call needs a person's approval.";
-    let cause =
-        Cause::deny(Check::Permission, reason::APPROVAL_REQUIRED, tool.permission_span, message);
-    Cause { decision: Decision::NeedsApproval, identity: "permission".into(), ..cause }
+    let (span, message) = (tool.permission_span, "This call needs a person's approval.");
+    Cause::ask(Check::Permission, reason::APPROVAL_REQUIRED, span, message, AskId::PERMISSION)
 }
 
-/// Step 9.
-#[inline(never)]
+/// Notes the budgets that ask, and returns the first that denies.
 fn check_budgets(
-    case: &Case<'_>,
+    input: &ConclusionInput<'_>,
     tool: &Tool,
-    found: &mut Judgement,
+    found: &mut Findings,
     rows: &mut dyn Rows,
-    mut keep: impl FnMut(Option<Counter>),
-) -> Result<(), StoreError> {
+    read: &mut RowsRead,
+) -> Result<Option<Box<Cause>>, StoreError> {
     const SPENT: &str = "This call would pass a limit on its use. Do not repeat it; tell the user.";
-    let charges = take(&mut found.charges);
-    for charge in &charges {
-        let (meter, budget) = charge.budget(case.policy, tool)?;
-        let group = charge.key.as_ref().map(|per| keys::counter(&case.policy.name, budget, per));
-        let counter = group.map(|group| Counter::load(rows, group, budget.window, case.now));
+    let ConclusionInput { policy, session, now, .. } = *input;
+    for position in 0..found.charges.len() {
+        let Some(charge) = found.charges.get(position) else { break };
+        let (amount, (meter, budget)) = (charge.amount, charge.budget(policy, tool)?);
+        let group = charge.key.as_ref().map(|per| keys::counter(&policy.name, budget, per));
+        let counter = group.map(|group| Counter::load(rows, group, budget.window, now));
         let counter = counter.transpose()?;
         let spent = match &counter {
             Some(counter) => counter.total,
-            None => case.session.spent.get(&budget.name).map_or(Decimal::ZERO, |spent| spent.0),
+            None => session.spent.get(&budget.name).map_or(Decimal::ZERO, |spent| spent.0),
         };
-        keep(counter);
-        let figures = |cause: Cause| {
-            let figures = [("spent", spent), ("this call", charge.amount), ("max", budget.max)];
-            figures
-                .iter()
-                .fold(cause, |it, (name, n)| it.detail(name, n.normalize().to_compact_string()))
+        read.counters.push(counter);
+        let with_figures = |cause: Cause| {
+            let text = |figure: Decimal| figure.normalize().to_compact_string();
+            (cause.detail("spent", text(spent)))
+                .detail("this call", text(amount))
+                .detail("max", text(budget.max))
         };
         let span = budget.refusal.span;
-        let cause = match add_exactly(spent, charge.amount) {
+        let cause = match add_exactly(spent, amount) {
             Some(total) if compare_exactly(total, budget.max).is_le() => {
-                found.note(|| figures(Cause::passed(Check::Budget, span)));
+                found.note(|| with_figures(Cause::passed(Check::Budget, span)));
                 continue;
             }
-            Some(_) => {
-                Cause { identity: meter.ask.clone(), ..budget.refusal.cause(Check::Budget, SPENT) }
-            }
+            Some(_) => budget.refusal.cause(Check::Budget, SPENT, &meter.ask),
             None => Cause::deny(Check::Budget, reason::RULE_ERROR, span, SPENT)
                 .detail("why", "the sum has more than 28 digits"),
         };
-        if cause.decision == Decision::Deny {
-            found.denial = Some(Box::new(figures(cause)));
-            break;
+        if cause.ask_id().is_none() {
+            return Ok(Some(Box::new(with_figures(cause))));
         }
-        ask(found, figures(cause));
+        found.ask(with_figures(cause));
     }
-    found.charges = charges;
-    Ok(())
+    Ok(None)
 }

@@ -10,6 +10,7 @@
 
 use compact_str::{CompactString, format_compact};
 
+use crate::base::digest;
 use crate::base::random::random_bytes;
 use crate::card::policy::Budget;
 use crate::store::StoreError;
@@ -19,18 +20,6 @@ pub(crate) const RUNS: &str = "r/";
 
 const LONGEST_PART: usize = 128;
 
-/// The bytes that stand for themselves in a name.
-static PLAIN: [bool; 256] = {
-    let mut plain = [false; 256];
-    let mut byte = b'!';
-    #[expect(clippy::indexing_slicing, reason = "it is evaluated at compile time")]
-    while byte <= b'~' {
-        plain[byte as usize] = !matches!(byte, b'/' | b'#');
-        byte += 1;
-    }
-    plain
-};
-
 /// Different parts give different names: one that could be mistaken is hashed.
 fn name(kind: &str, parts: &[&str]) -> String {
     let lengths = parts.iter().map(|part| 1 + part.len().min(LONGEST_PART));
@@ -38,12 +27,12 @@ fn name(kind: &str, parts: &[&str]) -> String {
     name.push_str(kind);
     for part in parts {
         name.push('/');
-        let is_plain = |byte: u8| PLAIN.get(usize::from(byte)) == Some(&true);
-        if part.len() <= LONGEST_PART && part.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'/' && byte != b'#';
+        if part.len() <= LONGEST_PART && part.bytes().all(is_plain) {
             name.push_str(part);
         } else {
             name.push('#');
-            name.push_str(&blake3::hash(part.as_bytes()).to_hex());
+            name.push_str(&digest::of_text(part));
         }
     }
     name

@@ -17,7 +17,7 @@ mod storage;
 mod tickets;
 
 pub(crate) use admit::{Admission, AdmitOutcome, AdmitResult, CallInFlight, RecordingOrder};
-pub(crate) use conclude::{Case, conclude};
+pub(crate) use conclude::{ConclusionInput, RowsRead, conclude};
 pub(crate) use lock::{Held, Locks};
 pub(crate) use overlay::Overlay;
 pub(crate) use record::micros;

@@ -1,9 +1,8 @@
 //! What the audit log is told about a call.
 
-use serde::Serialize;
-
 use super::{CallInFlight, Storage, StoredTicket};
 use crate::audit::{Record, RecordKind};
+use crate::base::digest;
 use crate::base::json::{Json, Kinds};
 use crate::base::text::clip;
 use crate::base::time::Moment;
@@ -11,13 +10,6 @@ use crate::base::verdict::{Check, Verdict};
 use crate::card::policy::Policy;
 use crate::store::{RunRow, StoreError};
 use crate::{CheckedPath, Decision};
-
-fn digest(key: &[u8; 32], value: &impl Serialize) -> String {
-    let mut hasher = blake3::Hasher::new_keyed(key);
-    // Writing string-keyed values to a hasher cannot fail.
-    let _ = serde_json::to_writer(&mut hasher, value);
-    hasher.finalize().to_hex().chars().take(32).collect()
-}
 
 pub(crate) fn micros(duration: std::time::Duration) -> Option<u64> {
     u64::try_from(duration.as_micros()).ok()
@@ -56,7 +48,7 @@ impl CallInFlight {
                     if tool.log.iter().any(|logged| logged == name) {
                         record.arguments.insert(name.to_owned(), value.to_value());
                     } else if declared.declares(name) {
-                        record.digests.insert(name.to_owned(), digest(key, value));
+                        record.digests.insert(name.to_owned(), digest::keyed(key, value));
                     } else {
                         // The name is the model's text too.
                         others.push((name, value));
@@ -66,11 +58,10 @@ impl CallInFlight {
             (_, whole) => others.push(("", whole)),
         }
         if !others.is_empty() {
-            record.digests.insert("*".into(), digest(key, &others));
+            record.digests.insert("*".into(), digest::keyed(key, &others));
         }
         if !record.digests.is_empty() {
-            record.digest_key_id =
-                Some(blake3::keyed_hash(key, b"id").to_hex().chars().take(8).collect());
+            record.digest_key_id = Some(digest::key_id(key));
         }
         Ok(record)
     }

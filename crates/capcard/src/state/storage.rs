@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::Limits;
 use crate::audit::{AuditSink, Record};
-use crate::base::host_code::{catch_panic, with_timeout};
+use crate::base::host_code::{Stopped, catch_panic, with_timeout};
 use crate::base::log_target;
 use crate::base::random::random_bytes;
 use crate::base::time::Moment;
@@ -30,6 +30,10 @@ pub(crate) struct Storage {
     pub(crate) is_replay: bool,
     digest_key: OnceLock<[u8; 32]>,
     pruned_at: Arc<AtomicI64>,
+}
+
+fn did_not_answer(stopped: Stopped) -> StoreError {
+    StoreError::new(format!("the store or the audit log {stopped}"))
 }
 
 impl Storage {
@@ -74,6 +78,14 @@ impl Storage {
             .await
     }
 
+    /// As [`Self::read`], for a store that does not block, with work that borrows.
+    pub(crate) fn read_in_place<T>(
+        &self,
+        work: impl FnOnce(&mut dyn Rows) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        catch_panic(|| work(&mut Committed(&*self.store))).map_err(did_not_answer)?
+    }
+
     /// Runs `work`, which may [`Self::transact`]. If this times out, `work` may yet finish.
     pub(crate) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
@@ -96,11 +108,13 @@ impl Storage {
     ) -> Result<T, StoreError> {
         let done = if blocks {
             let storage = Arc::clone(self);
-            with_timeout(self.limits.store_time, blocking::unblock(move || work(&storage))).await
+            let on_pool = blocking::unblock(move || work(&storage));
+            // Boxed, so that work which needs no pool has a small future.
+            Box::pin(with_timeout(self.limits.store_time, on_pool)).await
         } else {
             catch_panic(|| work(self))
         };
-        done.map_err(|stopped| StoreError::new(format!("the store or the audit log {stopped}")))?
+        done.map_err(did_not_answer)?
     }
 
     /// One transaction. Its records reach the sink before it commits, so that a sink that fails

@@ -60,7 +60,7 @@ impl StoredTicket {
     }
 
     pub(super) fn shows(&self, ask: &Cause) -> bool {
-        self.row.shown.contains(&ask.identity)
+        ask.ask_id().is_some_and(|id| self.row.shown.contains(id))
     }
 
     pub(crate) fn span(&self) -> Span {

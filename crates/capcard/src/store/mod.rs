@@ -7,6 +7,7 @@
 //! A row is named by a *group* and an *item*. The item `""` is the group's *head*: when a head is
 //! deleted or pruned, the whole group goes with it. Names are printable ASCII, under 600 bytes.
 
+mod ask;
 mod changes;
 mod memory;
 mod row;
@@ -15,6 +16,7 @@ use std::any::Any;
 use std::fmt;
 use std::time::SystemTime;
 
+pub(crate) use ask::StoredAsk;
 pub use changes::{Change, Changes};
 pub(crate) use memory::Committed;
 pub use memory::MemoryStore;

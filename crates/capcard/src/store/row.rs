@@ -1,4 +1,5 @@
-//! The stored format. A field added here needs a default, so that older stores still open.
+//! The stored format. The names of these fields and variants are stored, and the golden test pins
+//! them. A field added here needs a default, so that older stores still open.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -9,9 +10,9 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::StoreError;
+use super::{StoreError, StoredAsk};
+use crate::base::ask_id::AskId;
 use crate::base::time::Moment;
-use crate::base::verdict::Cause;
 
 /// The value of a row. A durable store keeps [`Self::encode`] and [`Self::expires`].
 #[derive(Clone)]
@@ -134,7 +135,7 @@ pub(crate) struct SessionRow {
     /// Grows whenever a verdict reached before might now differ.
     pub(crate) version: u64,
     pub(crate) tracked: bool,
-    /// It has only what all of these have.
+    /// The session may call only the tools that every one of these loops has.
     pub(crate) loops: BTreeSet<CompactString>,
     pub(crate) skills: BTreeSet<CompactString>,
     pub(crate) tainted_by: Option<CompactString>,
@@ -208,7 +209,7 @@ pub(crate) struct TicketRow {
     /// Of the tool and the canonical arguments.
     pub(crate) call_digest: String,
     /// Digests of the asks that were shown.
-    pub(crate) shown: Vec<CompactString>,
+    pub(crate) shown: Vec<AskId>,
     pub(crate) line: u32,
     pub(crate) created: Moment,
     pub(crate) expires: Moment,
@@ -233,7 +234,7 @@ pub(crate) struct AnswerRow {
 pub(crate) struct TicketBody {
     /// Canonical JSON.
     pub(crate) arguments: String,
-    pub(crate) asks: Vec<Cause>,
+    pub(crate) asks: Vec<StoredAsk>,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) expires: Moment,
 }

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use rust_decimal::Decimal;
 
 use super::{Loader, values};
+use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::BUDGET_EXCEEDED;
-use crate::card::policy::{Budget, Meter, Refusal, ask_identity};
+use crate::card::policy::{Budget, Meter, Refusal};
 use crate::checks::expr::{Expression, Parsed, Site};
 use crate::syntax::{Content, Node, Problem, Text};
 
@@ -49,10 +50,9 @@ impl Loader<'_, '_> {
         let reason = values::reason(node, Some(BUDGET_EXCEEDED), self.problems);
         let refusal = Refusal {
             span: name.span,
-            decision: values::otherwise(node, self.problems),
+            otherwise: values::otherwise(node, self.problems),
             reason: reason.as_deref().unwrap_or(BUDGET_EXCEEDED).into(),
             message: node.text("message", self.problems).map(|text| text.value),
-            ask: Default::default(),
         };
         let window = values::duration(node, "window", self.problems);
         let name = name.value.as_str().into();
@@ -85,9 +85,7 @@ impl Loader<'_, '_> {
         let of = compile(&draft.of, ("of", Kinds::NUMBER));
         let per = compile(&draft.per, ("per", Kinds::ANY));
         let shown = |part: &Option<Expression>| part.as_ref().map(|part| part.expr.to_string());
-        let (max, millis) = (max.normalize(), window.map_or(0, |window| window.as_millis()));
-        let content = serde_json::json!([name, shown(&of), shown(&per)]);
-        let ask = ask_identity(format_args!("budget {max} {millis} {content}"));
+        let ask = AskId::of_budget(name, *max, *window, shown(&of), shown(&per));
         Some(Meter { budget: position, of, per, ask })
     }
 }

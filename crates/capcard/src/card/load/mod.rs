@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Limits;
+use crate::base::digest;
 use crate::base::json::Number;
 use crate::base::text::quoted;
 use crate::card::policy::{Example, Fact, Policy, Tool};
@@ -142,7 +143,7 @@ pub(crate) fn policy(
     let policy = Policy {
         source: Arc::clone(source),
         description: card.text("description", problems).map(|text| text.value),
-        digest: blake3::hash(card.to_json().canonical().as_bytes()).to_hex().to_string(),
+        digest: digest::of_text(&card.to_json().canonical()),
         tools_span: card.key_span("tools"),
         positions: tools.iter().map(|tool| (tool.name().into(), tool.position)).collect(),
         denied: shared.denied,

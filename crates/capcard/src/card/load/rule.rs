@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::{Loader, values};
+use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
-use crate::base::verdict::Decision;
-use crate::card::policy::{Refusal, Rule, Test, ask_identity};
+use crate::card::policy::{Otherwise, Refusal, Rule, Test};
 use crate::checks::expr::{Expression, Parsed, Site};
 use crate::checks::resources::ResourceRules;
 use crate::checks::schema::Place;
@@ -44,7 +44,7 @@ impl Loader<'_, '_> {
             node.must_have(what, "tools", self.problems);
             tools = self.governed_tools(node, "rule").unwrap_or_default();
         }
-        let decision = values::otherwise(node, self.problems);
+        let otherwise = values::otherwise(node, self.problems);
         let reason = values::reason(node, None, self.problems).unwrap_or_default().into();
         let message = node.text("message", self.problems).map(|text| text.value);
         let (span, test) = match (node.get("require"), node.get("argument")) {
@@ -52,7 +52,7 @@ impl Loader<'_, '_> {
                 (require.span, ParsedTest::Require(self.parse(node, "require")?))
             }
             (None, Some(argument)) => {
-                if decision != Decision::Deny {
+                if otherwise != Otherwise::Deny {
                     let message = "`else` cannot be `ask` in a rule that claims an argument";
                     let problem = Problem::error("invalid-value", node.key_span("else"), message);
                     self.problems.push(problem.help("an invalid argument never reaches a handler"));
@@ -66,7 +66,7 @@ impl Loader<'_, '_> {
                 return None;
             }
         };
-        let refusal = Refusal { span, decision, reason, message, ask: Default::default() };
+        let refusal = Refusal { span, otherwise, reason, message };
         Some(ParsedRule { tools, test, refusal })
     }
 
@@ -87,25 +87,21 @@ impl Loader<'_, '_> {
             if !self.spend(2 * (size_of::<Rule>() + claim) + texts, *span) {
                 break;
             }
-            let mut refusal = draft.refusal.clone();
-            let test = match &draft.test {
+            let (ask, test) = match &draft.test {
                 ParsedTest::Require(parsed) => {
                     let wanted = ("require", Kinds::BOOL);
                     let compiled = self.names.compile(parsed, site, wanted, self.problems);
                     let Some(expression) = compiled else { continue };
                     reads.add(&expression);
-                    if refusal.decision == Decision::NeedsApproval {
-                        refusal.ask = ask_identity(format_args!("rule {}", expression.expr));
-                    }
-                    Test::Require(expression)
+                    (AskId::of_rule(&expression.expr), Test::Require(expression))
                 }
                 ParsedTest::Claim(argument) => {
                     check_claimable(argument, site.tool, top.as_ref(), resources, self.problems);
                     reads.claim(argument, site.tool, self.problems);
-                    Test::Claim(argument.clone())
+                    (AskId::of_rule(&argument.value), Test::Claim(argument.clone()))
                 }
             };
-            rules.push(Rule { test, refusal });
+            rules.push(Rule { test, refusal: draft.refusal.clone(), ask });
         }
         rules
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::{Loader, budget, rule, values, weight};
+use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::UNTRUSTED_SOURCE;
 use crate::base::text::quoted;
-use crate::base::verdict::Decision;
-use crate::card::policy::{Denied, Permission, Refusal, Skill, Tainted, Tool, Uses, ask_identity};
+use crate::card::policy::{Denied, Otherwise, Permission, Refusal, Skill, Tainted, Tool, Uses};
 use crate::checks::expr::{Expr, Expression, Function, Root, Site};
 use crate::checks::resources::{Lists, ResourceRules};
 use crate::checks::schema::{Role, Schema};
@@ -229,34 +229,32 @@ impl Loader<'_, '_> {
     }
 
     fn tainted(&mut self, tool: &Node, write: Option<Span>, site: Site<'_>) -> Option<Tainted> {
-        let refusal = |span, decision, message| Refusal {
+        let refusal = |span, otherwise, message| Refusal {
             span,
-            decision,
+            otherwise,
             reason: UNTRUSTED_SOURCE.into(),
             message,
-            ask: "tainted".into(),
         };
-        let always =
-            |span, decision| Tainted { unless: None, refusal: refusal(span, decision, None) };
+        let always = |span, otherwise| Tainted {
+            unless: None,
+            refusal: refusal(span, otherwise, None),
+            ask: AskId::TAINTED,
+        };
         let Some(node) = tool.get("tainted") else {
-            return write.map(|span| always(span, Decision::NeedsApproval));
+            return write.map(|span| always(span, Otherwise::Ask));
         };
         if !matches!(node.content, Content::Map(_)) {
-            let words = [
-                ("ask", Some(Decision::NeedsApproval)),
-                ("deny", Some(Decision::Deny)),
-                ("allow", None),
-            ];
+            let words =
+                [("ask", Some(Otherwise::Ask)), ("deny", Some(Otherwise::Deny)), ("allow", None)];
             return Some(always(node.span, tool.choice("tainted", &words, self.problems)??));
         }
         node.is_object_of("`tainted`", &["require", "else", "message"], self.problems);
         node.must_have("`tainted`", "require", self.problems);
-        let decision = values::otherwise(node, self.problems);
+        let otherwise = values::otherwise(node, self.problems);
         let message = node.text("message", self.problems).map(|text| text.value);
         let unless = self.expression(node, ("require", Kinds::BOOL), site)?;
-        let ask = ask_identity(format_args!("tainted {}", unless.expr));
-        let refusal = Refusal { ask, ..refusal(unless.text.span, decision, message) };
-        Some(Tainted { refusal, unless: Some(unless) })
+        let (ask, span) = (AskId::of_tainted(&unless.expr), unless.text.span);
+        Some(Tainted { refusal: refusal(span, otherwise, message), unless: Some(unless), ask })
     }
 
     fn remember(&mut self, tool: &Node, site: Site<'_>) -> Vec<(CompactString, Expression)> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::base::text::quoted;
 use crate::base::time::parse_duration;
-use crate::base::verdict::Decision;
+use crate::card::policy::Otherwise;
 use crate::syntax::{Node, Problem, Problems, Text};
 
 /// A required string that is not blank.
@@ -28,9 +28,9 @@ pub(super) fn duration(node: &Node, key: &str, problems: &mut Problems) -> Optio
 }
 
 /// The `else` of a rule, a budget or `tainted`.
-pub(super) fn otherwise(node: &Node, problems: &mut Problems) -> Decision {
-    let choices = [("deny", Decision::Deny), ("ask", Decision::NeedsApproval)];
-    node.choice("else", &choices, problems).unwrap_or(Decision::Deny)
+pub(super) fn otherwise(node: &Node, problems: &mut Problems) -> Otherwise {
+    let choices = [("deny", Otherwise::Deny), ("ask", Otherwise::Ask)];
+    node.choice("else", &choices, problems).unwrap_or(Otherwise::Deny)
 }
 
 /// A `reason` of the author's own. Of the built-in ones, only `spared` may be named.

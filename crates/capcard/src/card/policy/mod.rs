@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 use globset::GlobSet;
 use hashbrown::HashMap;
 
-pub(crate) use rule::{Budget, Meter, Refusal, Rule, Test, ask_identity};
+pub(crate) use rule::{Budget, Meter, Otherwise, Refusal, Rule, Test};
 pub use tool::{Permission, Tool};
 pub(crate) use tool::{Tainted, Uses};
 

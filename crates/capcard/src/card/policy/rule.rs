@@ -1,12 +1,13 @@
 //! Rules and budgets.
 
-use std::fmt;
+use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use compact_str::CompactString;
 use rust_decimal::Decimal;
 
+use crate::base::ask_id::AskId;
 use crate::base::verdict::{Cause, Check, Decision};
 use crate::checks::expr::Expression;
 use crate::syntax::{Span, Text};
@@ -16,6 +17,7 @@ use crate::syntax::{Span, Text};
 pub(crate) struct Rule {
     pub(crate) test: Test,
     pub(crate) refusal: Refusal,
+    pub(crate) ask: AskId,
 }
 
 #[derive(Debug)]
@@ -30,33 +32,42 @@ pub(crate) enum Test {
 pub(crate) struct Refusal {
     /// The place that a verdict names.
     pub(crate) span: Span,
-    /// Never `Allow`.
-    pub(crate) decision: Decision,
+    pub(crate) otherwise: Otherwise,
     pub(crate) reason: CompactString,
     pub(crate) message: Option<String>,
-    /// The [`ask_identity`] of a rule or a `tainted` that asks.
-    pub(crate) ask: CompactString,
+}
+
+/// The `else` of a check. No check can allow a call that fails it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Otherwise {
+    Ask,
+    Deny,
 }
 
 impl Refusal {
-    pub(crate) fn cause(&self, check: Check, default_message: &'static str) -> Cause {
-        let message = match (&self.message, self.decision) {
-            (Some(message), _) => message.clone().into(),
-            (None, Decision::Deny) => default_message.into(),
-            (None, _) if check == Check::Source => {
-                "Untrusted text may be behind this call, so it needs a person's approval.".into()
-            }
-            (None, _) => std::borrow::Cow::Borrowed("This call needs a person's approval."),
-        };
-        let cause = Cause::deny(check, &self.reason, self.span, message);
-        Cause { decision: self.decision, identity: self.ask.clone(), ..cause }
+    pub(crate) fn decision(&self) -> Decision {
+        match self.otherwise {
+            Otherwise::Ask => Decision::NeedsApproval,
+            Otherwise::Deny => Decision::Deny,
+        }
     }
-}
 
-/// Names an ask by its content, so that an approval does not outlive an edit to what was asked.
-pub(crate) fn ask_identity(content: fmt::Arguments<'_>) -> CompactString {
-    let digest = blake3::hash(content.to_string().as_bytes()).to_hex();
-    digest.chars().take(24).collect()
+    /// `denial` is what the model is told of a deny that has no `message`.
+    pub(crate) fn cause(&self, check: Check, denial: &'static str, ask: &AskId) -> Cause {
+        let message = |default| self.message.clone().map_or(Cow::Borrowed(default), Cow::Owned);
+        let question = match check {
+            Check::Source => {
+                "Untrusted text may be behind this call, so it needs a person's approval."
+            }
+            _ => "This call needs a person's approval.",
+        };
+        match self.otherwise {
+            Otherwise::Ask => {
+                Cause::ask(check, &self.reason, self.span, message(question), ask.clone())
+            }
+            Otherwise::Deny => Cause::deny(check, &self.reason, self.span, message(denial)),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -76,5 +87,5 @@ pub(crate) struct Meter {
     pub(crate) budget: usize,
     pub(crate) of: Option<Expression>,
     pub(crate) per: Option<Expression>,
-    pub(crate) ask: CompactString,
+    pub(crate) ask: AskId,
 }

@@ -4,6 +4,7 @@ use compact_str::CompactString;
 use serde_json::Value;
 
 use super::{Meter, Refusal, Rule, Test};
+use crate::base::ask_id::AskId;
 use crate::checks::expr::{Expression, ReadCache};
 use crate::checks::resources::ResourceRules;
 use crate::checks::schema::Schema;
@@ -59,6 +60,7 @@ pub struct Tool {
 pub(crate) struct Tainted {
     pub(crate) unless: Option<Expression>,
     pub(crate) refusal: Refusal,
+    pub(crate) ask: AskId,
 }
 
 /// The parts of a session that a tool's expressions read.

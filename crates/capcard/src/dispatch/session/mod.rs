@@ -1,13 +1,10 @@
 //! One conversation with a model.
 
-mod authorize;
-mod gather;
+mod fetch;
 mod open;
-mod pass;
 mod preview;
-mod redeem;
+mod record;
 mod status;
-mod transcribe;
 
 use std::fmt;
 use std::sync::atomic::Ordering;
@@ -16,10 +13,11 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use arc_swap::{ArcSwap, Guard};
 use serde_json::Value;
 
+pub(super) use fetch::{Basis, Fetches, MOST_ATTEMPTS, kept_changing};
 pub use open::{ChildBuilder, SessionBuilder};
 pub use preview::Explanation;
+pub(super) use preview::unavailable;
 pub use status::SessionStatus;
-pub(super) use transcribe::RecordingEntry;
 
 use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
@@ -68,7 +66,7 @@ impl Session {
             })
             .await?;
         }
-        self.transcribe_text("user", text);
+        self.record_text("user", text);
         Ok(())
     }
 
@@ -83,7 +81,7 @@ impl Session {
         }
         let clipped = crate::base::text::clip(name, 120).into_owned();
         self.update(move |_, row, _| row.taint(&clipped)).await?;
-        self.transcribe_text("document", name);
+        self.record_text("document", name);
         Ok(())
     }
 
@@ -102,7 +100,7 @@ impl Session {
             }
         };
         self.update(load).await?;
-        self.transcribe_text("skill", skill);
+        self.record_text("skill", skill);
         Ok(())
     }
 
@@ -141,7 +139,11 @@ impl Session {
     }
 
     pub(crate) fn as_parent(&self) -> Result<(), SessionError> {
-        self.narrowing.is_none().then_some(()).ok_or(SessionError::OnlyParent)
+        if self.is_child() { Err(SessionError::OnlyParent) } else { Ok(()) }
+    }
+
+    pub(super) fn is_child(&self) -> bool {
+        self.narrowing.is_some()
     }
 
     /// The child that a transcript describes, or with `None` the parent.
@@ -149,9 +151,13 @@ impl Session {
         Self { shared: Arc::clone(&self.shared), narrowing: narrowing.cloned().map(Arc::new) }
     }
 
-    fn narrowing(&self) -> &Narrowing {
+    pub(super) fn narrowing(&self) -> &Narrowing {
         static WHOLE: Narrowing = Narrowing { tools: None, read_only: false, loops: Vec::new() };
         self.narrowing.as_deref().unwrap_or(&WHOLE)
+    }
+
+    pub(super) fn key(&self) -> &Arc<SessionKey> {
+        &self.shared.key
     }
 
     pub(super) fn gate(&self) -> &Arc<Gate> {
@@ -159,7 +165,7 @@ impl Session {
     }
 
     /// Today's card with this session's facts.
-    fn bound(&self) -> Guard<Arc<PolicyWithFacts>> {
+    pub(super) fn bound(&self) -> Guard<Arc<PolicyWithFacts>> {
         let Shared { gate, given, bound, .. } = &*self.shared;
         let known = bound.load();
         if known.generation >= gate.generation.load(Ordering::Acquire) {
@@ -170,7 +176,7 @@ impl Session {
         bound.load()
     }
 
-    fn latest(&self) -> Snapshot {
+    pub(super) fn latest(&self) -> Snapshot {
         self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

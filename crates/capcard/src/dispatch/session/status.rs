@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
+use crate::base::time::Moment;
 use crate::card::policy::{Permission, Tool};
 use crate::decide::halted;
 use crate::dispatch::SessionError;
@@ -59,7 +60,8 @@ impl SessionStatus {
 impl Session {
     /// Reads the session from the store.
     pub async fn status(&self) -> Result<SessionStatus, SessionError> {
-        let row = self.read_row().await?.ok_or_else(|| self.gone())?;
+        let row =
+            self.read_row(self.gate().storage.try_now()?).await?.ok_or_else(|| self.gone())?;
         let (policy, narrowing) = (Arc::clone(&self.bound().policy), self.narrowing());
         let is_open = halted(&policy, &row, false).is_none();
         let callable = policy.tools.iter().filter(|tool| {
@@ -72,11 +74,8 @@ impl Session {
         Ok(SessionStatus { row, card: Card(policy), callable })
     }
 
-    pub(super) async fn read_row(&self) -> Result<Option<Snapshot>, StoreError> {
+    pub(super) async fn read_row(&self, now: Moment) -> Result<Option<Snapshot>, StoreError> {
         let key = Arc::clone(&self.shared.key);
-        self.gate()
-            .storage
-            .read(move |storage, rows| storage.session(rows, &key, storage.now()))
-            .await
+        self.gate().storage.read(move |storage, rows| storage.session(rows, &key, now)).await
     }
 }

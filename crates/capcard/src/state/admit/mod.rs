@@ -9,7 +9,10 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::tickets::list_for_call;
-use super::{Case, SessionKey, Snapshot, Storage, StoredTicket, conclude, ended_run, keys};
+use super::{
+    ConclusionInput, RowsRead, SessionKey, Snapshot, Storage, StoredTicket, conclude, ended_run,
+    keys,
+};
 use crate::CheckedPath;
 use crate::audit::Record;
 use crate::base::time::Moment;
@@ -39,7 +42,7 @@ pub(crate) struct CallInFlight {
 pub(crate) struct Admission {
     pub(crate) in_flight: Arc<CallInFlight>,
     pub(crate) basis: Snapshot,
-    pub(crate) found: Judgement,
+    pub(crate) judgement: Judgement,
 }
 
 pub(crate) enum AdmitOutcome {
@@ -105,14 +108,15 @@ impl Admission {
             let open = keys::run(&policy.name, key);
             others.extend([ended_run(&open), open]);
         }
-        for charge in &self.found.charges {
+        for charge in &self.judgement.found.charges {
             if let (Some(tool), Some(per)) = (call.tool(policy), &charge.key) {
                 others.push(keys::counter(&policy.name, charge.budget(policy, tool)?.1, per));
             }
         }
         let mut groups: SmallVec<[&str; 3]> = others.iter().map(String::as_str).collect();
         groups.push(&session.group);
-        let record = storage.is_audited().then(|| in_flight.record(storage, &self.found.paths));
+        let record =
+            storage.is_audited().then(|| in_flight.record(storage, &self.judgement.found.paths));
         let record = record.transpose()?;
         storage.transact(&mut groups, |rows, changes| {
             storage.as_seen_by(policy, call, rows, |rows| {
@@ -164,38 +168,39 @@ impl AdmitTransaction<'_> {
     ) -> Result<(AdmitOutcome, Option<Snapshot>), StoreError> {
         let CallInFlight { policy, call, session: key, .. } = self.in_flight;
         let current = self.storage.session(self.rows, key, self.now)?;
-        let mut found = match &current {
+        let mut judgement = match &current {
             Some(session) if admission.is_stale(session) => {
                 return Ok((AdmitOutcome::Stale, current));
             }
-            Some(_) => admission.found,
+            Some(_) => admission.judgement,
             None => Judgement::refusing(ended()),
         };
-        if let Some(earlier) = self.earlier_run(&mut found)? {
+        if let Some(earlier) = self.earlier_run(&mut judgement)? {
             self.audit_repeat(&earlier);
             return Ok((AdmitOutcome::Repeated(earlier.state), current));
         }
         let Some(current) = current else {
-            let verdict = call.verdict(policy, vec![ended()]);
+            let verdict = call.refusal(ended(), Vec::new());
             self.audit(&verdict);
             return Ok((AdmitOutcome::Denied(verdict), None));
         };
-        let redeemed = self.redeemed(&mut found)?;
+        let redeemed = self.redeemed(&mut judgement)?;
         let (source, group) = (self.in_flight.source.as_deref(), &key.group);
-        let case = Case { policy, call, source, group, session: &current, now: self.now };
-        let mut conclusion = conclude(&case, &mut found, self.rows)?;
+        let input =
+            ConclusionInput { policy, call, source, group, session: &current, now: self.now };
+        let (Judgement { result, mut found }, mut read) = (judgement, RowsRead::default());
+        let verdict = conclude(&input, result, &mut found, self.rows, &mut read)?;
+        let RowsRead { counters, mut tickets } = read;
         let mut session = SessionRow::clone(&current);
         if self.in_flight.redeeming.is_none() {
             session.calls = session.calls.saturating_add(1);
             session.out_of_calls |= policy.halt.is_reached_by(session.calls);
         }
-        let had_tickets = !conclusion.tickets.is_empty();
-        self.close_tickets(&mut conclusion, redeemed);
-        let verdict = conclusion.verdict.clone();
-        let mut tickets = std::mem::take(&mut conclusion.tickets);
+        let had_tickets = !tickets.is_empty();
+        self.close_tickets(&verdict, &mut tickets, redeemed);
         let admitted = match (verdict.decision(), call.tool(policy)) {
             (Decision::Allow, Some(tool)) => {
-                let run = self.start(tool, &found, conclusion, &mut session)?;
+                let run = self.start(tool, found.charges.iter().zip(counters), &mut session)?;
                 AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
             }
             (Decision::NeedsApproval, Some(_)) => {

@@ -5,8 +5,8 @@ use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Tool;
 use crate::checks::expr::add_exactly;
-use crate::decide::Judgement;
-use crate::state::conclude::Conclusion;
+use crate::decide::{Charge, Judgement};
+use crate::state::counter::Counter;
 use crate::state::settle::KEYS_KEPT_FOR;
 use crate::state::{ended_run, keys, read};
 use crate::store::{Amount, HEAD, Reserved, RunRow, RunState, SessionRow, StoreError, Stored};
@@ -15,7 +15,7 @@ impl AdmitTransaction<'_> {
     /// A repeat is never denied, whatever the card now says: that would hide that it ran.
     pub(super) fn earlier_run(
         &mut self,
-        found: &mut Judgement,
+        judgement: &mut Judgement,
     ) -> Result<Option<RunRow>, StoreError> {
         let CallInFlight { policy, call, idempotency_key: Some(key), .. } = self.in_flight else {
             return Ok(None);
@@ -27,12 +27,13 @@ impl AdmitTransaction<'_> {
         };
         match (earlier, call.tool(policy).filter(|_| call.is_valid())) {
             (Some(run), Some(_)) if run.call_digest == Some(call.digest()) => return Ok(Some(run)),
-            (Some(_), Some(tool)) if found.denial.is_none() => {
+            (Some(_), Some(tool)) if judgement.result.is_ok() => {
                 let message =
                     "This call's id belongs to another call. Make it again as a new call.";
                 let cause =
                     Cause::deny(Check::Running, reason::BAD_ARGUMENTS, tool.name.span, message);
-                *found = Judgement::refusing(cause.detail("why", "the idempotency key is taken"));
+                *judgement =
+                    Judgement::refusing(cause.detail("why", "the idempotency key is taken"));
             }
             _ => {}
         }
@@ -40,16 +41,14 @@ impl AdmitTransaction<'_> {
     }
 
     /// Reserves the budgets and stores the intent to run.
-    pub(super) fn start(
+    pub(super) fn start<'c>(
         &mut self,
         tool: &Tool,
-        found: &Judgement,
-        conclusion: Conclusion,
+        charges: impl Iterator<Item = (&'c Charge, Option<Counter>)>,
         session: &mut SessionRow,
     ) -> Result<Option<RunRow>, StoreError> {
         let CallInFlight { id, policy, call, idempotency_key, .. } = self.in_flight;
         let mut reserved = Vec::new();
-        let charges = found.charges.iter().zip(conclusion.counters);
         for (charge, counter) in charges.filter(|(charge, _)| !charge.amount.is_zero()) {
             let (budget, amount) = (charge.budget(policy, tool)?.1, charge.amount);
             reserved.push(match counter {
@@ -97,7 +96,7 @@ impl AdmitTransaction<'_> {
         if let Some(record) = &mut self.record {
             record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
         }
-        let span = call.tool(policy).map_or(policy.tools_span, |tool| tool.name.span);
-        self.audit(&call.verdict(policy, vec![Cause::deny(Check::Running, "repeated", span, "")]));
+        let repeated = Cause::deny(Check::Running, "repeated", call.span(policy), "");
+        self.audit(&call.refusal(repeated, Vec::new()));
     }
 }

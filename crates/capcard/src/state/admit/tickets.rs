@@ -5,16 +5,15 @@ use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Check, Decision, Verdict};
 use crate::decide::Judgement;
-use crate::state::conclude::Conclusion;
 use crate::state::tickets::REMEMBERED_FOR;
 use crate::state::{StoredTicket, ticket_refusal};
-use crate::store::{SessionRow, StoreError, TicketBody, TicketRow};
+use crate::store::{SessionRow, StoreError, StoredAsk, TicketBody, TicketRow};
 
 impl AdmitTransaction<'_> {
     /// The ticket being redeemed, which a rival may have spent since it was read.
     pub(super) fn redeemed(
         &mut self,
-        found: &mut Judgement,
+        judgement: &mut Judgement,
     ) -> Result<Option<StoredTicket>, StoreError> {
         let CallInFlight { redeeming: Some(id), call, policy, .. } = self.in_flight else {
             return Ok(None);
@@ -34,17 +33,19 @@ impl AdmitTransaction<'_> {
             // An edit to the card, such as a new default, can make it a call that nobody was shown.
             let is_changed = |ticket: &&StoredTicket| ticket.row.call_digest != call.digest();
             if let Some(ticket) =
-                ticket.as_ref().filter(|_| found.denial.is_none()).filter(is_changed)
+                ticket.as_ref().filter(|_| judgement.result.is_ok()).filter(is_changed)
             {
                 let refusal = ticket_refusal(reason::UNKNOWN_APPROVAL, ticket.span());
                 let why = "under today's card its arguments are not those that were shown";
-                *found = Judgement::refusing(refusal.detail("why", why));
+                *judgement = Judgement::refusing(refusal.detail("why", why));
             }
             return Ok(ticket.filter(|_| flaw.is_none()));
         };
-        ticket.iter().for_each(|ticket| self.cite(ticket));
-        if found.denial.as_ref().is_none_or(|denial| denial.check != Check::Session) {
-            *found = Judgement::refusing(refusal);
+        if let Some(ticket) = &ticket {
+            self.cite(ticket);
+        }
+        if judgement.denial().is_none_or(|denial| denial.check != Check::Session) {
+            *judgement = Judgement::refusing(refusal);
         }
         Ok(None)
     }
@@ -52,13 +53,15 @@ impl AdmitTransaction<'_> {
     /// A call that runs voids all its tickets. One that does not still spends its approvals.
     pub(super) fn close_tickets(
         &mut self,
-        conclusion: &mut Conclusion,
+        verdict: &Verdict,
+        tickets: &mut Vec<StoredTicket>,
         redeemed: Option<StoredTicket>,
     ) {
-        let Conclusion { verdict, tickets, .. } = conclusion;
-        if verdict.reason() == reason::APPROVAL_REJECTED && self.cited.is_none() {
-            let rejected = tickets.iter().find(|ticket| ticket.is_approved() == Some(false));
-            rejected.into_iter().for_each(|ticket| self.cite(ticket));
+        if verdict.reason() == reason::APPROVAL_REJECTED
+            && self.cited.is_none()
+            && let Some(rejected) = tickets.iter().find(|it| it.is_approved() == Some(false))
+        {
+            self.cite(rejected);
         }
         let in_flight = self.in_flight;
         let runs = verdict.decision() == Decision::Allow;
@@ -109,6 +112,7 @@ impl AdmitTransaction<'_> {
             Some(open) => open.clone().with_body(self.rows, self.now)?,
             None => {
                 let expires = self.now.plus(policy.approval_ttl);
+                let asks: Vec<_> = asks.iter().map(StoredAsk::new).collect::<Result<_, _>>()?;
                 let row = TicketRow {
                     card: policy.name.clone(),
                     card_digest: policy.digest.clone(),
@@ -117,14 +121,14 @@ impl AdmitTransaction<'_> {
                     tool: verdict.tool().unwrap_or_default().to_owned(),
                     source: source.clone(),
                     call_digest: call.digest(),
-                    shown: asks.iter().map(|ask| ask.identity.clone()).collect(),
+                    shown: asks.iter().map(|ask| ask.id().clone()).collect(),
                     line: verdict.span().line,
                     created: self.now,
                     expires,
                     forgotten: expires.plus(REMEMBERED_FOR),
                     answer: None,
                 };
-                let (arguments, asks) = (call.arguments.canonical(), asks.to_vec());
+                let arguments = call.arguments.canonical();
                 let idempotency_key = self.in_flight.idempotency_key.clone();
                 let body = Some(TicketBody { arguments, asks, idempotency_key, expires });
                 let ticket = StoredTicket { id: random_id()?, row, body };

@@ -9,9 +9,10 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::base::json;
+use crate::base::reason;
 use crate::base::time::Moment;
-use crate::state::StoredTicket;
-use crate::store::TicketRow;
+use crate::state::{StoredTicket, ticket_refusal};
+use crate::store::{StoredAsk, TicketRow};
 use crate::{Cause, Limits, Verdict};
 
 /// Where a ticket stands. A spent or void one is simply gone.
@@ -64,12 +65,11 @@ impl Ticket {
             Some(true) => TicketState::Approved,
             Some(false) => TicketState::Rejected,
         };
-        let causes = match &stored.body {
-            Some(body) => body.asks.clone(),
-            None => stored.refusal(now).into_iter().collect(),
-        };
+        let mut asks = stored.body.iter().flat_map(|body| &body.asks).map(StoredAsk::to_cause);
+        let unknown = || ticket_refusal(reason::UNKNOWN_APPROVAL, stored.span());
+        let deciding = asks.next().or_else(|| stored.refusal(now)).unwrap_or_else(unknown);
         let verdict =
-            Verdict::new(Some(stored.row.tool.as_str().into()), stored.span(), Vec::into(causes));
+            Verdict::refusing(Some(stored.row.tool.as_str().into()), deciding, asks.collect());
         Self::new(stored, state, verdict)
     }
 
@@ -170,13 +170,19 @@ impl Serialize for Ticket {
         out.serialize_entry("card", self.card())?;
         out.serialize_entry("session", self.session())?;
         out.serialize_entry("tool", self.tool())?;
-        self.source().map(|source| out.serialize_entry("source", source)).transpose()?;
+        if let Some(source) = self.source() {
+            out.serialize_entry("source", source)?;
+        }
         out.serialize_entry("arguments", self.arguments())?;
         out.serialize_entry("asks", &self.asks().iter().map(ask).collect::<Vec<_>>())?;
         out.serialize_entry("created", &self.0.row.created.to_string())?;
         out.serialize_entry("expires", &self.0.row.expires.to_string())?;
-        self.answered_by().map(|by| out.serialize_entry("answered_by", by)).transpose()?;
-        self.comment().map(|comment| out.serialize_entry("comment", comment)).transpose()?;
+        if let Some(by) = self.answered_by() {
+            out.serialize_entry("answered_by", by)?;
+        }
+        if let Some(comment) = self.comment() {
+            out.serialize_entry("comment", comment)?;
+        }
         out.end()
     }
 }

@@ -33,7 +33,7 @@ impl<'p> Condition<'p> {
     /// In the order of checks.
     pub(crate) fn all_of(tool: &'p Tool, terms: &mut Terms) -> Vec<Self> {
         let of = |origin, term, refusal: &'p crate::card::policy::Refusal, expression| {
-            let (decision, reason) = (refusal.decision, refusal.reason.as_str());
+            let (decision, reason) = (refusal.decision(), refusal.reason.as_str());
             Self { term, decision, reason, span: refusal.span, origin, expression }
         };
         let mut all = Vec::new();

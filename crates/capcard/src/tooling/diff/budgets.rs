@@ -77,8 +77,8 @@ fn compare_one(
         let is_longer = now.window.is_none_or(|now| was.window.is_some_and(|was| now > was));
         report(is_longer, format!("now counts {after}, not {before}"));
     }
-    if was.refusal.decision != now.refusal.decision {
-        let denies = now.refusal.decision == Decision::Deny;
+    if was.refusal.decision() != now.refusal.decision() {
+        let denies = now.refusal.decision() == Decision::Deny;
         report(
             denies,
             format!("now {} when it is used up", if denies { "denies" } else { "only asks" }),

@@ -145,7 +145,7 @@ fn steps<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<Step<'p>> {
     );
     if let Some(tainted) = &tool.tainted {
         let unless = tainted.unless.as_ref().map(|it| it.expr.to_string());
-        let mut reasons = or_faults(reason::UNTRUSTED_SOURCE, tainted.refusal.decision);
+        let mut reasons = or_faults(reason::UNTRUSTED_SOURCE, tainted.refusal.decision());
         reasons.retain(|reason| unless.is_some() || !FAULTS.contains(reason));
         all.push(step(None, format!("tainted {unless:?}"), &reasons));
     }
@@ -179,17 +179,19 @@ fn steps<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<Step<'p>> {
             );
             step(None, content, &[&rule.refusal.reason])
         }
-        Test::Require(it) => {
-            step(None, it.expr.to_string(), &or_faults(&rule.refusal.reason, rule.refusal.decision))
-        }
+        Test::Require(it) => step(
+            None,
+            it.expr.to_string(),
+            &or_faults(&rule.refusal.reason, rule.refusal.decision()),
+        ),
     }));
     all.extend(tool.lock.iter().map(|lock| step(None, format!("lock {}", lock.expr), &FAULTS)));
     for meter in &tool.meters {
         let Some(budget) = policy.budgets.get(meter.budget) else { continue };
         all.push(step(
             None,
-            meter.ask.to_string(),
-            &or_faults(&budget.refusal.reason, budget.refusal.decision),
+            meter.ask.as_str().to_owned(),
+            &or_faults(&budget.refusal.reason, budget.refusal.decision()),
         ));
     }
     // Under another schema, a fact may be unavailable where it used to break a rule.
@@ -212,5 +214,5 @@ fn fact_schemas(policy: &Policy, tool: &Tool) -> String {
     let text: String = facts
         .map(|(name, it)| format!("{name} {}", crate::tooling::analysis::essence(&it.schema.json)))
         .collect();
-    blake3::hash(text.as_bytes()).to_hex().to_string()
+    crate::base::digest::of_text(&text)
 }

@@ -86,7 +86,7 @@ pub(super) fn may_ask(tool: &Tool) -> bool {
     let mut refusals = tool.tainted.iter().map(|tainted| &tainted.refusal).chain(rules);
     tool.permission == Permission::Ask
         || tool.has_budget()
-        || refusals.any(|refusal| refusal.decision != Decision::Deny)
+        || refusals.any(|refusal| refusal.decision() != Decision::Deny)
 }
 
 pub(super) fn has(part: &Loop, tool: &Tool) -> bool {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Session;
-use super::pass::Request;
+use super::admit::Request;
+use crate::Session;
 use crate::base::host_code::with_timeout;
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
@@ -35,7 +35,7 @@ impl Session {
     }
 
     pub(super) async fn redemption(&self, id: &str, is_counted: bool) -> Request<'static> {
-        let (key, wanted) = (Arc::clone(&self.shared.key), id.to_owned());
+        let (key, wanted) = (Arc::clone(self.key()), id.to_owned());
         let span = self.bound().policy.approval_ttl_span;
         let reading = self.gate().storage.read(move |storage, rows| {
             let unknown = || ticket_refusal(reason::UNKNOWN_APPROVAL, span);

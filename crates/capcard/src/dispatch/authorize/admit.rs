@@ -5,26 +5,24 @@ use std::time::Instant;
 
 use tracing::Span;
 
-use super::Session;
-use super::gather::{Gathered, MOST_ATTEMPTS, unsettled};
-use super::preview::unavailable;
-use super::transcribe::DecisionToRecord;
+use super::record::DecisionToRecord;
+use crate::Session;
 use crate::base::random::random_id;
 use crate::base::reason;
-use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
-use crate::decide::{DecisionInput, Judgement, Locking, Need, Prepared, judge};
+use crate::decide::{DecisionInput, Prepared, judge};
 use crate::dispatch::context::Checked;
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::outcome::{Ended, REPEATED};
 use crate::dispatch::running::{Hold, Running};
+use crate::dispatch::session::{Basis, Fetches, MOST_ATTEMPTS, kept_changing, unavailable};
 use crate::dispatch::{Context, Outcome, Permit};
 use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
-use crate::store::{RunState, SessionRow, StoreError};
+use crate::store::{RunState, StoreError};
 use crate::{Call, CheckedPath, Ticket, Verdict};
 
-pub(super) type Passed = Result<Permit, Outcome>;
+type Passed = Result<Permit, Outcome>;
 
 /// What the host wants let through.
 pub(super) struct Request<'a> {
@@ -61,7 +59,7 @@ impl Session {
             id: prepared.0,
             call: prepared.1,
             policy: Arc::clone(policy),
-            session: Arc::clone(&self.shared.key),
+            session: Arc::clone(self.key()),
             source: call.and_then(|call| call.source.as_deref().map(str::to_owned)),
             idempotency_key: call.and_then(|call| call.idempotency_key.clone()),
             redeeming: request.redeeming.clone(),
@@ -71,53 +69,57 @@ impl Session {
     }
 
     /// Also returns what a recording needs, if there is one and the call was decided.
-    pub(super) async fn pass(
+    pub(super) async fn admit(
         &self,
         request: &Request<'_>,
     ) -> (Passed, Option<Box<DecisionToRecord>>) {
         let policy = Arc::clone(&self.bound().policy);
         let mut in_flight = self.in_flight(&policy, request, Instant::now());
-        match self.admit(request, &mut in_flight).await {
+        match self.try_admit(request, &mut in_flight).await {
             Ok(passed) => passed,
             Err(error) => (Err(self.refuse_unavailable(in_flight, &error).await), None),
         }
     }
 
-    async fn admit(
+    async fn try_admit(
         &self,
         request: &Request<'_>,
         in_flight: &mut Arc<CallInFlight>,
     ) -> Result<(Passed, Option<Box<DecisionToRecord>>), StoreError> {
-        let mut gathered = Gathered::default();
+        let mut fetches = Fetches::default();
         for _ in 0..MOST_ATTEMPTS {
-            // A call that waited for its lock is decided on the card and the facts of now.
-            let (bound, basis) = (Arc::clone(&self.bound()), self.latest());
+            let (bound, row) = (Arc::clone(&self.bound()), self.latest());
             if !Arc::ptr_eq(&bound.policy, &in_flight.policy) {
                 *in_flight = self.in_flight(&bound.policy, request, in_flight.began);
-                gathered = Gathered::default();
+                fetches = Fetches::default();
             }
-            let now = self.gate().storage.try_now()?;
-            let found = match self.judge(in_flight, (&bound, &basis), &gathered, now) {
-                Ok(found) => found,
-                Err(need) => {
-                    self.fetch_missing(need, (&bound, &basis), &mut gathered).await?;
-                    continue;
-                }
+            let CallInFlight { call, source, is_counted, .. } = &**in_flight;
+            let (now, uses_trace) =
+                (self.gate().storage.try_now()?, call.uses_trace(&bound.policy));
+            let mut basis = Basis { bound: &bound, row: &row, now, uses_trace };
+            let (source, is_counted) = (source.as_deref(), *is_counted);
+            let attempt = |input: DecisionInput<'_>| {
+                judge(&DecisionInput { source, is_counted, ..input }, call)
             };
-            let admission = Admission { in_flight: Arc::clone(in_flight), basis, found };
+            let judgement = self.evaluate(&mut basis, &mut fetches, attempt).await?;
+            // A call that waited for its lock is decided on the card and the facts of now.
+            if !Arc::ptr_eq(&bound, &self.bound()) {
+                continue;
+            }
+            let admission = Admission { in_flight: Arc::clone(in_flight), basis: row, judgement };
             let (AdmitResult { admitted, session, turn }, running) =
                 self.gate().storage.write(|storage| enter(admission, storage)).await?;
             // No transcript can end a session or repeat a key, and neither call changes anything.
             let is_recorded = session.is_some()
                 && !matches!(admitted, AdmitOutcome::Stale | AdmitOutcome::Repeated(_));
             let take = turn.filter(|_| is_recorded).map(|turn| {
-                let looked_up = std::mem::take(&mut gathered.looked_up);
+                let looked_up = std::mem::take(&mut fetches.looked_up);
                 Box::new(DecisionToRecord { turn, bound: Arc::clone(&bound), looked_up })
             });
             self.cache_row(session);
             let passed = match (admitted, running) {
                 (AdmitOutcome::Allowed(verdict, intent), Some(running)) => {
-                    Ok(self.permit(running, verdict, bound, gathered, intent.paths))
+                    Ok(self.permit(running, verdict, bound, fetches, intent.paths))
                 }
                 (AdmitOutcome::Stale | AdmitOutcome::Allowed(..), _) => continue,
                 (AdmitOutcome::Denied(verdict), _) => Err(Outcome::Denied(verdict)),
@@ -128,7 +130,7 @@ impl Session {
             };
             return Ok((passed, take));
         }
-        Err(unsettled())
+        Err(kept_changing())
     }
 
     fn permit(
@@ -136,7 +138,7 @@ impl Session {
         mut running: Running,
         verdict: Verdict,
         bound: Arc<PolicyWithFacts>,
-        gathered: Gathered,
+        fetches: Fetches,
         paths: Vec<CheckedPath>,
     ) -> Permit {
         running.release();
@@ -144,31 +146,12 @@ impl Session {
             in_flight: Arc::clone(&running.in_flight),
             arguments: Arc::new(running.in_flight.call.arguments.to_value()),
             bound,
-            fetched: gathered.fetched,
+            fetched: fetches.fetched,
             root: self.gate().wiring.root.clone(),
             paths,
         }));
-        let (hold, session) = (Hold { lock: gathered.lock, handler: None }, self.clone());
+        let (hold, session) = (Hold { lock: fetches.lock, handler: None }, self.clone());
         Permit { running, hold, session, verdict, context, span: Span::none(), draft: None }
-    }
-
-    fn judge(
-        &self,
-        in_flight: &CallInFlight,
-        (bound, row): (&PolicyWithFacts, &SessionRow),
-        gathered: &Gathered,
-        now: Moment,
-    ) -> Result<Judgement, Need> {
-        let trace = self.trace(in_flight.call.uses_trace(&bound.policy), row);
-        let input = DecisionInput {
-            fetched: &gathered.fetched,
-            trace: trace.as_deref(),
-            source: in_flight.source.as_deref(),
-            locking: Locking::Holding(gathered.lock.as_ref().map(|held| held.value.as_str())),
-            is_counted: in_flight.is_counted,
-            ..self.input(bound, row, now)
-        };
-        judge(&input, &in_flight.call)
     }
 
     async fn refuse_unavailable(
@@ -205,14 +188,16 @@ fn enter(
     Ok((entered, running))
 }
 
-/// The outcome of the call that had this one's idempotency key, less its output.
+/// The outcome of the call that had this one's idempotency key, less its output. Its verdict is
+/// that call's, and comes with no permit.
 fn repeated(in_flight: &CallInFlight, state: RunState) -> Outcome {
     let effect = match state {
         RunState::Ran => Effect::Ran,
         RunState::Failed => Effect::Failed,
         RunState::Unknown => Effect::Unknown,
     };
-    let verdict = in_flight.call.verdict(&in_flight.policy, Vec::new());
+    let verdict =
+        Verdict::allowing(in_flight.call.name.clone(), in_flight.call.span(&in_flight.policy));
     let (arguments, reason) = (Arc::new(in_flight.call.arguments.to_value()), Some(REPEATED));
     Outcome::of(effect, Ended { verdict, arguments, output: None, error: None, reason })
 }

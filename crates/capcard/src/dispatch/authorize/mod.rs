@@ -1,10 +1,14 @@
 //! The ways into the gate: a model's call, or an approved ticket.
 
+mod admit;
+mod record;
+mod redeem;
+
 use tracing::{Instrument, Span};
 
+use self::admit::Request;
+use self::record::Origin;
 use super::Session;
-use super::pass::Request;
-use super::transcribe::Origin;
 use crate::Call;
 use crate::dispatch::{ErasedApprover, Outcome, Permit, telemetry};
 
@@ -39,10 +43,10 @@ impl Session {
         let span = telemetry::span(self.id(), None);
         let passing = async {
             let request = self.redemption(ticket, false).await;
-            let (mut passed, take) = self.pass(&request).await;
+            let (mut passed, take) = self.admit(&request).await;
             if let Some(take) = take {
                 let origin = Origin::Redemption { ticket, call: request.call.as_ref().ok() };
-                self.transcribe(*take, origin, &mut passed);
+                self.record_decision(*take, origin, &mut passed);
             }
             passed
         };
@@ -57,7 +61,7 @@ impl Session {
         let span = telemetry::span(self.id(), call.id.as_deref());
         let passing = async {
             let first = Request { call: Ok(call), redeeming: None, is_counted: false };
-            let (mut passed, mut take) = self.pass(&first).await;
+            let (mut passed, mut take) = self.admit(&first).await;
             let (mut rounds, mut earlier) = (0, Vec::new());
             while let (Err(Outcome::Pending(ticket)), Some(approver), ..MOST_ROUNDS) =
                 (&passed, approver, rounds)
@@ -65,13 +69,17 @@ impl Session {
                 // The recording gets the call once, with its answer, and must not wait for that.
                 earlier.extend(take.map(|take| take.looked_up));
                 let request = self.ask(approver, ticket.clone()).await;
-                (passed, take) = self.pass(&request).await;
+                (passed, take) = self.admit(&request).await;
                 rounds += 1;
             }
             if let (Some(mut take), Ok(call)) = (take, &first.call) {
                 // A rejection looks nothing up, but a replay must get as far as the question.
                 earlier.into_iter().rev().for_each(|it| take.looked_up.fall_back_on(it));
-                self.transcribe(*take, Origin::Call { call, was_asked: rounds > 0 }, &mut passed);
+                self.record_decision(
+                    *take,
+                    Origin::Call { call, was_asked: rounds > 0 },
+                    &mut passed,
+                );
             }
             passed
         };

@@ -1,0 +1,94 @@
+//! Says what was decided as events, for a recording.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::base::reason;
+use crate::dispatch::facts::PolicyWithFacts;
+use crate::dispatch::recording::LookedUp;
+use crate::state::RecordingOrder;
+use crate::{Call, Check, Outcome, Permit, Session, Verdict};
+
+/// A decision, as far as a recording needs it.
+pub(super) struct DecisionToRecord {
+    pub(super) turn: RecordingOrder,
+    pub(super) bound: Arc<PolicyWithFacts>,
+    pub(super) looked_up: LookedUp,
+}
+
+/// What the host asked for.
+pub(super) enum Origin<'a> {
+    Call { call: &'a Call<'a>, was_asked: bool },
+    Redemption { ticket: &'a str, call: Option<&'a Call<'a>> },
+}
+
+impl Session {
+    /// Records a decision: at once, or if the call is to run, when its permit is used up.
+    pub(super) fn record_decision(
+        &self,
+        take: DecisionToRecord,
+        origin: Origin<'_>,
+        passed: &mut Result<Permit, Outcome>,
+    ) {
+        let DecisionToRecord { turn: RecordingOrder { place, at, cited }, bound, looked_up } = take;
+        let (verdict, issued) = match &*passed {
+            Ok(permit) => (&permit.verdict, None),
+            Err(Outcome::Pending(ticket)) => (ticket.verdict(), Some(ticket.id())),
+            Err(outcome) => (outcome.verdict(), None),
+        };
+        let is_poll = matches!(origin, Origin::Redemption { ticket, .. } if issued == Some(ticket));
+        if is_poll || is_beyond_events(verdict) {
+            return;
+        }
+        let mut draft = self.recording_entry(place, at);
+        draft.facts = self.facts_as_given();
+        draft.also_looked_up(looked_up);
+        let answer = |is_rejected| if is_rejected { "reject" } else { "approve" };
+        // An answer event is not counted as a call.
+        let counts_calls = bound.policy.halt.is_reached_by(u64::MAX);
+        match (origin, cited) {
+            (Origin::Call { call, was_asked }, Some(cited))
+                if was_asked || (counts_calls && issued.is_none()) =>
+            {
+                draft.add_call(call);
+                draft.add("answer", answer(cited.is_rejected));
+                // A later call may be refused for this answer.
+                if was_asked && issued.is_none() {
+                    draft.add("as", cited.ticket);
+                }
+            }
+            (_, Some(cited)) => draft.add(answer(cited.is_rejected), cited.ticket),
+            (Origin::Redemption { ticket, call: Some(_) }, None) if counts_calls => {
+                draft.add("redeem", ticket)
+            }
+            (Origin::Call { call, .. } | Origin::Redemption { call: Some(call), .. }, None) => {
+                draft.add_call(call);
+            }
+            (Origin::Redemption { call: None, .. }, None) => draft.add("approve", ""),
+        }
+        if self.is_child() {
+            let child = self.narrowing();
+            let tools = child.tools.as_ref().map(BTreeSet::from_iter);
+            draft.add(
+                "child",
+                json!({"tools": tools, "readOnly": child.read_only, "loops": child.loops}),
+            );
+        }
+        if let Some(ticket) = issued {
+            draft.add("as", ticket);
+        }
+        draft.add("expect", json!({"decision": verdict.decision(), "reason": verdict.reason()}));
+        if let Ok(permit) = passed {
+            permit.draft = Some(Box::new(draft));
+        }
+    }
+}
+
+/// Whether it was refused for what no event can say: an idempotency key that is taken, or an
+/// approver that failed. A replay would let such a call through.
+fn is_beyond_events(verdict: &Verdict) -> bool {
+    let is_running = verdict.causes().first().is_some_and(|cause| cause.check == Check::Running);
+    is_running || verdict.reason() == reason::UNAVAILABLE
+}

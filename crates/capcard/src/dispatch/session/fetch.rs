@@ -1,0 +1,162 @@
+//! The one loop that runs a decision and fetches what it lacks: its lock, lookups and the trace.
+
+use std::sync::{Arc, PoisonError};
+
+use super::Session;
+use crate::base::host_code::{catch_panic, with_timeout};
+use crate::base::json::Json;
+use crate::base::text::clip;
+use crate::base::time::Moment;
+use crate::card::policy::Tool;
+use crate::decide::{self, DecisionInput, Fetched, Locking, Memories, Need};
+use crate::dispatch::facts::PolicyWithFacts;
+use crate::dispatch::recording::{LookedUp, RecordingEntry};
+use crate::state::{CallInFlight, Held, keys};
+use crate::store::{SessionRow, StoreError, Stored, TracePage};
+
+/// Every attempt but the last fetches something, or finds that another call got in first.
+pub(in crate::dispatch) const MOST_ATTEMPTS: usize = 10_000;
+
+pub(in crate::dispatch) fn kept_changing() -> StoreError {
+    StoreError::new("the session or its facts kept changing")
+}
+
+/// The card, the facts and the state that one decision is made on.
+pub(in crate::dispatch) struct Basis<'a> {
+    pub(in crate::dispatch) bound: &'a PolicyWithFacts,
+    pub(in crate::dispatch) row: &'a SessionRow,
+    /// It moves on whenever the decision has had to wait.
+    pub(in crate::dispatch) now: Moment,
+    pub(in crate::dispatch) uses_trace: bool,
+}
+
+/// What one decision has fetched so far.
+#[derive(Default)]
+pub(in crate::dispatch) struct Fetches {
+    pub(in crate::dispatch) fetched: Fetched,
+    pub(in crate::dispatch) lock: Option<Held>,
+    /// Empty unless there is a recording.
+    pub(in crate::dispatch) looked_up: LookedUp,
+}
+
+impl Session {
+    /// Runs `attempt` until it lacks nothing. Its input is that of a call with no stated source.
+    pub(in crate::dispatch) async fn evaluate<T>(
+        &self,
+        basis: &mut Basis<'_>,
+        fetches: &mut Fetches,
+        attempt: impl Fn(DecisionInput<'_>) -> Result<T, Need>,
+    ) -> Result<T, StoreError> {
+        let gate = self.gate();
+        for _ in 0..MOST_ATTEMPTS {
+            let attempted = catch_panic(|| {
+                let read = || self.shared.trace.read().unwrap_or_else(PoisonError::into_inner);
+                let trace = basis.uses_trace.then(read);
+                attempt(DecisionInput {
+                    policy: &basis.bound.policy,
+                    limits: &gate.storage.limits,
+                    root: gate.wiring.root.as_deref(),
+                    session: basis.row,
+                    narrowing: self.narrowing(),
+                    facts: &basis.bound.facts,
+                    fetched: &fetches.fetched,
+                    trace: trace.as_deref().filter(|trace| trace.pages >= basis.row.trace_pages),
+                    now: basis.now,
+                    source: None,
+                    locking: Locking::Holding(fetches.lock.as_ref().map(|it| it.value.as_str())),
+                    is_counted: false,
+                    explains: false,
+                })
+            });
+            match attempted.map_err(|stopped| StoreError::new(format!("the decision {stopped}")))? {
+                Ok(done) => return Ok(done),
+                // Boxed, so that a decision which waits for nothing has a small future.
+                Err(need) => Box::pin(self.fetch_missing(need, basis, fetches)).await?,
+            }
+            basis.now = gate.storage.try_now()?;
+        }
+        Err(kept_changing())
+    }
+
+    async fn fetch_missing(
+        &self,
+        need: Need,
+        basis: &Basis<'_>,
+        fetches: &mut Fetches,
+    ) -> Result<(), StoreError> {
+        let (gate, policy) = (self.gate(), &basis.bound.policy);
+        match need {
+            Need::Lock(value) => {
+                // What was fetched without the lock may be out of date by the time it is held.
+                *fetches = Fetches::default();
+                fetches.lock = Some(gate.locks.take(&gate.storage, &policy.name, value).await?);
+            }
+            Need::Lookup(position, key) => {
+                let missing = || StoreError::new("a lookup is missing");
+                let fact = policy.facts.get(position).ok_or_else(missing)?;
+                let lookup = gate.wiring.lookups.get(&fact.name.value).ok_or_else(missing)?;
+                let (limits, looking) = (&gate.storage.limits, async { lookup(key.clone()).await });
+                let returned = match with_timeout(limits.lookup_time, looking).await {
+                    Ok(Ok(member)) => Ok(member),
+                    Ok(Err(error)) => {
+                        Err(format!("has a lookup that failed: {}", clip(&error.to_string(), 400)))
+                    }
+                    Err(stopped) => Err(format!("has a lookup that {stopped}")),
+                };
+                if gate.storage.recorder.is_some() {
+                    fetches.looked_up.add(&fact.name.value, &key, &returned);
+                }
+                fetches.fetched.add(position, fact, key, returned, limits);
+            }
+            Need::Trace => self.load_trace(basis.row.trace_pages).await?,
+        }
+        Ok(())
+    }
+
+    async fn load_trace(&self, pages: u64) -> Result<(), StoreError> {
+        let from = self.shared.trace.read().unwrap_or_else(PoisonError::into_inner).pages;
+        let key = Arc::clone(&self.shared.key);
+        let loading = self.gate().storage.read(move |storage, rows| {
+            let missing = || StoreError::new("a part of the session's history is missing");
+            let page =
+                |number| rows.get(&key.group, &keys::trace_page(number))?.ok_or_else(missing);
+            let loaded: Result<Vec<_>, _> = (from..pages).map(page).collect();
+            // The pages of a later session with this id are not this one's.
+            storage.session(rows, &key, storage.now())?.map(|_| loaded).transpose()
+        });
+        let loaded = loading.await?;
+        let mut trace = self.shared.trace.write().unwrap_or_else(PoisonError::into_inner);
+        let Some(loaded) = loaded else {
+            // The session has ended, so whatever is judged on this trace is refused.
+            trace.pages = trace.pages.max(pages);
+            return Ok(());
+        };
+        for (number, page) in (from..).zip(&loaded) {
+            if number == trace.pages {
+                trace.add(TracePage::of(page)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(in crate::dispatch) async fn remember(
+        &self,
+        bound: &PolicyWithFacts,
+        in_flight: &CallInFlight,
+        tool: &Tool,
+        result: &Json<'_>,
+        draft: Option<&mut RecordingEntry>,
+    ) -> Result<Memories, StoreError> {
+        let (row, mut fetches) = (self.latest(), Fetches::default());
+        let now = self.gate().storage.try_now()?;
+        let mut basis = Basis { bound, row: &row, now, uses_trace: true };
+        let remember = |input: DecisionInput<'_>| {
+            decide::remember(&input, tool, &in_flight.call.arguments, result)
+        };
+        let memories = self.evaluate(&mut basis, &mut fetches, remember).await?;
+        if let Some(draft) = draft {
+            draft.also_looked_up(fetches.looked_up);
+        }
+        Ok(memories)
+    }
+}
