@@ -12,6 +12,7 @@ mod handlers;
 mod language;
 mod layers;
 mod loading;
+mod log_targets;
 mod manual;
 mod rig;
 mod sessions;

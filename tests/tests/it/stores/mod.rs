@@ -20,6 +20,7 @@ mod commands;
 #[cfg(unix)]
 mod crashes;
 mod fixtures;
+mod golden;
 mod opening;
 mod outages;
 mod recording;
