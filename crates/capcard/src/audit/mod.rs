@@ -3,7 +3,9 @@
 mod record;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 pub use record::{Record, RecordKind};
 
@@ -48,13 +50,13 @@ impl MemoryLog {
 
     /// The records, oldest first.
     pub fn records(&self) -> Vec<Record> {
-        self.records.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        self.records.lock().iter().cloned().collect()
     }
 }
 
 impl AuditSink for MemoryLog {
     fn record(&self, record: &Record) -> Result<(), StoreError> {
-        let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut records = self.records.lock();
         records.push_back(record.clone());
         if records.len() > self.capacity {
             records.pop_front();

@@ -30,7 +30,6 @@ impl Moment {
     }
 }
 
-#[inline]
 fn micros(duration: Duration) -> i64 {
     let seconds = i64::try_from(duration.as_secs()).unwrap_or(i64::MAX);
     seconds.saturating_mul(1_000_000).saturating_add(duration.subsec_micros().into())

@@ -44,9 +44,9 @@ type Member = Result<Option<Json<'static>>, String>;
 
 /// What lookups returned during one decision.
 #[derive(Debug, Default)]
-pub(crate) struct Fetched(BTreeMap<usize, BTreeMap<String, Member>>);
+pub(crate) struct LookupResults(BTreeMap<usize, BTreeMap<String, Member>>);
 
-impl Fetched {
+impl LookupResults {
     pub(crate) fn len(&self) -> usize {
         self.0.values().map(BTreeMap::len).sum()
     }

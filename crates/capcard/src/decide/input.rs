@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 
-use super::{FactSource, Fetched};
+use super::{FactSource, LookupResults};
 use crate::Limits;
 use crate::base::json::Json;
 use crate::base::narrowing::Narrowing;
@@ -21,7 +21,7 @@ pub(crate) struct DecisionInput<'a> {
     pub(crate) narrowing: &'a Narrowing,
     /// In the order of the card's facts.
     pub(crate) facts: &'a [FactSource],
-    pub(crate) fetched: &'a Fetched,
+    pub(crate) fetched: &'a LookupResults,
     /// `None` unless it is up to date.
     pub(crate) trace: Option<&'a Trace>,
     pub(crate) now: Moment,
@@ -51,8 +51,6 @@ pub(crate) enum Need {
 }
 
 impl DecisionInput<'_> {
-    #[cold]
-    #[inline(never)]
     fn unavailable(&self, fact: usize, why: &str) -> Box<Fault> {
         let name = self.policy.facts.get(fact).map_or("", |fact| &fact.name.value);
         Box::new(Fault::FactUnavailable(format!("the fact {} {why}", quoted(name))))

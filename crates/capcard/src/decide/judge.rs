@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use compact_str::CompactString;
 
 use super::prepare::unknown_tool;
-use super::{DecisionInput, Findings, Locking, Need, Prepared, halted};
+use super::{DecisionInput, Findings, Locking, Need, PreparedCall, halted};
 use crate::base::json::Json;
 use crate::base::reason;
 use crate::base::span::Span;
@@ -26,7 +26,7 @@ impl From<Cause> for Stop {
 }
 
 /// Runs the checks up to the rules, and works out what the call would take from each budget.
-pub(crate) fn judge(input: &DecisionInput<'_>, call: &Prepared<'_>) -> Result<Judgement, Need> {
+pub(crate) fn judge(input: &DecisionInput<'_>, call: &PreparedCall<'_>) -> Result<Judgement, Need> {
     let mut found = Findings { steps: input.explains.then(Vec::new), ..Findings::default() };
     let checked = callable_tool(input, call, &mut found).and_then(|tool| {
         let arena = Bump::new();
@@ -72,7 +72,7 @@ pub(super) fn shown(value: &Json<'_>) -> CompactString {
 /// Steps 1 to 5.
 fn callable_tool<'a>(
     input: &DecisionInput<'a>,
-    call: &Prepared<'_>,
+    call: &PreparedCall<'_>,
     found: &mut Findings,
 ) -> Result<&'a Tool, Stop> {
     let DecisionInput { policy, session, narrowing, .. } = *input;
@@ -111,7 +111,7 @@ fn callable_tool<'a>(
 /// Steps 6 to 9, for a tool that the session has.
 pub(super) struct Judge<'a, 'f> {
     pub(super) input: &'a DecisionInput<'a>,
-    pub(super) call: &'a Prepared<'a>,
+    pub(super) call: &'a PreparedCall<'a>,
     pub(super) tool: &'a Tool,
     pub(super) evaluator: Evaluator<'a>,
     pub(super) found: &'f mut Findings,

@@ -12,10 +12,10 @@ mod remember;
 mod rules;
 mod scope;
 
-pub(crate) use facts::{FactSource, Fetched};
+pub(crate) use facts::{FactSource, LookupResults};
 pub(crate) use findings::{Charge, Findings};
 pub(crate) use input::{DecisionInput, Locking, Need};
 pub(crate) use judge::{Judgement, NotDenied, judge};
-pub(crate) use prepare::Prepared;
-pub(crate) use remember::{Memories, remember};
+pub(crate) use prepare::PreparedCall;
+pub(crate) use remember::{NewlySeen, remember};
 pub(crate) use scope::{ended, halted};

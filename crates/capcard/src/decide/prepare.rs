@@ -17,7 +17,7 @@ use crate::{Call, CheckedUrl, Limits};
 const LONGEST_NAME: usize = 128;
 
 #[derive(Clone)]
-pub(crate) struct Prepared<'a> {
+pub(crate) struct PreparedCall<'a> {
     pub(crate) name: Option<CompactString>,
     /// The tool's position on the card.
     pub(crate) tool: Option<usize>,
@@ -30,7 +30,7 @@ pub(crate) struct Prepared<'a> {
     pub(crate) urls: Result<Vec<CheckedUrl>, Box<Cause>>,
 }
 
-impl<'a> Prepared<'a> {
+impl<'a> PreparedCall<'a> {
     pub(crate) fn new(policy: &Policy, call: &'a Call<'_>, limits: &Limits) -> Self {
         let mut prepared = Self::named(None);
         prepared.flaw = match call.read(limits) {
@@ -50,9 +50,9 @@ impl<'a> Prepared<'a> {
         Self { name, tool: None, arguments, flaw: None, claimed: Vec::new(), urls: Ok(Vec::new()) }
     }
 
-    pub(crate) fn into_owned(self) -> Prepared<'static> {
+    pub(crate) fn into_owned(self) -> PreparedCall<'static> {
         let Self { name, tool, arguments, flaw, claimed, urls } = self;
-        Prepared { name, tool, arguments: arguments.into_owned(), flaw, claimed, urls }
+        PreparedCall { name, tool, arguments: arguments.into_owned(), flaw, claimed, urls }
     }
 
     pub(crate) fn tool<'p>(&self, policy: &'p Policy) -> Option<&'p Tool> {
@@ -120,7 +120,6 @@ impl<'a> Prepared<'a> {
         Ok(())
     }
 
-    #[inline(never)]
     fn check_arguments(&mut self, tool: &Tool, limits: &Limits) -> Result<(), Box<Cause>> {
         let (schema, span) = (&tool.args, tool.args.span());
         if self.arguments.kind() != Kinds::MAP {
@@ -191,7 +190,6 @@ fn bad_arguments(span: Span, why: String) -> Box<Cause> {
     Box::new(Cause::deny(Check::Arguments, reason::BAD_ARGUMENTS, span, invalid_arguments(&why)))
 }
 
-#[cold]
 fn unreadable(flaw: Flaw, span: Span, limits: &Limits) -> Box<Cause> {
     let (reason, message) = match flaw {
         Flaw::NumberOutOfRange => return bad_arguments(span, "a number is past 64 bits".into()),

@@ -14,7 +14,7 @@ use crate::checks::expr::{Evaluator, Fault};
 use crate::store::Remembered;
 
 #[derive(Debug, Default)]
-pub(crate) struct Memories {
+pub(crate) struct NewlySeen {
     /// The values that the session has not seen yet, for each name.
     pub(crate) fresh: Vec<(CompactString, Vec<Remembered>)>,
     /// For the audit record: each `remember` that failed.
@@ -26,12 +26,12 @@ pub(crate) fn remember(
     tool: &Tool,
     arguments: &Json<'_>,
     result: &Json<'_>,
-) -> Result<Memories, Need> {
+) -> Result<NewlySeen, Need> {
     let trace = input.trace.ok_or(Need::Trace)?;
     let arena = Bump::new();
     let mut evaluator = Evaluator::new(input, (&tool.paths, arguments), &arena, input.limits.steps)
         .with_result(result);
-    let mut memories = Memories::default();
+    let mut newly_seen = NewlySeen::default();
     for (name, expression) in &tool.remember {
         let why = match evaluator.remembered(expression).map_err(|fault| *fault) {
             Ok(mut values) => {
@@ -43,7 +43,7 @@ pub(crate) fn remember(
                             Remembered::Number(number) => numbers.insert(number.0),
                         }
                 });
-                memories.fresh.extend((!values.is_empty()).then(|| (name.clone(), values)));
+                newly_seen.fresh.extend((!values.is_empty()).then(|| (name.clone(), values)));
                 continue;
             }
             Err(Fault::Lookup(fact, key)) => return Err(Need::Lookup(fact, key)),
@@ -51,7 +51,7 @@ pub(crate) fn remember(
             Err(Fault::FactUnavailable(_)) => "a fact is unavailable".into(),
             Err(Fault::Forgotten) => MEMORY_FULL.into(),
         };
-        memories.failures.push(format!("remember {} failed: {why}", quoted(name)));
+        newly_seen.failures.push(format!("remember {} failed: {why}", quoted(name)));
     }
-    Ok(memories)
+    Ok(newly_seen)
 }

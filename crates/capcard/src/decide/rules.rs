@@ -55,7 +55,6 @@ impl<'a> Judge<'a, '_> {
         Ok(())
     }
 
-    #[cold]
     fn claim(&mut self, argument: &Text, refusal: &Refusal) -> Result<(), Stop> {
         let violations = self.call.claimed.iter();
         let own = violations.filter(|violation| violation.member() == Some(&argument.value));
@@ -74,7 +73,6 @@ impl<'a> Judge<'a, '_> {
     }
 
     /// A condition on what the session could not keep counts as false.
-    #[inline]
     pub(super) fn holds(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
         self.has_forgotten = false;
         match self.evaluator.holds(condition) {
@@ -122,7 +120,6 @@ impl<'a> Judge<'a, '_> {
         Ok(())
     }
 
-    #[cold]
     fn stop(&self, check: Check, expression: &Expression, fault: Fault) -> Stop {
         const UNDECIDED: &str =
             "The call could not be checked, so it is refused. Do not repeat it; tell the user.";

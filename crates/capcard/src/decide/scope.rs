@@ -11,20 +11,8 @@ use crate::card::policy::{Policy, Tool};
 use crate::store::SessionRow;
 
 impl Narrowing {
-    fn is_whole(&self, session: &SessionRow) -> bool {
-        let Self { tools, read_only, loops } = self;
-        tools.is_none() && !read_only && loops.is_empty() && session.loops.is_empty()
-    }
-
     /// The place on the card that keeps `tool` from this session, if any does.
-    #[inline]
     pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
-        let has_all = self.is_whole(session) && tool.skills.is_empty();
-        if has_all { None } else { self.hiding(policy, session, tool) }
-    }
-
-    #[inline(never)]
-    fn hiding(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
         let lacks = |tools: &Option<HashSet<String>>| {
             tools.as_ref().is_some_and(|tools| !tools.contains(tool.name()))
         };
@@ -45,19 +33,15 @@ impl Narrowing {
     }
 
     /// The place on the card that forbids `tool` as a write, if any does.
-    #[inline]
     pub(crate) fn forbids_write(
         &self,
         policy: &Policy,
         session: &SessionRow,
         tool: &Tool,
     ) -> Option<Span> {
-        let may_run = !tool.writes || self.is_whole(session);
-        if may_run { None } else { self.read_only_at(policy, session, tool) }
-    }
-
-    #[inline(never)]
-    fn read_only_at(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
+        if !tool.writes {
+            return None;
+        }
         let names = session.loops.iter().chain(&self.loops);
         let mut loops = names.filter_map(|name| policy.loops.get(name.as_str()));
         let read_only = loops.find(|part| part.read_only).map(|part| part.span);
@@ -74,7 +58,6 @@ pub(crate) fn ended() -> Cause {
 }
 
 /// Step 1. A call that was already counted is not stopped by `afterCalls`.
-#[inline]
 pub(crate) fn halted(policy: &Policy, session: &SessionRow, is_counted: bool) -> Option<Cause> {
     let over = || Cause::deny(Check::Session, reason::HALTED, policy.halt.span, OVER);
     if let Some(reason) = &session.halted_by {

@@ -9,13 +9,13 @@ use std::time::SystemTime;
 use arc_swap::ArcSwap;
 use serde_json::Value;
 
-use super::wiring::Wiring;
+use super::registry::Registry;
 use super::{Approver, BuildError, Dispatcher, Gate, Handler, Lookup, erase_approver, facts};
 use crate::audit::AuditSink;
 use crate::base::text::quoted;
 use crate::checks::resources::Root;
 use crate::events::Recorder;
-use crate::state::{Overlay, Storage};
+use crate::state::{DryRunStore, Storage};
 use crate::store::{MemoryStore, Store};
 use crate::{Card, Limits};
 
@@ -23,7 +23,7 @@ use crate::{Card, Limits};
 #[must_use]
 pub struct Builder {
     card: Card,
-    wiring: Wiring,
+    registry: Registry,
     pub(crate) storage: Storage,
     facts: Vec<Value>,
     problems: Vec<String>,
@@ -32,12 +32,18 @@ pub struct Builder {
 impl Builder {
     pub(super) fn new(card: Card) -> Self {
         let storage = Storage::new(Arc::new(MemoryStore::new()));
-        Self { card, wiring: Wiring::default(), storage, facts: Vec::new(), problems: Vec::new() }
+        Self {
+            card,
+            registry: Registry::default(),
+            storage,
+            facts: Vec::new(),
+            problems: Vec::new(),
+        }
     }
 
     /// Registers the code of one tool.
     pub fn handler<Shape>(mut self, tool: &str, handler: impl Handler<Shape>) -> Self {
-        if self.wiring.handlers.insert(tool.to_owned(), handler.erase()).is_some() {
+        if self.registry.handlers.insert(tool.to_owned(), handler.erase()).is_some() {
             self.problems.push(format!("{} has two handlers", quoted(tool)));
         }
         self
@@ -46,14 +52,14 @@ impl Builder {
     /// Registers the code of every granted tool that has no handler of its own, as a proxy does.
     /// [`Context::tool`](super::Context::tool) tells it which one is called.
     pub fn fallback<Shape>(mut self, handler: impl Handler<Shape>) -> Self {
-        self.wiring.fallback = Some(handler.erase());
+        self.registry.fallback = Some(handler.erase());
         self
     }
 
     /// Supplies a map-shaped fact by key. It is asked afresh in each decision, after the tool's
     /// `lock` is taken, so it suits what handlers change.
     pub fn lookup<Shape>(mut self, fact: &str, lookup: impl Lookup<Shape>) -> Self {
-        if self.wiring.lookups.insert(fact.to_owned(), lookup.erase()).is_some() {
+        if self.registry.lookups.insert(fact.to_owned(), lookup.erase()).is_some() {
             self.problems.push(format!("{} has two lookups", quoted(fact)));
         }
         self
@@ -68,7 +74,7 @@ impl Builder {
     /// Answers asks on the spot, so that no call is left pending. One that fails, panics or times
     /// out has not approved.
     pub fn approver<Shape>(mut self, approver: impl Approver<Shape>) -> Self {
-        self.wiring.approver = Some(erase_approver(approver));
+        self.registry.approver = Some(erase_approver(approver));
         self
     }
 
@@ -98,7 +104,7 @@ impl Builder {
     /// Sets the folder that paths are relative to. A card with paths needs one.
     pub fn root(mut self, folder: impl AsRef<Path>) -> Self {
         match Root::open(folder.as_ref()) {
-            Ok(root) => self.wiring.root = Some(Arc::new(root)),
+            Ok(root) => self.registry.root = Some(Arc::new(root)),
             Err(error) => {
                 let folder = quoted(&folder.as_ref().to_string_lossy());
                 self.problems.push(format!("the root {folder} cannot be used: {error}"));
@@ -133,29 +139,29 @@ impl Builder {
     /// denied, each argument type that cannot take what the card lets through, and each lookup
     /// that cannot serve its fact.
     pub fn build(mut self) -> Result<Dispatcher, BuildError> {
-        self.wiring.needs_handlers = true;
+        self.registry.needs_handlers = true;
         self.build_without_handlers()
     }
 
     /// As [`Self::build`], for a host that only wants verdicts, or that runs calls itself through
     /// [`Session::authorize`](super::Session::authorize).
     pub fn build_without_handlers(self) -> Result<Dispatcher, BuildError> {
-        let Self { card, mut wiring, mut storage, facts, mut problems } = self;
+        let Self { card, mut registry, mut storage, facts, mut problems } = self;
         for facts in &facts {
-            match facts::given(facts, |name| wiring.lookups.contains_key(name)) {
-                Ok(given) => wiring.facts.extend(given),
+            match facts::given(facts, |name| registry.lookups.contains_key(name)) {
+                Ok(given) => registry.facts.extend(given),
                 Err(problem) => problems.push(problem),
             }
         }
-        problems.extend(wiring.lacks(&card.0));
-        problems.extend(wiring.surplus(&card.0));
+        problems.extend(registry.missing(&card.0));
+        problems.extend(registry.unused(&card.0));
         BuildError::unless_empty(problems)?;
         if storage.is_dry_run {
-            storage.store = Arc::new(Overlay::over(storage.store));
+            storage.store = Arc::new(DryRunStore::over(storage.store));
         }
         Ok(Dispatcher(Arc::new(Gate {
-            bound: ArcSwap::from_pointee(wiring.bind(card.0, 0, &storage.limits)),
-            wiring,
+            loaded: ArcSwap::from_pointee(registry.bind(card.0, 0, &storage.limits)),
+            registry,
             storage: Arc::new(storage),
             locks: Default::default(),
             generation: Default::default(),

@@ -8,19 +8,19 @@ use serde_json::Value;
 
 use super::facts::PolicyWithFacts;
 use crate::checks::resources::{ResourceRules, Root};
-use crate::decide::{FactSource, Fetched};
+use crate::decide::{FactSource, LookupResults};
 use crate::state::CallInFlight;
 use crate::{CheckedPath, CheckedUrl};
 
 /// What was checked for one call. Clones share it.
 #[derive(Clone)]
-pub struct Context(pub(super) Arc<Checked>);
+pub struct Context(pub(super) Arc<CheckedCall>);
 
-pub(super) struct Checked {
+pub(super) struct CheckedCall {
     pub(super) in_flight: Arc<CallInFlight>,
     pub(super) arguments: Arc<Value>,
-    pub(super) bound: Arc<PolicyWithFacts>,
-    pub(super) fetched: Fetched,
+    pub(super) loaded: Arc<PolicyWithFacts>,
+    pub(super) fetched: LookupResults,
     pub(super) root: Option<Arc<Root>>,
     pub(super) paths: Vec<CheckedPath>,
 }
@@ -50,7 +50,7 @@ impl Context {
 
     /// A fact as the rules saw it. For a lookup, an object of the keys that they read.
     pub fn fact(&self, name: &str) -> Option<Value> {
-        let PolicyWithFacts { policy, facts, .. } = &*self.0.bound;
+        let PolicyWithFacts { policy, facts, .. } = &*self.0.loaded;
         let position = policy.facts.iter().position(|fact| fact.name.value == name)?;
         match facts.get(position)? {
             FactSource::Value(value) => Some(value.to_value()),

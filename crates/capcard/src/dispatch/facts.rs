@@ -27,7 +27,7 @@ pub(super) fn given(facts: &Value, is_lookup: impl Fn(&str) -> bool) -> Result<R
     each.collect()
 }
 
-/// A card, and what there is for each of its facts.
+/// A card, with the source of each of its facts.
 #[derive(Debug)]
 pub(super) struct PolicyWithFacts {
     /// Counts reloads.

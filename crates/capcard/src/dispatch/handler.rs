@@ -19,23 +19,23 @@ pub(super) type ErasedLookup = Box<dyn Fn(String) -> Reply<Option<Value>> + Send
 pub(crate) type ErasedApprover = Box<dyn Fn(Ticket) -> Reply<Answer> + Send + Sync>;
 
 /// Lives for as long as a sync handler runs, which may be longer than its caller waits.
-pub(super) type Token = Arc<()>;
+pub(super) type AliveMarker = Arc<()>;
 
 mod sealed {
-    use super::{Context, ErasedApprover, ErasedLookup, Reply, Token, Value};
+    use super::{AliveMarker, Context, ErasedApprover, ErasedLookup, Reply, Value};
 
     /// Gives `None` for output that is not JSON.
-    type Run = Box<dyn Fn(Context, Token) -> Reply<Option<Value>> + Send + Sync>;
+    type Run = Box<dyn Fn(Context, AliveMarker) -> Reply<Option<Value>> + Send + Sync>;
 
     #[expect(missing_debug_implementations, reason = "it cannot be named outside the crate")]
-    pub struct Erased {
+    pub struct ErasedHandler {
         /// The JSON Schema of its argument type.
         pub(in crate::dispatch) takes: Value,
         pub(in crate::dispatch) run: Run,
     }
 
     pub trait Handler<Shape> {
-        fn erase(self) -> Erased;
+        fn erase(self) -> ErasedHandler;
     }
 
     pub trait Lookup<Shape> {
@@ -47,7 +47,7 @@ mod sealed {
     }
 }
 
-pub(super) use sealed::Erased;
+pub(super) use sealed::ErasedHandler;
 
 /// A tool's code: a sync or async function of `()`, `(arguments)` or `(arguments, Context)` that
 /// returns `Result<output, HandlerError>`.
@@ -106,33 +106,35 @@ fn arguments<A: DeserializeOwned>(cx: &Context) -> Result<A, HandlerError> {
 
 fn sync_handler<A, R>(
     handler: impl Fn(A, Context) -> Result<R, HandlerError> + Send + Sync + 'static,
-) -> Erased
+) -> ErasedHandler
 where
     A: DeserializeOwned + JsonSchema,
     R: Serialize,
 {
     let handler = Arc::new(handler);
-    let run = move |cx: Context, token: Token| {
+    let run = move |cx: Context, marker: AliveMarker| {
         let handler = Arc::clone(&handler);
         on_pool(move || {
-            let _token = token;
+            let _marker = marker;
             Ok(serde_json::to_value(handler(arguments(&cx)?, cx)?).ok())
         })
     };
-    Erased { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
+    ErasedHandler { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
 }
 
-fn async_handler<A, R, Fut>(handler: impl Fn(A, Context) -> Fut + Send + Sync + 'static) -> Erased
+fn async_handler<A, R, Fut>(
+    handler: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+) -> ErasedHandler
 where
     A: DeserializeOwned + JsonSchema,
     R: Serialize,
     Fut: Future<Output = Result<R, HandlerError>> + Send + 'static,
 {
-    let run = move |cx: Context, _: Token| -> Reply<Option<Value>> {
+    let run = move |cx: Context, _: AliveMarker| -> Reply<Option<Value>> {
         let started = arguments(&cx).map(|arguments| handler(arguments, cx));
         Box::pin(async { Ok(serde_json::to_value(started?.await?).ok()) })
     };
-    Erased { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
+    ErasedHandler { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
 }
 
 macro_rules! handlers {
@@ -143,7 +145,7 @@ macro_rules! handlers {
             R: Serialize,
             $($a: DeserializeOwned + JsonSchema,)?
         {
-            fn erase(self) -> Erased {
+            fn erase(self) -> ErasedHandler {
                 sync_handler(move |$args: $as, $cx| self($($given),*))
             }
         }
@@ -155,7 +157,7 @@ macro_rules! handlers {
             R: Serialize,
             $($a: DeserializeOwned + JsonSchema,)?
         {
-            fn erase(self) -> Erased {
+            fn erase(self) -> ErasedHandler {
                 async_handler(move |$args: $as, $cx| self($($given),*))
             }
         }

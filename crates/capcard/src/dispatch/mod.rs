@@ -1,4 +1,4 @@
-//! The dispatcher: the only road from a model's call to a handler.
+//! The dispatcher: the only way from a model's call to a handler.
 
 mod authorize;
 mod builder;
@@ -9,16 +9,17 @@ mod handler;
 mod outcome;
 mod permit;
 mod recording;
-mod running;
+mod registry;
 mod session;
+mod started;
 mod telemetry;
-mod wiring;
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 
 pub use builder::Builder;
 pub use context::Context;
@@ -30,7 +31,7 @@ pub use permit::Permit;
 pub use session::{ChildBuilder, Explanation, Session, SessionBuilder, SessionStatus};
 
 use self::facts::PolicyWithFacts;
-use self::wiring::Wiring;
+use self::registry::Registry;
 use crate::state::{Locks, Storage};
 use crate::{Approvals, Card, Recovery, Trust};
 
@@ -38,14 +39,14 @@ use crate::{Approvals, Card, Recovery, Trust};
 #[derive(Clone)]
 pub struct Dispatcher(Arc<Gate>);
 
-#[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
+#[repr(align(128))] // Keeps its `Arc`'s counter off the cache lines that every thread reads.
 struct Gate {
-    wiring: Wiring,
+    registry: Registry,
     storage: Arc<Storage>,
     locks: Locks,
     /// Today's card, with the facts that all sessions share.
-    bound: ArcSwap<PolicyWithFacts>,
-    /// That of `bound`, where a session can check it cheaply.
+    loaded: ArcSwap<PolicyWithFacts>,
+    /// The generation of `loaded`, kept apart so that a session can check it cheaply.
     generation: AtomicU64,
     reloading: Mutex<()>,
 }
@@ -58,7 +59,7 @@ impl Dispatcher {
 
     /// The card in force.
     pub fn card(&self) -> Card {
-        Card(Arc::clone(&self.0.bound.load().policy))
+        Card(Arc::clone(&self.0.loaded.load().policy))
     }
 
     /// Puts another version of the card in force, for open sessions too. A call is decided by
@@ -70,11 +71,11 @@ impl Dispatcher {
     /// If it has another name, or the handlers and lookups cannot serve it. The old card stays.
     pub fn reload(&self, card: Card) -> Result<(), BuildError> {
         let gate = &self.0;
-        let _one_at_a_time = gate.reloading.lock().unwrap_or_else(PoisonError::into_inner);
-        let old = gate.bound.load_full();
-        BuildError::unless_empty(gate.wiring.problems_on_reload(&old.policy, &card.0))?;
+        let _one_at_a_time = gate.reloading.lock();
+        let old = gate.loaded.load_full();
+        BuildError::unless_empty(gate.registry.problems_on_reload(&old.policy, &card.0))?;
         let generation = old.generation + 1;
-        gate.bound.store(Arc::new(gate.wiring.bind(card.0, generation, &gate.storage.limits)));
+        gate.loaded.store(Arc::new(gate.registry.bind(card.0, generation, &gate.storage.limits)));
         gate.generation.store(generation, Ordering::Release);
         Ok(())
     }

@@ -30,10 +30,10 @@ pub enum Outcome {
 
 /// A call that was allowed, and how it ended.
 #[derive(Clone)]
-pub struct Run(pub(super) Box<Ended>);
+pub struct Run(pub(super) Box<RunDetails>);
 
 #[derive(Clone)]
-pub(super) struct Ended {
+pub(super) struct RunDetails {
     pub(super) verdict: Verdict,
     pub(super) arguments: Arc<Value>,
     pub(super) output: Option<Value>,
@@ -90,7 +90,7 @@ impl fmt::Debug for Run {
 }
 
 impl Outcome {
-    pub(super) fn of(effect: Effect, ended: Ended) -> Self {
+    pub(super) fn of(effect: Effect, ended: RunDetails) -> Self {
         let run = Run(Box::new(ended));
         match effect {
             Effect::Ran => Self::Ran(run),

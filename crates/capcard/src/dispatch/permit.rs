@@ -7,16 +7,16 @@ use std::time::Instant;
 use serde_json::Value;
 use tracing::{Instrument, Span};
 
-use super::handler::Token;
-use super::outcome::{DRY_RUN, Ended};
+use super::handler::AliveMarker;
+use super::outcome::{DRY_RUN, RunDetails};
 use super::recording::RecordingEntry;
-use super::running::{Hold, Running};
+use super::started::{HandlerLock, StartedCall};
 use super::{Context, HandlerError, Outcome, Session, telemetry};
 use crate::base::host_code::{Stopped, with_timeout};
 use crate::base::json::Json;
 use crate::base::{log_target, reason};
 use crate::card::policy::Tool;
-use crate::decide::Memories;
+use crate::decide::NewlySeen;
 use crate::state::Effect;
 use crate::{Limits, Verdict};
 
@@ -54,14 +54,14 @@ use crate::{Limits, Verdict};
 /// ```
 #[must_use = "dropping a permit records its outcome as unknown"]
 pub struct Permit {
-    pub(super) running: Running,
-    pub(super) hold: Hold,
+    pub(super) started: StartedCall,
+    pub(super) lock: HandlerLock,
     pub(super) session: Session,
     pub(super) verdict: Verdict,
     pub(super) context: Context,
     pub(super) span: Span,
     /// Its lines of the recording, which wait for its result.
-    pub(super) draft: Option<Box<RecordingEntry>>,
+    pub(super) entry: Option<Box<RecordingEntry>>,
 }
 
 impl Permit {
@@ -78,16 +78,16 @@ impl Permit {
     /// Runs the tool's handler.
     pub async fn run(mut self) -> Outcome {
         let gate = Arc::clone(self.session.gate());
-        let Some(handler) = gate.wiring.handler(self.context.tool()) else {
+        let Some(handler) = gate.registry.handler(self.context.tool()) else {
             let none = HandlerError::nothing_happened("the dispatcher has no handler for it");
             return self.report(Err(none)).await;
         };
-        let (token, limit) = (Token::default(), gate.storage.limits.handler_time);
-        self.hold.handler = Some((Arc::downgrade(&token), Instant::now(), limit));
+        let (marker, limit) = (AliveMarker::default(), gate.storage.limits.handler_time);
+        self.lock.handler = Some((Arc::downgrade(&marker), Instant::now(), limit));
         let context = self.context.clone();
-        let work = async { (handler.run)(context, token).await }.instrument(self.span.clone());
+        let work = async { (handler.run)(context, marker).await }.instrument(self.span.clone());
         let ended = with_timeout(limit, work).await;
-        self.hold.handler = None;
+        self.lock.handler = None;
         match ended {
             Ok(Ok(Some(output))) => self.report(Ok(output)).await,
             Ok(Ok(None)) => self.withhold("it is not JSON".into()).await,
@@ -95,8 +95,8 @@ impl Permit {
             Err(stopped) => {
                 let error = HandlerError::unknown(format!("the handler {stopped}"));
                 let reason = if stopped == Stopped::TimedOut { "timed_out" } else { "panicked" };
-                let ended = Ended { error: Some(error), ..self.ended(Some(reason)) };
-                self.finish(Effect::Unknown, ended, Memories::default()).await
+                let ended = RunDetails { error: Some(error), ..self.ended(Some(reason)) };
+                self.finish(Effect::Unknown, ended, NewlySeen::default()).await
             }
         }
     }
@@ -104,48 +104,48 @@ impl Permit {
     /// Says how the call ended, for a host that ran it itself. The output is held against the
     /// tool's `result` and `remember`, as a handler's is.
     pub async fn report(mut self, result: Result<Value, HandlerError>) -> Outcome {
-        if let Some(draft) = &mut self.draft {
-            draft.end_with(&result, &self.session.gate().storage.limits);
+        if let Some(entry) = &mut self.entry {
+            entry.end_with(&result, &self.session.gate().storage.limits);
         }
         let output = match result {
             Ok(output) => output,
             Err(error) => {
                 let (effect, ended) =
-                    (error.effect, Ended { error: Some(error), ..self.ended(None) });
-                return self.finish(effect, ended, Memories::default()).await;
+                    (error.effect, RunDetails { error: Some(error), ..self.ended(None) });
+                return self.finish(effect, ended, NewlySeen::default()).await;
             }
         };
-        let in_flight = Arc::clone(&self.running.in_flight);
+        let in_flight = Arc::clone(&self.started.in_flight);
         let Some(tool) = in_flight.call.tool(&in_flight.policy) else {
             return self.skip(None).await;
         };
-        let memories = match checked_output(tool, &output, &self.session.gate().storage.limits) {
-            Ok(_) if tool.remember.is_empty() => Ok(Memories::default()),
+        let newly_seen = match checked_output(tool, &output, &self.session.gate().storage.limits) {
+            Ok(_) if tool.remember.is_empty() => Ok(NewlySeen::default()),
             Ok(result) => {
-                let (bound, draft) = (&self.context.0.bound, self.draft.as_deref_mut());
-                self.session.remember(bound, &in_flight, tool, &result, draft).await
+                let (loaded, entry) = (&self.context.0.loaded, self.entry.as_deref_mut());
+                self.session.remember(loaded, &in_flight, tool, &result, entry).await
             }
             Err(why) => return self.withhold(why).await,
         };
-        let (ended, memories) = match memories {
-            Ok(memories) => (Ended { output: Some(output), ..self.ended(None) }, memories),
+        let (ended, newly_seen) = match newly_seen {
+            Ok(newly_seen) => (RunDetails { output: Some(output), ..self.ended(None) }, newly_seen),
             Err(error) => {
                 let ended = self.ended(Some(reason::UNAVAILABLE));
-                (Ended { error: Some(error.into()), ..ended }, Memories::default())
+                (RunDetails { error: Some(error.into()), ..ended }, NewlySeen::default())
             }
         };
-        self.finish(Effect::Ran, ended, memories).await
+        self.finish(Effect::Ran, ended, newly_seen).await
     }
 
     /// Ends the call as one that ran, with no output.
     pub(crate) async fn skip(self, reason: Option<&'static str>) -> Outcome {
         let ended = self.ended(reason);
-        self.finish(Effect::Ran, ended, Memories::default()).await
+        self.finish(Effect::Ran, ended, NewlySeen::default()).await
     }
 
     /// A dry run's writes go no further.
     pub(super) async fn unless_dry_write(self) -> Result<Self, Outcome> {
-        let in_flight = &self.running.in_flight;
+        let in_flight = &self.started.in_flight;
         let writes = in_flight.call.tool(&in_flight.policy).is_none_or(|tool| tool.writes);
         if writes && self.session.gate().storage.is_dry_run {
             return Err(self.skip(Some(DRY_RUN)).await);
@@ -155,26 +155,33 @@ impl Permit {
 
     async fn withhold(self, why: String) -> Outcome {
         let error = Some(HandlerError::failed(format!("the output is withheld: {why}")));
-        let ended = Ended { error, ..self.ended(Some(reason::BAD_RESULT)) };
-        self.finish(Effect::Ran, ended, Memories::default()).await
+        let ended = RunDetails { error, ..self.ended(Some(reason::BAD_RESULT)) };
+        self.finish(Effect::Ran, ended, NewlySeen::default()).await
     }
 
-    fn ended(&self, reason: Option<&'static str>) -> Ended {
+    fn ended(&self, reason: Option<&'static str>) -> RunDetails {
         let arguments = Arc::clone(&self.context.0.arguments);
-        Ended { verdict: self.verdict.clone(), arguments, output: None, error: None, reason }
+        RunDetails { verdict: self.verdict.clone(), arguments, output: None, error: None, reason }
     }
 
-    async fn finish(mut self, effect: Effect, mut ended: Ended, memories: Memories) -> Outcome {
-        let mut closing = self.running.closing(effect, ended.reason);
-        let halt = &self.running.in_flight.policy.halt;
-        closing.halt = ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
-        closing.seen = memories.fresh;
-        if let Some(record) = closing.record.as_mut().filter(|_| !memories.failures.is_empty()) {
-            record.note = Some(memories.failures.join("; "));
+    async fn finish(
+        mut self,
+        effect: Effect,
+        mut ended: RunDetails,
+        newly_seen: NewlySeen,
+    ) -> Outcome {
+        let mut completion = self.started.completion(effect, ended.reason);
+        let halt = &self.started.in_flight.policy.halt;
+        completion.halt = ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
+        completion.seen = newly_seen.fresh;
+        if let Some(record) = completion.record.as_mut().filter(|_| !newly_seen.failures.is_empty())
+        {
+            record.note = Some(newly_seen.failures.join("; "));
         }
-        if !closing.is_empty() {
-            let must_remember = !closing.seen.is_empty();
-            match self.session.gate().storage.write(move |storage| closing.close(storage)).await {
+        if !completion.is_empty() {
+            let must_remember = !completion.seen.is_empty();
+            match self.session.gate().storage.write(move |storage| completion.close(storage)).await
+            {
                 Ok(session) => self.session.cache_row(session),
                 // A rule may refuse what the session has seen, so it must not be seen unrecorded.
                 Err(error) if must_remember => {

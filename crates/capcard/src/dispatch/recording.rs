@@ -21,7 +21,9 @@ pub(super) struct LookedUp(BTreeMap<String, Option<Map<String, Value>>>);
 
 impl LookedUp {
     pub(super) fn fall_back_on(&mut self, earlier: Self) {
-        earlier.0.into_iter().for_each(|(fact, members)| _ = self.0.entry(fact).or_insert(members));
+        for (fact, members) in earlier.0 {
+            self.0.entry(fact).or_insert(members);
+        }
     }
 
     pub(super) fn add(&mut self, fact: &str, key: &str, returned: &Result<Option<Value>, String>) {
@@ -95,7 +97,9 @@ impl RecordingEntry {
             match (self.facts.entry(fact).or_insert(Value::Null), members) {
                 (_, None) => {}
                 (Value::Object(known), Some(members)) => {
-                    members.into_iter().for_each(|(key, it)| _ = known.entry(key).or_insert(it));
+                    for (key, member) in members {
+                        known.entry(key).or_insert(member);
+                    }
                 }
                 (unknown, Some(members)) => *unknown = members.into(),
             }

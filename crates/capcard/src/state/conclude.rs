@@ -16,13 +16,13 @@ use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check, Finding, Verdict};
 use crate::card::policy::{Budget, Meter, Permission, Policy, Tool};
 use crate::checks::expr::{add_exactly, compare_exactly};
-use crate::decide::{Charge, Findings, NotDenied, Prepared};
+use crate::decide::{Charge, Findings, NotDenied, PreparedCall};
 use crate::store::{Rows, SessionRow, StoreError};
 
 /// What concluding needs besides the judgement and the store.
 pub(crate) struct ConclusionInput<'a> {
     pub(crate) policy: &'a Policy,
-    pub(crate) call: &'a Prepared<'a>,
+    pub(crate) call: &'a PreparedCall<'a>,
     pub(crate) source: Option<&'a str>,
     /// The session's group in the store.
     pub(crate) group: &'a str,
@@ -78,7 +78,9 @@ pub(crate) fn conclude(
     }
     let mut asks = take(&mut found.asks);
     if !found.paths.is_empty() {
-        asks.iter_mut().for_each(|ask| bind_to_files(ask, &found.paths));
+        for ask in &mut asks {
+            bind_to_files(ask, &found.paths);
+        }
     }
     let not_denied = match result {
         Ok(passed) => passed,

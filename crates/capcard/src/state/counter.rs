@@ -2,7 +2,7 @@
 //!
 //! The head holds the running total and the newest spends, and older spends lie in pages. Each
 //! spend is read at most once more, as it leaves the window, so a check costs the same at any size.
-//! Each chapter of pages has a row with its sum, so that a burst leaves without being read.
+//! A chapter is 64 pages, and has a row with its sum, so that a burst leaves without being read.
 
 use std::time::Duration;
 
@@ -159,7 +159,9 @@ impl CounterRow {
 /// Takes `amount` out of a spend, unless that has left the window.
 pub(super) fn give_back(
     rows: &mut dyn Rows,
-    (group, life, spend): (&str, u64, u64),
+    group: &str,
+    life: u64,
+    spend: u64,
     amount: Decimal,
     changes: &mut Changes,
 ) -> Result<(), StoreError> {
@@ -170,7 +172,9 @@ pub(super) fn give_back(
     let (number, at) = (spend / PAGE, (spend % PAGE) as usize);
     let mut lessen = |item: CompactString, at: usize| {
         let Some(mut page) = read::<SpendPage>(rows, group, &item)? else { return Ok(()) };
-        page.0.get_mut(at).into_iter().for_each(|spend| spend.1.lessen(amount));
+        if let Some(spend) = page.0.get_mut(at) {
+            spend.1.lessen(amount);
+        }
         changes.push(group, &item, Some(page.into_entry()));
         Ok::<(), StoreError>(())
     };

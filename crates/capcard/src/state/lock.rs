@@ -17,13 +17,13 @@ pub(crate) struct Locks {
     freed: [Arc<Event>; 32],
 }
 
-pub(crate) struct Held {
+pub(crate) struct HeldLock {
     pub(crate) value: CompactString,
     lock: Option<Lock>,
     freed: Arc<Event>,
 }
 
-impl Drop for Held {
+impl Drop for HeldLock {
     fn drop(&mut self) {
         self.lock = None;
         self.freed.notify(usize::MAX);
@@ -36,7 +36,7 @@ impl Locks {
         storage: &Arc<Storage>,
         card: &str,
         value: CompactString,
-    ) -> Result<Held, StoreError> {
+    ) -> Result<HeldLock, StoreError> {
         let [first, ..] = &self.freed;
         let stripe =
             value.bytes().fold(0_usize, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()));
@@ -47,7 +47,7 @@ impl Locks {
             let (listener, name) = (freed.listen(), Arc::clone(&name));
             let lock = storage.read(move |storage, _| storage.store.try_lock(&name)).await?;
             if lock.is_some() {
-                return Ok(Held { value, lock, freed: Arc::clone(freed) });
+                return Ok(HeldLock { value, lock, freed: Arc::clone(freed) });
             }
             let left = storage.limits.lock_time.checked_sub(began.elapsed());
             let left = left.ok_or_else(|| StoreError::new("another call holds the `lock`"))?;

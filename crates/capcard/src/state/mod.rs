@@ -5,25 +5,25 @@
 
 mod admit;
 pub(crate) mod approval;
+mod completion;
 mod conclude;
 mod counter;
+mod dry_run;
 pub(crate) mod keys;
 mod lock;
-mod overlay;
 mod record;
 mod session;
-mod settle;
 mod storage;
 mod tickets;
 
 pub(crate) use admit::{Admission, AdmitOutcome, AdmitResult, CallInFlight, RecordingOrder};
+use completion::ended_run;
+pub(crate) use completion::{Completion, Effect};
 pub(crate) use conclude::{ConclusionInput, RowsRead, conclude};
-pub(crate) use lock::{Held, Locks};
-pub(crate) use overlay::Overlay;
+pub(crate) use dry_run::DryRunStore;
+pub(crate) use lock::{HeldLock, Locks};
 pub(crate) use record::micros;
-pub(crate) use session::{SessionKey, Snapshot};
-use settle::ended_run;
-pub(crate) use settle::{Closing, Effect};
+pub(crate) use session::{SessionKey, SessionSnapshot};
 pub(crate) use storage::Storage;
 pub(crate) use tickets::{StoredTicket, ticket_refusal};
 

@@ -8,7 +8,7 @@ use crate::Trust;
 use crate::base::time::Moment;
 use crate::store::{Changes, Entry, HEAD, Rows, SessionRow, StoreError, Stored, TracePage};
 
-/// Names one life of a session.
+/// Names a session, and tells it from an earlier or a later one with the same id.
 #[derive(Debug)]
 pub(crate) struct SessionKey {
     pub(crate) id: String,
@@ -18,12 +18,11 @@ pub(crate) struct SessionKey {
 
 /// A session's row as it was at some time. Clones share it.
 #[derive(Debug, Clone)]
-pub(crate) struct Snapshot(Entry);
+pub(crate) struct SessionSnapshot(Entry);
 
-impl Deref for Snapshot {
+impl Deref for SessionSnapshot {
     type Target = SessionRow;
 
-    #[inline]
     fn deref(&self) -> &SessionRow {
         // Never used, as the kind is checked when a snapshot is made.
         static OVER: LazyLock<SessionRow> =
@@ -34,25 +33,28 @@ impl Deref for Snapshot {
 
 impl Storage {
     /// The session of this name, unless it has ended or been idle too long.
-    #[inline]
     pub(crate) fn any_session(
         &self,
         rows: &mut dyn Rows,
         group: &str,
         now: Moment,
-    ) -> Result<Option<Snapshot>, StoreError> {
-        let entry = rows.get(group, HEAD)?.filter(|it| self.is_replay || !it.has_expired(now));
-        entry.map(|entry| SessionRow::of(&entry).map(drop).map(|()| Snapshot(entry))).transpose()
+    ) -> Result<Option<SessionSnapshot>, StoreError> {
+        match rows.get(group, HEAD)? {
+            Some(entry) if self.is_replay || !entry.has_expired(now) => {
+                SessionRow::of(&entry)?;
+                Ok(Some(SessionSnapshot(entry)))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// As [`Self::any_session`], but not a later one with the same id.
-    #[inline]
     pub(crate) fn session(
         &self,
         rows: &mut dyn Rows,
         key: &SessionKey,
         now: Moment,
-    ) -> Result<Option<Snapshot>, StoreError> {
+    ) -> Result<Option<SessionSnapshot>, StoreError> {
         Ok(self.any_session(rows, &key.group, now)?.filter(|row| row.life == key.life))
     }
 
@@ -62,11 +64,11 @@ impl Storage {
         mut row: SessionRow,
         now: Moment,
         changes: &mut Changes,
-    ) -> Snapshot {
+    ) -> SessionSnapshot {
         row.expires = Some(now.plus(self.limits.session_idle)).max(row.tickets_until);
         let entry = row.into_entry();
         changes.push(group, HEAD, Some(entry.clone()));
-        Snapshot(entry)
+        SessionSnapshot(entry)
     }
 
     /// Adds a page to the session's trace if it fits, and otherwise marks the loss.

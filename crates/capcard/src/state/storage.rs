@@ -18,7 +18,7 @@ pub(crate) type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 const PRUNE_EVERY: Duration = Duration::from_mins(1);
 
 #[derive(Clone)]
-#[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
+#[repr(align(128))] // Keeps its `Arc`'s counter off the cache lines that every thread reads.
 pub(crate) struct Storage {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) sink: Option<Arc<dyn AuditSink>>,

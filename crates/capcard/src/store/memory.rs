@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use compact_str::CompactString;
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
+use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
 use super::{Change, Entry, HEAD, Lock, Rows, Store, StoreError, Work};
@@ -41,7 +42,7 @@ impl Default for Shards {
 #[repr(align(128))]
 struct Shard {
     /// Held by a transaction on any group in this shard.
-    turn: Mutex<()>,
+    transaction: Mutex<()>,
     groups: RwLock<HashTable<Group>>,
     locks: Arc<Locks>,
 }
@@ -61,7 +62,7 @@ impl MemoryStore {
     /// How many rows it holds.
     pub fn rows(&self) -> usize {
         let in_shard = |shard: &Shard| -> usize {
-            let groups = shard.groups.read().unwrap_or_else(PoisonError::into_inner);
+            let groups = shard.groups.read();
             groups.iter().map(|group| usize::from(group.head.is_some()) + group.items.len()).sum()
         };
         self.shards.0.iter().map(in_shard).sum()
@@ -75,7 +76,7 @@ impl MemoryStore {
 
     fn apply(&self, Change { group: name, item, entry }: Change) {
         let hash = self.hasher.hash_one(name.as_str());
-        let mut groups = self.shard(hash).groups.write().unwrap_or_else(PoisonError::into_inner);
+        let mut groups = self.shard(hash).groups.write();
         let rehash = |group: &Group| self.hasher.hash_one(group.name.as_str());
         let mut slot = (groups.entry(hash, |group| group.name == name, rehash))
             .or_insert_with(|| Group { name: name.clone(), head: None, items: HashMap::default() });
@@ -95,7 +96,7 @@ impl MemoryStore {
 impl Store for MemoryStore {
     fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
         let hash = self.hasher.hash_one(group);
-        let groups = self.shard(hash).groups.read().unwrap_or_else(PoisonError::into_inner);
+        let groups = self.shard(hash).groups.read();
         Ok(groups.find(hash, |found| found.name == group).and_then(|group| match item {
             HEAD => group.head.clone(),
             _ => group.items.get(item).cloned(),
@@ -105,7 +106,7 @@ impl Store for MemoryStore {
     fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
         let mut heads = Vec::new();
         for shard in self.shards.0.iter() {
-            let groups = shard.groups.read().unwrap_or_else(PoisonError::into_inner);
+            let groups = shard.groups.read();
             let named = groups.iter().filter(|group| group.name.starts_with(prefix));
             heads.extend(
                 named.filter_map(|group| Some((group.name.to_string(), group.head.clone()?))),
@@ -120,24 +121,25 @@ impl Store for MemoryStore {
         // One order for everyone, so that no two transactions wait for each other.
         shards.sort_unstable_by_key(|&shard| std::ptr::from_ref(shard));
         shards.dedup_by_key(|shard| std::ptr::from_ref(*shard));
-        let turns =
-            shards.iter().map(|shard| shard.turn.lock().unwrap_or_else(PoisonError::into_inner));
-        let _turns: SmallVec<[_; 4]> = turns.collect();
-        work(&mut Committed(self))?.rows.into_iter().for_each(|change| self.apply(change));
+        let guards = shards.iter().map(|shard| shard.transaction.lock());
+        let _transactions: SmallVec<[_; 4]> = guards.collect();
+        for change in work(&mut Committed(self))?.rows {
+            self.apply(change);
+        }
         Ok(())
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
         let locks = &self.shard(self.hasher.hash_one(name)).locks;
-        let taken = locks.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into());
+        let taken = locks.0.lock().insert(name.into());
         Ok(taken.then(|| Lock::new(Held { name: name.into(), locks: Arc::clone(locks) })))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
         let now = Moment::from(now);
         for shard in self.shards.0.iter() {
-            let _turn = shard.turn.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut groups = shard.groups.write().unwrap_or_else(PoisonError::into_inner);
+            let _transaction = shard.transaction.lock();
+            let mut groups = shard.groups.write();
             groups.retain(|group| {
                 group.items.retain(|_, entry| !entry.has_expired(now));
                 group.head.as_ref().map_or(!group.items.is_empty(), |head| !head.has_expired(now))
@@ -169,7 +171,7 @@ struct Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.locks.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.name);
+        self.locks.0.lock().remove(&self.name);
     }
 }
 

@@ -71,7 +71,6 @@ pub(crate) trait Stored: Sized {
     fn into_entry(self) -> Entry;
 }
 
-#[cold]
 fn wrong_kind() -> StoreError {
     StoreError::new("a stored row is of the wrong kind")
 }
@@ -85,7 +84,6 @@ macro_rules! rows {
         }
 
         $(impl Stored for $row {
-            #[inline]
             fn of(entry: &Entry) -> Result<&Self, StoreError> {
                 match &*entry.0 {
                     Row::$kind(row) => Ok(row),

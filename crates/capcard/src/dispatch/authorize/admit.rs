@@ -1,4 +1,4 @@
-//! Takes a call through the gate once, to a permit or to why there is none.
+//! Decides a call once, and gives its permit or the outcome that says why there is none.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,20 +11,20 @@ use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
-use crate::decide::{DecisionInput, Prepared, judge};
-use crate::dispatch::context::Checked;
+use crate::decide::{DecisionInput, PreparedCall, judge};
+use crate::dispatch::context::CheckedCall;
 use crate::dispatch::facts::PolicyWithFacts;
-use crate::dispatch::outcome::{Ended, REPEATED};
-use crate::dispatch::running::{Hold, Running};
+use crate::dispatch::outcome::{REPEATED, RunDetails};
 use crate::dispatch::session::{Basis, Fetches, MOST_ATTEMPTS, kept_changing, unavailable};
+use crate::dispatch::started::{HandlerLock, StartedCall};
 use crate::dispatch::{Context, Outcome, Permit};
 use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
 use crate::store::{RunState, StoreError};
 use crate::{Call, CheckedPath, Ticket, Verdict};
 
-type Passed = Result<Permit, Outcome>;
+type Admitted = Result<Permit, Outcome>;
 
-/// What the host wants let through.
+/// A call, or a redemption, that the host asks to run.
 pub(super) struct Request<'a> {
     /// The call, or the tool's name if it is known and why there is no call.
     pub(super) call: Result<Call<'a>, (Option<String>, Cause)>,
@@ -40,24 +40,22 @@ impl Session {
         began: Instant,
     ) -> Arc<CallInFlight> {
         let call = request.call.as_ref().ok();
-        let prepared = match (random_id(), &request.call) {
+        let (id, prepared) = match (random_id(), &request.call) {
             (Ok(id), Ok(call)) => {
-                (id, Prepared::new(policy, call, &self.gate().storage.limits).into_owned())
+                (id, PreparedCall::new(policy, call, &self.gate().storage.limits))
             }
-            (Ok(id), Err((tool, cause))) => (id, Prepared::refused(tool.as_deref(), cause.clone())),
+            (Ok(id), Err((tool, cause))) => {
+                (id, PreparedCall::refused(tool.as_deref(), cause.clone()))
+            }
             (Err(error), _) => {
-                let cause = Cause::deny(
-                    Check::Running,
-                    reason::UNAVAILABLE,
-                    policy.tools_span,
-                    error.to_string(),
-                );
-                (String::new(), Prepared::refused(None, cause))
+                let (span, message) = (policy.tools_span, error.to_string());
+                let cause = Cause::deny(Check::Running, reason::UNAVAILABLE, span, message);
+                (String::new(), PreparedCall::refused(None, cause))
             }
         };
         Arc::new(CallInFlight {
-            id: prepared.0,
-            call: prepared.1,
+            id,
+            call: prepared.into_owned(),
             policy: Arc::clone(policy),
             session: Arc::clone(self.key()),
             source: call.and_then(|call| call.source.as_deref().map(str::to_owned)),
@@ -72,11 +70,11 @@ impl Session {
     pub(super) async fn admit(
         &self,
         request: &Request<'_>,
-    ) -> (Passed, Option<Box<DecisionToRecord>>) {
-        let policy = Arc::clone(&self.bound().policy);
+    ) -> (Admitted, Option<Box<DecisionToRecord>>) {
+        let policy = Arc::clone(&self.loaded().policy);
         let mut in_flight = self.in_flight(&policy, request, Instant::now());
         match self.try_admit(request, &mut in_flight).await {
-            Ok(passed) => passed,
+            Ok(admitted) => admitted,
             Err(error) => (Err(self.refuse_unavailable(in_flight, &error).await), None),
         }
     }
@@ -85,41 +83,41 @@ impl Session {
         &self,
         request: &Request<'_>,
         in_flight: &mut Arc<CallInFlight>,
-    ) -> Result<(Passed, Option<Box<DecisionToRecord>>), StoreError> {
+    ) -> Result<(Admitted, Option<Box<DecisionToRecord>>), StoreError> {
         let mut fetches = Fetches::default();
         for _ in 0..MOST_ATTEMPTS {
-            let (bound, row) = (Arc::clone(&self.bound()), self.latest());
-            if !Arc::ptr_eq(&bound.policy, &in_flight.policy) {
-                *in_flight = self.in_flight(&bound.policy, request, in_flight.began);
+            let (loaded, row) = (Arc::clone(&self.loaded()), self.latest());
+            if !Arc::ptr_eq(&loaded.policy, &in_flight.policy) {
+                *in_flight = self.in_flight(&loaded.policy, request, in_flight.began);
                 fetches = Fetches::default();
             }
             let CallInFlight { call, source, is_counted, .. } = &**in_flight;
             let (now, uses_trace) =
-                (self.gate().storage.try_now()?, call.uses_trace(&bound.policy));
-            let mut basis = Basis { bound: &bound, row: &row, now, uses_trace };
+                (self.gate().storage.try_now()?, call.uses_trace(&loaded.policy));
+            let mut basis = Basis { loaded: &loaded, row: &row, now, uses_trace };
             let (source, is_counted) = (source.as_deref(), *is_counted);
             let attempt = |input: DecisionInput<'_>| {
                 judge(&DecisionInput { source, is_counted, ..input }, call)
             };
             let judgement = self.evaluate(&mut basis, &mut fetches, attempt).await?;
             // A call that waited for its lock is decided on the card and the facts of now.
-            if !Arc::ptr_eq(&bound, &self.bound()) {
+            if !Arc::ptr_eq(&loaded, &self.loaded()) {
                 continue;
             }
             let admission = Admission { in_flight: Arc::clone(in_flight), basis: row, judgement };
-            let (AdmitResult { admitted, session, turn }, running) =
+            let (AdmitResult { outcome, session, order }, started) =
                 self.gate().storage.write(|storage| enter(admission, storage)).await?;
             // No transcript can end a session or repeat a key, and neither call changes anything.
             let is_recorded = session.is_some()
-                && !matches!(admitted, AdmitOutcome::Stale | AdmitOutcome::Repeated(_));
-            let take = turn.filter(|_| is_recorded).map(|turn| {
+                && !matches!(outcome, AdmitOutcome::Stale | AdmitOutcome::Repeated(_));
+            let to_record = order.filter(|_| is_recorded).map(|order| {
                 let looked_up = std::mem::take(&mut fetches.looked_up);
-                Box::new(DecisionToRecord { turn, bound: Arc::clone(&bound), looked_up })
+                Box::new(DecisionToRecord { order, loaded: Arc::clone(&loaded), looked_up })
             });
             self.cache_row(session);
-            let passed = match (admitted, running) {
-                (AdmitOutcome::Allowed(verdict, intent), Some(running)) => {
-                    Ok(self.permit(running, verdict, bound, fetches, intent.paths))
+            let admitted = match (outcome, started) {
+                (AdmitOutcome::Allowed(verdict, intent), Some(started)) => {
+                    Ok(self.permit(started, verdict, loaded, fetches, intent.paths))
                 }
                 (AdmitOutcome::Stale | AdmitOutcome::Allowed(..), _) => continue,
                 (AdmitOutcome::Denied(verdict), _) => Err(Outcome::Denied(verdict)),
@@ -128,30 +126,30 @@ impl Session {
                 }
                 (AdmitOutcome::Repeated(state), _) => Err(repeated(in_flight, state)),
             };
-            return Ok((passed, take));
+            return Ok((admitted, to_record));
         }
         Err(kept_changing())
     }
 
     fn permit(
         &self,
-        mut running: Running,
+        mut started: StartedCall,
         verdict: Verdict,
-        bound: Arc<PolicyWithFacts>,
+        loaded: Arc<PolicyWithFacts>,
         fetches: Fetches,
         paths: Vec<CheckedPath>,
     ) -> Permit {
-        running.release();
-        let context = Context(Arc::new(Checked {
-            in_flight: Arc::clone(&running.in_flight),
-            arguments: Arc::new(running.in_flight.call.arguments.to_value()),
-            bound,
+        started.release();
+        let context = Context(Arc::new(CheckedCall {
+            in_flight: Arc::clone(&started.in_flight),
+            arguments: Arc::new(started.in_flight.call.arguments.to_value()),
+            loaded,
             fetched: fetches.fetched,
-            root: self.gate().wiring.root.clone(),
+            root: self.gate().registry.root.clone(),
             paths,
         }));
-        let (hold, session) = (Hold { lock: fetches.lock, handler: None }, self.clone());
-        Permit { running, hold, session, verdict, context, span: Span::none(), draft: None }
+        let (lock, session) = (HandlerLock { lock: fetches.lock, handler: None }, self.clone());
+        Permit { started, lock, session, verdict, context, span: Span::none(), entry: None }
     }
 
     async fn refuse_unavailable(
@@ -175,17 +173,17 @@ impl Session {
 fn enter(
     admission: Admission,
     storage: &Arc<Storage>,
-) -> Result<(AdmitResult, Option<Running>), StoreError> {
+) -> Result<(AdmitResult, Option<StartedCall>), StoreError> {
     storage.prune_if_due(storage.now());
     let in_flight = Arc::clone(&admission.in_flight);
-    let mut entered = admission.admit(storage)?;
-    let running = match &mut entered.admitted {
+    let mut result = admission.admit(storage)?;
+    let started = match &mut result.outcome {
         AdmitOutcome::Allowed(_, intent) => {
-            Some(Running::new(Arc::clone(storage), in_flight, intent.run.take()))
+            Some(StartedCall::new(Arc::clone(storage), in_flight, intent.run.take()))
         }
         _ => None,
     };
-    Ok((entered, running))
+    Ok((result, started))
 }
 
 /// The outcome of the call that had this one's idempotency key, less its output. Its verdict is
@@ -199,5 +197,5 @@ fn repeated(in_flight: &CallInFlight, state: RunState) -> Outcome {
     let verdict =
         Verdict::allowing(in_flight.call.name.clone(), in_flight.call.span(&in_flight.policy));
     let (arguments, reason) = (Arc::new(in_flight.call.arguments.to_value()), Some(REPEATED));
-    Outcome::of(effect, Ended { verdict, arguments, output: None, error: None, reason })
+    Outcome::of(effect, RunDetails { verdict, arguments, output: None, error: None, reason })
 }

@@ -29,7 +29,7 @@ impl Session {
     /// The outcome of a call that is not to be run: denied, pending, already run under its
     /// idempotency key, or a write in a dry run.
     pub async fn authorize<'a>(&self, call: impl Into<Call<'a>>) -> Result<Permit, Outcome> {
-        self.authorize_with(call.into(), self.gate().wiring.approver.as_ref()).await
+        self.authorize_with(call.into(), self.gate().registry.approver.as_ref()).await
     }
 
     /// Runs the call of an approved ticket of this session, after checking it all again.
@@ -41,16 +41,16 @@ impl Session {
     /// As [`Self::redeem`], for a host that runs the call itself.
     pub async fn authorize_ticket(&self, ticket: &str) -> Result<Permit, Outcome> {
         let span = telemetry::span(self.id(), None);
-        let passing = async {
+        let admitting = async {
             let request = self.redemption(ticket, false).await;
-            let (mut passed, take) = self.admit(&request).await;
-            if let Some(take) = take {
+            let (mut admitted, to_record) = self.admit(&request).await;
+            if let Some(to_record) = to_record {
                 let origin = Origin::Redemption { ticket, call: request.call.as_ref().ok() };
-                self.record_decision(*take, origin, &mut passed);
+                self.record_decision(*to_record, origin, &mut admitted);
             }
-            passed
+            admitted
         };
-        finish(&span, Box::pin(passing.instrument(span.clone())).await).await
+        finish(&span, Box::pin(admitting.instrument(span.clone())).await).await
     }
 
     pub(crate) async fn authorize_with(
@@ -59,36 +59,38 @@ impl Session {
         approver: Option<&ErasedApprover>,
     ) -> Result<Permit, Outcome> {
         let span = telemetry::span(self.id(), call.id.as_deref());
-        let passing = async {
+        let admitting = async {
             let first = Request { call: Ok(call), redeeming: None, is_counted: false };
-            let (mut passed, mut take) = self.admit(&first).await;
+            let (mut admitted, mut to_record) = self.admit(&first).await;
             let (mut rounds, mut earlier) = (0, Vec::new());
             while let (Err(Outcome::Pending(ticket)), Some(approver), ..MOST_ROUNDS) =
-                (&passed, approver, rounds)
+                (&admitted, approver, rounds)
             {
                 // The recording gets the call once, with its answer, and must not wait for that.
-                earlier.extend(take.map(|take| take.looked_up));
+                earlier.extend(to_record.map(|to_record| to_record.looked_up));
                 let request = self.ask(approver, ticket.clone()).await;
-                (passed, take) = self.admit(&request).await;
+                (admitted, to_record) = self.admit(&request).await;
                 rounds += 1;
             }
-            if let (Some(mut take), Ok(call)) = (take, &first.call) {
+            if let (Some(mut to_record), Ok(call)) = (to_record, &first.call) {
                 // A rejection looks nothing up, but a replay must get as far as the question.
-                earlier.into_iter().rev().for_each(|it| take.looked_up.fall_back_on(it));
+                for looked_up in earlier.into_iter().rev() {
+                    to_record.looked_up.fall_back_on(looked_up);
+                }
                 self.record_decision(
-                    *take,
+                    *to_record,
                     Origin::Call { call, was_asked: rounds > 0 },
-                    &mut passed,
+                    &mut admitted,
                 );
             }
-            passed
+            admitted
         };
-        finish(&span, Box::pin(passing.instrument(span.clone())).await).await
+        finish(&span, Box::pin(admitting.instrument(span.clone())).await).await
     }
 }
 
-async fn finish(span: &Span, passed: Result<Permit, Outcome>) -> Result<Permit, Outcome> {
-    match passed {
+async fn finish(span: &Span, admitted: Result<Permit, Outcome>) -> Result<Permit, Outcome> {
+    match admitted {
         Ok(permit) => {
             telemetry::decided(span, &permit.verdict);
             Box::pin(Permit { span: span.clone(), ..permit }.unless_dry_write()).await
@@ -101,8 +103,8 @@ async fn finish(span: &Span, passed: Result<Permit, Outcome>) -> Result<Permit, 
     }
 }
 
-async fn run(passed: Result<Permit, Outcome>) -> Outcome {
-    match passed {
+async fn run(admitted: Result<Permit, Outcome>) -> Outcome {
+    match admitted {
         Ok(permit) => Box::pin(permit.run()).await,
         Err(outcome) => outcome,
     }

@@ -13,8 +13,8 @@ use crate::{Call, Check, Outcome, Permit, Session, Verdict};
 
 /// A decision, as far as a recording needs it.
 pub(super) struct DecisionToRecord {
-    pub(super) turn: RecordingOrder,
-    pub(super) bound: Arc<PolicyWithFacts>,
+    pub(super) order: RecordingOrder,
+    pub(super) loaded: Arc<PolicyWithFacts>,
     pub(super) looked_up: LookedUp,
 }
 
@@ -28,12 +28,13 @@ impl Session {
     /// Records a decision: at once, or if the call is to run, when its permit is used up.
     pub(super) fn record_decision(
         &self,
-        take: DecisionToRecord,
+        to_record: DecisionToRecord,
         origin: Origin<'_>,
-        passed: &mut Result<Permit, Outcome>,
+        admitted: &mut Result<Permit, Outcome>,
     ) {
-        let DecisionToRecord { turn: RecordingOrder { place, at, cited }, bound, looked_up } = take;
-        let (verdict, issued) = match &*passed {
+        let DecisionToRecord { order: RecordingOrder { place, at, cited }, loaded, looked_up } =
+            to_record;
+        let (verdict, issued) = match &*admitted {
             Ok(permit) => (&permit.verdict, None),
             Err(Outcome::Pending(ticket)) => (ticket.verdict(), Some(ticket.id())),
             Err(outcome) => (outcome.verdict(), None),
@@ -42,46 +43,46 @@ impl Session {
         if is_poll || is_beyond_events(verdict) {
             return;
         }
-        let mut draft = self.recording_entry(place, at);
-        draft.facts = self.facts_as_given();
-        draft.also_looked_up(looked_up);
+        let mut entry = self.recording_entry(place, at);
+        entry.facts = self.facts_as_given();
+        entry.also_looked_up(looked_up);
         let answer = |is_rejected| if is_rejected { "reject" } else { "approve" };
         // An answer event is not counted as a call.
-        let counts_calls = bound.policy.halt.is_reached_by(u64::MAX);
+        let counts_calls = loaded.policy.halt.is_reached_by(u64::MAX);
         match (origin, cited) {
             (Origin::Call { call, was_asked }, Some(cited))
                 if was_asked || (counts_calls && issued.is_none()) =>
             {
-                draft.add_call(call);
-                draft.add("answer", answer(cited.is_rejected));
+                entry.add_call(call);
+                entry.add("answer", answer(cited.is_rejected));
                 // A later call may be refused for this answer.
                 if was_asked && issued.is_none() {
-                    draft.add("as", cited.ticket);
+                    entry.add("as", cited.ticket);
                 }
             }
-            (_, Some(cited)) => draft.add(answer(cited.is_rejected), cited.ticket),
+            (_, Some(cited)) => entry.add(answer(cited.is_rejected), cited.ticket),
             (Origin::Redemption { ticket, call: Some(_) }, None) if counts_calls => {
-                draft.add("redeem", ticket)
+                entry.add("redeem", ticket)
             }
             (Origin::Call { call, .. } | Origin::Redemption { call: Some(call), .. }, None) => {
-                draft.add_call(call);
+                entry.add_call(call);
             }
-            (Origin::Redemption { call: None, .. }, None) => draft.add("approve", ""),
+            (Origin::Redemption { call: None, .. }, None) => entry.add("approve", ""),
         }
         if self.is_child() {
             let child = self.narrowing();
             let tools = child.tools.as_ref().map(BTreeSet::from_iter);
-            draft.add(
+            entry.add(
                 "child",
                 json!({"tools": tools, "readOnly": child.read_only, "loops": child.loops}),
             );
         }
         if let Some(ticket) = issued {
-            draft.add("as", ticket);
+            entry.add("as", ticket);
         }
-        draft.add("expect", json!({"decision": verdict.decision(), "reason": verdict.reason()}));
-        if let Ok(permit) = passed {
-            permit.draft = Some(Box::new(draft));
+        entry.add("expect", json!({"decision": verdict.decision(), "reason": verdict.reason()}));
+        if let Ok(permit) = admitted {
+            permit.entry = Some(Box::new(entry));
         }
     }
 }

@@ -36,7 +36,7 @@ impl Session {
 
     pub(super) async fn redemption(&self, id: &str, is_counted: bool) -> Request<'static> {
         let (key, wanted) = (Arc::clone(self.key()), id.to_owned());
-        let span = self.bound().policy.approval_ttl_span;
+        let span = self.loaded().policy.approval_ttl_span;
         let reading = self.gate().storage.read(move |storage, rows| {
             let unknown = || ticket_refusal(reason::UNKNOWN_APPROVAL, span);
             let is_ours = |it: &StoredTicket| {

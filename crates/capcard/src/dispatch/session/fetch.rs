@@ -1,6 +1,6 @@
 //! The one loop that runs a decision and fetches what it lacks: its lock, lookups and the trace.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::Session;
 use crate::base::host_code::{catch_panic, with_timeout};
@@ -8,10 +8,10 @@ use crate::base::json::Json;
 use crate::base::text::clip;
 use crate::base::time::Moment;
 use crate::card::policy::Tool;
-use crate::decide::{self, DecisionInput, Fetched, Locking, Memories, Need};
+use crate::decide::{self, DecisionInput, Locking, LookupResults, Need, NewlySeen};
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::recording::{LookedUp, RecordingEntry};
-use crate::state::{CallInFlight, Held, keys};
+use crate::state::{CallInFlight, HeldLock, keys};
 use crate::store::{SessionRow, StoreError, Stored, TracePage};
 
 /// Every attempt but the last fetches something, or finds that another call got in first.
@@ -23,7 +23,7 @@ pub(in crate::dispatch) fn kept_changing() -> StoreError {
 
 /// The card, the facts and the state that one decision is made on.
 pub(in crate::dispatch) struct Basis<'a> {
-    pub(in crate::dispatch) bound: &'a PolicyWithFacts,
+    pub(in crate::dispatch) loaded: &'a PolicyWithFacts,
     pub(in crate::dispatch) row: &'a SessionRow,
     /// It moves on whenever the decision has had to wait.
     pub(in crate::dispatch) now: Moment,
@@ -33,8 +33,8 @@ pub(in crate::dispatch) struct Basis<'a> {
 /// What one decision has fetched so far.
 #[derive(Default)]
 pub(in crate::dispatch) struct Fetches {
-    pub(in crate::dispatch) fetched: Fetched,
-    pub(in crate::dispatch) lock: Option<Held>,
+    pub(in crate::dispatch) fetched: LookupResults,
+    pub(in crate::dispatch) lock: Option<HeldLock>,
     /// Empty unless there is a recording.
     pub(in crate::dispatch) looked_up: LookedUp,
 }
@@ -50,15 +50,15 @@ impl Session {
         let gate = self.gate();
         for _ in 0..MOST_ATTEMPTS {
             let attempted = catch_panic(|| {
-                let read = || self.shared.trace.read().unwrap_or_else(PoisonError::into_inner);
+                let read = || self.shared.trace.read();
                 let trace = basis.uses_trace.then(read);
                 attempt(DecisionInput {
-                    policy: &basis.bound.policy,
+                    policy: &basis.loaded.policy,
                     limits: &gate.storage.limits,
-                    root: gate.wiring.root.as_deref(),
+                    root: gate.registry.root.as_deref(),
                     session: basis.row,
                     narrowing: self.narrowing(),
-                    facts: &basis.bound.facts,
+                    facts: &basis.loaded.facts,
                     fetched: &fetches.fetched,
                     trace: trace.as_deref().filter(|trace| trace.pages >= basis.row.trace_pages),
                     now: basis.now,
@@ -84,7 +84,7 @@ impl Session {
         basis: &Basis<'_>,
         fetches: &mut Fetches,
     ) -> Result<(), StoreError> {
-        let (gate, policy) = (self.gate(), &basis.bound.policy);
+        let (gate, policy) = (self.gate(), &basis.loaded.policy);
         match need {
             Need::Lock(value) => {
                 // What was fetched without the lock may be out of date by the time it is held.
@@ -94,7 +94,7 @@ impl Session {
             Need::Lookup(position, key) => {
                 let missing = || StoreError::new("a lookup is missing");
                 let fact = policy.facts.get(position).ok_or_else(missing)?;
-                let lookup = gate.wiring.lookups.get(&fact.name.value).ok_or_else(missing)?;
+                let lookup = gate.registry.lookups.get(&fact.name.value).ok_or_else(missing)?;
                 let (limits, looking) = (&gate.storage.limits, async { lookup(key.clone()).await });
                 let returned = match with_timeout(limits.lookup_time, looking).await {
                     Ok(Ok(member)) => Ok(member),
@@ -114,7 +114,7 @@ impl Session {
     }
 
     async fn load_trace(&self, pages: u64) -> Result<(), StoreError> {
-        let from = self.shared.trace.read().unwrap_or_else(PoisonError::into_inner).pages;
+        let from = self.shared.trace.read().pages;
         let key = Arc::clone(&self.shared.key);
         let loading = self.gate().storage.read(move |storage, rows| {
             let missing = || StoreError::new("a part of the session's history is missing");
@@ -125,7 +125,7 @@ impl Session {
             storage.session(rows, &key, storage.now())?.map(|_| loaded).transpose()
         });
         let loaded = loading.await?;
-        let mut trace = self.shared.trace.write().unwrap_or_else(PoisonError::into_inner);
+        let mut trace = self.shared.trace.write();
         let Some(loaded) = loaded else {
             // The session has ended, so whatever is judged on this trace is refused.
             trace.pages = trace.pages.max(pages);
@@ -141,22 +141,22 @@ impl Session {
 
     pub(in crate::dispatch) async fn remember(
         &self,
-        bound: &PolicyWithFacts,
+        loaded: &PolicyWithFacts,
         in_flight: &CallInFlight,
         tool: &Tool,
         result: &Json<'_>,
-        draft: Option<&mut RecordingEntry>,
-    ) -> Result<Memories, StoreError> {
+        entry: Option<&mut RecordingEntry>,
+    ) -> Result<NewlySeen, StoreError> {
         let (row, mut fetches) = (self.latest(), Fetches::default());
         let now = self.gate().storage.try_now()?;
-        let mut basis = Basis { bound, row: &row, now, uses_trace: true };
+        let mut basis = Basis { loaded, row: &row, now, uses_trace: true };
         let remember = |input: DecisionInput<'_>| {
             decide::remember(&input, tool, &in_flight.call.arguments, result)
         };
-        let memories = self.evaluate(&mut basis, &mut fetches, remember).await?;
-        if let Some(draft) = draft {
-            draft.also_looked_up(fetches.looked_up);
+        let newly_seen = self.evaluate(&mut basis, &mut fetches, remember).await?;
+        if let Some(entry) = entry {
+            entry.also_looked_up(fetches.looked_up);
         }
-        Ok(memories)
+        Ok(newly_seen)
     }
 }

@@ -7,10 +7,11 @@ mod record;
 mod status;
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use arc_swap::{ArcSwap, Guard};
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
 pub(super) use fetch::{Basis, Fetches, MOST_ATTEMPTS, kept_changing};
@@ -23,7 +24,7 @@ use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
 use crate::base::narrowing::Narrowing;
 use crate::checks::expr::Trace;
-use crate::state::{SessionKey, Snapshot, Storage};
+use crate::state::{SessionKey, SessionSnapshot, Storage};
 use crate::store::{Changes, HEAD, SessionRow, TracePage};
 
 /// A handle on one conversation. Clones share it, and may be used from many threads.
@@ -40,11 +41,11 @@ pub struct Session {
 struct Shared {
     gate: Arc<Gate>,
     key: Arc<SessionKey>,
-    /// Held while `bound` is replaced.
+    /// Held while `loaded` is replaced.
     given: Mutex<RawFacts>,
-    bound: ArcSwap<PolicyWithFacts>,
+    loaded: ArcSwap<PolicyWithFacts>,
     /// The row as last seen. Calls are judged on it, and admitted only if it still holds.
-    latest: Mutex<Snapshot>,
+    latest: Mutex<SessionSnapshot>,
     trace: RwLock<Trace>,
 }
 
@@ -57,7 +58,7 @@ impl Session {
     /// Reports what the user wrote, for `said`. It is stored only if the card uses `said`.
     pub async fn user_message(&self, text: &str) -> Result<(), SessionError> {
         self.as_parent()?;
-        let page = self.bound().policy.uses_said.then(|| TracePage::Said(text.to_owned()));
+        let page = self.loaded().policy.uses_said.then(|| TracePage::Said(text.to_owned()));
         if page.is_some() || !self.latest().said_lost {
             let key = Arc::clone(&self.shared.key);
             self.update(move |storage, row, changes| match page {
@@ -88,7 +89,7 @@ impl Session {
     /// Makes a skill's tools callable.
     pub async fn load_skill(&self, skill: &str) -> Result<(), SessionError> {
         self.as_parent()?;
-        let policy = Arc::clone(&self.bound().policy);
+        let policy = Arc::clone(&self.loaded().policy);
         if !policy.skills.contains_key(skill) {
             return Err(SessionError::UnknownSkill(skill.to_owned()));
         }
@@ -109,9 +110,9 @@ impl Session {
     pub fn set_facts(&self, facts: Value) -> Result<(), SessionError> {
         self.as_parent()?;
         let fresh = self.gate().given(&facts)?;
-        let mut given = self.shared.given.lock().unwrap_or_else(PoisonError::into_inner);
-        let bound = self.shared.bound.load().with(&fresh, &self.gate().storage.limits);
-        self.shared.bound.store(Arc::new(bound));
+        let mut given = self.shared.given.lock();
+        let loaded = self.shared.loaded.load().with(&fresh, &self.gate().storage.limits);
+        self.shared.loaded.store(Arc::new(loaded));
         given.extend(fresh);
         Ok(())
     }
@@ -165,24 +166,24 @@ impl Session {
     }
 
     /// Today's card with this session's facts.
-    pub(super) fn bound(&self) -> Guard<Arc<PolicyWithFacts>> {
-        let Shared { gate, given, bound, .. } = &*self.shared;
-        let known = bound.load();
+    pub(super) fn loaded(&self) -> Guard<Arc<PolicyWithFacts>> {
+        let Shared { gate, given, loaded, .. } = &*self.shared;
+        let known = loaded.load();
         if known.generation >= gate.generation.load(Ordering::Acquire) {
             return known;
         }
-        let given = given.lock().unwrap_or_else(PoisonError::into_inner);
-        bound.store(gate.bind(&given));
-        bound.load()
+        let given = given.lock();
+        loaded.store(gate.bind(&given));
+        loaded.load()
     }
 
-    pub(super) fn latest(&self) -> Snapshot {
-        self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub(super) fn latest(&self) -> SessionSnapshot {
+        self.shared.latest.lock().clone()
     }
 
-    pub(super) fn cache_row(&self, row: Option<Snapshot>) {
+    pub(super) fn cache_row(&self, row: Option<SessionSnapshot>) {
         if let Some(row) = row {
-            *self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner) = row;
+            *self.shared.latest.lock() = row;
         }
     }
 
@@ -213,12 +214,12 @@ impl Session {
 
 impl Gate {
     fn given(&self, facts: &Value) -> Result<RawFacts, SessionError> {
-        let is_lookup = |name: &str| self.wiring.lookups.contains_key(name);
+        let is_lookup = |name: &str| self.registry.lookups.contains_key(name);
         facts::given(facts, is_lookup).map_err(SessionError::BadFacts)
     }
 
     fn bind(&self, given: &RawFacts) -> Arc<PolicyWithFacts> {
-        let shared = self.bound.load_full();
+        let shared = self.loaded.load_full();
         if given.is_empty() { shared } else { Arc::new(shared.with(given, &self.storage.limits)) }
     }
 }

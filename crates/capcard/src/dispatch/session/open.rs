@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use compact_str::CompactString;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Session, Shared};
@@ -69,9 +70,9 @@ impl SessionBuilder {
         for facts in facts {
             given.extend(gate.given(&facts)?);
         }
-        let bound = gate.bind(&given);
-        check_loops(&bound.policy, &loops)?;
-        let group = keys::session(&bound.policy.name, &id);
+        let loaded = gate.bind(&given);
+        check_loops(&loaded.policy, &loops)?;
+        let group = keys::session(&loaded.policy.name, &id);
         let (name, tracked) = (group.clone(), trust == Trust::Tracked);
         let unknown = SessionError::Unknown(id.clone());
         let enter = move |storage: &Arc<Storage>| {
@@ -99,7 +100,7 @@ impl SessionBuilder {
             gate,
             key: Arc::new(SessionKey { id, group, life: row.life }),
             given: Mutex::new(given),
-            bound: ArcSwap::new(bound),
+            loaded: ArcSwap::new(loaded),
             latest: Mutex::new(row),
             trace: Default::default(),
         };
@@ -155,7 +156,7 @@ impl ChildBuilder {
     /// # Errors
     /// If a tool or a loop is not on the card.
     pub fn open(self) -> Result<Session, SessionError> {
-        let policy = Arc::clone(&self.parent.bound().policy);
+        let policy = Arc::clone(&self.parent.loaded().policy);
         check_loops(&policy, &self.narrowing.loops)?;
         if let Some(unknown) = self.named.into_iter().find(|name| policy.tool(name).is_none()) {
             return Err(SessionError::UnknownTool(unknown));

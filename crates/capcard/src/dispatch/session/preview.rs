@@ -7,7 +7,7 @@ use super::fetch::{Basis, Fetches};
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
-use crate::decide::{DecisionInput, Judgement, Locking, Prepared, ended, judge};
+use crate::decide::{DecisionInput, Judgement, Locking, PreparedCall, ended, judge};
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::state::{ConclusionInput, RowsRead, Storage, conclude};
 use crate::store::{Rows, StoreError};
@@ -34,7 +34,7 @@ impl Explanation {
 
 pub(in crate::dispatch) fn unavailable(
     policy: &Policy,
-    call: &Prepared<'_>,
+    call: &PreparedCall<'_>,
     error: &StoreError,
 ) -> Verdict {
     let message = "The call could not be checked just now, so it did not run. Try again later.";
@@ -60,25 +60,26 @@ impl Session {
     }
 
     async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
-        let bound = self.bound();
-        let prepared = Prepared::new(&bound.policy, call, &self.gate().storage.limits);
-        let previewed = self.try_preview(&bound, &prepared, call.source.as_deref(), explains).await;
-        previewed.unwrap_or_else(|error| one_step(unavailable(&bound.policy, &prepared, &error)))
+        let loaded = self.loaded();
+        let prepared = PreparedCall::new(&loaded.policy, call, &self.gate().storage.limits);
+        let previewed =
+            self.try_preview(&loaded, &prepared, call.source.as_deref(), explains).await;
+        previewed.unwrap_or_else(|error| one_step(unavailable(&loaded.policy, &prepared, &error)))
     }
 
     async fn try_preview(
         &self,
-        bound: &PolicyWithFacts,
-        call: &Prepared<'_>,
+        loaded: &PolicyWithFacts,
+        call: &PreparedCall<'_>,
         source: Option<&str>,
         explains: bool,
     ) -> Result<Explanation, StoreError> {
-        let (storage, policy) = (&self.gate().storage, &bound.policy);
+        let (storage, policy) = (&self.gate().storage, &loaded.policy);
         let now = storage.try_now()?;
         let Some(row) = self.read_row(now).await? else {
             return Ok(one_step(call.refusal(ended(), Vec::new())));
         };
-        let mut basis = Basis { bound, row: &row, now, uses_trace: call.uses_trace(policy) };
+        let mut basis = Basis { loaded, row: &row, now, uses_trace: call.uses_trace(policy) };
         let attempt = |input: DecisionInput<'_>| {
             judge(&DecisionInput { source, explains, locking: Locking::Preview, ..input }, call)
         };

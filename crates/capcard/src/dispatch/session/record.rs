@@ -1,7 +1,5 @@
 //! What a session puts in each entry of a recording.
 
-use std::sync::PoisonError;
-
 use serde_json::{Map, Value, json};
 
 use super::Session;
@@ -35,10 +33,10 @@ impl Session {
     /// Whole, since another card may declare more of them. A lookup is `null` until it is read, so
     /// that a card which needs it is told `fact_unavailable`, and not that nothing was found.
     pub(in crate::dispatch) fn facts_as_given(&self) -> Map<String, Value> {
-        let wiring = &self.gate().wiring;
-        let given = self.shared.given.lock().unwrap_or_else(PoisonError::into_inner);
+        let registry = &self.gate().registry;
+        let given = self.shared.given.lock();
         let values =
-            wiring.facts.iter().chain(&*given).map(|(name, it)| (name.clone(), it.to_value()));
-        values.chain(wiring.lookups.keys().map(|name| (name.clone(), Value::Null))).collect()
+            registry.facts.iter().chain(&*given).map(|(name, it)| (name.clone(), it.to_value()));
+        values.chain(registry.lookups.keys().map(|name| (name.clone(), Value::Null))).collect()
     }
 }

@@ -7,14 +7,14 @@ use crate::base::time::Moment;
 use crate::card::policy::{Permission, Tool};
 use crate::decide::halted;
 use crate::dispatch::SessionError;
-use crate::state::Snapshot;
+use crate::state::SessionSnapshot;
 use crate::store::StoreError;
 use crate::{Card, Trust};
 
 /// A session's stored state, and the card in force, at one moment.
 #[derive(Debug, Clone)]
 pub struct SessionStatus {
-    pub(crate) row: Snapshot,
+    pub(crate) row: SessionSnapshot,
     card: Card,
     /// Positions on the card.
     callable: Vec<usize>,
@@ -62,7 +62,7 @@ impl Session {
     pub async fn status(&self) -> Result<SessionStatus, SessionError> {
         let row =
             self.read_row(self.gate().storage.try_now()?).await?.ok_or_else(|| self.gone())?;
-        let (policy, narrowing) = (Arc::clone(&self.bound().policy), self.narrowing());
+        let (policy, narrowing) = (Arc::clone(&self.loaded().policy), self.narrowing());
         let is_open = halted(&policy, &row, false).is_none();
         let callable = policy.tools.iter().filter(|tool| {
             is_open
@@ -74,7 +74,10 @@ impl Session {
         Ok(SessionStatus { row, card: Card(policy), callable })
     }
 
-    pub(super) async fn read_row(&self, now: Moment) -> Result<Option<Snapshot>, StoreError> {
+    pub(super) async fn read_row(
+        &self,
+        now: Moment,
+    ) -> Result<Option<SessionSnapshot>, StoreError> {
         let key = Arc::clone(&self.shared.key);
         self.gate().storage.read(move |storage, rows| storage.session(rows, &key, now)).await
     }

@@ -10,15 +10,15 @@ use smallvec::SmallVec;
 
 use super::tickets::list_for_call;
 use super::{
-    ConclusionInput, RowsRead, SessionKey, Snapshot, Storage, StoredTicket, conclude, ended_run,
-    keys,
+    ConclusionInput, RowsRead, SessionKey, SessionSnapshot, Storage, StoredTicket, conclude,
+    ended_run, keys,
 };
 use crate::CheckedPath;
 use crate::audit::Record;
 use crate::base::time::Moment;
 use crate::base::verdict::{Decision, Verdict};
 use crate::card::policy::Policy;
-use crate::decide::{Judgement, Prepared, ended, halted};
+use crate::decide::{Judgement, PreparedCall, ended, halted};
 use crate::events::Place;
 use crate::store::{Changes, Rows, RunRow, RunState, SessionRow, StoreError};
 
@@ -28,7 +28,7 @@ pub(crate) struct CallInFlight {
     pub(crate) id: String,
     pub(crate) policy: Arc<Policy>,
     pub(crate) session: Arc<SessionKey>,
-    pub(crate) call: Prepared<'static>,
+    pub(crate) call: PreparedCall<'static>,
     pub(crate) source: Option<String>,
     pub(crate) idempotency_key: Option<String>,
     /// The ticket that the host is redeeming, which makes this no new call.
@@ -41,7 +41,7 @@ pub(crate) struct CallInFlight {
 /// A judged call, and the session as it was judged.
 pub(crate) struct Admission {
     pub(crate) in_flight: Arc<CallInFlight>,
-    pub(crate) basis: Snapshot,
+    pub(crate) basis: SessionSnapshot,
     pub(crate) judgement: Judgement,
 }
 
@@ -65,22 +65,22 @@ pub(crate) struct Intent {
 
 /// What the transaction did.
 pub(crate) struct AdmitResult {
-    pub(crate) admitted: AdmitOutcome,
+    pub(crate) outcome: AdmitOutcome,
     /// The session as it now is, unless it has ended.
-    pub(crate) session: Option<Snapshot>,
+    pub(crate) session: Option<SessionSnapshot>,
     /// `Some` if there is a recording.
-    pub(crate) turn: Option<RecordingOrder>,
+    pub(crate) order: Option<RecordingOrder>,
 }
 
 /// What a recording needs to know of the transaction.
 pub(crate) struct RecordingOrder {
     pub(crate) place: Place,
     pub(crate) at: Moment,
-    pub(crate) cited: Option<Cited>,
+    pub(crate) cited: Option<CitedTicket>,
 }
 
 /// The ticket whose answer or expiry the verdict rests on.
-pub(crate) struct Cited {
+pub(crate) struct CitedTicket {
     pub(crate) ticket: String,
     pub(crate) is_rejected: bool,
 }
@@ -90,12 +90,12 @@ impl Storage {
     pub(crate) fn as_seen_by<T>(
         &self,
         policy: &Policy,
-        call: &Prepared<'_>,
+        call: &PreparedCall<'_>,
         rows: &mut dyn Rows,
         work: impl FnOnce(&mut dyn Rows) -> T,
     ) -> T {
         let is_dry_read = self.is_dry_run && call.tool(policy).is_some_and(|it| !it.writes);
-        if is_dry_read { work(&mut super::overlay::WithoutRealApprovals(rows)) } else { work(rows) }
+        if is_dry_read { work(&mut super::dry_run::WithoutRealApprovals(rows)) } else { work(rows) }
     }
 }
 
@@ -130,12 +130,12 @@ impl Admission {
                     record,
                     cited: None,
                 };
-                let (admitted, session) = transaction.enter(self)?;
+                let (outcome, session) = transaction.enter(self)?;
                 // Taken inside the transaction, so that rivals are recorded in the order they were decided.
                 let place = storage.recorder.as_ref().map(|recorder| recorder.reserve());
-                let turn =
+                let order =
                     place.map(|place| RecordingOrder { place, at: now, cited: transaction.cited });
-                Ok(AdmitResult { admitted, session, turn })
+                Ok(AdmitResult { outcome, session, order })
             })
         })
     }
@@ -158,14 +158,14 @@ struct AdmitTransaction<'a> {
     changes: &'a mut Changes,
     now: Moment,
     record: Option<Record>,
-    cited: Option<Cited>,
+    cited: Option<CitedTicket>,
 }
 
 impl AdmitTransaction<'_> {
     fn enter(
         &mut self,
         admission: Admission,
-    ) -> Result<(AdmitOutcome, Option<Snapshot>), StoreError> {
+    ) -> Result<(AdmitOutcome, Option<SessionSnapshot>), StoreError> {
         let CallInFlight { policy, call, session: key, .. } = self.in_flight;
         let current = self.storage.session(self.rows, key, self.now)?;
         let mut judgement = match &current {
@@ -198,7 +198,7 @@ impl AdmitTransaction<'_> {
         }
         let had_tickets = !tickets.is_empty();
         self.close_tickets(&verdict, &mut tickets, redeemed);
-        let admitted = match (verdict.decision(), call.tool(policy)) {
+        let outcome = match (verdict.decision(), call.tool(policy)) {
             (Decision::Allow, Some(tool)) => {
                 let run = self.start(tool, found.charges.iter().zip(counters), &mut session)?;
                 AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
@@ -218,7 +218,7 @@ impl AdmitTransaction<'_> {
             list_for_call(group, &call.digest(), &tickets, self.changes);
         }
         self.audit(&verdict);
-        Ok((admitted, Some(self.storage.save_session(group, session, self.now, self.changes))))
+        Ok((outcome, Some(self.storage.save_session(group, session, self.now, self.changes))))
     }
 
     fn audit(&mut self, verdict: &Verdict) {

@@ -6,13 +6,14 @@ use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Tool;
 use crate::checks::expr::add_exactly;
 use crate::decide::{Charge, Judgement};
+use crate::state::completion::KEYS_KEPT_FOR;
 use crate::state::counter::Counter;
-use crate::state::settle::KEYS_KEPT_FOR;
 use crate::state::{ended_run, keys, read};
 use crate::store::{Amount, HEAD, Reserved, RunRow, RunState, SessionRow, StoreError, Stored};
 
 impl AdmitTransaction<'_> {
-    /// A repeat is never denied, whatever the card now says: that would hide that it ran.
+    /// The run that already has this idempotency key. A repeat is never denied, whatever the card
+    /// now says, as that would hide that it ran.
     pub(super) fn earlier_run(
         &mut self,
         judgement: &mut Judgement,

@@ -1,6 +1,6 @@
 //! What an admission does with tickets: spends, voids and issues them.
 
-use super::{AdmitTransaction, CallInFlight, Cited};
+use super::{AdmitTransaction, CallInFlight, CitedTicket};
 use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Check, Decision, Verdict};
@@ -91,7 +91,7 @@ impl AdmitTransaction<'_> {
             record.ticket = Some(ticket.id.clone());
         }
         let is_rejected = ticket.is_approved() == Some(false);
-        self.cited = Some(Cited { ticket: ticket.id.clone(), is_rejected });
+        self.cited = Some(CitedTicket { ticket: ticket.id.clone(), is_rejected });
     }
 
     /// The pending ticket that shows every ask, or else a new one.

@@ -8,7 +8,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use crate::audit::AuditSink;
-use crate::state::{Closing, Effect, SessionKey, Storage, keys};
+use crate::state::{Completion, Effect, SessionKey, Storage, keys};
 use crate::store::{RunRow, Store, StoreError, Stored};
 
 /// What an operator found that a call did.
@@ -165,9 +165,11 @@ impl Recovery {
         let session =
             Arc::new(SessionKey { id: row.session.clone(), group, life: row.session_life });
         let record = Some(row.settlement_record(&self.storage, by.to_owned()));
-        let closing =
-            Closing { must_be_first: true, ..Closing::new(session, Some(row), effect, record) };
-        Ok(self.storage.write(move |storage| closing.close(storage).map(drop)).await?)
+        let completion = Completion {
+            must_be_first: true,
+            ..Completion::new(session, Some(row), effect, record)
+        };
+        Ok(self.storage.write(move |storage| completion.close(storage).map(drop)).await?)
     }
 }
 

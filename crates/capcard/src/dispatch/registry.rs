@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::facts::{PolicyWithFacts, RawFacts};
-use super::handler::{Erased, ErasedApprover, ErasedLookup};
+use super::handler::{ErasedApprover, ErasedHandler, ErasedLookup};
 use crate::Limits;
 use crate::base::json::Kinds;
 use crate::base::text::{near_miss, quoted};
@@ -14,9 +14,9 @@ use crate::checks::schema::handler_types;
 use crate::decide::FactSource;
 
 #[derive(Default)]
-pub(super) struct Wiring {
-    pub(super) handlers: BTreeMap<String, Erased>,
-    pub(super) fallback: Option<Erased>,
+pub(super) struct Registry {
+    pub(super) handlers: BTreeMap<String, ErasedHandler>,
+    pub(super) fallback: Option<ErasedHandler>,
     pub(super) needs_handlers: bool,
     pub(super) lookups: BTreeMap<String, ErasedLookup>,
     pub(super) facts: RawFacts,
@@ -28,8 +28,8 @@ fn advice<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String 
     near_miss(word, choices).map(|it| format!("; did you mean {}?", quoted(it))).unwrap_or_default()
 }
 
-impl Wiring {
-    pub(super) fn handler(&self, tool: &str) -> Option<&Erased> {
+impl Registry {
+    pub(super) fn handler(&self, tool: &str) -> Option<&ErasedHandler> {
         self.handlers.get(tool).or(self.fallback.as_ref())
     }
 
@@ -47,7 +47,7 @@ impl Wiring {
     }
 
     /// What the card needs and the host does not give.
-    pub(super) fn lacks(&self, policy: &Policy) -> Vec<String> {
+    pub(super) fn missing(&self, policy: &Policy) -> Vec<String> {
         let mut problems = Vec::new();
         let granted = || policy.tools.iter().filter(|tool| tool.permission != Permission::Deny);
         for tool in granted() {
@@ -81,7 +81,7 @@ impl Wiring {
     }
 
     /// What the host gives and the card has no place for.
-    pub(super) fn surplus(&self, policy: &Policy) -> Vec<String> {
+    pub(super) fn unused(&self, policy: &Policy) -> Vec<String> {
         let handlers = self.handlers.keys().filter_map(|name| {
             let why = match (policy.tool(name), policy.denied.first_match(name)) {
                 (Some(tool), _) if tool.permission != Permission::Deny => return None,
@@ -103,7 +103,7 @@ impl Wiring {
     }
 
     pub(super) fn problems_on_reload(&self, old: &Policy, new: &Policy) -> Vec<String> {
-        let mut problems = self.lacks(new);
+        let mut problems = self.missing(new);
         if old.name != new.name {
             let (old, new) = (quoted(&old.name), quoted(&new.name));
             problems.push(format!("the card is {new}, not {old}, and would lose its stored state"));

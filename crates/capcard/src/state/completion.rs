@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::counter::give_back;
-use super::{SessionKey, Snapshot, Storage, keys, read};
+use super::{SessionKey, SessionSnapshot, Storage, keys, read};
 use crate::audit::Record;
 use crate::base::time::Moment;
 use crate::store::{
@@ -44,7 +44,8 @@ impl Effect {
     }
 }
 
-pub(crate) struct Closing {
+/// How a call ended, on its way to the store.
+pub(crate) struct Completion {
     pub(crate) session: Arc<SessionKey>,
     pub(crate) run: Option<RunRow>,
     pub(crate) effect: Effect,
@@ -56,7 +57,7 @@ pub(crate) struct Closing {
     pub(crate) must_be_first: bool,
 }
 
-impl Closing {
+impl Completion {
     pub(crate) fn new(
         session: Arc<SessionKey>,
         run: Option<RunRow>,
@@ -80,7 +81,10 @@ impl Closing {
     }
 
     /// Returns the session if it changed.
-    pub(crate) fn close(mut self, storage: &Storage) -> Result<Option<Snapshot>, StoreError> {
+    pub(crate) fn close(
+        mut self,
+        storage: &Storage,
+    ) -> Result<Option<SessionSnapshot>, StoreError> {
         let run_group = self.run.as_ref().map(|run| keys::run(&run.card, &run.key));
         let (key, given_back) = (Arc::clone(&self.session), self.given_back().to_vec());
         let mut groups: SmallVec<[&str; 3]> = run_group.iter().map(String::as_str).collect();
@@ -103,11 +107,14 @@ impl Closing {
             for reserved in given_back.iter().filter(|_| is_first) {
                 match reserved {
                     Reserved::Counter { group, life, spend, amount } => {
-                        give_back(rows, (group, *life, *spend), amount.0, changes)?;
+                        give_back(rows, group, *life, *spend, amount.0, changes)?;
                     }
                     Reserved::Session { budget, amount } => {
-                        let spent = session.iter_mut().filter_map(|it| it.spent.get_mut(budget));
-                        spent.for_each(|spent| spent.lessen(amount.0));
+                        if let Some(spent) =
+                            session.as_mut().and_then(|it| it.spent.get_mut(budget))
+                        {
+                            spent.lessen(amount.0);
+                        }
                     }
                 }
             }
@@ -157,7 +164,9 @@ impl Closing {
     }
 
     fn update(&mut self, storage: &Storage, session: &mut SessionRow, changes: &mut Changes) {
-        self.halt.into_iter().for_each(|reason| session.halt(reason));
+        if let Some(reason) = self.halt {
+            session.halt(reason);
+        }
         if self.seen.is_empty() {
             return;
         }

@@ -1,8 +1,10 @@
 //! The store of a dry run: it reads the real one, and keeps its changes to itself.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
+
+use parking_lot::Mutex;
 
 use super::read;
 use crate::store::{
@@ -10,20 +12,20 @@ use crate::store::{
     Stored, TicketRow, Work,
 };
 
-pub(crate) struct Overlay {
+pub(crate) struct DryRunStore {
     real: Arc<dyn Store>,
     own: MemoryStore,
     /// Real rows that the dry run has deleted.
     hidden: Mutex<HashSet<(String, String)>>,
 }
 
-impl Overlay {
+impl DryRunStore {
     pub(crate) fn over(real: Arc<dyn Store>) -> Self {
         Self { real, own: MemoryStore::new(), hidden: Mutex::default() }
     }
 
     fn is_hidden(&self, group: &str, item: &str) -> bool {
-        let hidden = self.hidden.lock().unwrap_or_else(PoisonError::into_inner);
+        let hidden = self.hidden.lock();
         [HEAD, item].iter().any(|&item| hidden.contains(&(group.to_owned(), item.to_owned())))
     }
 
@@ -52,7 +54,7 @@ impl Overlay {
     }
 }
 
-impl Store for Overlay {
+impl Store for DryRunStore {
     fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
         match self.own.get(group, item)? {
             None if !self.is_hidden(group, item) => self.real.get(group, item),
@@ -80,7 +82,7 @@ impl Store for Overlay {
                 }
             }
             self.pass_on(&mut changes)?;
-            self.hidden.lock().unwrap_or_else(PoisonError::into_inner).extend(deleted);
+            self.hidden.lock().extend(deleted);
             Ok(changes)
         })
     }

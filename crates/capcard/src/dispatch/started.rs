@@ -4,20 +4,20 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use crate::audit::{Record, RecordKind};
-use crate::state::{CallInFlight, Closing, Effect, Held, Storage, micros};
+use crate::state::{CallInFlight, Completion, Effect, HeldLock, Storage, micros};
 use crate::store::RunRow;
 
 /// A call whose intent is stored, and whose outcome is not.
-pub(super) struct Running {
+pub(super) struct StartedCall {
     storage: Arc<Storage>,
     pub(super) in_flight: Arc<CallInFlight>,
     run: Option<RunRow>,
-    /// From when the host could have acted on it.
+    /// When the permit was handed out. From then on the host could have acted on it.
     released: Option<Instant>,
     is_closed: bool,
 }
 
-impl Running {
+impl StartedCall {
     pub(super) fn new(
         storage: Arc<Storage>,
         in_flight: Arc<CallInFlight>,
@@ -31,7 +31,7 @@ impl Running {
     }
 
     /// From here on, storing the outcome is up to the caller.
-    pub(super) fn closing(&mut self, effect: Effect, reason: Option<&str>) -> Closing {
+    pub(super) fn completion(&mut self, effect: Effect, reason: Option<&str>) -> Completion {
         self.is_closed = true;
         let record = self.storage.is_audited().then(|| Record {
             kind: RecordKind::Outcome,
@@ -39,11 +39,11 @@ impl Running {
             duration_micros: self.released.and_then(|since| micros(since.elapsed())),
             ..self.in_flight.bare_record(&self.storage)
         });
-        Closing::new(Arc::clone(&self.in_flight.session), self.run.take(), effect, record)
+        Completion::new(Arc::clone(&self.in_flight.session), self.run.take(), effect, record)
     }
 }
 
-impl Drop for Running {
+impl Drop for StartedCall {
     fn drop(&mut self) {
         if self.is_closed {
             return;
@@ -51,27 +51,27 @@ impl Drop for Running {
         // Not released: the store took the intent after its caller had stopped waiting.
         let effect =
             if self.released.is_some() { Effect::Unknown } else { Effect::NothingHappened };
-        let closing = self.closing(effect, Some("dropped"));
-        if !closing.is_empty() {
-            self.storage.write_later(move |storage| drop(closing.close(storage)));
+        let completion = self.completion(effect, Some("dropped"));
+        if !completion.is_empty() {
+            self.storage.write_later(move |storage| drop(completion.close(storage)));
         }
     }
 }
 
 /// A tool's `lock`. A sync handler runs on when its caller is dropped, and keeps it meanwhile.
-pub(super) struct Hold {
-    pub(super) lock: Option<Held>,
+pub(super) struct HandlerLock {
+    pub(super) lock: Option<HeldLock>,
     /// The handler's token, when it started, and how long it may take.
     pub(super) handler: Option<(Weak<()>, Instant, Duration)>,
 }
 
-impl Drop for Hold {
+impl Drop for HandlerLock {
     fn drop(&mut self) {
-        let (Some(lock), Some((token, began, limit))) = (self.lock.take(), self.handler.take())
+        let (Some(lock), Some((marker, began, limit))) = (self.lock.take(), self.handler.take())
         else {
             return;
         };
-        let is_at_work = move || token.strong_count() > 0 && began.elapsed() < limit;
+        let is_at_work = move || marker.strong_count() > 0 && began.elapsed() < limit;
         if is_at_work() {
             let wait = move || {
                 let _lock = lock;
