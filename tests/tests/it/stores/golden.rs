@@ -6,9 +6,10 @@ use std::fs;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use capcard::audit::{MemoryLog, Record, RecordKind};
+use capcard::audit::{AuditSink, MemoryLog, Record, RecordKind};
 use capcard::store::{Entry, Lock, MemoryStore, Store, StoreError, Work};
 use capcard::{Call, Card, Decision, Dispatcher, Outcome, Trust, block_on};
+use capcard_store::AuditFile;
 use capcard_tests::repository;
 use serde_json::{Value, json};
 
@@ -45,6 +46,19 @@ fn a_record_keeps_every_field() {
     assert_eq!(kinds, json!(["decision", "outcome", "answer", "settlement", "skill"]));
     let decisions = json!([Decision::Allow, Decision::NeedsApproval, Decision::Deny]);
     assert_eq!(decisions, json!(["allow", "needs_approval", "deny"]));
+}
+
+/// `each_step_leaves_one_record` holds the stores' tables to the same chain as the file.
+#[test]
+fn an_audit_chain_is_written_byte_for_byte() {
+    let (folder, chain) = (tempfile::tempdir().unwrap(), golden("v1.audit.jsonl"));
+    assert_eq!(chain.lines().count(), 150);
+    let path = folder.path().join("log");
+    let file = AuditFile::open(&path).unwrap();
+    for line in chain.lines() {
+        file.record(&serde_json::from_str(line).unwrap()).unwrap();
+    }
+    assert_eq!(fs::read_to_string(path).unwrap(), chain);
 }
 
 /// A store that notes the names of its locks.
