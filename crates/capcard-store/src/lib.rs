@@ -24,7 +24,10 @@
 
 mod audit;
 mod bytes;
+mod durable;
+mod location;
 mod open;
+mod options;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod private;
@@ -34,5 +37,9 @@ mod sqlite;
 mod wait;
 
 pub use audit::{AuditFile, AuditLog, Damage, DamageKind, Head, Logged, Records, Verification};
-pub use open::{DurableStore, Options, open};
+pub use durable::DurableStore;
+#[doc(hidden)]
+pub use location::sqlite_file;
+pub use open::open;
+pub use options::Options;
 pub use recording::RecordingFile;

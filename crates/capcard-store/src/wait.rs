@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::mpsc::{SendError, SyncSender, sync_channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use capcard::internal::random_bytes;
+use parking_lot::Mutex;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Deadline(Instant);
@@ -26,14 +28,10 @@ impl Deadline {
                 return result;
             }
             // A growing pause would let newcomers starve whoever has waited longest.
-            let jitter = getrandom::u32().unwrap_or(0) % 2_000;
+            let jitter = random_bytes().map_or(0, u32::from_le_bytes) % 2_000;
             std::thread::sleep(Duration::from_micros((200 + jitter).into()));
         }
     }
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A fixed number of slots, lent in the order of asking. A slot starts empty.
@@ -51,7 +49,7 @@ impl<T> Pool<T> {
     }
 
     pub(crate) fn take(&self, deadline: Deadline) -> Option<Slot<'_, T>> {
-        let mut slots = locked(&self.0);
+        let mut slots = self.0.lock();
         if let Some(value) = slots.free.pop() {
             return Some(Slot { pool: self, value });
         }
@@ -59,8 +57,8 @@ impl<T> Pool<T> {
         slots.waiting.push_back(sender);
         drop(slots);
         let value = receiver.recv_timeout(deadline.left()).ok().or_else(|| {
-            // Leaves the queue under the lock, so that no slot is sent to nobody.
-            let _slots = locked(&self.0);
+            // The receiver is dropped under the lock, so that a slot sent just now is not lost.
+            let _slots = self.0.lock();
             let late = receiver.try_recv().ok();
             drop(receiver);
             late
@@ -91,7 +89,7 @@ impl<T> DerefMut for Slot<'_, T> {
 impl<T> Drop for Slot<'_, T> {
     fn drop(&mut self) {
         let mut value = self.value.take();
-        let mut slots = locked(&self.pool.0);
+        let mut slots = self.pool.0.lock();
         while let Some(waiter) = slots.waiting.pop_front() {
             match waiter.send(value) {
                 Ok(()) => return,

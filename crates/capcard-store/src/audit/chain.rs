@@ -9,14 +9,15 @@ use std::str::FromStr;
 use capcard::audit::Record;
 use capcard::store::StoreError;
 use capcard::text::escape;
+use hex::FromHex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::bytes::{hex, sha256, unhex};
+use crate::bytes::sha256;
 
 pub(super) const START: &[u8] = br#"{"v":1,"seq":"#;
 const FORMAT: u64 = 1;
-const SEAL_LENGTH: usize = r#","hash":""}"#.len() + 64;
+const HASH_MEMBER_LENGTH: usize = r#","hash":""}"#.len() + 64;
 
 /// The end of a chain, written `SEQ:HASH`. It vouches for every record up to it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -33,7 +34,7 @@ impl Head {
 
     /// The last record's hash, in hexadecimal.
     pub(crate) fn hash(&self) -> String {
-        hex(&self.hash)
+        hex::encode(self.hash)
     }
 
     pub(crate) fn stored(seq: i64, hash: &str) -> Result<Self, StoreError> {
@@ -42,12 +43,12 @@ impl Head {
             .map_err(|_| StoreError::new("the stored head of the audit log is damaged"))
     }
 
-    /// The next line, for a record's [`members`]. The head moves on to it.
+    /// Returns the next line, which holds a record's [`members`], and makes it the head.
     pub(crate) fn append(&mut self, members: &str) -> String {
         self.seq = self.seq.saturating_add(1);
         let line = format!(r#"{{"v":1,"seq":{},"prev":"{}",{members}"#, self.seq, self.hash());
         self.hash = sha256(line.as_bytes());
-        line + &seal(&self.hash)
+        line + &hash_member(&self.hash)
     }
 }
 
@@ -61,14 +62,17 @@ impl FromStr for Head {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self, StoreError> {
-        let head = text.trim().split_once(':');
-        head.and_then(|(seq, hash)| Some(Self { seq: seq.parse().ok()?, hash: unhex(hash)? }))
+        let parse = || {
+            let (seq, hash) = text.trim().split_once(':')?;
+            Some(Self { seq: seq.parse().ok()?, hash: FromHex::from_hex(hash).ok()? })
+        };
+        parse()
             .ok_or_else(|| StoreError::new("a head is a number, a colon and 64 hexadecimal digits"))
     }
 }
 
-fn seal(hash: &[u8; 32]) -> String {
-    format!(r#","hash":"{}"}}"#, hex(hash))
+fn hash_member(hash: &[u8; 32]) -> String {
+    format!(r#","hash":"{}"}}"#, hex::encode(hash))
 }
 
 /// A record as JSON without its braces, and with nothing in it that could act on a terminal.
@@ -85,13 +89,13 @@ pub(super) struct Link {
 }
 
 /// Why a line is not a link.
-pub(super) enum Flaw {
+pub(super) enum LineError {
     NotARecord,
     Edited,
     Newer(u64),
 }
 
-impl Flaw {
+impl LineError {
     pub(super) fn describe(&self) -> String {
         match self {
             Self::NotARecord => "is not an audit record".into(),
@@ -104,24 +108,26 @@ impl Flaw {
 }
 
 impl Link {
-    pub(super) fn read(line: &[u8]) -> Result<Self, Flaw> {
+    pub(super) fn read(line: &[u8]) -> Result<Self, LineError> {
         #[derive(Deserialize)]
-        struct Envelope {
+        struct ChainMembers {
             v: u64,
             seq: u64,
             prev: String,
         }
-        let Envelope { v, seq, prev } =
-            serde_json::from_slice(line).map_err(|_| Flaw::NotARecord)?;
-        let (body, end) = line.split_at(line.len().saturating_sub(SEAL_LENGTH));
+        let ChainMembers { v, seq, prev } =
+            serde_json::from_slice(line).map_err(|_| LineError::NotARecord)?;
+        let (body, end) = line.split_at(line.len().saturating_sub(HASH_MEMBER_LENGTH));
         let hash = sha256(body);
-        // The seal comes first, so that editing `v` cannot pass tampering off as a newer format.
-        match unhex(&prev) {
-            _ if end != seal(&hash).as_bytes() => Err(Flaw::Edited),
-            _ if v > FORMAT => Err(Flaw::Newer(v)),
-            Some(prev) => Ok(Self { prev, head: Head { seq, hash } }),
-            None => Err(Flaw::NotARecord),
+        // The hash is checked first, so that editing `v` cannot pass for a newer format.
+        if end != hash_member(&hash).as_bytes() {
+            return Err(LineError::Edited);
         }
+        if v > FORMAT {
+            return Err(LineError::Newer(v));
+        }
+        let prev = FromHex::from_hex(prev).map_err(|_| LineError::NotARecord)?;
+        Ok(Self { prev, head: Head { seq, hash } })
     }
 }
 
@@ -141,7 +147,7 @@ pub(super) fn is_torn(line: &[u8]) -> bool {
     }
 }
 
-/// A line without what a copy made on Windows may have gained.
+/// A line without its ending, or the byte-order mark that a copy made on Windows may have gained.
 pub(super) fn trimmed(line: &[u8]) -> &[u8] {
     let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
     let line = line.strip_suffix(b"\n").unwrap_or(line);

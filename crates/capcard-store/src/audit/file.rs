@@ -8,10 +8,13 @@ use std::time::Duration;
 use std::{fmt, path};
 
 use capcard::audit::{AuditSink, Record};
+use capcard::internal::random_bytes;
 use capcard::store::StoreError;
+use capcard::text::decode;
+use hex::FromHex;
 
 use super::chain::{Head, Link, START, is_torn, members, trimmed};
-use crate::bytes::{Key, hex, random, unhex};
+use crate::bytes::Key;
 use crate::wait::{Deadline, Pool};
 use crate::{Options, private};
 
@@ -25,7 +28,7 @@ pub struct AuditFile {
     key: Key,
     timeout: Duration,
     /// Queues this process's threads, which would otherwise all poll the file's lock.
-    turn: Arc<Pool<()>>,
+    queue: Arc<Pool<()>>,
 }
 
 impl AuditFile {
@@ -44,18 +47,18 @@ impl AuditFile {
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self, StoreError> {
         let open = || {
             let path = path::absolute(&path)?;
-            let mut file = Locked::open(&path, Deadline::after(options.timeout))?;
+            let mut file = LockedLog::open(&path, Deadline::after(options.timeout))?;
             file.tail()?;
             let key = read_key(&path)?.map_or_else(|| create_key(&path), Ok)?;
-            Ok(Self { path, key, timeout: options.timeout, turn: Arc::new(Pool::new(1)) })
+            Ok(Self { path, key, timeout: options.timeout, queue: Arc::new(Pool::new(1)) })
         };
         open().map_err(|cause: io::Error| private::error("audit file", path.as_ref(), cause))
     }
 
     fn append(&self, members: &str) -> io::Result<()> {
         let deadline = Deadline::after(self.timeout);
-        let _turn = self.turn.take(deadline).ok_or_else(still_locked)?;
-        let mut file = Locked::open(&self.path, deadline)?;
+        let _place = self.queue.take(deadline).ok_or_else(still_locked)?;
+        let mut file = LockedLog::open(&self.path, deadline)?;
         let Tail { mut head, keep, torn, needs_newline } = file.tail()?;
         let line = format!("{}{}\n", if needs_newline { "\n" } else { "" }, head.append(members));
         let file = &mut file.0;
@@ -90,8 +93,8 @@ impl fmt::Debug for AuditFile {
     }
 }
 
-/// The file, while no other writer has it.
-struct Locked(File);
+/// The log's file, locked against other writers.
+struct LockedLog(File);
 
 /// Where and how the next line goes.
 struct Tail {
@@ -102,7 +105,7 @@ struct Tail {
     needs_newline: bool,
 }
 
-impl Locked {
+impl LockedLog {
     fn open(path: &Path, deadline: Deadline) -> io::Result<Self> {
         let file = private::options().create(true).truncate(false).open(path)?;
         private::claim_if_empty(path)?;
@@ -117,7 +120,7 @@ impl Locked {
     fn tail(&mut self) -> io::Result<Tail> {
         let length = self.0.metadata()?.len();
         let (start, unfinished) = self.line_before(length)?;
-        // With no record before it, only our own opening shows that the file is ours to cut.
+        // A first line is cut only if it starts like a record, as the file may not be a log.
         let is_ours = start > 0 || unfinished.iter().zip(START).all(|(a, b)| a == b || *a == 0);
         let torn = !unfinished.is_empty() && is_ours && is_torn(&unfinished);
         let keep = if torn { start } else { length };
@@ -129,9 +132,11 @@ impl Locked {
             };
             (start, last) = self.line_before(end)?;
         }
-        let link = Link::read(trimmed(&last)).map_err(|flaw| {
-            let flaw = flaw.describe();
-            io::Error::other(format!("its last line {flaw}; move the file away to start a new log"))
+        let link = Link::read(trimmed(&last)).map_err(|error| {
+            let error = error.describe();
+            io::Error::other(format!(
+                "its last line {error}; move the file away to start a new log"
+            ))
         })?;
         Ok(Tail { head: link.head, keep, torn, needs_newline })
     }
@@ -153,7 +158,7 @@ impl Locked {
     }
 }
 
-impl Drop for Locked {
+impl Drop for LockedLog {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread forks shares the descriptor.
         let _ = self.0.unlock();
@@ -166,24 +171,24 @@ fn still_locked() -> io::Error {
 
 fn read_key(log: &Path) -> io::Result<Option<Key>> {
     let problem = |cause: &dyn fmt::Display| io::Error::other(format!("its `.key` file: {cause}"));
-    match fs::read(log.with_added_extension("key")) {
-        Ok(bytes) => (capcard::text::decode(&bytes).ok().and_then(|text| unhex(text.trim())))
-            .map(Some)
-            .ok_or_else(|| problem(&"it does not hold 64 hexadecimal digits")),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(problem(&error)),
-    }
+    let bytes = match fs::read(log.with_added_extension("key")) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(problem(&error)),
+    };
+    let key = decode(&bytes).ok().and_then(|text| Key::from_hex(text.trim()).ok());
+    key.map(Some).ok_or_else(|| problem(&"it does not hold 64 hexadecimal digits"))
 }
 
 /// Runs under the log's lock. The key appears whole or not at all.
 fn create_key(log: &Path) -> io::Result<Key> {
-    let key: Key = random().map_err(io::Error::other)?;
-    let draft = log.with_added_extension("key.new");
-    let _ = fs::remove_file(&draft);
-    let mut file = private::options().create_new(true).open(&draft)?;
-    writeln!(file, "{}", hex(&key))?;
+    let key: Key = random_bytes().map_err(io::Error::other)?;
+    let temporary = log.with_added_extension("key.new");
+    let _ = fs::remove_file(&temporary);
+    let mut file = private::options().create_new(true).open(&temporary)?;
+    writeln!(file, "{}", hex::encode(key))?;
     file.sync_all()?;
-    fs::rename(&draft, log.with_added_extension("key"))?;
+    fs::rename(&temporary, log.with_added_extension("key"))?;
     private::sync_folder_of(log)?;
     Ok(key)
 }

@@ -1,31 +1,15 @@
 //! Reading an audit log, wherever it is kept.
 
-use std::ffi::OsStr;
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use capcard::audit::Record;
 use capcard::store::StoreError;
 
-use super::chain::{Head, Link, is_torn, trimmed};
+use super::chain::{Head, Link};
+use super::lines::{AuditTable, Lines};
 use super::verify::{Verification, verify};
-use crate::open::Location;
-use crate::{Options, private};
-
-/// How many lines a store hands over at once, so that no reader keeps a snapshot open.
-pub(crate) const PAGE: i64 = 500;
-
-/// A store's audit table.
-pub(crate) trait Table: Send + Sync {
-    /// The first [`PAGE`] numbered lines after `seq`.
-    fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, StoreError>;
-
-    /// The head that the next record will follow.
-    fn head(&self) -> Result<Head, StoreError>;
-}
 
 /// A reader of the audit log in a store or a file. It holds one page of records at a time.
 #[derive(Clone)]
@@ -34,7 +18,7 @@ pub struct AuditLog(Source);
 #[derive(Clone)]
 enum Source {
     File(PathBuf),
-    Table(Arc<dyn Table>),
+    Table(Arc<dyn AuditTable>),
 }
 
 impl AuditLog {
@@ -43,20 +27,7 @@ impl AuditLog {
         Self(Source::File(path.as_ref().to_owned()))
     }
 
-    /// The log in a JSON Lines file, a SQLite file or a PostgreSQL database, whichever this is.
-    ///
-    /// # Errors
-    /// If there is no such log. Nothing is created.
-    pub fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
-        if let Ok(Location::File(path)) = Location::of(location.as_ref())
-            && !is_sqlite(path).map_err(|cause| private::error("audit log", path, cause))?
-        {
-            return Ok(Self::file(path));
-        }
-        Ok(Options::new().create(false).open(location)?.audit_log())
-    }
-
-    pub(crate) fn table(table: Arc<dyn Table>) -> Self {
+    pub(crate) fn table(table: Arc<dyn AuditTable>) -> Self {
         Self(Source::Table(table))
     }
 
@@ -83,104 +54,16 @@ impl AuditLog {
     }
 
     fn lines(&self) -> Result<Lines, StoreError> {
-        let reader = match &self.0 {
-            Source::Table(table) => {
-                Reader::Table { table: Arc::clone(table), after: i64::MIN, page: Vec::new() }
-            }
-            Source::File(path) => {
-                let file = open(path).map_err(|cause| private::error("audit file", path, cause))?;
-                Reader::File { file, path: path.clone() }
-            }
-        };
-        Ok(Lines { reader: Some(reader), number: 0, torn: false })
+        match &self.0 {
+            Source::Table(table) => Ok(Lines::of_table(Arc::clone(table))),
+            Source::File(path) => Lines::of_file(path),
+        }
     }
 }
 
 impl fmt::Debug for AuditLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AuditLog").finish_non_exhaustive()
-    }
-}
-
-const SQLITE: &[u8] = b"SQLite format 3\0";
-
-fn is_sqlite(path: &Path) -> io::Result<bool> {
-    if !fs::metadata(path)?.is_file() {
-        return Ok(false);
-    }
-    // Closing a store's file would drop the locks that this process's connections have on it.
-    let mut log = path.canonicalize()?.into_os_string();
-    log.push("-wal");
-    Ok(Path::new(&log).exists()
-        || BufReader::new(File::open(path)?).fill_buf()?.starts_with(SQLITE))
-}
-
-fn open(path: &Path) -> io::Result<BufReader<File>> {
-    let mut file = BufReader::new(File::open(path)?);
-    match file.fill_buf()? {
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'{', 0, b'"', 0, ..] | [0, b'{', ..] => {
-            Err(io::Error::other("it is in the UTF-16 encoding; convert it back to UTF-8"))
-        }
-        start if start.starts_with(SQLITE) => {
-            Err(io::Error::other("it is a SQLite file; open it as a store"))
-        }
-        _ => Ok(file),
-    }
-}
-
-/// A log's lines that are not blank, up to the first error.
-pub(super) struct Lines {
-    reader: Option<Reader>,
-    /// Of the last line that was read, from 1.
-    pub(super) number: u64,
-    /// Whether the log ended with a torn line.
-    pub(super) torn: bool,
-}
-
-enum Reader {
-    File { file: BufReader<File>, path: PathBuf },
-    Table { table: Arc<dyn Table>, after: i64, page: Vec<(i64, String)> },
-}
-
-impl Lines {
-    fn read(&mut self) -> Result<Option<Vec<u8>>, StoreError> {
-        match &mut self.reader {
-            None => Ok(None),
-            Some(Reader::File { file, path }) => loop {
-                let mut line = Vec::new();
-                let read = file.read_until(b'\n', &mut line);
-                if read.map_err(|cause| private::error("audit file", path, cause))? == 0 {
-                    return Ok(None);
-                }
-                self.number += 1;
-                if !trimmed(&line).is_empty() {
-                    self.torn = !line.ends_with(b"\n") && is_torn(trimmed(&line));
-                    return Ok((!self.torn).then(|| trimmed(&line).to_vec()));
-                }
-            },
-            Some(Reader::Table { table, after, page }) => {
-                if page.is_empty() {
-                    *page = table.lines_after(*after)?;
-                    page.reverse();
-                }
-                Ok(page.pop().map(|(seq, line)| {
-                    (*after, self.number) = (seq, self.number + 1);
-                    line.into_bytes()
-                }))
-            }
-        }
-    }
-}
-
-impl Iterator for Lines {
-    type Item = Result<Vec<u8>, StoreError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let line = self.read().transpose();
-        if !matches!(line, Some(Ok(_))) {
-            self.reader = None;
-        }
-        line
     }
 }
 
@@ -195,7 +78,7 @@ impl Iterator for Records {
         let number = self.0.number;
         let unreadable = |why: &str| StoreError::new(format!("line {number} of the log {why}"));
         Some(line.and_then(|line| {
-            let seq = Link::read(&line).map_err(|flaw| unreadable(&flaw.describe()))?.head.seq;
+            let seq = Link::read(&line).map_err(|error| unreadable(&error.describe()))?.head.seq;
             let line = String::from_utf8_lossy(&line).into_owned();
             let record = serde_json::from_str(&line)
                 .map_err(|_| unreadable("is a kind of record that only a newer capcard reads"))?;

@@ -2,12 +2,13 @@
 
 mod chain;
 mod file;
+mod lines;
 mod log;
 mod verify;
 
 pub use chain::Head;
 pub(crate) use chain::members;
 pub use file::AuditFile;
+pub(crate) use lines::{AuditTable, PAGE, is_sqlite};
 pub use log::{AuditLog, Logged, Records};
-pub(crate) use log::{PAGE, Table};
 pub use verify::{Damage, DamageKind, Verification};

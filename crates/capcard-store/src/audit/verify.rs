@@ -4,8 +4,8 @@ use std::fmt;
 
 use capcard::store::StoreError;
 
-use super::chain::{Flaw, Head, Link};
-use super::log::Lines;
+use super::chain::{Head, LineError, Link};
+use super::lines::Lines;
 
 /// What [`AuditLog::verify`](crate::AuditLog::verify) found.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -113,10 +113,13 @@ pub(super) fn verify(mut lines: Lines, known: &[Head]) -> Result<Verification, S
         };
         let line = lines.number;
         let (kind, message) = match Link::read(&text) {
-            Err(flaw @ Flaw::Newer(_)) => {
-                return Err(StoreError::new(format!("line {line} of the log {}", flaw.describe())));
+            Err(error @ LineError::Newer(_)) => {
+                return Err(StoreError::new(format!(
+                    "line {line} of the log {}",
+                    error.describe()
+                )));
             }
-            Err(flaw) => (Edited, format!("record {next} was edited: it {}", flaw.describe())),
+            Err(error) => (Edited, format!("record {next} was edited: it {}", error.describe())),
             Ok(Link { head: Head { seq, .. }, .. }) if seq < next => {
                 (Reordered, format!("record {seq} was reordered or repeated: it follows {last}"))
             }

@@ -5,14 +5,12 @@
 
 use std::collections::HashMap;
 use std::error::Error as _;
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
 use std::time::Duration;
 
 use capcard::store::StoreError;
+use futures_lite::future;
+use futures_timer::Delay;
 use tokio::task::AbortHandle;
 use tokio_postgres::types::{FromSqlOwned, ToSql};
 use tokio_postgres::{Client, Config, Row, Statement};
@@ -54,7 +52,7 @@ impl Server {
         let (tls, name) = (tls::connector(&target)?, target.name());
         let mut config = target.config;
         if config.get_connect_timeout().is_none() {
-            // So that one silent host leaves time for the others.
+            // Each host gets a share of the time, so that a silent one leaves some for the others.
             let hosts = u32::try_from(config.get_hosts().len()).unwrap_or(u32::MAX);
             config.connect_timeout(timeout / hosts.max(1));
         }
@@ -62,7 +60,7 @@ impl Server {
     }
 
     /// Must run on the background thread.
-    pub(super) async fn connect(self: Arc<Self>) -> Result<Connection, Fault> {
+    pub(super) async fn connect(self: Arc<Self>) -> Result<Connection, PgError> {
         let connect = async {
             let (client, socket) = self.config.connect(self.tls.to_owned()).await?;
             let socket = tokio::spawn(socket).abort_handle();
@@ -70,22 +68,22 @@ impl Server {
             db.query((SETTINGS, &[&self.timeout.as_millis().to_string()])).await?;
             Ok(db)
         };
-        self.in_time(connect).await
+        self.with_timeout(connect).await
     }
 
     /// Must run on the background thread.
-    pub(super) async fn in_time<T>(
+    pub(super) async fn with_timeout<T>(
         &self,
-        work: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, Fault> {
-        tokio::time::timeout(self.timeout, work).await.unwrap_or(Err(Fault::Silent))
+        work: impl Future<Output = Result<T, PgError>>,
+    ) -> Result<T, PgError> {
+        tokio::time::timeout(self.timeout, work).await.unwrap_or(Err(PgError::TimedOut))
     }
 
-    pub(super) fn error(&self, fault: Fault) -> StoreError {
-        let cause = match fault {
-            Fault::Work(error) => return error,
-            Fault::Silent => format!("it is busy or down: no answer in {:?}", self.timeout),
-            Fault::Other(cause) => cause.to_string(),
+    pub(super) fn error(&self, error: PgError) -> StoreError {
+        let cause = match error {
+            PgError::Work(error) => return error,
+            PgError::TimedOut => format!("it is busy or down: no answer in {:?}", self.timeout),
+            PgError::Other(cause) => cause.to_string(),
         };
         StoreError::new(format!("PostgreSQL at {}: {cause}", self.name))
     }
@@ -102,16 +100,19 @@ impl Connection {
         self.client.is_closed()
     }
 
-    pub(super) async fn script(&self, sql: &str) -> Result<(), Fault> {
+    pub(super) async fn script(&self, sql: &str) -> Result<(), PgError> {
         Ok(self.client.batch_execute(sql).await?)
     }
 
-    pub(super) async fn query(&mut self, query: Query<'_>) -> Result<Vec<Row>, Fault> {
+    pub(super) async fn query(&mut self, query: Query<'_>) -> Result<Vec<Row>, PgError> {
         Ok(self.pipeline(&[query]).await?.pop().unwrap_or_default())
     }
 
     /// Sends the queries in order, in one round trip, and returns each one's rows.
-    pub(super) async fn pipeline(&mut self, queries: &[Query<'_>]) -> Result<Vec<Vec<Row>>, Fault> {
+    pub(super) async fn pipeline(
+        &mut self,
+        queries: &[Query<'_>],
+    ) -> Result<Vec<Vec<Row>>, PgError> {
         let mut statements = Vec::with_capacity(queries.len());
         for &(sql, _) in queries {
             let statement = match self.statements.get(sql) {
@@ -124,14 +125,14 @@ impl Connection {
         for (statement, (_, parameters)) in statements.iter().zip(queries) {
             let mut answer = Box::pin(self.client.query(statement, parameters));
             // The first poll sends it. If that fails, a `COMMIT` after it must not be sent.
-            let early = poll_fn(|cx| Poll::Ready(answer.as_mut().poll(cx))).await?;
+            let early = future::poll_once(&mut answer).await.transpose()?;
             sent.push((early, answer));
         }
         let mut answers = Vec::with_capacity(sent.len());
         for (early, answer) in sent {
             answers.push(match early {
-                Poll::Ready(rows) => rows,
-                Poll::Pending => answer.await?,
+                Some(rows) => rows,
+                None => answer.await?,
             });
         }
         Ok(answers)
@@ -146,54 +147,48 @@ impl Drop for Connection {
 }
 
 /// A column of the one row that a query returns.
-pub(super) fn column<T: FromSqlOwned>(rows: &[Row], index: usize) -> Result<T, Fault> {
+pub(super) fn column<T: FromSqlOwned>(rows: &[Row], index: usize) -> Result<T, PgError> {
     match rows {
         [row] => Ok(row.try_get(index)?),
-        _ => Err(Fault::other("the store's tables are damaged: one should have exactly one row")),
+        _ => Err(PgError::other("the store's tables are damaged: one should have exactly one row")),
     }
 }
 
 /// Blocks this thread until `work` ends or the deadline passes.
 pub(super) fn wait<T>(
     deadline: Deadline,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    struct Unpark(Thread);
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
+    work: impl Future<Output = Result<T, PgError>>,
+) -> Result<T, PgError> {
+    // Polling would send a statement whose answer nobody waits for.
+    if deadline.left().is_zero() {
+        return Err(PgError::TimedOut);
     }
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let timeout = async {
+        Delay::new(deadline.left()).await;
+        Err(PgError::TimedOut)
+    };
     // On a tokio task, the task's own budget would otherwise stall the polling.
-    let mut work = pin!(tokio::task::unconstrained(work));
-    while !deadline.left().is_zero() {
-        match work.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(result) => return result,
-            Poll::Pending => thread::park_timeout(deadline.left()),
-        }
-    }
-    Err(Fault::Silent)
+    future::block_on(future::or(timeout, tokio::task::unconstrained(work)))
 }
 
-pub(super) enum Fault {
+pub(super) enum PgError {
     /// The deadline passed.
-    Silent,
+    TimedOut,
     /// The transaction's own work failed.
     Work(StoreError),
     Other(StoreError),
 }
 
-impl Fault {
+impl PgError {
     pub(super) fn other(message: &str) -> Self {
         Self::Other(StoreError::new(message))
     }
 }
 
-impl From<tokio_postgres::Error> for Fault {
+impl From<tokio_postgres::Error> for PgError {
     fn from(error: tokio_postgres::Error) -> Self {
         Self::other(&match (error.as_db_error(), error.source()) {
-            // Not its detail, which may quote a row.
+            // The error's detail is left out, since it may quote a row.
             (Some(refusal), _) => refusal.message().to_owned(),
             (None, Some(cause)) => format!("{error}: {cause}"),
             (None, None) => error.to_string(),
@@ -201,7 +196,7 @@ impl From<tokio_postgres::Error> for Fault {
     }
 }
 
-impl From<StoreError> for Fault {
+impl From<StoreError> for PgError {
     fn from(error: StoreError) -> Self {
         Self::Other(error)
     }

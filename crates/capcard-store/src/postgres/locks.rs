@@ -10,16 +10,17 @@
 //! write-ahead log and does wait, and its transaction first checks that the rows are still there.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use capcard::internal::random_bytes;
 use capcard::store::{Lock, StoreError};
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{Connection, Fault, Server, column, wait};
-use crate::bytes::random;
-use crate::wait::{Deadline, locked};
+use super::connection::{Connection, PgError, Server, column, wait};
+use crate::wait::Deadline;
 
 /// How often a process that holds locks looks at its connection, and retries a lost one.
 const WATCH: Duration = Duration::from_millis(50);
@@ -31,10 +32,10 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 type Holdings = Arc<Mutex<HashMap<i64, i64>>>;
 
 enum Request {
-    Take { held: Held, answer: oneshot::Sender<Result<Option<Held>, Fault>> },
+    Take { held: HeldLock, answer: oneshot::Sender<Result<Option<HeldLock>, PgError>> },
     Free { name: i64, token: i64 },
-    Sweep,
-    Flush(oneshot::Sender<()>),
+    RemoveStale,
+    Flush(std::sync::mpsc::Sender<()>),
 }
 
 /// The handle on the background thread, which runs until this and every lock are dropped.
@@ -50,57 +51,57 @@ impl Locks {
     ) -> Result<(Self, Handle), StoreError> {
         let (requests, inbox) = mpsc::unbounded_channel();
         let holdings = Holdings::default();
-        let keeper = Keeper { server, grace, holdings: holdings.clone(), holder: None };
+        let service = LockService { server, grace, holdings: holdings.clone(), holder: None };
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
         let thread = std::thread::Builder::new().name("capcard-postgres".into());
-        thread.spawn(move || runtime.block_on(keeper.serve(inbox)))?;
+        thread.spawn(move || runtime.block_on(service.serve(inbox)))?;
         Ok((Self { requests, holdings }, handle))
     }
 
-    pub(super) fn try_lock(&self, name: i64, deadline: Deadline) -> Result<Option<Lock>, Fault> {
-        if locked(&self.holdings).contains_key(&name) {
+    pub(super) fn try_lock(&self, name: i64, deadline: Deadline) -> Result<Option<Lock>, PgError> {
+        if self.holdings.lock().contains_key(&name) {
             return Ok(None);
         }
         let (holdings, requests) = (self.holdings.clone(), self.requests.clone());
-        let held = Held { name, token: random_id()?, holdings, requests };
+        let held = HeldLock { name, token: random_number()?, holdings, requests };
         let (answer, answered) = oneshot::channel();
         let _ = self.requests.send(Request::Take { held, answer });
-        let held = wait(deadline, async { answered.await.unwrap_or(Err(Fault::Silent)) })?;
+        let held = wait(deadline, async { answered.await.unwrap_or(Err(PgError::TimedOut)) })?;
         Ok(held.map(Lock::new))
     }
 
     /// The names and the tokens of the locks that this process believes it holds.
     pub(super) fn held(&self) -> (Vec<i64>, Vec<i64>) {
-        locked(&self.holdings).iter().map(|(name, token)| (*name, *token)).unzip()
+        self.holdings.lock().iter().map(|(name, token)| (*name, *token)).unzip()
     }
 
     /// Has the rows of dead holders removed, in the background.
-    pub(super) fn sweep(&self) {
-        let _ = self.requests.send(Request::Sweep);
+    pub(super) fn remove_stale(&self) {
+        let _ = self.requests.send(Request::RemoveStale);
     }
 }
 
 impl Drop for Locks {
     /// Lets the last releases reach the server, so that after a clean exit nobody waits for them.
     fn drop(&mut self) {
-        let (done, flushed) = oneshot::channel();
+        let (done, flushed) = std::sync::mpsc::channel();
         let _ = self.requests.send(Request::Flush(done));
-        let _ = wait(Deadline::after(HEARTBEAT), async { Ok(flushed.await) });
+        let _ = flushed.recv_timeout(HEARTBEAT);
     }
 }
 
-struct Held {
+struct HeldLock {
     name: i64,
     token: i64,
     holdings: Holdings,
     requests: mpsc::UnboundedSender<Request>,
 }
 
-impl Drop for Held {
+impl Drop for HeldLock {
     fn drop(&mut self) {
         let (name, token) = (self.name, self.token);
-        let mut holdings = locked(&self.holdings);
+        let mut holdings = self.holdings.lock();
         if holdings.get(&name) == Some(&token) {
             holdings.remove(&name);
             let _ = self.requests.send(Request::Free { name, token });
@@ -108,11 +109,11 @@ impl Drop for Held {
     }
 }
 
-struct Keeper {
+struct LockService {
     server: Arc<Server>,
     grace: Duration,
     holdings: Holdings,
-    /// Kept, even when it is in doubt, until another has taken over its rows.
+    /// A holder that is in doubt is kept until another has taken over its rows.
     holder: Option<Holder>,
 }
 
@@ -121,15 +122,15 @@ struct Holder {
     id: i64,
     /// A request failed, so its rows may differ from the holdings.
     in_doubt: bool,
-    heard: Instant,
+    last_used: Instant,
     /// When each of the other holders was first found absent.
     absent: HashMap<i64, Instant>,
 }
 
-impl Keeper {
+impl LockService {
     async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
         loop {
-            let request = if locked(&self.holdings).is_empty() && !self.is_in_doubt() {
+            let request = if self.holdings.lock().is_empty() && !self.is_in_doubt() {
                 Ok(inbox.recv().await)
             } else {
                 tokio::time::timeout(WATCH, inbox.recv()).await
@@ -150,56 +151,60 @@ impl Keeper {
         let grace = self.grace;
         match request {
             Request::Take { answer, .. } if answer.is_closed() => {}
-            Request::Take { held, answer } if locked(&self.holdings).contains_key(&held.name) => {
+            Request::Take { held, answer } if self.holdings.lock().contains_key(&held.name) => {
                 let _ = answer.send(Ok(None));
             }
             Request::Take { held, answer } => {
-                let taken = self.using(async |holder| holder.take(&held, grace).await).await;
+                let taken = self.with_holder(async |holder| holder.take(&held, grace).await).await;
                 if matches!(taken, Ok(true)) {
-                    locked(&self.holdings).insert(held.name, held.token);
+                    self.holdings.lock().insert(held.name, held.token);
                 }
                 // If the caller has given up, this drops the lock and so frees it.
                 let _ = answer.send(taken.map(|taken| taken.then_some(held)));
             }
             Request::Free { name, token } => {
                 let sql = "DELETE FROM capcard_locks WHERE name = $1 AND token = $2";
-                let _ =
-                    self.using(async |holder| holder.db.query((sql, &[&name, &token])).await).await;
+                let free =
+                    async |holder: &mut Holder| holder.db.query((sql, &[&name, &token])).await;
+                let _ = self.with_holder(free).await;
             }
-            Request::Sweep => drop(self.using(async |holder| holder.sweep(grace).await).await),
+            Request::RemoveStale => {
+                drop(self.with_holder(async |holder| holder.remove_stale(grace).await).await)
+            }
             Request::Flush(done) => drop(done),
         }
     }
 
     async fn watch(&mut self) {
-        let is_well = |holder: &Holder| holder.is_usable() && holder.heard.elapsed() < HEARTBEAT;
-        if !self.holder.as_ref().is_some_and(is_well) {
-            let _ = self.using(async |holder| holder.db.script("").await).await;
+        let is_healthy =
+            |holder: &Holder| holder.is_usable() && holder.last_used.elapsed() < HEARTBEAT;
+        if !self.holder.as_ref().is_some_and(is_healthy) {
+            let _ = self.with_holder(async |holder| holder.db.script("").await).await;
         }
     }
 
-    async fn using<T>(
+    async fn with_holder<T>(
         &mut self,
-        work: impl AsyncFnOnce(&mut Holder) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        work: impl AsyncFnOnce(&mut Holder) -> Result<T, PgError>,
+    ) -> Result<T, PgError> {
         let server = Arc::clone(&self.server);
         let attempt = async {
             if !self.holder.as_ref().is_some_and(Holder::is_usable) {
                 self.holder = Some(self.attach().await?);
             }
-            work(self.holder.as_mut().ok_or(Fault::Silent)?).await
+            work(self.holder.as_mut().ok_or(PgError::TimedOut)?).await
         };
-        let result = server.in_time(attempt).await;
+        let result = server.with_timeout(attempt).await;
         if let Some(holder) = &mut self.holder {
-            (holder.in_doubt, holder.heard) = (result.is_err(), Instant::now());
+            (holder.in_doubt, holder.last_used) = (result.is_err(), Instant::now());
         }
         result
     }
 
     /// A new holder, with the rows that this process holds and no others.
-    async fn attach(&self) -> Result<Holder, Fault> {
-        let (mut db, id) = (Arc::clone(&self.server).connect().await?, random_id()?);
-        let tokens: Vec<i64> = locked(&self.holdings).values().copied().collect();
+    async fn attach(&self) -> Result<Holder, PgError> {
+        let (mut db, id) = (Arc::clone(&self.server).connect().await?, random_number()?);
+        let tokens: Vec<i64> = self.holdings.lock().values().copied().collect();
         let last = self.holder.as_ref().map(|holder| holder.id);
         db.pipeline(&[
             ("SELECT pg_advisory_lock($1)", &[&id]),
@@ -211,7 +216,7 @@ impl Keeper {
             ),
         ])
         .await?;
-        Ok(Holder { db, id, in_doubt: false, heard: Instant::now(), absent: HashMap::new() })
+        Ok(Holder { db, id, in_doubt: false, last_used: Instant::now(), absent: HashMap::new() })
     }
 }
 
@@ -220,7 +225,7 @@ impl Holder {
         !self.in_doubt && !self.db.is_closed()
     }
 
-    async fn take(&mut self, held: &Held, grace: Duration) -> Result<bool, Fault> {
+    async fn take(&mut self, held: &HeldLock, grace: Duration) -> Result<bool, PgError> {
         let insert =
             "INSERT INTO capcard_locks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
         let absent = "SELECT holder FROM capcard_locks
@@ -231,14 +236,14 @@ impl Holder {
                 return Ok(true);
             }
             let absent = self.db.query((absent, &[&held.name])).await?;
-            if absent.is_empty() || !self.bury(column(&absent, 0)?, grace).await? {
+            if absent.is_empty() || !self.remove_if_dead(column(&absent, 0)?, grace).await? {
                 return Ok(false);
             }
         }
     }
 
     /// Removes an absent holder's rows, if it has been absent for long enough.
-    async fn bury(&mut self, holder: i64, grace: Duration) -> Result<bool, Fault> {
+    async fn remove_if_dead(&mut self, holder: i64, grace: Duration) -> Result<bool, PgError> {
         let since = self.absent.entry(holder).or_insert_with(Instant::now);
         if holder == self.id || since.elapsed() < grace {
             return Ok(false);
@@ -248,19 +253,19 @@ impl Holder {
         Ok(true)
     }
 
-    async fn sweep(&mut self, grace: Duration) -> Result<(), Fault> {
+    async fn remove_stale(&mut self, grace: Duration) -> Result<(), PgError> {
         let sql = "SELECT DISTINCT holder FROM capcard_locks
                    WHERE holder <> $1 AND pg_try_advisory_xact_lock_shared(holder)";
         let rows = self.db.query((sql, &[&self.id])).await?;
         let absent = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
         self.absent.retain(|holder, _| absent.contains(holder));
         for holder in absent {
-            self.bury(holder, grace).await?;
+            self.remove_if_dead(holder, grace).await?;
         }
         Ok(())
     }
 }
 
-fn random_id() -> Result<i64, StoreError> {
-    random().map(i64::from_le_bytes)
+fn random_number() -> Result<i64, StoreError> {
+    random_bytes().map(i64::from_le_bytes)
 }

@@ -15,19 +15,19 @@ use std::time::SystemTime;
 use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
 use tokio::runtime::Handle;
 
-use self::connection::{Connection, Fault, Server, column, wait};
+use self::connection::{Connection, PgError, Server, column, wait};
 use self::locks::Locks;
-use self::transaction::Reader;
-use crate::audit::{PAGE, Table};
+use self::transaction::TransactionRows;
+use crate::audit::{AuditTable, PAGE};
 use crate::bytes::{Key, after_prefix, micros, sha256};
-use crate::open::Sealed;
+use crate::durable::Sealed;
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options};
 
 /// How many groups one transaction prunes. Each takes a place in the server's lock table.
 const PRUNE_BATCH: i64 = 64;
 
-/// Deletes what has expired in the groups that no transaction holds, and so none can be renewing.
+/// Deletes expired rows, except in groups that a transaction holds and so may be renewing.
 const PRUNE: &str = "
     WITH free AS MATERIALIZED (
         SELECT name FROM unnest($1::text[], $2::bigint[]) AS due (name, id)
@@ -41,9 +41,9 @@ const PRUNE: &str = "
 /// A store in a PostgreSQL database, for processes on any number of machines.
 ///
 /// Its tables are named `capcard_…`, in the first schema of the search path.
-pub(crate) struct PostgresStore(Arc<Shared>);
+pub(crate) struct PostgresStore(Arc<PostgresState>);
 
-struct Shared {
+struct PostgresState {
     pool: Connections,
     locks: Locks,
     key: Key,
@@ -56,7 +56,7 @@ impl PostgresStore {
         let (locks, runtime) = Locks::start(Arc::clone(&server), options.lock_grace)?;
         let pool = Connections { server, runtime, slots: Pool::new(options.connections) };
         let key = pool.run(async |db| schema::prepare(db, options.create).await)?;
-        Ok(Self(Arc::new(Shared { pool, locks, key })))
+        Ok(Self(Arc::new(PostgresState { pool, locks, key })))
     }
 
     /// A number for a name. It is keyed, since stores in one database share advisory locks.
@@ -65,7 +65,7 @@ impl PostgresStore {
         i64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
     }
 
-    async fn prune_some(&self, db: &mut Connection, now: i64) -> Result<i64, Fault> {
+    async fn prune_some(&self, db: &mut Connection, now: i64) -> Result<i64, PgError> {
         let due = "SELECT grp FROM capcard_rows WHERE expires <= $1 ORDER BY expires LIMIT $2";
         let due = db.query((due, &[&now, &PRUNE_BATCH])).await?;
         let groups = due.iter().map(|row| row.try_get(0)).collect::<Result<Vec<&str>, _>>()?;
@@ -75,9 +75,9 @@ impl PostgresStore {
         let ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
         let answers = db.pipeline(&[("BEGIN", &[]), (PRUNE, &[&groups, &ids, &now])]).await?;
         let gone = answers.last().map_or(&[][..], Vec::as_slice);
-        let headless: Vec<String> = column(gone, 1)?;
+        let expired_groups: Vec<String> = column(gone, 1)?;
         let rest = "DELETE FROM capcard_rows WHERE grp = ANY ($1)";
-        db.pipeline(&[(rest, &[&headless]), ("COMMIT", &[])]).await?;
+        db.pipeline(&[(rest, &[&expired_groups]), ("COMMIT", &[])]).await?;
         column(gone, 0)
     }
 }
@@ -96,35 +96,35 @@ impl Store for PostgresStore {
     }
 
     fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
-        let Shared { pool, locks, .. } = &*self.0;
+        let PostgresState { pool, locks, .. } = &*self.0;
         let (server, deadline) = (&*pool.server, pool.deadline());
         let mut ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
-        // One order for everyone, so that no two transactions wait for each other.
+        // Every transaction locks in the same order, so that no two wait for each other.
         ids.sort_unstable();
         let mut attempt = || {
             let begin =
                 async |db: &mut Connection| transaction::begin(db, groups, &ids, locks).await;
             let (mut slot, mut db, heads) = pool.start(deadline, begin)?;
-            let mut reader = Reader { db: &mut db, heads, server, deadline, failed: None };
+            let mut reader = TransactionRows { db: &mut db, heads, server, deadline, failed: None };
             let changes = work(&mut reader);
             if let Some(error) = reader.failed {
-                return Err(Fault::Work(error));
+                return Err(PgError::Work(error));
             }
             let nothing = Changes::default();
             wait(deadline, transaction::commit(&mut db, changes.as_ref().unwrap_or(&nothing)))?;
             *slot = Some(db);
-            changes.map(drop).map_err(Fault::Work)
+            changes.map(drop).map_err(PgError::Work)
         };
-        attempt().map_err(|fault| server.error(fault))
+        attempt().map_err(|error| server.error(error))
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
-        let Shared { pool, locks, .. } = &*self.0;
-        locks.try_lock(self.id(name), pool.deadline()).map_err(|fault| pool.server.error(fault))
+        let PostgresState { pool, locks, .. } = &*self.0;
+        locks.try_lock(self.id(name), pool.deadline()).map_err(|error| pool.server.error(error))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
-        self.0.locks.sweep();
+        self.0.locks.remove_stale();
         while self.0.pool.run(async |db| self.prune_some(db, micros(now)).await)? > 0 {}
         Ok(())
     }
@@ -146,7 +146,7 @@ impl DurableStore for PostgresStore {
     }
 }
 
-impl Table for Shared {
+impl AuditTable for PostgresState {
     fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, StoreError> {
         let sql = "SELECT seq, line FROM capcard_audit WHERE seq > $1 ORDER BY seq LIMIT $2";
         self.pool.run(async |db| {
@@ -184,10 +184,10 @@ impl Connections {
     /// Runs work that is safe to repeat.
     fn run<T>(
         &self,
-        work: impl AsyncFn(&mut Connection) -> Result<T, Fault>,
+        work: impl AsyncFn(&mut Connection) -> Result<T, PgError>,
     ) -> Result<T, StoreError> {
         let (mut slot, db, result) =
-            self.start(self.deadline(), work).map_err(|fault| self.server.error(fault))?;
+            self.start(self.deadline(), work).map_err(|error| self.server.error(error))?;
         *slot = Some(db);
         Ok(result)
     }
@@ -197,18 +197,18 @@ impl Connections {
     fn start<T>(
         &self,
         deadline: Deadline,
-        step: impl AsyncFn(&mut Connection) -> Result<T, Fault>,
-    ) -> Result<(Slot<'_, Connection>, Connection, T), Fault> {
-        let mut slot = self.slots.take(deadline).ok_or(Fault::Silent)?;
+        step: impl AsyncFn(&mut Connection) -> Result<T, PgError>,
+    ) -> Result<(Slot<'_, Connection>, Connection, T), PgError> {
+        let mut slot = self.slots.take(deadline).ok_or(PgError::TimedOut)?;
         if let Some(mut db) = slot.take() {
             match wait(deadline, step(&mut db)) {
                 Ok(result) => return Ok((slot, db, result)),
-                Err(fault) if deadline.left().is_zero() => return Err(fault),
+                Err(error) if deadline.left().is_zero() => return Err(error),
                 Err(_) => {}
             }
         }
         let connecting = self.runtime.spawn(Arc::clone(&self.server).connect());
-        let mut db = wait(deadline, async { connecting.await.unwrap_or(Err(Fault::Silent)) })?;
+        let mut db = wait(deadline, async { connecting.await.unwrap_or(Err(PgError::TimedOut)) })?;
         let result = wait(deadline, step(&mut db))?;
         Ok((slot, db, result))
     }

@@ -8,7 +8,7 @@ use super::url::Target;
 
 pub(super) fn connector(target: &Target) -> Result<Connector, StoreError> {
     if target.config.get_ssl_mode() == SslMode::Require || target.tls.certificate.is_some() {
-        return Err(crate::open::not_built("TLS", "tls"));
+        return Err(crate::durable::not_built("TLS", "tls"));
     }
     Ok(Connector)
 }

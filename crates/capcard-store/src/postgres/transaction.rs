@@ -6,7 +6,7 @@ use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
-use super::connection::{Connection, Fault, Query, Server, column, wait};
+use super::connection::{Connection, PgError, Query, Server, column, wait};
 use super::locks::Locks;
 use super::schema;
 use crate::audit::members;
@@ -44,7 +44,7 @@ pub(super) async fn begin(
     groups: &[&str],
     ids: &[i64],
     locks: &Locks,
-) -> Result<Heads, Fault> {
+) -> Result<Heads, PgError> {
     let (names, tokens) = locks.held();
     let queries: [Query<'_>; 4] = [
         ("BEGIN", &[]),
@@ -64,7 +64,9 @@ pub(super) async fn begin(
     let found = next().iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
     // A row is also missing if its lock was dropped a moment ago.
     if tokens.iter().any(|token| !found.contains(token) && locks.held().1.contains(token)) {
-        return Err(Fault::other("this process lost a lock while it was cut off from the server"));
+        return Err(PgError::other(
+            "this process lost a lock while it was cut off from the server",
+        ));
     }
     Ok(heads)
 }
@@ -73,16 +75,16 @@ pub(super) async fn get(
     db: &mut Connection,
     group: &str,
     item: &str,
-) -> Result<Option<Entry>, Fault> {
+) -> Result<Option<Entry>, PgError> {
     let sql = "SELECT value FROM capcard_rows WHERE grp = $1 AND item = $2";
     db.query((sql, &[&group, &item])).await?.first().map(|row| entry(row, 0)).transpose()
 }
 
-pub(super) fn entry(row: &Row, index: usize) -> Result<Entry, Fault> {
+pub(super) fn entry(row: &Row, index: usize) -> Result<Entry, PgError> {
     Ok(Entry::decode(row.try_get(index)?)?)
 }
 
-pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(), Fault> {
+pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(), PgError> {
     let rows: Vec<_> = (changes.rows().iter())
         .map(|change| {
             let expires = change.entry().and_then(Entry::expires).map(micros);
@@ -109,7 +111,7 @@ pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(),
 }
 
 /// The rows as an open transaction sees them.
-pub(super) struct Reader<'a> {
+pub(super) struct TransactionRows<'a> {
     pub(super) db: &'a mut Connection,
     pub(super) heads: Heads,
     pub(super) server: &'a Server,
@@ -118,12 +120,12 @@ pub(super) struct Reader<'a> {
     pub(super) failed: Option<StoreError>,
 }
 
-impl Rows for Reader<'_> {
+impl Rows for TransactionRows<'_> {
     fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
         match self.heads.get(group).filter(|_| item == HEAD) {
             Some(head) => head.as_deref().map(Entry::decode).transpose(),
             None => wait(self.deadline, get(self.db, group, item))
-                .map_err(|fault| self.failed.insert(self.server.error(fault)).clone()),
+                .map_err(|error| self.failed.insert(self.server.error(error)).clone()),
         }
     }
 }

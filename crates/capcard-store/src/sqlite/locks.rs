@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::bytes::{hex, sha256};
+use crate::bytes::sha256;
 use crate::private;
 
 /// The folder `NAME-locks` beside a store.
@@ -17,31 +17,31 @@ impl LockFolder {
         Self(name.into())
     }
 
-    pub(super) fn try_lock(&self, name: &str) -> io::Result<Option<Held>> {
-        let path = self.0.join(hex(&sha256(name.as_bytes())));
-        match Held::take(&path) {
+    pub(super) fn try_lock(&self, name: &str) -> io::Result<Option<FileLock>> {
+        let path = self.0.join(hex::encode(sha256(name.as_bytes())));
+        match FileLock::take(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 private::create_folder(&self.0)?;
-                Held::take(&path)
+                FileLock::take(&path)
             }
             taken => taken,
         }
     }
 
     /// Removes the files that killed holders left.
-    pub(super) fn sweep(&self) {
+    pub(super) fn remove_stale(&self) {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
-            drop(Held::take(&entry.path()));
+            drop(FileLock::take(&entry.path()));
         }
     }
 }
 
-pub(super) struct Held {
+pub(super) struct FileLock {
     file: File,
     path: PathBuf,
 }
 
-impl Held {
+impl FileLock {
     fn take(path: &Path) -> io::Result<Option<Self>> {
         loop {
             let file = private::options().create(true).truncate(false).open(path)?;
@@ -56,7 +56,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for FileLock {
     fn drop(&mut self) {
         if cfg!(unix) {
             let _ = fs::remove_file(&self.path);

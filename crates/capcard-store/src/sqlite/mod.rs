@@ -15,9 +15,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 
 use self::locks::LockFolder;
 use self::tables::Tables;
-use crate::audit::Table;
+use crate::audit::AuditTable;
 use crate::bytes::{Key, micros};
-use crate::open::Sealed;
+use crate::durable::Sealed;
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, private};
 
@@ -29,14 +29,14 @@ const ERASE_WAIT: Duration = Duration::from_millis(500);
 /// A store in one file on a local disk, for any number of processes on that machine.
 ///
 /// Every commit is synced to disk.
-pub(crate) struct SqliteStore(Arc<Shared>);
+pub(crate) struct SqliteStore(Arc<SqliteState>);
 
-struct Shared {
+struct SqliteState {
     file: Database,
     key: Key,
     locks: LockFolder,
-    /// Which file was opened.
-    identity: Option<(u64, u64)>,
+    /// The device and inode of the file that was opened.
+    file_id: Option<(u64, u64)>,
     /// The write-ahead log may still hold an erased value.
     log_holds_erased: AtomicBool,
 }
@@ -49,46 +49,46 @@ impl SqliteStore {
         let locks = LockFolder::beside(&path);
         let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
         let file = Database { path, timeout: options.timeout, writer, readers };
-        let key = file.using(&file.writer, |db, deadline| {
-            patiently(deadline, || schema::prepare(db, options.create))
+        let key = file.with_connection(&file.writer, |db, deadline| {
+            retry_while_busy(deadline, || schema::prepare(db, options.create))
         })?;
-        let identity = identity(&file.path);
-        Ok(Self(Arc::new(Shared {
+        let file_id = file_id(&file.path);
+        Ok(Self(Arc::new(SqliteState {
             file,
             key,
             locks,
-            identity,
+            file_id,
             log_holds_erased: AtomicBool::new(false),
         })))
     }
 }
 
 #[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
+fn file_id(path: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// Elsewhere a file that is open cannot be deleted.
 #[cfg(not(unix))]
-fn identity(_: &Path) -> Option<(u64, u64)> {
+fn file_id(_: &Path) -> Option<(u64, u64)> {
     None
 }
 
-impl Shared {
+impl SqliteState {
     /// Runs one write transaction. `change` says whether it erased a confidential value.
     fn write(
         &self,
-        change: impl FnOnce(Tables<'_>) -> Result<bool, Fault>,
+        change: impl FnOnce(Tables<'_>) -> Result<bool, SqliteError>,
     ) -> Result<(), StoreError> {
         // A connection would go on writing to the old file, which no other process sees.
-        if identity(&self.file.path) != self.identity {
+        if file_id(&self.file.path) != self.file_id {
             let why = "it was deleted or replaced while it was open";
             return Err(private::error("store", &self.file.path, std::io::Error::other(why)));
         }
-        self.file.using(&self.file.writer, |db, deadline| {
+        self.file.with_connection(&self.file.writer, |db, deadline| {
             let begin = || Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?);
-            let transaction = patiently(deadline, begin)?;
+            let transaction = retry_while_busy(deadline, begin)?;
             schema::check_version(db)?;
             let erased = change(Tables(db))?;
             transaction.commit()?;
@@ -120,20 +120,18 @@ impl Store for SqliteStore {
 
     fn transact(&self, _groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
         self.0.write(|mut tables| {
-            let changes = work(&mut tables).map_err(Fault::Work)?;
+            let changes = work(&mut tables).map_err(SqliteError::Work)?;
             tables.apply(&changes)
         })
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
-        let held = self.0.locks.try_lock(name);
-        Ok(held
-            .map_err(|cause| private::error("the locks of", &self.0.file.path, cause))?
-            .map(Lock::new))
+        let failed = |cause| private::error("the locks of", &self.0.file.path, cause);
+        Ok(self.0.locks.try_lock(name).map_err(failed)?.map(Lock::new))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
-        self.0.locks.sweep();
+        self.0.locks.remove_stale();
         // A process may have died between an erasure and emptying the log.
         self.0.log_holds_erased.store(true, Ordering::Relaxed);
         let mut more = true;
@@ -141,9 +139,11 @@ impl Store for SqliteStore {
             self.0.write(|tables| {
                 let expired = tables.expired(micros(now))?;
                 more = expired.len() == tables::BATCH;
-                (expired.iter()).try_fold(false, |erased, (group, item)| {
-                    Ok(tables.delete(group, item)? | erased)
-                })
+                let mut erased = false;
+                for (group, item) in &expired {
+                    erased |= tables.delete(group, item)?;
+                }
+                Ok(erased)
             })?;
             if more {
                 // Other processes poll for the write lock, so leave them a gap.
@@ -170,7 +170,7 @@ impl DurableStore for SqliteStore {
     }
 }
 
-impl Table for Shared {
+impl AuditTable for SqliteState {
     fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, StoreError> {
         self.file.read(|tables| tables.lines_after(seq))
     }
@@ -195,27 +195,33 @@ struct Database {
 }
 
 impl Database {
-    fn read<T>(&self, read: impl Fn(Tables<'_>) -> Result<T, Fault>) -> Result<T, StoreError> {
-        self.using(&self.readers, |db, deadline| patiently(deadline, || read(Tables(db))))
+    fn read<T>(
+        &self,
+        read: impl Fn(Tables<'_>) -> Result<T, SqliteError>,
+    ) -> Result<T, StoreError> {
+        self.with_connection(&self.readers, |db, deadline| {
+            retry_while_busy(deadline, || read(Tables(db)))
+        })
     }
 
-    fn using<T>(
+    fn with_connection<T>(
         &self,
         pool: &Pool<Connection>,
-        work: impl FnOnce(&mut Connection, Deadline) -> Result<T, Fault>,
+        work: impl FnOnce(&mut Connection, Deadline) -> Result<T, SqliteError>,
     ) -> Result<T, StoreError> {
         let deadline = Deadline::after(self.timeout);
         let with_slot = |mut slot: Slot<'_, Connection>| {
-            let mut db = slot.take().map_or_else(|| patiently(deadline, || self.connect()), Ok)?;
+            let mut db =
+                slot.take().map_or_else(|| retry_while_busy(deadline, || self.connect()), Ok)?;
             let result = work(&mut db, deadline);
-            // One that could not roll back is closed, which does.
+            // A connection that could not roll back is closed, and closing rolls it back.
             *slot = db.is_autocommit().then_some(db);
             result
         };
-        pool.take(deadline).map_or(Err(Fault::Busy), with_slot).map_err(|fault| match fault {
-            Fault::Work(error) => error,
-            Fault::Other(cause) => private::error("store", &self.path, cause),
-            Fault::Busy => private::error(
+        pool.take(deadline).map_or(Err(SqliteError::Busy), with_slot).map_err(|error| match error {
+            SqliteError::Work(error) => error,
+            SqliteError::Other(cause) => private::error("store", &self.path, cause),
+            SqliteError::Busy => private::error(
                 "store",
                 &self.path,
                 format!("still locked after {:?}", self.timeout),
@@ -223,7 +229,7 @@ impl Database {
         })
     }
 
-    fn connect(&self) -> Result<Connection, Fault> {
+    fn connect(&self) -> Result<Connection, SqliteError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = Connection::open_with_flags(&self.path, flags)?;
         db.busy_timeout(Duration::ZERO)?;
@@ -235,11 +241,14 @@ impl Database {
     }
 }
 
-fn patiently<T>(deadline: Deadline, attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
-    deadline.retry(attempt, |result| matches!(result, Err(Fault::Busy)))
+fn retry_while_busy<T>(
+    deadline: Deadline,
+    attempt: impl FnMut() -> Result<T, SqliteError>,
+) -> Result<T, SqliteError> {
+    deadline.retry(attempt, |result| matches!(result, Err(SqliteError::Busy)))
 }
 
-enum Fault {
+enum SqliteError {
     /// Another connection has the lock.
     Busy,
     /// The transaction's own work failed.
@@ -247,13 +256,13 @@ enum Fault {
     Other(StoreError),
 }
 
-impl Fault {
+impl SqliteError {
     fn other(message: &str) -> Self {
         Self::Other(StoreError::new(message))
     }
 }
 
-impl From<rusqlite::Error> for Fault {
+impl From<rusqlite::Error> for SqliteError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => Self::Busy,
@@ -263,7 +272,7 @@ impl From<rusqlite::Error> for Fault {
     }
 }
 
-impl From<StoreError> for Fault {
+impl From<StoreError> for SqliteError {
     fn from(error: StoreError) -> Self {
         Self::Other(error)
     }

@@ -4,7 +4,7 @@ use capcard::audit::Record;
 use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
-use super::{Fault, PAGE_SIZE};
+use super::{PAGE_SIZE, SqliteError};
 use crate::Head;
 use crate::audit::{PAGE, members};
 use crate::bytes::{after_prefix, micros};
@@ -20,26 +20,26 @@ const PADDING: usize = PAGE_SIZE as usize / 4;
 pub(super) struct Tables<'a>(pub(super) &'a Connection);
 
 impl Tables<'_> {
-    pub(super) fn row(&self, group: &str, item: &str) -> Result<Option<Entry>, Fault> {
+    pub(super) fn row(&self, group: &str, item: &str) -> Result<Option<Entry>, SqliteError> {
         let sql = "SELECT value FROM capcard_rows WHERE grp = ?1 AND item = ?2";
         let value: Option<String> =
             self.0.prepare_cached(sql)?.query_row([group, item], |row| row.get(0)).optional()?;
         Ok(value.as_deref().map(Entry::decode).transpose()?)
     }
 
-    pub(super) fn heads(&self, prefix: &str) -> Result<Vec<(String, Entry)>, Fault> {
+    pub(super) fn heads(&self, prefix: &str) -> Result<Vec<(String, Entry)>, SqliteError> {
         let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= ?1 AND grp < ?2 AND item = ''";
         let heads: Vec<(String, String)> = self.all(sql, [prefix, &after_prefix(prefix)])?;
         heads.into_iter().map(|(group, value)| Ok((group, Entry::decode(&value)?))).collect()
     }
 
-    pub(super) fn expired(&self, now: i64) -> Result<Vec<(String, String)>, Fault> {
+    pub(super) fn expired(&self, now: i64) -> Result<Vec<(String, String)>, SqliteError> {
         let sql = "SELECT grp, item FROM capcard_rows WHERE expires <= ?1 LIMIT ?2";
         self.all(sql, [now, BATCH as i64])
     }
 
-    /// Whether a confidential value was erased.
-    pub(super) fn apply(&self, changes: &Changes) -> Result<bool, Fault> {
+    /// Returns whether a confidential value was erased.
+    pub(super) fn apply(&self, changes: &Changes) -> Result<bool, SqliteError> {
         let mut erased = false;
         for change in changes.rows() {
             match change.entry() {
@@ -53,7 +53,7 @@ impl Tables<'_> {
         Ok(erased)
     }
 
-    fn put(&self, group: &str, item: &str, entry: &Entry) -> Result<(), Fault> {
+    fn put(&self, group: &str, item: &str, entry: &Entry) -> Result<(), SqliteError> {
         let sql = "INSERT INTO capcard_rows VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
                    SET expires = ?3, confidential = ?4, value = ?5";
         let confidential = entry.is_confidential();
@@ -63,8 +63,8 @@ impl Tables<'_> {
         Ok(())
     }
 
-    /// Whether a confidential value was erased.
-    pub(super) fn delete(&self, group: &str, item: &str) -> Result<bool, Fault> {
+    /// Returns whether a confidential value was erased.
+    pub(super) fn delete(&self, group: &str, item: &str) -> Result<bool, SqliteError> {
         let deleted: Vec<(bool,)> = if item == HEAD {
             self.all("DELETE FROM capcard_rows WHERE grp = ?1 RETURNING confidential", [group])?
         } else {
@@ -75,7 +75,7 @@ impl Tables<'_> {
         Ok(deleted.contains(&(true,)))
     }
 
-    fn append(&self, records: &[Record]) -> Result<(), Fault> {
+    fn append(&self, records: &[Record]) -> Result<(), SqliteError> {
         let mut head = self.audit_head()?;
         let seq = |head: &Head| i64::try_from(head.seq()).map_err(StoreError::new);
         let mut insert = self.0.prepare_cached("INSERT INTO capcard_audit VALUES (?1, ?2)")?;
@@ -88,18 +88,18 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub(super) fn audit_head(&self) -> Result<Head, Fault> {
+    pub(super) fn audit_head(&self) -> Result<Head, SqliteError> {
         let mut select = self.0.prepare_cached("SELECT seq, hash FROM capcard_audit_head")?;
         let (seq, hash): (i64, String) = select.query_row([], |row| row.try_into())?;
         Ok(Head::stored(seq, &hash)?)
     }
 
-    pub(super) fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, Fault> {
+    pub(super) fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, SqliteError> {
         let sql = "SELECT seq, line FROM capcard_audit WHERE seq > ?1 ORDER BY seq LIMIT ?2";
         self.all(sql, [seq, PAGE])
     }
 
-    fn all<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>, Fault>
+    fn all<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>, SqliteError>
     where
         T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
     {
@@ -111,9 +111,9 @@ impl Tables<'_> {
 
 impl Rows for Tables<'_> {
     fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
-        self.row(group, item).map_err(|fault| match fault {
-            Fault::Work(error) | Fault::Other(error) => error,
-            Fault::Busy => StoreError::new("the store is locked"),
+        self.row(group, item).map_err(|error| match error {
+            SqliteError::Work(error) | SqliteError::Other(error) => error,
+            SqliteError::Busy => StoreError::new("the store is locked"),
         })
     }
 }

@@ -1,0 +1,62 @@
+//! The settings that a store is opened with.
+
+use std::time::Duration;
+
+/// How to open a store.
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub(crate) create: bool,
+    pub(crate) timeout: Duration,
+    pub(crate) connections: usize,
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only PostgreSQL has one"))]
+    pub(crate) lock_grace: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            create: true,
+            timeout: Duration::from_secs(5),
+            connections: 8,
+            lock_grace: Duration::from_secs(3),
+        }
+    }
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to set up a store where there is none. Default: true.
+    #[must_use]
+    pub fn create(mut self, create: bool) -> Self {
+        self.create = create;
+        self
+    }
+
+    /// How long one use waits for a store that is locked or silent. Keep it under the
+    /// dispatcher's `store_time`. Default: 5 seconds; at most an hour.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout.clamp(Duration::from_millis(1), Duration::from_hours(1));
+        self
+    }
+
+    /// The size of the connection pool. One more connection writes (SQLite) or holds the locks
+    /// (PostgreSQL). Default: 8; from 1 to 1,024.
+    #[must_use]
+    pub fn connections(mut self, connections: usize) -> Self {
+        self.connections = connections.clamp(1, 1024);
+        self
+    }
+
+    /// How long a lock's holder may be without a connection to PostgreSQL, while this process has
+    /// one, before it is taken for dead. Default: 3 seconds.
+    #[must_use]
+    pub fn lock_grace(mut self, grace: Duration) -> Self {
+        self.lock_grace = grace;
+        self
+    }
+}
