@@ -8,8 +8,7 @@ use std::process::ExitCode;
 use capcard::CardError;
 use capcard::text::escape;
 
-use crate::output::has_color;
-use crate::state::without_passwords;
+use crate::color::has_color;
 
 /// Ends the command with exit code 2.
 #[derive(Debug)]
@@ -43,7 +42,7 @@ impl Failure {
         ExitCode::from(2)
     }
 
-    /// As when the output goes to `head`.
+    /// Whether the reader has gone, as when the output goes to `head`.
     fn is_closed_pipe(&self) -> bool {
         self.0.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
     }
@@ -53,4 +52,21 @@ impl<E: Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
         Self(error.into())
     }
+}
+
+/// `message` without any argument that looks like a database's address with a password, as when
+/// one was given in the place of a file.
+pub(crate) fn without_passwords(message: &str) -> String {
+    let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
+    arguments.fold(message.to_owned(), |message, argument| {
+        let option = argument.split_once('=').filter(|(name, _)| name.starts_with("--"));
+        let value = option.map_or(&*argument, |(_, value)| value);
+        let has_login = value.split_once("://").is_some_and(|(_, rest)| {
+            rest.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
+        });
+        match has_login || value.contains("password=") {
+            true => message.replace(value, "<an address with a password>"),
+            false => message,
+        }
+    })
 }

@@ -1,16 +1,18 @@
-//! Reading events and facts from arguments, files and standard input.
+//! Reading events, facts and durations from arguments, files and standard input.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
+use capcard::internal::parse_duration;
 use capcard::replay::Event;
 use capcard::text::decode;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::failure::Failure;
 
 /// The most that is held at once: one line of a transcript, or a file that is read whole.
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 /// A file, or standard input for none or `-`, and what messages call it.
 fn open(path: Option<&Path>) -> Result<(String, Box<dyn BufRead>), Failure> {
@@ -24,16 +26,13 @@ fn open(path: Option<&Path>) -> Result<(String, Box<dyn BufRead>), Failure> {
 }
 
 fn too_large(place: &str) -> Failure {
-    Failure::at(place, format_args!("it is larger than {} MiB", MOST_BYTES >> 20))
+    Failure::at(place, format_args!("it is larger than {} MiB", MAX_BYTES >> 20))
 }
 
 fn read_whole(name: &str, reader: impl Read) -> Result<String, Failure> {
     let mut bytes = Vec::new();
-    reader
-        .take(MOST_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| Failure::at(name, error))?;
-    if bytes.len() as u64 > MOST_BYTES {
+    reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| Failure::at(name, error))?;
+    if bytes.len() as u64 > MAX_BYTES {
         return Err(too_large(name));
     }
     decode(&bytes).map_err(|error| Failure::at(name, error))
@@ -57,10 +56,18 @@ pub(crate) fn event(argument: Option<&str>) -> Result<Event, Failure> {
 /// A file of facts, as the event that supplies them.
 pub(crate) fn facts(path: &Path) -> Result<Event, Failure> {
     let (name, text) = text(Some(path))?;
-    // Parsed alone first, so that it cannot close the event around it.
+    // The text is parsed alone first, so that it cannot close the event around it.
     serde_json::from_str::<serde::de::IgnoredAny>(&text)
         .map_err(|error| Failure::at(&name, error))?;
     format!(r#"{{"facts":{text}}}"#).parse().map_err(|error| Failure::at(name, error))
+}
+
+/// A duration as a card writes it, or in one of jiff's forms, such as `1.5h`, `2 weeks` or `PT5M`.
+pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
+    match parse_duration(text) {
+        Some(duration) => duration.try_into().ok(),
+        None => text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok(),
+    }
 }
 
 /// The events of a transcript, read one line at a time.
@@ -75,7 +82,7 @@ impl Transcript {
         let (name, mut reader) = open(path)?;
         let start = reader.fill_buf().map_err(|error| Failure::at(&name, error))?;
         let start = start.get(..4).unwrap_or(start);
-        // UTF-16, or not text at all: its lines cannot be found until it is decoded.
+        // This is UTF-16, or not text at all, so its lines cannot be found until it is decoded.
         if start.iter().any(|byte| matches!(byte, 0 | 0xFE | 0xFF)) {
             reader = Box::new(Cursor::new(read_whole(&name, reader)?));
         }
@@ -99,7 +106,7 @@ impl Transcript {
             let line = str::from_utf8(&bytes).map_err(|_| Failure::at(self.place(), not_utf8))?;
             let line = line.trim_start_matches('\u{feff}').trim();
             if !line.is_empty() && (!line.starts_with("//") || line.contains('\r')) {
-                let explained = |error| match misshapen(line) {
+                let explained = |error| match format_hint(line) {
                     Some(cause) => Failure::at(self.place(), cause),
                     None => Failure::at(self.place(), error),
                 };
@@ -110,17 +117,17 @@ impl Transcript {
 
     fn next_line(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut bytes = Vec::new();
-        let read = self.reader.by_ref().take(MOST_BYTES + 1).read_until(b'\n', &mut bytes);
+        let read = self.reader.by_ref().take(MAX_BYTES + 1).read_until(b'\n', &mut bytes);
         match read.map_err(|error| Failure::at(self.place(), error))? as u64 {
             0 => Ok(None),
-            1..=MOST_BYTES => Ok(Some(bytes)),
+            1..=MAX_BYTES => Ok(Some(bytes)),
             _ => Err(too_large(&self.place())),
         }
     }
 }
 
 /// Why a line that is no event is not one, if the cause lies in the form of the whole file.
-fn misshapen(line: &str) -> Option<&'static str> {
+fn format_hint(line: &str) -> Option<&'static str> {
     match line {
         _ if line.contains('\r') => Some("its line ends are CR alone; save it with LF or CRLF"),
         _ if line.starts_with('[') => {

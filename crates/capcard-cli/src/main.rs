@@ -1,5 +1,6 @@
 //! The `capcard` command.
 
+mod color;
 mod commands;
 mod failure;
 mod input;
@@ -29,7 +30,7 @@ fn main() -> ExitCode {
         Err(error) => {
             // A usage error quotes the argument, which may be a store's URL.
             let usage = error.to_string();
-            let safe = state::without_passwords(&usage);
+            let safe = failure::without_passwords(&usage);
             if safe == usage {
                 error.exit();
             }

@@ -1,7 +1,7 @@
 //! Writing to a terminal or a pipe.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use capcard::text::escape;
 use serde::Serialize;
@@ -15,10 +15,6 @@ pub(crate) enum Format {
     Text,
     /// For programs.
     Json,
-}
-
-pub(crate) fn has_color(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// One line of JSON, with nothing in it that a terminal would act on.

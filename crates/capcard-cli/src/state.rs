@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use capcard::{Builder, Card, Dispatcher};
-use capcard_store::{AuditFile, RecordingFile};
+use capcard_store::{AuditFile, RecordingFile, sqlite_file};
 
 use crate::failure::Failure;
 use crate::output;
@@ -40,11 +40,8 @@ impl StateArgs {
 
     /// The files that hold the state, and those that are made beside them. Open them first.
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let store = self.store.as_deref().map(|store| {
-            let named = store.to_str().and_then(|text| text.strip_prefix("sqlite:"));
-            named.map_or(store, |rest| Path::new(rest.strip_prefix("//").unwrap_or(rest)))
-        });
-        // SQLite follows a link before it names the others. A URL is no file, and drops out here.
+        let store = self.store.as_ref().and_then(|store| sqlite_file(store.as_os_str()));
+        // SQLite follows a link before it names the other files.
         let store = store.and_then(|store| store.canonicalize().ok());
         let with = |file: Option<PathBuf>, endings: &'static [&str]| {
             endings.iter().filter_map(move |ending| {
@@ -59,15 +56,15 @@ impl StateArgs {
     }
 
     pub(crate) fn builder(&self, card: Card) -> Result<Builder, Failure> {
-        self.wire(card, false)
+        self.open(card, false)
     }
 
-    /// For a process that is on the real clock, and ends before a dispatcher would prune.
+    /// Prunes the store first, for a process on the real clock that ends before a dispatcher would.
     pub(crate) fn builder_after_pruning(&self, card: Card) -> Result<Builder, Failure> {
-        self.wire(card, true)
+        self.open(card, true)
     }
 
-    fn wire(&self, card: Card, prunes: bool) -> Result<Builder, Failure> {
+    fn open(&self, card: Card, prunes: bool) -> Result<Builder, Failure> {
         let files = [&self.store, &self.audit, &self.record].map(|path| {
             let path = path.as_deref()?;
             path.canonicalize().or_else(|_| std::path::absolute(path)).ok()
@@ -90,16 +87,16 @@ impl StateArgs {
             builder = builder.audit(AuditFile::open(path)?);
         }
         if let Some(path) = &self.record {
-            builder = builder.record(Noting(RecordingFile::open(path)?));
+            builder = builder.record(NoteOnError(RecordingFile::open(path)?));
         }
         Ok(builder)
     }
 }
 
 /// Says on standard error when a recording loses an entry.
-struct Noting(RecordingFile);
+struct NoteOnError(RecordingFile);
 
-impl Write for Noting {
+impl Write for NoteOnError {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let note = |error: &_| output::note(format_args!("the recording lost an entry: {error}"));
         self.0.write(bytes).inspect_err(note)
@@ -108,21 +105,4 @@ impl Write for Noting {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
-}
-
-/// `message` without any argument that looks like a database's address with a password, as when
-/// one was given in the place of a file.
-pub(crate) fn without_passwords(message: &str) -> String {
-    let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
-    arguments.fold(message.to_owned(), |message, argument| {
-        let option = argument.split_once('=').filter(|(name, _)| name.starts_with("--"));
-        let value = option.map_or(&*argument, |(_, value)| value);
-        let has_login = value.split_once("://").is_some_and(|(_, rest)| {
-            rest.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
-        });
-        match has_login || value.contains("password=") {
-            true => message.replace(value, "<an address with a password>"),
-            false => message,
-        }
-    })
 }

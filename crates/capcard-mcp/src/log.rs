@@ -1,32 +1,32 @@
 //! Standard error, written by a thread of its own: a client that never reads it stalls nothing.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Duration;
 
+use capcard::internal::clip;
 use capcard::text::escape;
 
 const QUEUED_LINES: usize = 4096;
 const LINE_BYTES: usize = 4096;
 const FLUSH_TIME: Duration = Duration::from_secs(1);
 
-enum Entry {
+enum LogEntry {
     Line(String),
-    /// Dropped once everything before it is written.
+    /// The sender is dropped once everything before it is written.
     Marker(SyncSender<()>),
 }
 
-static QUEUE: LazyLock<SyncSender<Entry>> = LazyLock::new(|| {
+static QUEUE: LazyLock<SyncSender<LogEntry>> = LazyLock::new(|| {
     let (queue, entries) = sync_channel(QUEUED_LINES);
     // Without the thread, lines are dropped.
     let _ = std::thread::Builder::new().name("capcard-log".into()).spawn(move || {
         for entry in entries {
             match entry {
-                Entry::Line(line) => drop(std::io::stderr().write_all(line.as_bytes())),
-                Entry::Marker(marker) => drop(marker),
+                LogEntry::Line(line) => drop(std::io::stderr().write_all(line.as_bytes())),
+                LogEntry::Marker(marker) => drop(marker),
             }
         }
     });
@@ -46,21 +46,13 @@ pub(crate) fn warn(message: impl Display) {
 /// Queues one line, or drops it if the queue is full.
 pub(crate) fn line(origin: &str, text: &str) {
     let line = format!("{origin}: {}\n", escape(&clip(text, LINE_BYTES)));
-    let _ = QUEUE.try_send(Entry::Line(line));
+    let _ = QUEUE.try_send(LogEntry::Line(line));
 }
 
 /// Waits a moment for the queued lines to be written.
 pub(crate) fn flush() {
     let (marker, written) = sync_channel(1);
-    if QUEUE.try_send(Entry::Marker(marker)).is_ok() {
+    if QUEUE.try_send(LogEntry::Marker(marker)).is_ok() {
         let _ = written.recv_timeout(FLUSH_TIME);
     }
-}
-
-/// At most `limit` bytes of `text`, with an ellipsis if any were left out.
-pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
-    if text.len() <= limit {
-        return Cow::Borrowed(text);
-    }
-    Cow::Owned(format!("{}…", text.split_at(text.floor_char_boundary(limit)).0))
 }

@@ -30,13 +30,6 @@ pub(crate) fn block_on<T: Send>(
     })
 }
 
-/// 128 random bits, in hexadecimal.
-pub(crate) fn random_id() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|why| Error::new(format!("no random numbers: {why}")))?;
-    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
-}
-
 /// Cancels a request whose answer nobody waits for any more.
 pub(crate) struct Unanswered<R: ServiceRole> {
     peer: Peer<R>,

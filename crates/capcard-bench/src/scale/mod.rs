@@ -65,6 +65,20 @@ pub fn measure(topics: Vec<Topic>, is_smoke: bool) -> Result<()> {
     })
 }
 
+impl Probe {
+    pub fn run(self) -> Result<()> {
+        let figure = match self {
+            Self::Load => cards::memory_to_load(),
+            Self::Sessions { count, abandon } => state::memory_for_sessions(count, abandon),
+            Self::Rate { millis, dispatch } => {
+                threads::rate(&threads::desk()?, "c-1", millis, dispatch)
+            }
+        };
+        println!("{}", figure?);
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Bench {
     is_smoke: bool,

@@ -5,7 +5,6 @@ use std::process::{Command, Stdio};
 
 use clap::{ArgAction, Subcommand};
 
-use super::{cards, state, threads};
 use crate::Result;
 
 #[derive(Subcommand)]
@@ -25,18 +24,6 @@ pub enum Probe {
 }
 
 impl Probe {
-    pub fn run(self) -> Result<()> {
-        let figure = match self {
-            Self::Load => cards::memory_to_load(),
-            Self::Sessions { count, abandon } => state::memory_for_sessions(count, abandon),
-            Self::Rate { millis, dispatch } => {
-                threads::rate(&threads::desk()?, "c-1", millis, dispatch)
-            }
-        };
-        println!("{}", figure?);
-        Ok(())
-    }
-
     pub(super) fn ask(self, input: &str) -> Result<f64> {
         let words = match self {
             Self::Load => "load".to_owned(),

@@ -35,8 +35,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let card = Card::load(&args.card)?;
     let not_a_call = || Failure::new("the event must be a call, with `tool` or `call`");
-    let call = Some(input::event(args.event.as_deref())?).filter(Event::is_call);
-    let call = call.ok_or_else(not_a_call)?;
+    let call = input::event(args.event.as_deref())?;
+    if !call.is_call() {
+        return Err(not_a_call());
+    }
     let facts = args.facts.as_deref().map(input::facts).transpose()?;
     let session: Event = json!({"session": {"id": args.session}}).to_string().parse()?;
     let mut replay = Replay::new(args.state.builder_after_pruning(card.clone())?)?;
@@ -58,7 +60,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     if ticket.is_some() && args.session.is_none() {
         output::note("without --session, the call cannot be sent again to use this ticket");
     }
-    output::json_line(&mut io::stdout(), &Printed { step: &step, ticket })?;
+    output::json_line(&mut io::stdout(), &PrintedVerdict { step: &step, ticket })?;
     Ok(ExitCode::from(match step.verdict().decision() {
         Decision::Allow => 0,
         Decision::Deny => 1,
@@ -67,7 +69,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
 }
 
 #[derive(serde::Serialize)]
-struct Printed<'a> {
+struct PrintedVerdict<'a> {
     #[serde(flatten)]
     step: &'a capcard::replay::Step,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,37 +2,37 @@
 
 use std::future::pending;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use capcard::{Card, Dispatcher, Session};
+use parking_lot::Mutex;
 use rmcp::{Peer, RoleServer};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::ask::Asking;
+use super::ask::Elicitor;
 use super::reload::CardFile;
 use crate::log;
 use crate::upstream::Connection;
 use crate::upstream::drift::Drift;
 
 /// How often the card's file is looked at, and at most how often the server's tools are listed.
-const PACE: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Gate {
     pub(super) dispatcher: Dispatcher,
     pub(super) upstream: Option<Connection>,
     pub(super) card_file: Option<CardFile>,
-    pub(super) asking: Asking,
+    pub(super) elicitor: Elicitor,
     /// Marked when the client's list of tools may be out of date.
     pub(super) changes: watch::Sender<()>,
     whole_session: Session,
-    view: Mutex<View>,
+    view: Mutex<UpstreamView>,
 }
 
-struct View {
-    /// Without the tools that the server lacks, so that nobody is asked about them.
+struct UpstreamView {
+    /// This session leaves out the tools that the server lacks, so that nobody is asked about them.
     session: Session,
     /// The server's tools, if it has listed them.
     offered: Option<Vec<Value>>,
@@ -45,16 +45,17 @@ impl Gate {
         session: Session,
         upstream: Option<Connection>,
         card_file: Option<PathBuf>,
-        asking: Asking,
+        elicitor: Elicitor,
     ) -> Self {
         let card = dispatcher.card();
         warn_of_said(&card);
-        let view = View { session: session.clone(), offered: None, drift: Drift::default() };
+        let view =
+            UpstreamView { session: session.clone(), offered: None, drift: Drift::default() };
         let gate = Self {
             card_file: card_file.and_then(|path| CardFile::open(path, &card)),
             dispatcher,
             upstream,
-            asking,
+            elicitor,
             changes: watch::Sender::new(()),
             whole_session: session,
             view: Mutex::new(view),
@@ -66,14 +67,14 @@ impl Gate {
     /// The session, under the card as its file now has it.
     pub(super) async fn session(&self) -> Session {
         self.reload_if_changed().await;
-        self.view().session.clone()
+        self.view.lock().session.clone()
     }
 
     /// Follows the card's file and the server's tools. It never returns.
     pub(super) async fn keep_current(&self) {
         let card = async {
             while self.card_file.is_some() {
-                sleep(PACE).await;
+                sleep(POLL_INTERVAL).await;
                 self.reload_if_changed().await;
             }
         };
@@ -81,7 +82,7 @@ impl Gate {
             while let Some(upstream) = &self.upstream {
                 upstream.tools_changed().await;
                 self.list_upstream().await;
-                sleep(PACE).await;
+                sleep(POLL_INTERVAL).await;
             }
         };
         tokio::join!(card, server, pending::<()>());
@@ -109,7 +110,7 @@ impl Gate {
         let apply = |card: Card| {
             self.dispatcher.reload(card.clone())?;
             warn_of_said(&card);
-            self.compare(&mut self.view());
+            self.compare(&mut self.view.lock());
             self.changes.send_replace(());
             Ok(())
         };
@@ -120,7 +121,7 @@ impl Gate {
         let Some(upstream) = &self.upstream else { return };
         match upstream.list_tools().await {
             Ok(tools) => {
-                let mut view = self.view();
+                let mut view = self.view.lock();
                 view.offered = Some(tools);
                 self.compare(&mut view);
             }
@@ -128,7 +129,7 @@ impl Gate {
         }
     }
 
-    fn compare(&self, view: &mut View) {
+    fn compare(&self, view: &mut UpstreamView) {
         let Some(offered) = &view.offered else { return };
         let card = self.dispatcher.card();
         let drift = Drift::between(&card, offered);
@@ -144,10 +145,6 @@ impl Gate {
             self.changes.send_replace(());
         }
         view.drift = drift;
-    }
-
-    fn view(&self) -> MutexGuard<'_, View> {
-        self.view.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -12,16 +12,17 @@ use rmcp::{RoleServer, ServerHandler};
 use tokio::sync::watch;
 
 use super::gate::Gate;
+use super::request::{CallText, ToolRequest};
 use crate::log;
 use crate::wire::Outbox;
 
-pub(super) struct Handler {
+pub(super) struct RequestHandler {
     pub(super) gate: Arc<Gate>,
     pub(super) client: Outbox,
     pub(super) hung_up: watch::Receiver<bool>,
 }
 
-impl ServerHandler for Handler {
+impl ServerHandler for RequestHandler {
     fn get_info(&self) -> ServerConfig {
         let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
         let mut info = ServerConfig::new(tools);
@@ -50,7 +51,9 @@ impl ServerHandler for Handler {
         params: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        self.call(&params, &context).await
+        let text = context.extensions.get::<CallText>().map_or("", |text| &text.0);
+        let request = ToolRequest { params: &params, context: &context, text };
+        self.gate.call(&request, &self.client).await
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {

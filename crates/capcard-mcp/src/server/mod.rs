@@ -1,5 +1,6 @@
 //! The side that a client talks to.
 
+mod admit;
 mod ask;
 mod call;
 mod gate;
@@ -7,6 +8,7 @@ mod handler;
 mod question;
 mod reload;
 mod request;
+mod response;
 mod stdio;
 mod transport;
 
@@ -15,23 +17,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use capcard::internal::random_id;
 use capcard::{Dispatcher, Session, Trust};
 use rmcp::service::ServerInitializeError;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use self::ask::Asking;
+use self::ask::Elicitor;
 use self::gate::Gate;
-use self::handler::Handler;
+use self::handler::RequestHandler;
 use self::transport::ClientTransport;
-use crate::runtime::{self, random_id};
 use crate::upstream::Connection;
 use crate::wire::Outbox;
-use crate::{Error, Upstream, log};
+use crate::{Error, Upstream, log, runtime};
 
 /// How long the last answers get to reach a client that has hung up.
-const LAST_ANSWERS: Duration = Duration::from_secs(2);
+const FLUSH_TIME: Duration = Duration::from_secs(2);
 
 /// An MCP server whose tools are those of a dispatcher's card. It serves one client, in one session.
 ///
@@ -49,13 +51,13 @@ pub struct Server {
     dispatcher: Dispatcher,
     upstream: Option<Upstream>,
     card_file: Option<PathBuf>,
-    opening: Opening,
-    asking: Asking,
+    session: SessionOptions,
+    elicitor: Elicitor,
 }
 
 /// How the session starts.
 #[derive(Default)]
-struct Opening {
+struct SessionOptions {
     id: Option<String>,
     facts: Vec<Value>,
     loops: Vec<String>,
@@ -66,8 +68,8 @@ struct Opening {
 impl Server {
     /// Serves the tools of `dispatcher`, with its handlers.
     pub fn new(dispatcher: Dispatcher) -> Self {
-        let (opening, asking) = Default::default();
-        Self { dispatcher, upstream: None, card_file: None, opening, asking }
+        let (session, elicitor) = Default::default();
+        Self { dispatcher, upstream: None, card_file: None, session, elicitor }
     }
 
     /// Runs every permitted call on another MCP server, in place of a handler. Build the dispatcher
@@ -86,51 +88,51 @@ impl Server {
     /// Names the session, so that with a store its taint, counts and tickets outlive this process.
     /// Default: a new, random name.
     pub fn session(mut self, id: impl Into<String>) -> Self {
-        self.opening.id = Some(id.into());
+        self.session.id = Some(id.into());
         self
     }
 
     /// Supplies an object of facts to the session.
     pub fn facts(mut self, facts: Value) -> Self {
-        self.opening.facts.push(facts);
+        self.session.facts.push(facts);
         self
     }
 
     /// Keeps the session to one of the card's `loops`.
     pub fn on_loop(mut self, name: impl Into<String>) -> Self {
-        self.opening.loops.push(name.into());
+        self.session.loops.push(name.into());
         self
     }
 
     /// Loads one of the card's `skills`.
     pub fn skill(mut self, name: impl Into<String>) -> Self {
-        self.opening.skills.push(name.into());
+        self.session.skills.push(name.into());
         self
     }
 
     /// Vouches that the model reads nothing untrusted except through these tools, so that the
     /// session starts untainted. A stored session keeps the taint that it has. Default: false.
     pub fn start_clean(mut self, is_clean: bool) -> Self {
-        self.opening.is_clean = is_clean;
+        self.session.is_clean = is_clean;
         self
     }
 
     /// Whether the client's user may approve calls, by elicitation. Default: true.
     pub fn elicit(mut self, may_elicit: bool) -> Self {
-        self.asking.may_elicit = may_elicit;
+        self.elicitor.may_elicit = may_elicit;
         self
     }
 
     /// Whether a call that the client cannot ask about waits as a ticket. Set it if someone can
     /// answer tickets, as with a shared store. Default: false, and such a call is refused.
     pub fn keep_tickets(mut self, keeps_tickets: bool) -> Self {
-        self.asking.keeps_tickets = keeps_tickets;
+        self.elicitor.keeps_tickets = keeps_tickets;
         self
     }
 
     /// How long the client's user has to answer a question. Default: 10 minutes.
     pub fn ask_time(mut self, limit: Duration) -> Self {
-        self.asking.limit = limit;
+        self.elicitor.limit = limit;
         self
     }
 
@@ -162,20 +164,23 @@ impl Server {
     }
 
     async fn start(self) -> Result<Arc<Gate>, Error> {
-        let session = self.opening.open(&self.dispatcher).await?;
+        let session = self.session.open(&self.dispatcher).await?;
         let upstream = match self.upstream {
             Some(upstream) => Some(Connection::open(upstream).await?),
             None => None,
         };
         Ok(Arc::new(
-            Gate::open(self.dispatcher, session, upstream, self.card_file, self.asking).await,
+            Gate::open(self.dispatcher, session, upstream, self.card_file, self.elicitor).await,
         ))
     }
 }
 
-impl Opening {
+impl SessionOptions {
     async fn open(self, dispatcher: &Dispatcher) -> Result<Session, Error> {
-        let id = self.id.map_or_else(|| random_id().map(|id| format!("mcp-{id}")), Ok)?;
+        let id = match self.id {
+            Some(id) => id,
+            None => format!("mcp-{}", random_id().map_err(|why| Error::new(why.to_string()))?),
+        };
         let session = dispatcher.session(id, Trust::Tracked);
         let session = self.facts.into_iter().fold(session, |session, facts| session.facts(facts));
         let session = self.loops.iter().fold(session, |session, name| session.on_loop(name));
@@ -195,7 +200,7 @@ async fn serve(gate: &Arc<Gate>) -> Result<(), Error> {
     let (outbox, writer) = Outbox::new(output);
     let (hanging_up, hung_up) = watch::channel(false);
     let transport = ClientTransport::new(input, outbox.clone(), hanging_up);
-    let handler = Handler { gate: Arc::clone(gate), client: outbox.clone(), hung_up };
+    let handler = RequestHandler { gate: Arc::clone(gate), client: outbox.clone(), hung_up };
     let served = match rmcp::serve_server(handler, transport).await {
         Ok(service) => {
             let announcing = gate.announce_changes(service.peer().clone());
@@ -209,7 +214,7 @@ async fn serve(gate: &Arc<Gate>) -> Result<(), Error> {
         Err(why) => Err(Error::new(format!("the client's handshake failed: {why}"))),
     };
     outbox.close();
-    if timeout(LAST_ANSWERS, writer).await.is_err() {
+    if timeout(FLUSH_TIME, writer).await.is_err() {
         log::warn("the client has stopped reading; its last answers are lost");
     }
     served

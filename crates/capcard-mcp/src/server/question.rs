@@ -1,11 +1,10 @@
 //! The form that a person is shown, and what their answer means.
 
 use capcard::Ticket;
+use capcard::internal::clip;
 use capcard::text::escape;
 use rmcp::model::ElicitRequest;
 use serde_json::{Value, json};
-
-use crate::log::clip;
 
 const ARGUMENT_BYTES: usize = 16 * 1024;
 
@@ -13,7 +12,7 @@ const ARGUMENT_BYTES: usize = 16 * 1024;
 pub(super) enum Reply {
     Yes,
     No,
-    /// Dismissed, late or unclear. The same call may ask again.
+    /// The question was dismissed, or its answer was late or unclear. The same call may ask again.
     Unanswered,
     CannotAsk,
 }

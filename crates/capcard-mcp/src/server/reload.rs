@@ -10,19 +10,20 @@ use tokio::time::sleep;
 
 use crate::log;
 
-/// How long a file must stand still. Half of a YAML card may well load, without its denials.
-const QUIET: Duration = Duration::from_millis(300);
+/// How long a file must stay unchanged before it is loaded.
+/// Half of a YAML card may well load, without its denials.
+const SETTLE_TIME: Duration = Duration::from_millis(300);
 /// How often a call waits for that before the old card decides it.
 const WAITS: usize = 10;
 
 pub(super) struct CardFile {
     path: PathBuf,
     /// Held during a reload, so that no call slips by under the old card.
-    seen: Mutex<Option<Stamp>>,
+    seen: Mutex<Option<FileVersion>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+struct FileVersion {
     bytes: u64,
     modified: Option<SystemTime>,
     /// A copy that keeps its source's time still changes these.
@@ -30,7 +31,7 @@ struct Stamp {
     node: (u64, i64, i64),
 }
 
-impl Stamp {
+impl FileVersion {
     /// `None` unless it is a plain file.
     fn of(path: &Path) -> Option<Self> {
         #[cfg(unix)]
@@ -49,9 +50,9 @@ impl Stamp {
 impl CardFile {
     /// `None` for what cannot be read twice, such as a pipe.
     pub(super) fn open(path: PathBuf, in_force: &Card) -> Option<Self> {
-        let stamp = Stamp::of(&path)?;
+        let version = FileVersion::of(&path)?;
         let is_current = Card::load(&path).is_ok_and(|card| card.digest() == in_force.digest());
-        Some(Self { path, seen: Mutex::new(is_current.then_some(stamp)) })
+        Some(Self { path, seen: Mutex::new(is_current.then_some(version)) })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -61,19 +62,21 @@ impl CardFile {
     pub(super) async fn if_changed(&self, apply: impl FnOnce(Card) -> Result<(), BuildError>) {
         let waited = self.seen.try_lock().is_err();
         let mut seen = self.seen.lock().await;
-        // Whoever held the lock has just waited, and calls must not pile up behind a restless file.
+        // Whoever held the lock has just waited, and calls must not pile up behind a file
+        // that keeps changing.
         for _ in 0..if waited { 1 } else { WAITS } {
-            let stamp = Stamp::of(&self.path);
-            if stamp == *seen {
+            let version = FileVersion::of(&self.path);
+            if version == *seen {
                 return;
             }
-            sleep(QUIET).await;
+            sleep(SETTLE_TIME).await;
             let path = self.path.clone();
-            let loaded = tokio::task::spawn_blocking(move || stamp.map(|_| Card::load(path))).await;
-            if Stamp::of(&self.path) != stamp {
+            let loaded =
+                tokio::task::spawn_blocking(move || version.map(|_| Card::load(path))).await;
+            if FileVersion::of(&self.path) != version {
                 continue;
             }
-            *seen = stamp;
+            *seen = version;
             let applied = match loaded {
                 Ok(Some(Ok(card))) => apply(card).map_err(|why| why.to_string()),
                 Ok(Some(Err(why))) => Err(why.to_string()),

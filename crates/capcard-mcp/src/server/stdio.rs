@@ -23,7 +23,9 @@ fn sockets() -> Option<Streams> {
 
     let socket = |stream: BorrowedFd<'_>| {
         let socket = UnixStream::from(stream.try_clone_to_owned().ok()?);
-        socket.local_addr().is_ok().then_some(socket)
+        // Only a socket has an address.
+        socket.local_addr().ok()?;
+        Some(socket)
     };
     let polled = |socket: UnixStream| {
         socket.set_nonblocking(true).ok()?;

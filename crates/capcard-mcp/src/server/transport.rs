@@ -3,8 +3,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use capcard::internal::clip;
+use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, ErrorData, JsonRpcMessage,
@@ -17,13 +19,12 @@ use tokio::io::AsyncRead;
 use tokio::sync::watch;
 
 use super::request::tool_call;
-use crate::log::clip;
 use crate::wire::{Envelope, Frame, Line, Lines, MESSAGE_BYTES, Outbox, Unreadable};
 
 const OPEN_REQUESTS: usize = 10_000;
 const OPEN_BYTES: usize = 128 << 20;
-/// The size of a message that is not a call.
-const PLAIN_BYTES: usize = 1 << 20;
+/// The largest message that is not a call.
+const SMALL_MESSAGE_BYTES: usize = 1 << 20;
 
 pub(super) struct ClientTransport<R> {
     lines: Lines<R>,
@@ -31,8 +32,9 @@ pub(super) struct ClientTransport<R> {
     ready: VecDeque<ClientJsonRpcMessage>,
     open: HashMap<RequestId, OpenRequest>,
     open_bytes: usize,
-    /// rmcp gives up on a connection that starts with a response.
-    has_asked: bool,
+    /// Responses are dropped until this side sends a request, since rmcp gives up on a connection
+    /// that starts with one.
+    has_sent_request: bool,
     hung_up: watch::Sender<bool>,
 }
 
@@ -50,14 +52,14 @@ struct Batch {
 impl Batch {
     fn add(&self, answer: &impl serde::Serialize) -> io::Result<()> {
         let answer = to_raw_value(answer)?;
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).push(answer);
+        self.answers.lock().push(answer);
         Ok(())
     }
 }
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        let answers = self.answers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let answers = self.answers.get_mut();
         if !answers.is_empty() {
             let _ = self.outbox.send(answers);
         }
@@ -73,7 +75,7 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
             ready: VecDeque::new(),
             open: HashMap::new(),
             open_bytes: 0,
-            has_asked: false,
+            has_sent_request: false,
             hung_up,
         }
     }
@@ -96,7 +98,9 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
             Frame::Batch(items) => {
                 let batch = Batch { answers: Mutex::default(), outbox: self.outbox.clone() };
                 let batch = Arc::new(batch);
-                items.into_iter().for_each(|text| self.read_message(text, Some(&batch)));
+                for text in items {
+                    self.read_message(text, Some(&batch));
+                }
             }
         }
     }
@@ -126,9 +130,9 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
                 Err(error) => self.refuse(Some(id), error, batch),
             },
             (Some("notifications/cancelled"), None) => self.read_cancellation(text),
-            (None, Some(id)) if self.has_asked => {
+            (None, Some(id)) if self.has_sent_request => {
                 let unreadable = || ErrorData::parse_error("unreadable answer", None);
-                let answer = plain(text);
+                let answer = parse_small(text);
                 self.ready
                     .push_back(answer.unwrap_or(JsonRpcMessage::error(unreadable(), Some(id))));
             }
@@ -153,7 +157,7 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
         match method {
             "tools/call" => tool_call(params),
             "initialize" | "ping" | "server/discover" | "subscriptions/listen" | "tools/list" => {
-                match plain(text) {
+                match parse_small(text) {
                     Some(JsonRpcMessage::Request(message))
                         if !matches!(message.request, ClientRequest::CustomRequest(_)) =>
                     {
@@ -172,7 +176,7 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
     }
 
     fn read_cancellation(&mut self, text: &[u8]) {
-        if let Some(JsonRpcMessage::Notification(message)) = plain(text)
+        if let Some(JsonRpcMessage::Notification(message)) = parse_small(text)
             && let ClientNotification::CancelledNotification(cancelled) = &message.notification
             && let Some(id) = &cancelled.params.request_id
             && self.finish(id).is_some()
@@ -201,7 +205,7 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
             JsonRpcMessage::Response(response) => Some(&response.id),
             JsonRpcMessage::Error(error) => error.id.as_ref(),
             JsonRpcMessage::Request(_) => {
-                self.has_asked = true;
+                self.has_sent_request = true;
                 None
             }
             JsonRpcMessage::Notification(_) => None,
@@ -214,8 +218,11 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
     }
 }
 
-fn plain(text: &[u8]) -> Option<ClientJsonRpcMessage> {
-    (text.len() <= PLAIN_BYTES).then(|| serde_json::from_slice(text).ok())?
+fn parse_small(text: &[u8]) -> Option<ClientJsonRpcMessage> {
+    if text.len() > SMALL_MESSAGE_BYTES {
+        return None;
+    }
+    serde_json::from_slice(text).ok()
 }
 
 impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for ClientTransport<R> {

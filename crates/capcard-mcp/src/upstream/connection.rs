@@ -14,10 +14,10 @@ use serde_json::Value;
 use tokio::sync::{Mutex, Notify};
 use tokio::time::timeout;
 
-use super::fault::Fault;
-use super::paths::Private;
+use super::error::RequestError::{self, Lost, NotSent, Refused, SessionEnded};
+use super::filter::{NotificationFilter, Progress, ToolsOnly};
+use super::paths::ProtectedFiles;
 use super::process::Process;
-use super::screen::{Progress, Screened, ToolsOnly};
 use super::transport::ProcessTransport;
 use super::{Address, Protocol, Upstream};
 use crate::runtime::Unanswered;
@@ -30,19 +30,19 @@ const CLOSE_TIME: Duration = Duration::from_millis(400);
 const LIST_PAGES: usize = 10_000;
 
 pub(crate) struct Connection {
-    state: Mutex<State>,
+    state: Mutex<ConnectionState>,
     timeout: Duration,
     pub(super) secrets: Vec<String>,
-    pub(super) private: Private,
+    pub(super) protected: ProtectedFiles,
     tools_changed: Arc<Notify>,
 }
 
-struct State {
+struct ConnectionState {
     upstream: Upstream,
-    link: Option<Link>,
+    session: Option<ServerSession>,
 }
 
-struct Link {
+struct ServerSession {
     service: RunningService<RoleClient, ToolsOnly>,
     process: Option<Process>,
 }
@@ -55,18 +55,18 @@ impl Connection {
             #[cfg(feature = "http")]
             Address::Url(endpoint) => endpoint.secrets(),
         };
-        let link = Link::open(&mut upstream, &tools_changed).await.map_err(|fault| {
-            Error::new(format!("no MCP connection: {}", fault.without(&secrets)))
-        })?;
-        let (timeout, private) = (upstream.timeout, std::mem::take(&mut upstream.private));
-        let state = Mutex::new(State { upstream, link: Some(link) });
-        Ok(Self { state, timeout, secrets, private, tools_changed })
+        let session = ServerSession::open(&mut upstream, &tools_changed).await;
+        let session = session
+            .map_err(|why| Error::new(format!("no MCP connection: {}", why.redacted(&secrets))))?;
+        let (timeout, protected) = (upstream.timeout, std::mem::take(&mut upstream.protected));
+        let state = Mutex::new(ConnectionState { upstream, session: Some(session) });
+        Ok(Self { state, timeout, secrets, protected, tools_changed })
     }
 
     /// Ends the session, and the server's process group.
     pub(crate) async fn close(&self) {
         let Ok(mut state) = timeout(CLOSE_TIME, self.state.lock()).await else { return };
-        if let Some(Link { mut service, process }) = state.link.take() {
+        if let Some(ServerSession { mut service, process }) = state.session.take() {
             let _ = service.close_with_timeout(CLOSE_TIME).await;
             if let Some(process) = process {
                 process.end().await;
@@ -84,31 +84,31 @@ impl Connection {
         tool: &str,
         arguments: JsonObject,
         progress: Option<Weak<Progress>>,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value, RequestError> {
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let mut request = ClientRequest::from(CallToolRequest::new(params));
         if let Some(progress) = progress {
             request.extensions_mut().insert(progress);
         }
-        self.in_time(self.request(request)).await
+        self.with_timeout(self.request(request)).await
     }
 
     pub(crate) async fn list_tools(&self) -> Result<Vec<Value>, Error> {
-        let tools = self.in_time(self.read_pages()).await;
-        tools.map_err(|fault| Error::new(format!("cannot list the server's tools: {fault}")))
+        let tools = self.with_timeout(self.read_pages()).await;
+        tools.map_err(|error| Error::new(format!("cannot list the server's tools: {error}")))
     }
 
-    async fn read_pages(&self) -> Result<Vec<Value>, Fault> {
+    async fn read_pages(&self) -> Result<Vec<Value>, RequestError> {
         let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
         for _ in 0..LIST_PAGES {
             let params = PaginatedRequestParams::default().with_cursor(cursor.clone());
             let mut page = self.request(ListToolsRequest::with_param(params).into()).await?;
             bytes += page.to_string().len();
             let Some(Value::Array(found)) = page.get_mut("tools") else {
-                return Err(Fault::Lost("its answer has no list of `tools`".into()));
+                return Err(Lost("its answer has no list of `tools`".into()));
             };
             tools.append(found);
-            // An empty cursor is a cursor.
+            // An empty cursor still means that there is another page.
             let next = page.get("nextCursor").and_then(Value::as_str).map(str::to_owned);
             if next.is_none() {
                 return Ok(tools);
@@ -118,58 +118,63 @@ impl Connection {
             }
             cursor = next;
         }
-        Err(Fault::Lost("its pages do not end".into()))
+        Err(Lost("its pages do not end".into()))
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let result = timeout(self.timeout, work).await.unwrap_or_else(|_| Err(late(self.timeout)));
-        result.map_err(|fault| fault.without(&self.secrets))
+    async fn with_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T, RequestError>>,
+    ) -> Result<T, RequestError> {
+        let result =
+            timeout(self.timeout, work).await.unwrap_or_else(|_| Err(timed_out(self.timeout)));
+        result.map_err(|error| error.redacted(&self.secrets))
     }
 
     /// Dropping the future cancels the request at the server.
-    async fn request(&self, request: ClientRequest) -> Result<Value, Fault> {
+    async fn request(&self, request: ClientRequest) -> Result<Value, RequestError> {
         let peer = self.peer().await?;
         let sent = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
         let sent = sent.map_err(|_| not_running())?;
         let mut unanswered = Unanswered::new(peer.clone(), sent.id.clone());
         let answer = sent.await_response().await;
         unanswered.forget();
-        match answer.map_err(Fault::from) {
+        match answer.map_err(RequestError::from) {
             Ok(ServerResult::CustomResult(result)) => Ok(result.0),
             Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
-            Err(Fault::SessionEnded) => {
+            Err(SessionEnded) => {
                 let mut state = self.state.lock().await;
                 let ended = peer.peer_info();
-                state.link.take_if(|link| {
-                    ended.zip(link.service.peer_info()).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b))
+                state.session.take_if(|session| {
+                    ended.zip(session.service.peer_info()).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b))
                 });
-                Err(Fault::SessionEnded)
+                Err(SessionEnded)
             }
-            Err(fault) => Err(fault),
+            Err(error) => Err(error),
         }
     }
 
     /// A remote server gets a new session once the old one is over. A process is not started
     /// again: it would have silently lost whatever state the model counts on.
-    async fn peer(&self) -> Result<Peer<RoleClient>, Fault> {
+    async fn peer(&self) -> Result<Peer<RoleClient>, RequestError> {
         let mut state = self.state.lock().await;
-        if let Some(link) = state.link.as_ref().filter(|link| !link.service.is_transport_closed()) {
-            return Ok(link.service.peer().clone());
+        if let Some(session) = state.session.as_ref().filter(|it| !it.service.is_transport_closed())
+        {
+            return Ok(session.service.peer().clone());
         }
         if matches!(state.upstream.address, Address::Command(_)) {
             return Err(not_running());
         }
-        let link = Link::open(&mut state.upstream, &self.tools_changed).await;
-        let link = link.map_err(|_| Fault::NotSent("cannot connect to the server".into()))?;
+        let session = ServerSession::open(&mut state.upstream, &self.tools_changed).await;
+        let session = session.map_err(|_| NotSent("cannot connect to the server".into()))?;
         self.tools_changed.notify_one();
-        Ok(state.link.insert(link).service.peer().clone())
+        Ok(state.session.insert(session).service.peer().clone())
     }
 }
 
-impl Link {
-    async fn open(upstream: &mut Upstream, changed: &Arc<Notify>) -> Result<Self, Fault> {
+impl ServerSession {
+    async fn open(upstream: &mut Upstream, changed: &Arc<Notify>) -> Result<Self, RequestError> {
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        let opening = match upstream.protocol {
+        let mode = match upstream.protocol {
             Protocol::Auto => {
                 ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }
             }
@@ -178,54 +183,53 @@ impl Link {
         };
         let limit = upstream.timeout.saturating_add(PROBE_TIME);
         let attempts = async {
-            match Self::attempt(&mut upstream.address, opening, changed).await {
+            match Self::attempt(&mut upstream.address, mode, changed).await {
                 // Some older servers end, or answer nonsense, unless `initialize` comes first.
-                Err(Attempt::Failed(_)) if upstream.protocol == Protocol::Auto => {
+                Err(ConnectError::Failed(_)) if upstream.protocol == Protocol::Auto => {
                     log::note("trying the server once more, with the `initialize` handshake");
-                    let opening = ClientLifecycleMode::Initialize;
-                    Self::attempt(&mut upstream.address, opening, changed).await
+                    let mode = ClientLifecycleMode::Initialize;
+                    Self::attempt(&mut upstream.address, mode, changed).await
                 }
                 result => result,
             }
         };
-        let link = timeout(limit, attempts).await.map_err(|_| late(limit))?;
-        let link = link.map_err(|(Attempt::Failed(fault) | Attempt::Impossible(fault))| fault)?;
-        link.subscribe();
-        Ok(link)
+        let session = timeout(limit, attempts).await.map_err(|_| timed_out(limit))?;
+        let session = session
+            .map_err(|(ConnectError::Failed(error) | ConnectError::Impossible(error))| error)?;
+        session.subscribe();
+        Ok(session)
     }
 
     async fn attempt(
         address: &mut Address,
-        opening: ClientLifecycleMode,
+        mode: ClientLifecycleMode,
         changed: &Arc<Notify>,
-    ) -> Result<Self, Attempt> {
+    ) -> Result<Self, ConnectError> {
         match address {
             Address::Command(command) => {
                 let (process, pipes) = Process::start(command).map_err(|why| {
                     let program = command.as_std().get_program().display();
-                    Attempt::Impossible(Fault::NotSent(format!("cannot start `{program}`: {why}")))
+                    ConnectError::Impossible(NotSent(format!("cannot start `{program}`: {why}")))
                 })?;
-                match greet(ProcessTransport::new(pipes), opening, changed).await {
+                match handshake(ProcessTransport::new(pipes), mode, changed).await {
                     Ok(service) => Ok(Self { service, process: Some(process) }),
-                    Err(fault) => Err(Attempt::Failed(match process.end().await {
-                        Some(status)
-                            if !status.success() && !matches!(fault, Fault::Refused(_)) =>
-                        {
-                            Fault::Lost(format!("the server ended ({status})"))
+                    Err(error) => Err(ConnectError::Failed(match process.end().await {
+                        Some(status) if !status.success() && !matches!(error, Refused(_)) => {
+                            Lost(format!("the server ended ({status})"))
                         }
-                        _ => fault,
+                        _ => error,
                     })),
                 }
             }
             #[cfg(feature = "http")]
             Address::Url(endpoint) => {
                 let transport = endpoint.transport();
-                let transport = transport
-                    .map_err(|why| Attempt::Impossible(Fault::NotSent(why.to_string())))?;
-                match greet(transport, opening, changed).await {
+                let transport =
+                    transport.map_err(|why| ConnectError::Impossible(NotSent(why.to_string())))?;
+                match handshake(transport, mode, changed).await {
                     Ok(service) => Ok(Self { service, process: None }),
-                    Err(fault @ Fault::NotSent(_)) => Err(Attempt::Impossible(fault)),
-                    Err(fault) => Err(Attempt::Failed(fault)),
+                    Err(error @ NotSent(_)) => Err(ConnectError::Impossible(error)),
+                    Err(error) => Err(ConnectError::Failed(error)),
                 }
             }
         }
@@ -249,25 +253,25 @@ impl Link {
 }
 
 /// Why one way of connecting did not work.
-enum Attempt {
-    Failed(Fault),
-    /// No other would either.
-    Impossible(Fault),
+enum ConnectError {
+    Failed(RequestError),
+    /// No other way of connecting would work either.
+    Impossible(RequestError),
 }
 
-async fn greet(
+async fn handshake(
     transport: impl Transport<RoleClient> + 'static,
-    opening: ClientLifecycleMode,
+    mode: ClientLifecycleMode,
     changed: &Arc<Notify>,
-) -> Result<RunningService<RoleClient, ToolsOnly>, Fault> {
-    let transport = Screened::new(transport, Arc::clone(changed));
-    Ok(serve_client_with_lifecycle(ToolsOnly, transport, opening).await?)
+) -> Result<RunningService<RoleClient, ToolsOnly>, RequestError> {
+    let transport = NotificationFilter::new(transport, Arc::clone(changed));
+    Ok(serve_client_with_lifecycle(ToolsOnly, transport, mode).await?)
 }
 
-fn late(limit: Duration) -> Fault {
-    Fault::Lost(format!("the server did not answer within {limit:?}"))
+fn timed_out(limit: Duration) -> RequestError {
+    Lost(format!("the server did not answer within {limit:?}"))
 }
 
-fn not_running() -> Fault {
-    Fault::NotSent("the server is no longer running; restart this MCP connection".into())
+fn not_running() -> RequestError {
+    NotSent("the server is no longer running; restart this MCP connection".into())
 }

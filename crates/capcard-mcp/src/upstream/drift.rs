@@ -14,11 +14,11 @@ pub(crate) struct Drift {
     /// Granted by the card, and not on the server.
     pub(crate) missing: Names,
     /// The server may refuse or misread what the card lets through. Each says why.
-    misfits: Names,
+    mismatches: Names,
     added: Names,
-    /// By the server's description, so that each further rewrite is reported too.
-    described: BTreeMap<String, String>,
-    reshaped: BTreeMap<String, Value>,
+    /// The server's descriptions that differ. Each is kept, so that a further change is reported.
+    descriptions: BTreeMap<String, String>,
+    schemas: BTreeMap<String, Value>,
 }
 
 impl Drift {
@@ -45,40 +45,40 @@ impl Drift {
         let name = tool.name();
         let description = theirs.get("description").and_then(Value::as_str).unwrap_or_default();
         if description.trim() != tool.description().unwrap_or_default().trim() {
-            self.described.insert(name.into(), description.into());
+            self.descriptions.insert(name.into(), description.into());
         }
         let (ours, theirs) =
             (tool.arguments_schema(), theirs.get("inputSchema").unwrap_or_default());
         let (our_arguments, their_arguments) = (properties(ours), properties(theirs));
         if our_arguments != their_arguments || required(ours) != required(theirs) {
-            self.reshaped.insert(name.into(), theirs.clone());
+            self.schemas.insert(name.into(), theirs.clone());
         }
         for argument in required(theirs).into_iter().filter(|it| !our_arguments.contains_key(it)) {
-            self.misfits.insert(format!("`{name}` requires `{argument}`, which the card lacks"));
+            self.mismatches.insert(format!("`{name}` requires `{argument}`, which the card lacks"));
         }
         for argument in our_arguments.keys().filter(|it| !their_arguments.contains_key(*it)) {
-            self.misfits.insert(format!("`{name}` does not declare the card's `{argument}`"));
+            self.mismatches.insert(format!("`{name}` does not declare the card's `{argument}`"));
         }
     }
 
-    /// Tells the operator what `earlier` did not.
+    /// Tells the operator of the differences that are new since `earlier`.
     pub(crate) fn report_since(&self, earlier: &Self) {
         for tool in self.missing.difference(&earlier.missing) {
             log::warn(format_args!("drift: the server has no tool `{tool}`, so it is disabled"));
         }
-        for misfit in self.misfits.difference(&earlier.misfits) {
-            log::warn(format_args!("drift: the server's {misfit}"));
+        for mismatch in self.mismatches.difference(&earlier.mismatches) {
+            log::warn(format_args!("drift: the server's {mismatch}"));
         }
         list("on the server but not the card, so hidden", self.added.difference(&earlier.added));
         list(
             "the server's description is not the card's",
-            fresh(&self.described, &earlier.described),
+            changed(&self.descriptions, &earlier.descriptions),
         );
-        list("the server's schema is not the card's", fresh(&self.reshaped, &earlier.reshaped));
+        list("the server's schema is not the card's", changed(&self.schemas, &earlier.schemas));
     }
 }
 
-fn fresh<'a, T: PartialEq>(
+fn changed<'a, T: PartialEq>(
     now: &'a BTreeMap<String, T>,
     earlier: &'a BTreeMap<String, T>,
 ) -> impl Iterator<Item = &'a String> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use capcard::{HandlerError, Outcome, Permit, Tool};
 
-use super::fault::Fault;
+use super::error::RequestError;
 use super::paths::arguments;
 use super::{Connection, Output, Progress};
 use crate::log;
@@ -20,11 +20,11 @@ impl Connection {
         progress: Option<Arc<Progress>>,
     ) -> (Outcome, Option<Output>) {
         let calling = async {
-            let arguments = arguments(permit.context(), tool.writes(), card_file, &self.private)?;
+            let arguments = arguments(permit.context(), tool.writes(), card_file, &self.protected)?;
             let progress = progress.as_ref().map(Arc::downgrade);
             let output = Output::read(self.call(tool.name(), arguments, progress).await?)?;
             if output.is_error {
-                return Err(Fault::Refused(output.error_text()).without(&self.secrets));
+                return Err(RequestError::Refused(output.error_text()).redacted(&self.secrets));
             }
             Ok(output)
         };
@@ -34,22 +34,24 @@ impl Connection {
             Ok(output) => {
                 (permit.report(Ok(output.value(tool.result_schema()))).await, Some(output))
             }
-            Err(fault) => (permit.report(Err(failure(fault, tool))).await, None),
+            Err(error) => (permit.report(Err(failure(error, tool))).await, None),
         }
     }
 }
 
-fn failure(fault: Fault, tool: &Tool) -> HandlerError {
-    if !matches!(fault, Fault::Refused(_)) {
-        log::warn(format_args!("`{}`: {fault}", tool.name()));
+fn failure(error: RequestError, tool: &Tool) -> HandlerError {
+    if !matches!(error, RequestError::Refused(_)) {
+        log::warn(format_args!("`{}`: {error}", tool.name()));
     }
-    let error = match fault {
-        Fault::Refused(_) if tool.result_schema().is_some() => HandlerError::failed(
+    let error = match error {
+        RequestError::Refused(_) if tool.result_schema().is_some() => HandlerError::failed(
             "[its error text is withheld, since the tool has a `result` schema]",
         ),
-        Fault::NotSent(_) => HandlerError::nothing_happened(fault),
-        Fault::Lost(_) if tool.writes() => HandlerError::unknown(fault),
-        Fault::Lost(_) | Fault::Refused(_) | Fault::SessionEnded => HandlerError::failed(fault),
+        RequestError::NotSent(_) => HandlerError::nothing_happened(error),
+        RequestError::Lost(_) if tool.writes() => HandlerError::unknown(error),
+        RequestError::Lost(_) | RequestError::Refused(_) | RequestError::SessionEnded => {
+            HandlerError::failed(error)
+        }
     };
     error.tell_model()
 }

@@ -6,12 +6,9 @@ use std::time::Duration;
 
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
-use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use super::fault::Fault;
 use crate::wire::MESSAGE_BYTES;
 use crate::{Error, log};
 
@@ -61,7 +58,7 @@ impl Endpoint {
         // It fails if the program has chosen a provider already, which is then used.
         #[allow(deprecated, reason = "the other provider needs more than a C compiler to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would take the headers elsewhere, and either could repeat a write.
+        // A redirect would take the headers elsewhere, and it or a retry could repeat a write.
         let mut client = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
@@ -86,7 +83,7 @@ impl Endpoint {
         Ok(StreamableHttpClientTransport::with_client(client, config))
     }
 
-    /// What to strike from anything that the server says, since it may quote the request.
+    /// What to redact from anything that the server says, since it may quote the request.
     pub(super) fn secrets(&self) -> Vec<String> {
         let values = self.headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
         let tokens = values.filter_map(|value| value.rsplit(' ').next().map(str::to_owned));
@@ -96,38 +93,8 @@ impl Endpoint {
     }
 }
 
-/// What a failed request means, if it was made over HTTP.
-pub(super) fn fault(error: &DynamicTransportError) -> Option<Fault> {
-    use StreamableHttpError as Http;
-
-    let lost = |why: &str| Fault::Lost(why.into());
-    Some(match error.error.downcast_ref::<Http<reqwest::Error>>()? {
-        Http::Client(why) if why.is_connect() => {
-            Fault::NotSent(format!("cannot connect to the server: {}", root_cause(why)))
-        }
-        Http::Client(why) => Fault::Lost(format!("the request failed: {}", root_cause(why))),
-        Http::ReservedHeaderConflict(name) => {
-            Fault::NotSent(format!("the header `{name}` is the protocol's own"))
-        }
-        Http::AuthRequired(_) => Fault::Refused("the server wants credentials (HTTP 401)".into()),
-        Http::InsufficientScope(_) => Fault::Refused("the server forbids it (HTTP 403)".into()),
-        Http::SessionExpired => Fault::SessionEnded,
-        Http::HttpStatus(status) => Fault::Lost(format!("the server answered {status}")),
-        // After the colon comes the body.
-        Http::UnexpectedServerResponse(text) => Fault::Lost(format!(
-            "unexpected answer: {}",
-            text.split(':').next().unwrap_or_default()
-        )),
-        Http::ResponseBodyTooLarge { .. } => {
-            Fault::Lost(format!("the server's answer is over {} MiB", MESSAGE_BYTES >> 20))
-        }
-        Http::UnexpectedContentType(_) | Http::Deserialize(_) => lost("the answer is not MCP"),
-        _ => lost("the connection to the server broke"),
-    })
-}
-
-/// reqwest's own message holds the URL.
-fn root_cause(error: &reqwest::Error) -> String {
+/// The innermost cause, since reqwest's own message holds the URL.
+pub(super) fn root_cause(error: &reqwest::Error) -> String {
     match std::iter::successors(error.source(), |&cause| cause.source()).last() {
         Some(cause) => cause.to_string(),
         None => error.status().map_or("no cause given".into(), |status| format!("HTTP {status}")),

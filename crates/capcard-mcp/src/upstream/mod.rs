@@ -2,14 +2,14 @@
 
 mod connection;
 pub(crate) mod drift;
-mod fault;
+mod error;
+mod filter;
 mod forward;
 #[cfg(feature = "http")]
 mod http;
 mod output;
 mod paths;
 mod process;
-mod screen;
 mod transport;
 
 use std::fmt;
@@ -17,11 +17,11 @@ use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use connection::Connection;
+pub(crate) use filter::Progress;
 pub(crate) use output::Output;
-pub(crate) use screen::Progress;
 use serde_json::Value;
 
-use self::paths::Private;
+use self::paths::ProtectedFiles;
 use crate::Error;
 
 /// How to reach the MCP server that [`Server::forward_to`](crate::Server::forward_to) sends calls to.
@@ -29,7 +29,7 @@ pub struct Upstream {
     address: Address,
     protocol: Protocol,
     timeout: Duration,
-    private: Private,
+    protected: ProtectedFiles,
 }
 
 enum Address {
@@ -81,8 +81,8 @@ impl Upstream {
     }
 
     fn at(address: Address) -> Self {
-        let (timeout, private) = (Duration::from_secs(55), Private::default());
-        Self { address, protocol: Protocol::Auto, timeout, private }
+        let (timeout, protected) = (Duration::from_secs(55), ProtectedFiles::default());
+        Self { address, protocol: Protocol::Auto, timeout, protected }
     }
 
     /// Keeps a file or folder of the gate's own, such as its store, from the server's tools,
@@ -90,7 +90,7 @@ impl Upstream {
     /// above it other than the root.
     #[must_use]
     pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
-        self.private.add(path.as_ref());
+        self.protected.add(path.as_ref());
         self
     }
 

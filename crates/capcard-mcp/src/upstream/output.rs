@@ -3,7 +3,7 @@
 use rmcp::model::ContentBlock;
 use serde_json::Value;
 
-use super::fault::Fault;
+use super::error::RequestError;
 
 /// Text, images and audio, and the structured copy. Annotations and `_meta` are gone.
 #[derive(Debug)]
@@ -14,16 +14,16 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    pub(super) fn read(result: Value) -> Result<Self, Fault> {
-        let unreadable = || Fault::Lost("the server's answer is not a tool's result".into());
+    pub(super) fn read(result: Value) -> Result<Self, RequestError> {
+        let unreadable = || RequestError::Lost("the server's answer is not a tool's result".into());
         let Value::Object(mut result) = result else { return Err(unreadable()) };
         match result.get("resultType").and_then(Value::as_str) {
             None | Some("complete") => {}
             Some("input_required") => {
                 let why = "the server asked the client for more input, which is not passed on";
-                return Err(Fault::Lost(why.into()));
+                return Err(RequestError::Lost(why.into()));
             }
-            Some(_) => return Err(Fault::Lost("the server deferred its result".into())),
+            Some(_) => return Err(RequestError::Lost("the server deferred its result".into())),
         }
         let is_error = match result.get("isError") {
             None | Some(Value::Null) => false,
@@ -61,7 +61,10 @@ impl Output {
             Some(schema) => schema.get("type").is_none_or(|kind| kind != "string"),
             None => text.trim_start().starts_with(['{', '[']),
         };
-        is_json.then(|| serde_json::from_str(&text).ok()).flatten().unwrap_or(Value::String(text))
+        if is_json && let Ok(value) = serde_json::from_str(&text) {
+            return value;
+        }
+        Value::String(text)
     }
 }
 

@@ -7,13 +7,13 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 use rmcp::model::JsonObject;
 use serde_json::Value;
 
-use super::fault::Fault;
+use super::error::RequestError;
 
 /// The files that no tool may name, by their [`names`].
 #[derive(Default)]
-pub(super) struct Private(Vec<PathBuf>);
+pub(super) struct ProtectedFiles(Vec<PathBuf>);
 
-impl Private {
+impl ProtectedFiles {
     pub(super) fn add(&mut self, path: &Path) {
         self.0.extend(names(path));
     }
@@ -25,9 +25,9 @@ pub(super) fn arguments(
     call: &Context,
     writes: bool,
     card_file: Option<&Path>,
-    private: &Private,
-) -> Result<JsonObject, Fault> {
-    let refuse = |why: &str| Fault::NotSent(why.into());
+    protected: &ProtectedFiles,
+) -> Result<JsonObject, RequestError> {
+    let refuse = |why: &str| RequestError::NotSent(why.into());
     let mut arguments = call.arguments().clone();
     for path in call.paths() {
         let root = call.root().ok_or_else(|| refuse("there is no root for its paths"))?;
@@ -35,14 +35,14 @@ pub(super) fn arguments(
         let absolute = if is_root { root.to_owned() } else { root.join(path.resolved()) };
         let name = folded(&absolute);
         let may_change = |file: &Path| writes && !is_root && file.starts_with(&name);
-        if private.0.iter().any(|file| name.starts_with(file) || may_change(file)) {
+        if protected.0.iter().any(|file| name.starts_with(file) || may_change(file)) {
             return Err(refuse("the gate's own files cannot be reached through its tools"));
         }
         // The card's file is looked for afresh, as an edit may have put a link in its place.
         if writes && card_file.into_iter().flat_map(names).any(|file| may_change(&file)) {
             return Err(refuse("the card's own file cannot be changed through its tools"));
         }
-        if has_twin(&absolute) {
+        if has_other_spelling(&absolute) {
             return Err(refuse("a path does not exist, but another Unicode spelling of it does"));
         }
         let absolute = absolute.to_str().ok_or_else(|| refuse("a path is not valid Unicode"))?;
@@ -70,7 +70,7 @@ fn folded(path: &Path) -> PathBuf {
 
 /// Whether the first missing part of `path` is canonically equal to a name that exists. Some
 /// servers would open that entry instead, and it has not been checked.
-fn has_twin(path: &Path) -> bool {
+fn has_other_spelling(path: &Path) -> bool {
     let missing = path.ancestors().take_while(|part| part.symlink_metadata().is_err()).last();
     let Some((folder, name)) = missing.and_then(|it| it.parent().zip(it.file_name()?.to_str()))
     else {

@@ -14,7 +14,7 @@ use crate::log;
 /// How long the server gets after its input is closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_millis(800);
 /// How long the last output of a server that has exited gets to arrive.
-const LAST_WORDS: Duration = Duration::from_millis(250);
+const DRAIN_TIME: Duration = Duration::from_millis(250);
 const STDERR_LINE_BYTES: u64 = 2048;
 const STDERR_LINES_A_SECOND: usize = 200;
 
@@ -43,7 +43,7 @@ impl Process {
         // The command would hold the pipe open for ever.
         command.stderr(Stdio::null());
         let mut child = child?;
-        let group = Group::led_by(&child);
+        let group = ProcessGroup::led_by(&child);
         let (Some(input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
             return Err(io::Error::other("it has no standard streams"));
         };
@@ -56,7 +56,7 @@ impl Process {
         let (alive, gone) = watch::channel(());
         let supervisor = tokio::spawn(async move {
             let status = supervise(child, group, stopped).await;
-            let _ = tokio::join!(timeout(LAST_WORDS, relayed), timeout(LAST_WORDS, alive.closed()));
+            let _ = tokio::join!(timeout(DRAIN_TIME, relayed), timeout(DRAIN_TIME, alive.closed()));
             status
         });
         Ok((Self { stop, supervisor }, Pipes { input, output, gone }))
@@ -72,7 +72,7 @@ impl Process {
 
 async fn supervise(
     mut child: Child,
-    group: Group,
+    group: ProcessGroup,
     stopped: oneshot::Receiver<()>,
 ) -> Option<ExitStatus> {
     let status = tokio::select! {
@@ -94,24 +94,24 @@ async fn supervise(
 
 /// A process group, killed on drop.
 #[cfg(unix)]
-struct Group {
+struct ProcessGroup {
     id: Option<rustix::process::Pid>,
     /// A member that kills the group when its input closes, which happens even if this process
     /// is killed outright. It also keeps the group's id from being given to another.
-    _keeper: Option<Child>,
+    _watchdog: Option<Child>,
 }
 
 #[cfg(unix)]
-impl Group {
+impl ProcessGroup {
     fn led_by(leader: &Child) -> Self {
         let id = leader.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
-        let keeper = id.and_then(|id| {
-            let mut keeper = Command::new("/bin/sh");
-            keeper.args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"]).env_clear();
-            keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            keeper.process_group(id.as_raw_nonzero().get()).spawn().ok()
+        let watchdog = id.and_then(|id| {
+            let mut watchdog = Command::new("/bin/sh");
+            watchdog.args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"]).env_clear();
+            watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            watchdog.process_group(id.as_raw_nonzero().get()).spawn().ok()
         });
-        Self { id, _keeper: keeper }
+        Self { id, _watchdog: watchdog }
     }
 
     fn terminate(&self) {
@@ -127,7 +127,7 @@ impl Group {
 }
 
 #[cfg(unix)]
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(rustix::process::Signal::KILL);
     }
@@ -135,10 +135,10 @@ impl Drop for Group {
 
 /// Without process groups, only the server itself is ended.
 #[cfg(not(unix))]
-struct Group;
+struct ProcessGroup;
 
 #[cfg(not(unix))]
-impl Group {
+impl ProcessGroup {
     fn led_by(_: &Child) -> Self {
         Self
     }

@@ -4,6 +4,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::io;
 
+use capcard::internal::clip;
 use rmcp::RoleClient;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientRequest, CustomResult, ErrorCode, ErrorData, JsonRpcMessage,
@@ -15,15 +16,15 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::process::Pipes;
-use crate::log::{self, clip};
+use crate::log;
 use crate::wire::{Envelope, Frame, Line, Lines, Outbox};
 
 /// Marks an error as this side's: the server answered, but nobody can tell what.
 pub(super) const UNREADABLE: ErrorCode = ErrorCode(-31_999);
 
 const JUNK_WARNINGS: usize = 3;
-/// The size of a message that is not a result or an error.
-const PLAIN_BYTES: usize = 1 << 20;
+/// The largest message that is not a result or an error.
+const SMALL_MESSAGE_BYTES: usize = 1 << 20;
 
 pub(super) struct ProcessTransport {
     lines: Lines<ChildStdout>,
@@ -73,7 +74,7 @@ impl ProcessTransport {
             Err(junk) => (junk.outline.id, junk.outline.method),
         };
         self.note_junk(text);
-        // A log line may well have an `id`.
+        // An `id` alone does not make it an answer, since a log line may have one.
         let is_answer = method.is_none() && memchr::memmem::find(text, b"\"jsonrpc\"").is_some();
         self.fail(id.filter(|_| is_answer));
     }
@@ -84,7 +85,7 @@ impl ProcessTransport {
                 let result = CustomResult(serde_json::from_str(result.get()).ok()?);
                 Some(JsonRpcMessage::response(ServerResult::CustomResult(result), id.clone()))
             }
-            _ if envelope.method.is_some() && text.len() > PLAIN_BYTES => None,
+            _ if envelope.method.is_some() && text.len() > SMALL_MESSAGE_BYTES => None,
             _ => serde_json::from_slice(text).ok(),
         }
     }

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Instant;
 
+use parking_lot::Mutex;
+
 pub(super) struct Capture {
-    kept: Arc<Mutex<Kept>>,
+    kept: Arc<Mutex<HeadAndTail>>,
     /// Closes when the pipe does.
     reading: Receiver<()>,
 }
@@ -19,7 +21,7 @@ pub(super) struct Captured {
 }
 
 #[derive(Default)]
-struct Kept {
+struct HeadAndTail {
     limit: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -28,8 +30,9 @@ struct Kept {
 
 impl Capture {
     pub(super) fn start(pipe: impl Read + Send + 'static, limit: usize) -> io::Result<Self> {
-        let kept = Arc::new(Mutex::new(Kept { limit, ..Kept::default() }));
-        let (shared, (open, reading)) = (Arc::downgrade(&kept), mpsc::channel());
+        let kept = Arc::new(Mutex::new(HeadAndTail { limit, ..HeadAndTail::default() }));
+        let shared = Arc::downgrade(&kept);
+        let (open, reading) = mpsc::channel();
         thread::Builder::new().name("capcard-output".into()).spawn(move || {
             drain(pipe, &shared);
             drop(open);
@@ -40,8 +43,8 @@ impl Capture {
     /// What has come by the time that the pipe closes, or else by `deadline`.
     pub(super) fn finish(self, deadline: Instant) -> Captured {
         let _ = self.reading.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        let Kept { head: mut bytes, tail, left_out, .. } =
-            std::mem::take(&mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner));
+        let HeadAndTail { head: mut bytes, tail, left_out, .. } =
+            std::mem::take(&mut *self.kept.lock());
         if left_out > 0 {
             bytes.extend(format!("\n[{left_out} bytes left out]\n").bytes());
         }
@@ -50,13 +53,13 @@ impl Capture {
     }
 }
 
-fn drain(mut pipe: impl Read, kept: &Weak<Mutex<Kept>>) {
+fn drain(mut pipe: impl Read, kept: &Weak<Mutex<HeadAndTail>>) {
     let mut buffer = [0; 16 * 1024];
     loop {
         match (pipe.read(&mut buffer), kept.upgrade()) {
             (Ok(count @ 1..), Some(kept)) => {
                 let bytes = buffer.split_at(count).0;
-                kept.lock().unwrap_or_else(PoisonError::into_inner).push(bytes);
+                kept.lock().push(bytes);
             }
             (Err(error), _) if error.kind() == ErrorKind::Interrupted => {}
             _ => return,
@@ -64,7 +67,7 @@ fn drain(mut pipe: impl Read, kept: &Weak<Mutex<Kept>>) {
     }
 }
 
-impl Kept {
+impl HeadAndTail {
     fn push(&mut self, bytes: &[u8]) {
         let room = self.limit / 2 - self.head.len();
         let (head, tail) = bytes.split_at(room.min(bytes.len()));

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 #[cfg(unix)]
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-/// Dropping it stops it.
-pub(super) struct Group {
+/// Dropping this kills every process in the group.
+pub(super) struct ProcessGroup {
     leader: Child,
     is_stopped: bool,
 }
 
-impl Group {
+impl ProcessGroup {
     pub(super) fn start(command: &mut Command) -> io::Result<Self> {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
@@ -62,7 +62,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         let _ = self.stop();
     }

@@ -14,10 +14,10 @@ use capcard::{Context, HandlerError};
 use serde_json::{Value, json};
 
 use self::capture::Capture;
-use self::group::Group;
+use self::group::ProcessGroup;
 
 /// How long to wait for output that a process which left the group is holding open.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const DRAIN_TIME: Duration = Duration::from_secs(2);
 
 /// Makes a handler that runs one argv, with no shell, no input and an empty environment.
 ///
@@ -90,7 +90,7 @@ impl FixedCommand {
     pub fn run(self) -> impl Fn(Value, Context) -> Result<Value, HandlerError> {
         move |_, cx| {
             let mut command = self.command(cx.root())?;
-            let group = Group::start(&mut command).map_err(|error| {
+            let group = ProcessGroup::start(&mut command).map_err(|error| {
                 HandlerError::nothing_happened(format!("cannot start {:?}: {error}", self.program))
             })?;
             Ok(self.watch(group)?)
@@ -114,13 +114,13 @@ impl FixedCommand {
         Ok(command)
     }
 
-    fn watch(&self, mut group: Group) -> io::Result<Value> {
+    fn watch(&self, mut group: ProcessGroup) -> io::Result<Value> {
         let (stdout, stderr) = group.streams()?;
         let stdout = Capture::start(stdout, self.max_output)?;
         let stderr = Capture::start(stderr, self.max_output)?;
         let timed_out = !group.ends_within(self.timeout)?;
         let status = group.stop()?;
-        let deadline = Instant::now() + LAST_WORDS;
+        let deadline = Instant::now() + DRAIN_TIME;
         let (stdout, stderr) = (stdout.finish(deadline), stderr.finish(deadline));
         Ok(json!({
             "success": status.success() && !timed_out,

@@ -73,7 +73,7 @@ impl Files {
         move |_, cx| {
             let (root, path) = checked(&cx)?;
             let text = self.read_text(root, path.resolved());
-            text.map_err(|error| untouched(complaint("read", path, &error)))
+            text.map_err(|error| nothing_happened(error_message("read", path, &error)))
         }
     }
 
@@ -83,16 +83,17 @@ impl Files {
     pub fn write(self) -> impl Fn(WriteArguments, Context) -> Result<String, HandlerError> {
         move |WriteArguments { contents, .. }, cx| {
             let (root, path) = checked(&cx)?;
-            let text =
-                contents.as_str().ok_or_else(|| untouched("`contents` must be a string."))?;
+            let text = contents
+                .as_str()
+                .ok_or_else(|| nothing_happened("`contents` must be a string."))?;
             let mut has_made_folder = false;
             let written = self.check_size(text.len()).and_then(|()| {
                 write::replace(root, path.resolved(), text.as_bytes(), &mut has_made_folder)
             });
-            match written.map_err(|error| complaint("write", path, &error)) {
+            match written.map_err(|error| error_message("write", path, &error)) {
                 Ok(()) => Ok(format!("Wrote {} bytes to {}.", text.len(), path.written())),
                 Err(why) if has_made_folder => Err(HandlerError::failed(why).tell_model()),
-                Err(why) => Err(untouched(why)),
+                Err(why) => Err(nothing_happened(why)),
             }
         }
     }
@@ -106,7 +107,7 @@ impl Files {
         move |_, cx| {
             let (root, path) = checked(&cx)?;
             list::list(&self, &cx, root, path)
-                .map_err(|why| untouched(complaint("list", path, &why)))
+                .map_err(|why| nothing_happened(error_message("list", path, &why)))
         }
     }
 
@@ -134,16 +135,16 @@ fn checked(cx: &Context) -> Result<(&Path, &CheckedPath), HandlerError> {
             "the card does not check the `path` of `{}`: give it `paths` and a `pathAllow`",
             cx.tool()
         )),
-        _ => untouched("`path` must be one string."),
+        _ => nothing_happened("`path` must be one string."),
     })
 }
 
-fn untouched(why: impl Into<String>) -> HandlerError {
+fn nothing_happened(why: impl Into<String>) -> HandlerError {
     HandlerError::nothing_happened(why.into()).tell_model()
 }
 
 /// Names the path as the model wrote it, and never where the root is.
-fn complaint(verb: &str, path: &CheckedPath, error: &io::Error) -> String {
+fn error_message(verb: &str, path: &CheckedPath, error: &io::Error) -> String {
     let why = match error.kind() {
         ErrorKind::Other => error.to_string(),
         ErrorKind::NotFound => "it does not exist".to_owned(),

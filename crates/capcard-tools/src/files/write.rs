@@ -25,21 +25,21 @@ pub(super) fn replace(
         })?;
     }
     let permissions = match folder.symlink_metadata(name) {
-        Ok(old) => walk::expect_file(&old).and_then(|()| kept(old.permissions())).map(Some)?,
+        Ok(old) => walk::expect_file(&old).and_then(|()| inherited(old.permissions())).map(Some)?,
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
-    let (draft, file) = create_draft(&folder)?;
+    let (temporary, file) = create_temporary(&folder)?;
     let replaced =
-        fill(file, permissions, contents).and_then(|()| folder.rename(&draft, &folder, name));
+        fill(file, permissions, contents).and_then(|()| folder.rename(&temporary, &folder, name));
     if replaced.is_err() {
-        let _ = folder.remove_file(&draft);
+        let _ = folder.remove_file(&temporary);
     }
     replaced
 }
 
 /// What the new file takes from the old: not set-user-id, which the model's text must not get.
-fn kept(old: Permissions) -> io::Result<Permissions> {
+fn inherited(old: Permissions) -> io::Result<Permissions> {
     if old.readonly() {
         return Err(io::Error::other("it is read-only"));
     }
@@ -51,10 +51,10 @@ fn kept(old: Permissions) -> io::Result<Permissions> {
     Ok(old)
 }
 
-fn create_draft(folder: &Dir) -> io::Result<(String, File)> {
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+fn create_temporary(folder: &Dir) -> io::Result<(String, File)> {
+    static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
     loop {
-        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let name = format!(".capcard-{}-{number}.tmp", std::process::id());
         match folder.open_with(&name, OpenOptions::new().write(true).create_new(true)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}

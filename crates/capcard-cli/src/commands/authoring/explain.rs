@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use capcard::internal::near_miss;
 use capcard::replay::{Event, Replay};
 use capcard::text::escape;
 use capcard::{Card, Cause, Check, Decision, Explanation, block_on, lint};
@@ -66,7 +67,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
 fn describe_code(name: &str) -> Result<ExitCode, Failure> {
     let Some(code) = lint::explain(&name.to_lowercase().replace('_', "-")) else {
         let codes = || lint::codes().map(lint::Code::name);
-        let advice = match codes().find(|code| strsim::damerau_levenshtein(code, name) <= 2) {
+        let advice = match near_miss(name, codes()) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => format!("the codes are {}", codes().collect::<Vec<_>>().join(", ")),
         };
@@ -94,7 +95,9 @@ fn prepare(args: &Args, card: &Card) -> Result<Replay, Failure> {
             block_on(replay.apply(&event)).map_err(|it| Failure::at(transcript.place(), it))?;
         }
         // The transcript may have opened a session of its own.
-        facts.iter().try_for_each(|facts| block_on(replay.apply(facts)).map(drop))?;
+        if let Some(facts) = &facts {
+            block_on(replay.apply(facts))?;
+        }
     }
     Ok(replay)
 }

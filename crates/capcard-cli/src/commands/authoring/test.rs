@@ -32,7 +32,7 @@ pub(crate) struct Args {
 }
 
 #[derive(serde::Serialize)]
-struct Printed<'a> {
+struct PrintedReport<'a> {
     file: &'a str,
     passed: bool,
     #[serde(flatten)]
@@ -61,7 +61,7 @@ fn test(args: &Args, file: &Path, card: &Card) -> Result<bool, Failure> {
     let (mut out, file) = (io::stdout().lock(), file.to_string_lossy());
     match args.format {
         Format::Json => {
-            output::json_line(&mut out, &Printed { file: &file, passed, report: &report })?;
+            output::json_line(&mut out, &PrintedReport { file: &file, passed, report: &report })?;
         }
         Format::Text => {
             let strict = if fails_on_notes { "; --strict fails on the notes" } else { "" };

@@ -71,10 +71,16 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         .ask_time(args.ask_timeout)
         // A dry run's tickets never reach the store.
         .keep_tickets(args.state.has_store() && !args.dry_run);
-    server = facts.into_iter().fold(server, Server::facts);
-    server = args.on_loop.into_iter().fold(server, Server::on_loop);
+    if let Some(facts) = facts {
+        server = server.facts(facts);
+    }
+    if let Some(name) = args.on_loop {
+        server = server.on_loop(name);
+    }
     server = args.skill.into_iter().fold(server, Server::skill);
-    server = args.session.into_iter().fold(server, Server::session);
+    if let Some(id) = args.session {
+        server = server.session(id);
+    }
     server.serve_stdio()?;
     Ok(ExitCode::SUCCESS)
 }

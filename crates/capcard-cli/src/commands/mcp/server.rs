@@ -5,9 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use capcard_mcp::{Protocol, Upstream};
-use jiff::SignedDuration;
 
 use crate::failure::Failure;
+use crate::input;
 
 #[derive(clap::Args)]
 pub(crate) struct ServerArgs {
@@ -91,9 +91,25 @@ fn header(option: &str) -> Result<(&str, String), Failure> {
 
 /// `90s`, `15m`, `500ms`, or a number of seconds.
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let signed = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse());
-    let duration = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
+    let signed = input::duration(text).or_else(|| input::duration(&format!("{text}s")));
+    let duration = signed.and_then(|signed| Duration::try_from(signed).ok());
     let is_sane =
         |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_hours(24);
     duration.filter(is_sane).ok_or("expected a duration of at most 24h, such as 90s or 5m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations() {
+        for text in ["90", "90s", "1m30s", "1m 30s", "1.5m", "90 seconds", "PT90S", "00:01:30"] {
+            assert_eq!(duration(text), Ok(Duration::from_secs(90)), "{text}");
+        }
+        assert_eq!(duration("0.5"), Ok(Duration::from_millis(500)));
+        for text in ["", "0", "-5s", "5s ago", "25h", "2d", "soon"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
 }

@@ -1,10 +1,12 @@
 //! `capcard approvals`
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
+use capcard::internal::clip;
 use capcard::{Answer, Approvals, Ticket, TicketState, block_on};
 
-use super::{Signature, StoreArg, field, when};
+use super::{AuthorArgs, StoreArg, field, when};
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
@@ -53,7 +55,7 @@ struct Reply {
     /// The ticket's id
     ticket: String,
     #[command(flatten)]
-    signature: Signature,
+    author: AuthorArgs,
     /// A remark for the audit log
     #[arg(long, value_name = "TEXT")]
     comment: Option<String>,
@@ -82,9 +84,18 @@ pub(super) fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Reply {
-    fn give(self, approvals: Approvals, answer: fn(String) -> Answer) -> Result<Ticket, Failure> {
-        let approvals = self.signature.audit_file()?.into_iter().fold(approvals, Approvals::audit);
-        let answer = self.comment.into_iter().fold(answer(self.signature.by), Answer::comment);
+    fn give(
+        self,
+        mut approvals: Approvals,
+        answer: fn(String) -> Answer,
+    ) -> Result<Ticket, Failure> {
+        if let Some(file) = self.author.audit_file()? {
+            approvals = approvals.audit(file);
+        }
+        let mut answer = answer(self.author.by);
+        if let Some(comment) = self.comment {
+            answer = answer.comment(comment);
+        }
         Ok(block_on(approvals.answer(self.ticket.trim(), answer))?)
     }
 }
@@ -106,10 +117,13 @@ fn describe(out: &mut impl Write, ticket: &Ticket, most_bytes: usize) -> io::Res
     writeln!(out, "{}  {}", capcard::text::escape(ticket.id()), ticket.state())?;
     field(out, "tool", ticket.tool())?;
     let arguments = ticket.arguments().to_string();
-    let arguments = match arguments.split_at(arguments.floor_char_boundary(most_bytes)) {
-        _ if ticket.arguments().is_null() => "(erased)".to_owned(),
-        (whole, "") => whole.to_owned(),
-        (start, rest) => format!("{start}… ({} more bytes: see `show`)", rest.len()),
+    let arguments = match clip(&arguments, most_bytes) {
+        _ if ticket.arguments().is_null() => "(erased)".into(),
+        Cow::Owned(start) => {
+            let more = arguments.len() - arguments.floor_char_boundary(most_bytes);
+            format!("{start} ({more} more bytes: see `show`)").into()
+        }
+        whole => whole,
     };
     field(out, "arguments", &arguments)?;
     for ask in ticket.asks() {
@@ -127,5 +141,10 @@ fn describe(out: &mut impl Write, ticket: &Ticket, most_bytes: usize) -> io::Res
         ("by", ticket.answered_by()),
         ("comment", ticket.comment()),
     ];
-    rest.into_iter().try_for_each(|(name, value)| value.map_or(Ok(()), |it| field(out, name, it)))
+    for (name, value) in rest {
+        if let Some(value) = value {
+            field(out, name, value)?;
+        }
+    }
+    Ok(())
 }

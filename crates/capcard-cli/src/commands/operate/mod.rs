@@ -60,7 +60,7 @@ impl StoreArg {
 
 /// Who vouches for a change, and where else it is recorded.
 #[derive(clap::Args)]
-struct Signature {
+struct AuthorArgs {
     /// Who says so, for the audit log
     #[arg(long, value_name = "NAME", value_parser = name)]
     by: String,
@@ -69,7 +69,7 @@ struct Signature {
     audit: Option<PathBuf>,
 }
 
-impl Signature {
+impl AuthorArgs {
     fn audit_file(&self) -> Result<Option<AuditFile>, Failure> {
         Ok(self.audit.as_ref().map(AuditFile::open).transpose()?)
     }

@@ -6,7 +6,7 @@ use capcard::text::escape;
 use capcard::{OpenCall, Recovery, RecoveryError, Settlement, block_on};
 use serde_json::json;
 
-use super::{Signature, StoreArg, field, when};
+use super::{AuthorArgs, StoreArg, field, when};
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
@@ -32,9 +32,9 @@ enum Action {
         call: String,
         /// What it did
         #[arg(long = "as", value_name = "OUTCOME", value_enum)]
-        found: Found,
+        found: SettlementArg,
         #[command(flatten)]
-        signature: Signature,
+        author: AuthorArgs,
         /// Do not wait until its handler's time is up: its process is known to have died
         #[arg(long)]
         force: bool,
@@ -42,7 +42,7 @@ enum Action {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Found {
+enum SettlementArg {
     /// It took effect
     Ran,
     /// It failed, perhaps part-way; its budgets stay spent
@@ -53,8 +53,9 @@ enum Found {
 }
 
 pub(super) fn run(args: Args) -> Result<(), Failure> {
-    let (recovery, out) = (Recovery::new(args.store.open()?), &mut io::stdout().lock());
-    let Action::Settle { call, found, signature, force } = args.action else {
+    let mut recovery = Recovery::new(args.store.open()?);
+    let out = &mut io::stdout().lock();
+    let Action::Settle { call, found, author, force } = args.action else {
         let calls = block_on(recovery.list())?;
         if args.format == Format::Json {
             return output::json_line(out, &calls);
@@ -63,13 +64,18 @@ pub(super) fn run(args: Args) -> Result<(), Failure> {
         return Ok(writeln!(out, "{} with an unknown outcome", calls.len())?);
     };
     let (settlement, outcome) = match found {
-        Found::Ran => (Settlement::Ran, "ran"),
-        Found::Failed => (Settlement::Failed, "failed"),
-        Found::NothingHappened => (Settlement::NothingHappened, "nothing_happened"),
+        SettlementArg::Ran => (Settlement::Ran, "ran"),
+        SettlementArg::Failed => (Settlement::Failed, "failed"),
+        SettlementArg::NothingHappened => (Settlement::NothingHappened, "nothing_happened"),
     };
-    let recovery = signature.audit_file()?.into_iter().fold(recovery, Recovery::audit);
-    let (recovery, call) = (if force { recovery.assume_stopped() } else { recovery }, call.trim());
-    match block_on(recovery.settle(call, settlement, &signature.by)) {
+    if let Some(file) = author.audit_file()? {
+        recovery = recovery.audit(file);
+    }
+    if force {
+        recovery = recovery.assume_stopped();
+    }
+    let call = call.trim();
+    match block_on(recovery.settle(call, settlement, &author.by)) {
         Err(error @ RecoveryError::MayBeRunning) => {
             Err(Failure::new(format_args!("{error}; wait, or if its process has died use --force")))
         }

@@ -1,10 +1,11 @@
 //! Finds the cards in folders.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use capcard::text::decode;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::failure::Failure;
 use crate::output;
@@ -34,17 +35,18 @@ pub(crate) fn cards(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
 }
 
 fn walk(folder: &Path, cards: &mut Vec<PathBuf>) -> io::Result<()> {
-    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().to_lowercase());
-        // A link to a folder is not followed, as it may lead in a circle.
-        if entry.file_type()?.is_dir() {
-            if !name.starts_with('.') && !SKIPPED_FOLDERS.contains(&name.as_str()) {
-                walk(&path, cards)?;
-            }
-        } else if name.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end))
-            && path.is_file()
+    let is_skipped = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        entry.file_type().is_dir() && (name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name))
+    };
+    let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(|entry| !is_skipped(entry)) {
+        // Links to folders are not followed, so every error is the system's own.
+        let entry =
+            entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let path = entry.into_path();
+        if name.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end)) && path.is_file()
         {
             match may_be_card(&path) {
                 true => cards.push(path),

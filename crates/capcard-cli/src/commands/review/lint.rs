@@ -8,8 +8,9 @@ use capcard::lint::Linter;
 use capcard::{Card, Diagnostic, Severity};
 
 use super::{files, sarif};
+use crate::color::has_color;
 use crate::failure::Failure;
-use crate::output::{has_color, json_line};
+use crate::output::json_line;
 
 /// Report the errors in cards, and what they probably do not mean
 ///

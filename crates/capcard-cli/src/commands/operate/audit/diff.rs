@@ -33,7 +33,7 @@ pub(super) struct Args {
 
 /// A decision, and how its call ended.
 #[derive(Serialize)]
-struct Call {
+struct LoggedCall {
     seq: u64,
     #[serde(flatten)]
     record: Record,
@@ -42,8 +42,8 @@ struct Call {
 #[derive(Serialize)]
 struct Drift<'a> {
     kind: &'static str,
-    dry: Option<&'a Call>,
-    real: Option<&'a Call>,
+    dry: Option<&'a LoggedCall>,
+    real: Option<&'a LoggedCall>,
 }
 
 pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool, Failure> {
@@ -55,7 +55,8 @@ pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool,
         None => (dry, real),
         Some(other) => {
             let [other_dry, other_real] = calls(&AuditLog::open(other)?, &args.scope)?;
-            let first_of = |first: Vec<Call>, second| if first.is_empty() { second } else { first };
+            let first_of =
+                |first: Vec<LoggedCall>, second| if first.is_empty() { second } else { first };
             (first_of(dry, real), first_of(other_real, other_dry))
         }
     };
@@ -67,7 +68,8 @@ pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool,
              all, give both runs one store, one audit file, or copies of one `.key` file",
         );
     }
-    let (drift, out) = (pair(&dry, &real, compares_digests), &mut io::stdout().lock());
+    let drift = pair(&dry, &real, compares_digests);
+    let out = &mut io::stdout().lock();
     if format == Format::Json {
         let (dry, real) = (dry.len(), real.len());
         let report = json!({"dry": dry, "real": real, "all_arguments_compared": compares_digests, "drift": drift});
@@ -75,8 +77,12 @@ pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool,
     }
     for Drift { kind, dry, real } in &drift {
         writeln!(out, "{}", kind.replace('_', " "))?;
-        dry.iter().try_for_each(|call| call.describe(out, "dry"))?;
-        real.iter().try_for_each(|call| call.describe(out, "real"))?;
+        if let Some(call) = dry {
+            call.describe(out, "dry")?;
+        }
+        if let Some(call) = real {
+            call.describe(out, "real")?;
+        }
     }
     writeln!(
         out,
@@ -89,14 +95,14 @@ pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool,
 }
 
 /// The calls of a log's dry runs, and those of its real ones.
-fn calls(log: &AuditLog, scope: &Scope) -> Result<[Vec<Call>; 2], Failure> {
-    let (mut calls, mut positions) = (Vec::<Call>::new(), HashMap::new());
+fn calls(log: &AuditLog, scope: &Scope) -> Result<[Vec<LoggedCall>; 2], Failure> {
+    let (mut calls, mut positions) = (Vec::<LoggedCall>::new(), HashMap::new());
     for logged in log.records()? {
         let logged = logged?;
         let record = logged.record();
         if record.kind == RecordKind::Decision && scope.holds(record) {
             positions.insert(record.call.clone(), calls.len());
-            calls.push(Call { seq: logged.seq(), record: record.clone() });
+            calls.push(LoggedCall { seq: logged.seq(), record: record.clone() });
         } else if record.outcome.is_some()
             && let Some(call) = positions.get(&record.call).and_then(|&at| calls.get_mut(at))
         {
@@ -107,21 +113,27 @@ fn calls(log: &AuditLog, scope: &Scope) -> Result<[Vec<Call>; 2], Failure> {
     Ok(runs.into())
 }
 
-fn pair<'a>(dry: &'a [Call], real: &'a [Call], compares_digests: bool) -> Vec<Drift<'a>> {
-    let mut unpaired: HashMap<String, VecDeque<&Call>> = HashMap::new();
+fn pair<'a>(
+    dry: &'a [LoggedCall],
+    real: &'a [LoggedCall],
+    compares_digests: bool,
+) -> Vec<Drift<'a>> {
+    let mut unpaired: HashMap<String, VecDeque<&LoggedCall>> = HashMap::new();
     for call in real {
         unpaired.entry(call.identity(compares_digests)).or_default().push_back(call);
     }
     let (mut drift, mut previous) = (Vec::new(), 0);
     for call in dry {
-        let twin = unpaired.get_mut(&call.identity(compares_digests)).and_then(VecDeque::pop_front);
-        let kind = match twin {
+        let paired =
+            unpaired.get_mut(&call.identity(compares_digests)).and_then(VecDeque::pop_front);
+        let kind = match paired {
             None => Some("only_in_dry_run"),
-            Some(twin) if call.result() != twin.result() => Some("changed"),
-            Some(twin) => (twin.seq < previous).then_some("reordered"),
+            Some(paired) if call.result() != paired.result() => Some("changed"),
+            Some(paired) if paired.seq < previous => Some("reordered"),
+            Some(_) => None,
         };
-        previous = twin.map_or(previous, |twin| twin.seq);
-        drift.extend(kind.map(|kind| Drift { kind, dry: Some(call), real: twin }));
+        previous = paired.map_or(previous, |paired| paired.seq);
+        drift.extend(kind.map(|kind| Drift { kind, dry: Some(call), real: paired }));
     }
     let mut extra: Vec<_> = unpaired.into_values().flatten().collect();
     extra.sort_by_key(|call| call.seq);
@@ -129,7 +141,7 @@ fn pair<'a>(dry: &'a [Call], real: &'a [Call], compares_digests: bool) -> Vec<Dr
     drift.into_iter().chain(extra.into_iter().map(only_real)).collect()
 }
 
-impl Call {
+impl LoggedCall {
     fn identity(&self, with_digests: bool) -> String {
         let Record { tool, arguments, digests, paths, hosts, .. } = &self.record;
         let digests: Vec<_> =

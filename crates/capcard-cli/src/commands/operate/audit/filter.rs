@@ -1,7 +1,9 @@
 //! Which records a command looks at.
 
 use capcard::audit::Record;
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
+
+use crate::input;
 
 /// Filters that keep or drop a call's records together.
 #[derive(clap::Args)]
@@ -37,10 +39,7 @@ impl Scope {
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let midnight = || format!("{text}T00:00:00Z").parse().ok();
-    let ago = || {
-        let span = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours());
-        Timestamp::now().checked_sub(span.ok()?.abs()).ok()
-    };
+    let ago = || Timestamp::now().checked_sub(input::duration(text)?.abs()).ok();
     (text.parse().ok().or_else(midnight).or_else(ago))
         .ok_or("a time looks like 2030-01-01T09:00:00Z, 2030-01-01 or 24h")
 }

@@ -67,7 +67,8 @@ pub(super) fn run(Args { action, store, format }: Args) -> Result<ExitCode, Fail
 }
 
 fn verify(log: &AuditLog, kept: Option<&Head>, format: Format) -> Result<bool, Failure> {
-    let (found, out) = (log.verify(kept)?, &mut io::stdout().lock());
+    let found = log.verify(kept)?;
+    let out = &mut io::stdout().lock();
     let head = found.head();
     if format == Format::Json {
         let damage = found.damage().map(|damage| {

@@ -43,7 +43,7 @@ impl Summary {
             (RecordKind::Decision, Some(decision), _) if is_counted => {
                 let why = record.reason.as_deref().unwrap_or_default();
                 count(&mut self.decisions, decision.as_str());
-                // There is no end to the names that a model makes up.
+                // Unknown tools are counted together, since a model can make up any number.
                 let tool = record.tool.as_deref().filter(|_| why != reason::UNKNOWN_TOOL);
                 count(&mut self.tools, tool.unwrap_or("(none on the card)"));
                 match decision {
@@ -57,8 +57,9 @@ impl Summary {
 
     fn sections(&self) -> [(&'static str, Counts); 5] {
         let mut outcomes = self.outcomes.clone();
-        outcomes
-            .extend((!self.open.is_empty()).then(|| ("unknown".into(), self.open.len() as u64)));
+        if !self.open.is_empty() {
+            outcomes.insert("unknown".into(), self.open.len() as u64);
+        }
         [
             ("decisions", self.decisions.clone()),
             ("reasons", self.reasons.clone()),

@@ -26,12 +26,14 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    /// Only the numbers: a progress message is text that no `result` schema has seen.
+    /// Passes on only the numbers: a progress message is text that no `result` schema has seen.
     fn report(&self, progress: f64, total: Option<f64>) {
         let mut params = serde_json::Map::new();
         params.insert("progressToken".into(), json!(self.token));
         params.insert("progress".into(), progress.into());
-        params.extend(total.map(|total| ("total".into(), total.into())));
+        if let Some(total) = total {
+            params.insert("total".into(), total.into());
+        }
         self.client.offer(
             &json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}),
         );
@@ -40,13 +42,13 @@ impl Progress {
 
 /// Progress is passed on from the transport, not a handler, so that it stays in order and ahead
 /// of the result.
-pub(super) struct Screened<T> {
+pub(super) struct NotificationFilter<T> {
     transport: T,
     calls: HashMap<ProgressToken, Weak<Progress>>,
     tools_changed: Arc<Notify>,
 }
 
-impl<T> Screened<T> {
+impl<T> NotificationFilter<T> {
     pub(super) fn new(transport: T, tools_changed: Arc<Notify>) -> Self {
         Self { transport, calls: HashMap::new(), tools_changed }
     }
@@ -67,7 +69,7 @@ impl<T> Screened<T> {
     }
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Screened<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for NotificationFilter<T> {
     type Error = T::Error;
 
     fn send(

@@ -7,7 +7,7 @@ use rmcp::transport::DynamicTransportError;
 use super::transport::UNREADABLE;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum RequestError {
     /// The server never got it.
     #[error("{0}")]
     NotSent(String),
@@ -23,28 +23,26 @@ pub(super) enum Fault {
     SessionEnded,
 }
 
-impl Fault {
+impl RequestError {
     pub(super) fn closed() -> Self {
         Self::Lost("the server closed the connection before it answered".into())
     }
 
-    pub(super) fn without(mut self, secrets: &[String]) -> Self {
+    pub(super) fn redacted(mut self, secrets: &[String]) -> Self {
         if let Self::NotSent(text) | Self::Refused(text) | Self::Lost(text) = &mut self {
-            *text = strike(std::mem::take(text), secrets);
+            for secret in secrets {
+                *text = text.replace(secret, "[hidden]");
+            }
         }
         self
     }
 }
 
-pub(super) fn strike(text: String, secrets: &[String]) -> String {
-    secrets.iter().fold(text, |text, secret| text.replace(secret, "[hidden]"))
-}
-
-impl From<DynamicTransportError> for Fault {
+impl From<DynamicTransportError> for RequestError {
     fn from(error: DynamicTransportError) -> Self {
         #[cfg(feature = "http")]
-        if let Some(fault) = super::http::fault(&error) {
-            return fault;
+        if let Some(error) = from_http(&error) {
+            return error;
         }
         match error.error.downcast_ref::<std::io::Error>() {
             Some(why) => Self::NotSent(format!("cannot write to the server: {why}")),
@@ -53,7 +51,7 @@ impl From<DynamicTransportError> for Fault {
     }
 }
 
-impl From<rmcp::ErrorData> for Fault {
+impl From<rmcp::ErrorData> for RequestError {
     /// The error's `data` is dropped.
     fn from(error: rmcp::ErrorData) -> Self {
         if error.code == UNREADABLE {
@@ -64,7 +62,7 @@ impl From<rmcp::ErrorData> for Fault {
     }
 }
 
-impl From<ServiceError> for Fault {
+impl From<ServiceError> for RequestError {
     fn from(error: ServiceError) -> Self {
         match error {
             ServiceError::McpError(error) => error.into(),
@@ -74,7 +72,7 @@ impl From<ServiceError> for Fault {
     }
 }
 
-impl From<ClientInitializeError> for Fault {
+impl From<ClientInitializeError> for RequestError {
     fn from(error: ClientInitializeError) -> Self {
         use ClientInitializeError as Handshake;
 
@@ -91,4 +89,42 @@ impl From<ClientInitializeError> for Fault {
             _ => Self::Lost("the server's answer is not an MCP handshake".into()),
         }
     }
+}
+
+/// What a failed request means, if it was made over HTTP.
+#[cfg(feature = "http")]
+fn from_http(error: &DynamicTransportError) -> Option<RequestError> {
+    use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
+
+    use super::http::root_cause;
+    use crate::wire::MESSAGE_BYTES;
+
+    let lost = |why: &str| RequestError::Lost(why.into());
+    Some(match error.error.downcast_ref::<Http<reqwest::Error>>()? {
+        Http::Client(why) if why.is_connect() => {
+            RequestError::NotSent(format!("cannot connect to the server: {}", root_cause(why)))
+        }
+        Http::Client(why) => RequestError::Lost(format!("the request failed: {}", root_cause(why))),
+        Http::ReservedHeaderConflict(name) => {
+            RequestError::NotSent(format!("the header `{name}` is the protocol's own"))
+        }
+        Http::AuthRequired(_) => {
+            RequestError::Refused("the server wants credentials (HTTP 401)".into())
+        }
+        Http::InsufficientScope(_) => {
+            RequestError::Refused("the server forbids it (HTTP 403)".into())
+        }
+        Http::SessionExpired => RequestError::SessionEnded,
+        Http::HttpStatus(status) => RequestError::Lost(format!("the server answered {status}")),
+        // The body, which follows the colon, is left out.
+        Http::UnexpectedServerResponse(text) => RequestError::Lost(format!(
+            "unexpected answer: {}",
+            text.split(':').next().unwrap_or_default()
+        )),
+        Http::ResponseBodyTooLarge { .. } => {
+            RequestError::Lost(format!("the server's answer is over {} MiB", MESSAGE_BYTES >> 20))
+        }
+        Http::UnexpectedContentType(_) | Http::Deserialize(_) => lost("the answer is not MCP"),
+        _ => lost("the connection to the server broke"),
+    })
 }
