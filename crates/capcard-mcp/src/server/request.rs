@@ -1,15 +1,14 @@
 //! Reads a `tools/call` request without interpreting the call, which is the gate's job.
 
-use std::fmt;
 use std::sync::Arc;
 
+use capcard::internal::raw_members;
 use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorData, GetExtensions, GetMeta,
     RequestMetaObject,
 };
 use rmcp::service::RequestContext;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// One `tools/call` request of the client's.
@@ -40,44 +39,33 @@ impl ToolRequest<'_> {
 pub(super) struct CallText(pub(super) Arc<str>);
 
 pub(super) fn tool_call(params: Option<&RawValue>) -> Result<ClientRequest, ErrorData> {
-    let text = params.map_or("{}", RawValue::get);
-    serde_json::Deserializer::from_str(text).deserialize_map(ParamsVisitor).map_err(|_| {
+    read(params.map_or("{}", RawValue::get)).map_err(|_| {
         let why = "the parameters of tools/call are an object with `name` and `arguments`";
         ErrorData::invalid_params(why, None)
     })
 }
 
-struct ParamsVisitor;
-
-impl<'de> Visitor<'de> for ParamsVisitor {
-    type Value = ClientRequest;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<ClientRequest, A::Error> {
-        let mut params = CallToolRequestParams::new("");
-        let mut meta = None::<RequestMetaObject>;
-        let mut members = Vec::new();
-        while let Some(key) = map.next_key::<String>()? {
-            match key.as_str() {
-                "name" | "arguments" => {
-                    let value = map.next_value::<&RawValue>()?.get();
-                    if key == "name" {
-                        params.name = serde_json::from_str(value).unwrap_or_default();
-                    }
-                    members.push(format!("\"{key}\":{value}"));
+fn read(text: &str) -> serde_json::Result<ClientRequest> {
+    let mut params = CallToolRequestParams::new("");
+    let mut meta = None::<RequestMetaObject>;
+    let mut members = Vec::new();
+    for (key, value) in raw_members(text)? {
+        let value = value.get();
+        match key.as_str() {
+            "name" | "arguments" => {
+                if key == "name" {
+                    params.name = serde_json::from_str(value).unwrap_or_default();
                 }
-                "_meta" => meta = map.next_value()?,
-                "requestState" => params.request_state = map.next_value()?,
-                "inputResponses" => params.input_responses = map.next_value()?,
-                _ => drop(map.next_value::<IgnoredAny>()?),
+                members.push(format!("\"{key}\":{value}"));
             }
+            "_meta" => meta = serde_json::from_str(value)?,
+            "requestState" => params.request_state = serde_json::from_str(value)?,
+            "inputResponses" => params.input_responses = serde_json::from_str(value)?,
+            _ => {}
         }
-        let mut request = ClientRequest::from(CallToolRequest::new(params));
-        *request.get_meta_mut() = meta.unwrap_or_default();
-        request.extensions_mut().insert(CallText(format!("{{{}}}", members.join(",")).into()));
-        Ok(request)
     }
+    let mut request = ClientRequest::from(CallToolRequest::new(params));
+    *request.get_meta_mut() = meta.unwrap_or_default();
+    request.extensions_mut().insert(CallText(format!("{{{}}}", members.join(",")).into()));
+    Ok(request)
 }

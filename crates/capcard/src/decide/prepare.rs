@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 
-use crate::base::call::{Flaw, Request};
+use crate::base::call::{CallError, Request};
 use crate::base::digest;
 use crate::base::json::{Json, Kinds};
 use crate::base::reason;
@@ -99,7 +99,7 @@ impl<'a> PreparedCall<'a> {
                 self.arguments = arguments;
                 None
             }
-            Err(flaw @ Flaw::NumberOutOfRange) => Some(unreadable(flaw, span, limits)),
+            Err(flaw @ CallError::NumberOutOfRange) => Some(unreadable(flaw, span, limits)),
             Err(flaw) => return Err(unreadable(flaw, span, limits)),
         };
         let tool = granted(policy, tool, &name)?;
@@ -127,13 +127,13 @@ impl<'a> PreparedCall<'a> {
             return Err(bad_arguments(span, format!("they must be a JSON object, not {found}")));
         }
         if self.arguments.any(&mut |it| matches!(it, Json::Number(n) if n.is_past_64_bits())) {
-            return Err(unreadable(Flaw::NumberOutOfRange, span, limits));
+            return Err(unreadable(CallError::NumberOutOfRange, span, limits));
         }
         if !schema.can_afford(&self.arguments, limits.steps)
             || schema.normalise(&mut self.arguments, limits.steps).is_err()
             || !schema.can_afford(&self.arguments, limits.steps)
         {
-            return Err(unreadable(Flaw::TooLarge, span, limits));
+            return Err(unreadable(CallError::TooLarge, span, limits));
         }
         self.check_fit(tool)
     }
@@ -190,17 +190,19 @@ fn bad_arguments(span: Span, why: String) -> Box<Cause> {
     Box::new(Cause::deny(Check::Arguments, reason::BAD_ARGUMENTS, span, invalid_arguments(&why)))
 }
 
-fn unreadable(flaw: Flaw, span: Span, limits: &Limits) -> Box<Cause> {
+fn unreadable(flaw: CallError, span: Span, limits: &Limits) -> Box<Cause> {
     let (reason, message) = match flaw {
-        Flaw::NumberOutOfRange => return bad_arguments(span, "a number is past 64 bits".into()),
-        Flaw::Malformed(why) => (
+        CallError::NumberOutOfRange => {
+            return bad_arguments(span, "a number is past 64 bits".into());
+        }
+        CallError::Malformed(why) => (
             reason::MALFORMED_CALL,
             format!(
                 "The call cannot be read: {why}. Send one whole JSON call, with a `name` and an \
                  object of `arguments`."
             ),
         ),
-        Flaw::TooLarge => (
+        CallError::TooLarge => (
             reason::TOO_LARGE,
             format!(
                 "The call is too large or too deeply nested. Keep it within {} bytes and {} levels.",

@@ -9,7 +9,6 @@ use tracing::{Instrument, Span};
 
 use super::handler::AliveMarker;
 use super::outcome::{DRY_RUN, RunDetails};
-use super::recording::RecordingEntry;
 use super::started::{HandlerLock, StartedCall};
 use super::{Context, HandlerError, Outcome, Session, telemetry};
 use crate::base::host_code::{Stopped, with_timeout};
@@ -17,6 +16,7 @@ use crate::base::json::Json;
 use crate::base::{log_target, reason};
 use crate::card::policy::Tool;
 use crate::decide::NewlySeen;
+use crate::events::RecordingEntry;
 use crate::state::Effect;
 use crate::{Limits, Verdict};
 

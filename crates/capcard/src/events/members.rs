@@ -1,10 +1,7 @@
 //! The members of a JSON object, each left as text until it is asked for.
 
-use std::fmt;
-
-use serde::de::{DeserializeOwned, Deserializer, MapAccess, Visitor};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::EventError;
 use crate::Limits;
@@ -18,12 +15,11 @@ impl<'a> Members<'a> {
         if !text.trim_start().starts_with('{') {
             return Err(EventError(format!("{what} must be a JSON object")));
         }
-        let mut reader = serde_json::Deserializer::from_str(text);
-        let members = reader.deserialize_map(Reader).and_then(|found| reader.end().map(|()| found));
-        let mut members = members.map_err(|error| {
+        let members = json::raw_members(text).map_err(|error| {
             let cause = error.to_string().replace("at line 1 column", "at column");
             EventError(format!("{what} is not valid JSON: {}", escape(&cause)))
         })?;
+        let mut members: Vec<_> = members.into_iter().map(|(key, raw)| (key, raw.get())).collect();
         members.sort_unstable();
         match members.array_windows().find(|[a, b]| a.0 == b.0) {
             Some([(key, _), _]) => Err(EventError(format!("the key {} is repeated", quoted(key)))),
@@ -83,23 +79,5 @@ impl<'a> Members<'a> {
         let value = self.raw(key).map(|raw| json::parse(raw, Limits::HOST_DEPTH)).transpose();
         let value = value.map_err(|error| EventError(format!("`{key}` is not valid: {error}")))?;
         Ok(value.map(|json| json.to_value()))
-    }
-}
-
-struct Reader;
-
-impl<'de> Visitor<'de> for Reader {
-    type Value = Vec<(String, &'de str)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((key, value)) = map.next_entry::<String, &RawValue>()? {
-            members.push((key, value.get()));
-        }
-        Ok(members)
     }
 }

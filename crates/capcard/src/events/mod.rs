@@ -2,6 +2,7 @@
 
 mod members;
 mod recorder;
+mod writer;
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 use self::members::Members;
 pub(crate) use self::recorder::{Place, Recorder};
+pub(crate) use self::writer::{RecordingEntry, TextEvent, is_recordable};
 use crate::base::narrowing::Narrowing;
 use crate::base::text::{listed, quoted};
 use crate::base::time::Moment;

@@ -4,7 +4,9 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::base::host_code::catch_panic;
 use crate::base::log_target;
@@ -35,20 +37,16 @@ impl Recorder {
     }
 
     pub(crate) fn reserve(self: &Arc<Self>) -> Place {
-        let mut queue = self.queue();
+        let mut queue = self.0.lock();
         let number = queue.first + queue.places.len() as u64;
         queue.places.push_back(None);
         Place { recorder: Arc::clone(self), number, lines: String::new() }
-    }
-
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.recorder.queue().fill(self.number, std::mem::take(&mut self.lines));
+        self.recorder.0.lock().fill(self.number, std::mem::take(&mut self.lines));
     }
 }
 

@@ -117,7 +117,7 @@ fn closings(schema: &Schema) -> BTreeMap<Id, Names<'_>> {
     let (positions, is_complete) = positions(schema);
     // Closing a shape that `if`, `not` or `contains` uses would change what they decide.
     let tests = schema.shapes().flat_map(|it| [it.condition, it.not, it.contains]).flatten();
-    let mut open = resources(schema, tests, |it| in_place(it).chain(inside(it)).collect());
+    let mut open = reachable(schema, tests, |it| in_place(it).chain(inside(it)).collect());
     let mut names: BTreeMap<Id, Names<'_>> = BTreeMap::new();
     for position in &positions {
         for &id in &position.group {
@@ -153,7 +153,7 @@ fn positions(schema: &Schema) -> (Vec<Position<'_>>, bool) {
         if positions.len() == MOST_POSITIONS {
             return (positions, false);
         }
-        let group = resources(schema, given.iter().copied(), |it| in_place(it).collect());
+        let group = reachable(schema, given.iter().copied(), |it| in_place(it).collect());
         let shapes = || group.iter().map(|&id| schema.shape(id));
         let names: Names<'_> =
             shapes().flat_map(Shape::declared).map(|(name, _)| &**name).collect();
@@ -174,7 +174,7 @@ fn positions(schema: &Schema) -> (Vec<Position<'_>>, bool) {
 
 /// Whether every object that the shape accepts has its names listed.
 fn closes(schema: &Schema, id: Id) -> bool {
-    let certain = resources(schema, [id], |shape| shape.always.clone());
+    let certain = reachable(schema, [id], |shape| shape.always.clone());
     certain.into_iter().map(|id| schema.shape(id)).any(|shape| {
         shape.properties.is_some()
             || shape.unions.iter().any(|union| {
@@ -185,7 +185,7 @@ fn closes(schema: &Schema, id: Id) -> bool {
     })
 }
 
-fn resources(
+fn reachable(
     schema: &Schema,
     from: impl IntoIterator<Item = Id>,
     next: impl Fn(&Shape) -> Vec<Id>,

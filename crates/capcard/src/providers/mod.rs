@@ -2,6 +2,7 @@
 
 mod closed;
 mod definitions;
+mod dispatch_all;
 mod provider;
 mod raw;
 mod reply;

@@ -1,10 +1,9 @@
 //! Reads JSON one level at a time, so that what is wrong inside one call stays inside it.
 
-use std::fmt;
-
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+
+use crate::base::json::raw_members;
 
 /// How far down a provider's message a call's arguments can start.
 const LEVELS_TO_ARGUMENTS: usize = 5;
@@ -15,7 +14,7 @@ pub(super) struct Members<'a>(Vec<(String, &'a RawValue)>);
 
 impl<'a> Members<'a> {
     pub(super) fn of(raw: &'a RawValue) -> Option<Self> {
-        serde_json::from_str(raw.get()).ok()
+        raw_members(raw.get()).ok().map(Self)
     }
 
     /// The values of `key` that are not null. SDKs respell `finishReason` as `finish_reason`.
@@ -68,25 +67,4 @@ fn lenient_within(raw: &RawValue, levels: usize) -> Value {
         }
     };
     serde_json::from_str(raw.get()).ok().or_else(in_parts).unwrap_or_else(|| json!({}))
-}
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        reader.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
 }

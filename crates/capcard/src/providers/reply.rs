@@ -5,25 +5,9 @@ use std::{fmt, slice, vec};
 
 use serde_json::{Value, json};
 
-use super::skills::LOAD_SKILL;
 use super::turn::{Address, Kind};
-use super::{Provider, ToolCall, Turn};
-use crate::{Outcome, Session};
-
-impl Session {
-    /// Dispatches every call of a turn, one after another, and answers each: a provider rejects
-    /// a conversation in which a refused or pending call has no result.
-    pub async fn dispatch_all(&self, turn: &Turn) -> Replies {
-        let mut replies = Vec::with_capacity(turn.calls.len());
-        for call in &turn.calls {
-            replies.push(match turn.format.offers_skills && call.name() == Some(LOAD_SKILL) {
-                true => self.answer_load_skill(call).await,
-                false => call.reply(self.dispatch(call.call()).await),
-            });
-        }
-        Replies(replies)
-    }
-}
+use super::{Provider, ToolCall};
+use crate::Outcome;
 
 impl ToolCall {
     /// The reply that tells the model this outcome.
@@ -137,7 +121,7 @@ impl fmt::Debug for Reply {
 pub struct Replies(Vec<Reply>);
 
 impl Replies {
-    /// What to add to the conversation after [`Turn::messages`]; nothing if there was no call.
+    /// What to add to the conversation after [`Turn::messages`](super::Turn::messages); nothing if there was no call.
     /// For MCP, one JSON-RPC response for each request.
     pub fn messages(&self) -> Vec<Value> {
         let results: Vec<_> = self.iter().map(Reply::to_json).collect();

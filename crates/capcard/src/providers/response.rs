@@ -23,7 +23,20 @@ const NORMAL_STOPS: [&str; 4] = ["end_turn", "tool_use", "stop_sequence", "pause
 /// The error says what is wrong with the shape.
 type Read<T = ()> = Result<T, String>;
 
-pub(super) fn read(format: Format, body: &str) -> Result<Turn, ResponseError> {
+impl Turn {
+    /// Reads the body of a response. Of several choices or candidates it takes the first.
+    ///
+    /// Pass the body as it arrived: parsing it first would hide a repeated key. A call that cannot
+    /// be read is no error here. It is refused as `malformed_call`, and the others still run.
+    ///
+    /// # Errors
+    /// If the body is the provider's error, a piece of a stream, or not of this provider's shape.
+    pub fn read(format: impl Into<Format>, body: &str) -> Result<Self, ResponseError> {
+        read(format.into(), body)
+    }
+}
+
+fn read(format: Format, body: &str) -> Result<Turn, ResponseError> {
     let body: &RawValue = serde_json::from_str(body.trim_start_matches('\u{feff}'))
         .map_err(|error| ResponseError::NotJson(error.to_string()))?;
     let top = Members::of(body).unwrap_or_default();

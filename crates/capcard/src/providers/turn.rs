@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{Format, Provider, response};
+use super::{Format, Provider};
 use crate::Call;
 use crate::base::text::{clip, escape};
 
@@ -19,17 +19,6 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// Reads the body of a response. Of several choices or candidates it takes the first.
-    ///
-    /// Pass the body as it arrived: parsing it first would hide a repeated key. A call that cannot
-    /// be read is no error here. It is refused as `malformed_call`, and the others still run.
-    ///
-    /// # Errors
-    /// If the body is the provider's error, a piece of a stream, or not of this provider's shape.
-    pub fn read(format: impl Into<Format>, body: &str) -> Result<Self, ResponseError> {
-        response::read(format.into(), body)
-    }
-
     /// States the [source](Call::source) of every call, as a `stated` session needs.
     #[must_use]
     pub fn source(mut self, source: &str) -> Self {

@@ -12,9 +12,10 @@
 //! ```
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -69,9 +70,7 @@ impl Replay {
     pub fn new(builder: Builder) -> Result<Self, BuildError> {
         let time = Arc::new(Mutex::new(None));
         let shared = Arc::clone(&time);
-        let mut builder = builder.clock(move || {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).unwrap_or_else(SystemTime::now)
-        });
+        let mut builder = builder.clock(move || shared.lock().unwrap_or_else(SystemTime::now));
         builder.storage.is_replay = true;
         let dispatcher = builder.build_without_handlers()?;
         Ok(Self {
@@ -95,7 +94,7 @@ impl Replay {
             Kind::Facts(facts) => self.session().await?.set_facts(facts.clone())?,
             Kind::Skill(name) => self.session().await?.load_skill(name).await?,
             Kind::Clock(time) => {
-                *self.time.lock().unwrap_or_else(PoisonError::into_inner) = Some((*time).into());
+                *self.time.lock() = Some((*time).into());
             }
             Kind::Call(call) => {
                 let (outcome, asked) = self.call(call, event.child.as_ref()).await?;
@@ -152,14 +151,14 @@ impl Replay {
         let approver = call.answer.map(|approves| {
             let asked = Arc::clone(&asked);
             erase_approver(move |ticket: Ticket| {
-                *asked.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
+                *asked.lock() = Some(ticket);
                 std::future::ready(Ok(answer(approves)))
             })
         });
         let passed =
             session.narrowed(child).authorize_with(call.to_call(), approver.as_ref()).await;
         let outcome = end(passed, call.ending.as_ref()).await;
-        let asked = asked.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let asked = asked.lock().take();
         if let Some(label) = &call.label {
             let ticket =
                 if let Outcome::Pending(it) = &outcome { Some(it) } else { asked.as_ref() };

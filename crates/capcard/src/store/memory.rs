@@ -41,7 +41,7 @@ impl Default for Shards {
 #[derive(Default)]
 #[repr(align(128))]
 struct Shard {
-    /// Held by a transaction on any group in this shard.
+    /// LockGuard by a transaction on any group in this shard.
     transaction: Mutex<()>,
     groups: RwLock<HashTable<Group>>,
     locks: Arc<Locks>,
@@ -132,7 +132,7 @@ impl Store for MemoryStore {
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
         let locks = &self.shard(self.hasher.hash_one(name)).locks;
         let taken = locks.0.lock().insert(name.into());
-        Ok(taken.then(|| Lock::new(Held { name: name.into(), locks: Arc::clone(locks) })))
+        Ok(taken.then(|| Lock::new(LockGuard { name: name.into(), locks: Arc::clone(locks) })))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
@@ -164,12 +164,12 @@ impl<S: Store + ?Sized> Rows for Committed<'_, S> {
     }
 }
 
-struct Held {
+struct LockGuard {
     name: CompactString,
     locks: Arc<Locks>,
 }
 
-impl Drop for Held {
+impl Drop for LockGuard {
     fn drop(&mut self) {
         self.locks.0.lock().remove(&self.name);
     }

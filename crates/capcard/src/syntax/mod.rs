@@ -3,6 +3,7 @@
 mod allowance;
 mod diagnostic;
 mod json;
+mod problem;
 mod read;
 mod render;
 mod tree;
@@ -13,8 +14,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub(crate) use allowance::Allowance;
-pub use diagnostic::{CardError, Diagnostic, Severity};
-pub(crate) use diagnostic::{Problem, Problems};
+pub use diagnostic::{CardError, Diagnostic};
+pub use problem::Severity;
+pub(crate) use problem::{Problem, Problems};
 pub(crate) use tree::{Content, Node, Text};
 pub(crate) use within::Alignment;
 

@@ -19,10 +19,11 @@ pub(super) fn snippet(source: &Source, problem: &Problem, colored: bool) -> Stri
     if source.text.is_empty() {
         group = group.element(Origin::path(&*name));
     } else {
-        let primary = (problem.span, AnnotationKind::Primary, problem.label.as_deref());
-        group = group.element(excerpt(source, primary).path(&*name));
+        let primary =
+            excerpt(source, problem.span, AnnotationKind::Primary, problem.label.as_deref());
+        group = group.element(primary.path(&*name));
         for (span, label) in &problem.related {
-            group = group.element(excerpt(source, (*span, AnnotationKind::Context, Some(label))));
+            group = group.element(excerpt(source, *span, AnnotationKind::Context, Some(label)));
         }
     }
     if let Some(help) = &problem.help {
@@ -35,7 +36,9 @@ pub(super) fn snippet(source: &Source, problem: &Problem, colored: bool) -> Stri
 /// The first line of a span, with the span marked.
 fn excerpt<'a>(
     source: &'a Source,
-    (span, kind, label): (Span, AnnotationKind, Option<&'a str>),
+    span: Span,
+    kind: AnnotationKind,
+    label: Option<&'a str>,
 ) -> Snippet<'a, Annotation<'a>> {
     let (line, marked) = (source.line(span.line), span.range());
     let boundary = |at: usize| source.text.floor_char_boundary(at);

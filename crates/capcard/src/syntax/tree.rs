@@ -3,7 +3,7 @@
 use std::collections::hash_map::{Entry, HashMap};
 
 use super::{Problem, Problems, Span};
-use crate::base::json::{Json, Number, Object};
+use crate::base::json::{self, Json, Number, Object};
 use crate::base::text::quoted;
 
 /// Deeper cards could exhaust the stack of the code that walks them.
@@ -84,8 +84,7 @@ impl Node {
     /// The node at a JSON pointer, or the deepest one on the way to it.
     pub(crate) fn nearest(&self, pointer: &str) -> &Node {
         let mut node = self;
-        for step in pointer.split('/').skip(1) {
-            let step = step.replace("~1", "/").replace("~0", "~");
+        for step in json::pointer::unescape(pointer) {
             let item = || node.items().get(step.parse::<usize>().ok()?);
             match node.get(&step).or_else(item) {
                 Some(next) => node = next,

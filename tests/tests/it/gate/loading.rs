@@ -161,6 +161,8 @@ fn a_card_loads_the_same_however_it_is_saved() {
     for (name, bytes) in [
         ("bom.json", format!("\u{feff}{plain}").into_bytes()),
         ("crlf.json", plain.replace('\n', "\r\n").into_bytes()),
+        ("unmarked.json", utf16(plain)),
+        ("big-endian.json", plain.encode_utf16().flat_map(u16::to_be_bytes).collect()),
         ("wide.json", utf16(&format!("\u{feff}{plain}"))),
         (
             "notes.json",

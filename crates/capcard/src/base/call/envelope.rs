@@ -15,21 +15,21 @@ const ENVELOPE_DEPTH: usize = 4;
 pub(crate) struct Request<'a> {
     pub(crate) name: Cow<'a, str>,
     /// Not always an object.
-    pub(crate) arguments: Result<Json<'a>, Flaw>,
+    pub(crate) arguments: Result<Json<'a>, CallError>,
     /// It has no arguments, but a key that may have been meant for them.
     pub(crate) has_stray_key: bool,
 }
 
 /// Why some text is not a call, or not its arguments.
 #[derive(Debug)]
-pub(crate) enum Flaw {
+pub(crate) enum CallError {
     /// Holds no value from the call.
     Malformed(Cow<'static, str>),
     TooLarge,
     NumberOutOfRange,
 }
 
-impl From<ParseError> for Flaw {
+impl From<ParseError> for CallError {
     fn from(error: ParseError) -> Self {
         match error {
             ParseError::TooDeep => Self::TooLarge,
@@ -41,19 +41,19 @@ impl From<ParseError> for Flaw {
     }
 }
 
-impl From<json::TooLarge> for Flaw {
+impl From<json::TooLarge> for CallError {
     fn from(_: json::TooLarge) -> Self {
         Self::TooLarge
     }
 }
 
-fn malformed<T>(why: &'static str) -> Result<T, Flaw> {
-    Err(Flaw::Malformed(why.into()))
+fn malformed<T>(why: &'static str) -> Result<T, CallError> {
+    Err(CallError::Malformed(why.into()))
 }
 
 impl Call<'_> {
     #[inline]
-    pub(crate) fn read(&self, limits: &Limits) -> Result<Request<'_>, Flaw> {
+    pub(crate) fn read(&self, limits: &Limits) -> Result<Request<'_>, CallError> {
         if let Form::Text(text) = &self.form
             && text.len() <= limits.call_bytes
             && let Some((name, arguments)) = json::parse_plain_call(text, limits.call_depth)
@@ -64,7 +64,7 @@ impl Call<'_> {
         self.read_any_shape(limits)
     }
 
-    fn read_any_shape(&self, limits: &Limits) -> Result<Request<'_>, Flaw> {
+    fn read_any_shape(&self, limits: &Limits) -> Result<Request<'_>, CallError> {
         let (depth, bytes) = (limits.call_depth + ENVELOPE_DEPTH, limits.call_bytes);
         let of_text = |text| read_text(text, depth, bytes);
         let mut request = match &self.form {
@@ -74,7 +74,7 @@ impl Call<'_> {
                 call => open_value(Json::borrow(call, depth, bytes)?, true)?,
             },
             Form::Parts(name, arguments) => {
-                let room = bytes.checked_sub(name.len()).ok_or(Flaw::TooLarge)?;
+                let room = bytes.checked_sub(name.len()).ok_or(CallError::TooLarge)?;
                 let arguments = Json::borrow(arguments, depth, room).map_err(Into::into);
                 Request { name: Cow::Borrowed(name), arguments, has_stray_key: false }
             }
@@ -98,9 +98,9 @@ const BOOKKEEPING: [&str; 17] = [
 
 const NOT_AN_OBJECT: &str = "it is not a JSON object";
 
-fn read_text(text: &str, depth: usize, bytes: usize) -> Result<Request<'_>, Flaw> {
+fn read_text(text: &str, depth: usize, bytes: usize) -> Result<Request<'_>, CallError> {
     if text.len() > bytes {
-        return Err(Flaw::TooLarge);
+        return Err(CallError::TooLarge);
     }
     let mut members = Members::new();
     match json::parse_members(text, depth, &mut members)? {
@@ -109,14 +109,14 @@ fn read_text(text: &str, depth: usize, bytes: usize) -> Result<Request<'_>, Flaw
     }
 }
 
-fn open_value(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, Flaw> {
+fn open_value(call: Json<'_>, may_wrap: bool) -> Result<Request<'_>, CallError> {
     let Json::Object(call) = call else { return malformed(NOT_AN_OBJECT) };
     open(&mut call.into_members(), may_wrap)
 }
 
 /// Keys that carry nothing to decide on, such as ids, are passed over. One that might hold the
 /// arguments never is: the call would run on its defaults.
-fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw> {
+fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, CallError> {
     let (mut name, mut arguments, mut wrapped, mut namespace) = (None, None, None, None);
     let names_mcp =
         |(key, value): &Member<'_>| key == "method" && value.as_str() == Some("tools/call");
@@ -180,12 +180,12 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Flaw
 }
 
 /// Reads arguments that are left out, or sent as a string.
-fn unwrap(arguments: &mut Json<'_>, depth: usize) -> Result<(), Flaw> {
+fn unwrap(arguments: &mut Json<'_>, depth: usize) -> Result<(), CallError> {
     *arguments = match &*arguments {
         Json::Null => Json::Object(Object::default()),
         Json::String(text) if text.is_empty() => Json::Object(Object::default()),
         Json::String(text) => json::parse(text, depth)?.into_owned(),
-        other if other.depth() > depth => return Err(Flaw::TooLarge),
+        other if other.depth() > depth => return Err(CallError::TooLarge),
         _ => return Ok(()),
     };
     Ok(())

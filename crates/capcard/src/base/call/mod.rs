@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-pub(crate) use envelope::{Flaw, Request};
+pub(crate) use envelope::{CallError, Request};
 
 /// One proposed tool call. Text and JSON values convert into one.
 ///

@@ -55,7 +55,7 @@ pub(crate) enum Literal {
 #[derive(Debug, Clone)]
 pub(crate) struct Read {
     pub(crate) root: Root,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<Accessor>,
     /// As the author wrote it.
     pub(crate) label: CompactString,
     pub(crate) span: Span,
@@ -76,7 +76,7 @@ pub(crate) enum Root {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Step {
+pub(crate) enum Accessor {
     Name(CompactString),
     Key(Expr),
 }
@@ -139,7 +139,7 @@ impl Read {
     /// The top-level argument that this reads: `Some(None)` if it could be any of them.
     pub(crate) fn argument(&self) -> Option<Option<&str>> {
         matches!(self.root, Root::Args).then(|| match self.steps.first() {
-            Some(Step::Name(name)) => Some(name.as_str()),
+            Some(Accessor::Name(name)) => Some(name.as_str()),
             _ => None,
         })
     }
@@ -158,7 +158,7 @@ impl Expr {
                     visit(value);
                 }
                 for step in &read.steps {
-                    if let Step::Key(key) = step {
+                    if let Accessor::Key(key) = step {
                         visit(key);
                     }
                 }

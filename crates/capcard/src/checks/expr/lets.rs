@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::EachKind;
-use super::check::{is_function, is_reserved};
+use super::builtins::{is_function, is_reserved};
 use super::parse::{Parsed, Syntax, Tree};
 use super::token::is_word_char;
 use crate::Limits;

@@ -1,8 +1,10 @@
 //! The rule language: text → [`Parsed`] → [`Expression`] (type-checked for one tool) → a value.
 
+mod builtins;
 mod check;
 mod decimal;
 mod eval;
+mod fault;
 mod ir;
 mod lets;
 mod parse;
@@ -15,7 +17,8 @@ mod value;
 
 pub(crate) use check::{Names, Site, sorted};
 pub(crate) use decimal::{add as add_exactly, compare as compare_exactly};
-pub(crate) use eval::{Environment, Evaluator, Fault};
+pub(crate) use eval::{Environment, Evaluator};
+pub(crate) use fault::Fault;
 pub(crate) use ir::*;
 pub(crate) use lets::Lets;
 pub(crate) use parse::Parsed;

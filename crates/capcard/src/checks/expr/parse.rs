@@ -84,7 +84,9 @@ impl Parsed {
             problems.push(Problem::error("too-large", text.span, message));
             return None;
         }
-        allowance.spend(text.span.range().len(), text.span, problems).then_some(())?;
+        if !allowance.spend(text.span.range().len(), text.span, problems) {
+            return None;
+        }
         let alignment = source.align(&text);
         match parse(&text.value, &alignment, limits.expression_depth) {
             Ok((tree, nodes)) => {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Expr, Literal, Read, Root, Step};
+use super::{Accessor, Expr, Literal, Read, Root};
 
 fn joined(
     f: &mut Formatter<'_>,
@@ -83,8 +83,8 @@ impl Display for Read {
             Root::Value(value) => write!(f, "({value})"),
         }?;
         self.steps.iter().try_for_each(|step| match step {
-            Step::Name(name) => write!(f, "[{}]", quote(name)),
-            Step::Key(key) => write!(f, "[{key}]"),
+            Accessor::Name(name) => write!(f, "[{}]", quote(name)),
+            Accessor::Key(key) => write!(f, "[{key}]"),
         })
     }
 }

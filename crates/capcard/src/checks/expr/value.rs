@@ -4,7 +4,7 @@ use compact_str::{CompactString, ToCompactString, format_compact};
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 
-use super::eval::{Fault, Outcome};
+use super::fault::{Fault, Outcome};
 use super::{Literal, decimal};
 use crate::base::json::{Json, Kinds, Object};
 use crate::base::text::write_short;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use crate::base::json::{Json, Kinds};
+use crate::base::json::{Json, Kinds, pointer};
 use crate::base::text::quoted;
 use crate::checks::schema::{Place, Schema};
 use crate::syntax::{Node, Problem, Problems, Span, Text};
@@ -18,11 +18,11 @@ pub(crate) struct Selector {
     pub(crate) name: String,
     /// The entry; for the implied `path`, the `pathAllow` that implies it.
     pub(crate) span: Span,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<SelectorStep>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Step {
+pub(crate) struct SelectorStep {
     pub(crate) name: String,
     /// It may be absent or null: it, or a later step, is written with `?`.
     pub(crate) is_optional: bool,
@@ -59,7 +59,7 @@ impl Selector {
         let step = |step: &str| {
             let name = step.strip_suffix('?');
             is_optional |= name.is_some();
-            Step { name: name.unwrap_or(step).to_owned(), is_optional }
+            SelectorStep { name: name.unwrap_or(step).to_owned(), is_optional }
         };
         let mut steps: Vec<_> = text.value.rsplit(|c| c == '.' && !is_one_name).map(step).collect();
         steps.reverse();
@@ -85,7 +85,7 @@ impl Selector {
                     .help("give the tool `paths`; `\"paths\": []` says that it takes none"),
             );
         }
-        let steps = vec![Step { name: "path".into(), is_optional }];
+        let steps = vec![SelectorStep { name: "path".into(), is_optional }];
         Some(Self { name: "path".into(), span: list, steps })
     }
 
@@ -158,7 +158,7 @@ fn holds_strings(place: &Place<'_>) -> bool {
 pub(super) type Found<'j> = Vec<(String, &'j str)>;
 
 fn find<'j>(
-    steps: &[Step],
+    steps: &[SelectorStep],
     value: &'j Json<'_>,
     pointer: &mut String,
     found: &mut Found<'j>,
@@ -181,7 +181,7 @@ fn find<'j>(
             None | Some(Json::Null) if step.is_optional => {}
             None | Some(Json::Null) => return Err("it must be given"),
             Some(member) => {
-                pointer.extend(["/", &step.name.replace('~', "~0").replace('/', "~1")]);
+                pointer.extend(["/", &pointer::escape(&step.name)]);
                 find(rest, member, pointer, found)?;
                 pointer.truncate(length);
             }
@@ -194,9 +194,9 @@ fn find<'j>(
 
 /// Puts `text` at a pointer that [`Selector::find`] gave.
 pub(super) fn replace(args: &mut Json<'_>, pointer: &str, text: &str) {
-    let slot = pointer.split('/').skip(1).try_fold(args, |value, step| match value {
+    let slot = pointer::unescape(pointer).try_fold(args, |value, step| match value {
         Json::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
-        Json::Object(object) => object.get_mut(&step.replace("~1", "/").replace("~0", "~")),
+        Json::Object(object) => object.get_mut(&step),
         _ => None,
     });
     if let Some(slot) = slot.filter(|slot| slot.as_str() != Some(text)) {

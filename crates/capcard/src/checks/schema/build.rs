@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::flat::Flat;
 use super::validate::options;
-use super::{Id, Role, Schema, Shape, Validator, cost, keywords};
-use crate::base::json::Kinds;
+use super::{Id, Role, Schema, Shape, Validator, cost, keywords, refs};
+use crate::base::json::{Kinds, pointer};
 use crate::base::text::{clip, escape, quoted};
 use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
 
@@ -89,8 +89,8 @@ struct Graph<'a> {
     anchors: HashMap<String, Id>,
 }
 
-fn step(pointer: &str, name: &str) -> String {
-    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
+fn step(parent: &str, name: &str) -> String {
+    format!("{parent}/{}", pointer::escape(name))
 }
 
 impl Graph<'_> {
@@ -251,13 +251,12 @@ impl Graph<'_> {
             self.shapes.iter().enumerate().map(|(id, shape)| (shape.pointer.clone(), id)).collect();
         for (from, reference) in &self.refs {
             let shown = quoted(&reference.value);
-            let Some(fragment) = reference.value.strip_prefix('#') else {
+            let Some(fragment) = refs::target(&reference.value) else {
                 let message = format!("the `$ref` {shown} leads outside this schema");
                 let help = "copy it under `$defs`, and refer to it as \"#/$defs/NAME\"";
                 self.problems.push(invalid(reference.span, message).help(help));
                 continue;
             };
-            let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
             let target = pointers.get(&*fragment).or_else(|| self.anchors.get(&*fragment));
             match (target, self.shapes.get_mut(*from)) {
                 (Some(&target), Some(shape)) => shape.always.push(target),

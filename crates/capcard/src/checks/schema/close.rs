@@ -13,27 +13,27 @@ const MOST: usize = 16;
 
 impl Schema {
     pub(super) fn undeclared_keys(&self, value: &Json<'_>) -> Vec<Violation> {
-        let mut walk = Walk { schema: self, found: Vec::new() };
+        let mut search = UndeclaredSearch { schema: self, found: Vec::new() };
         if self.role != Role::Fact {
-            walk.value(&[Self::ROOT], value, None);
+            search.value(&[Self::ROOT], value, None);
         }
-        walk.found
+        search.found
     }
 
     pub(super) fn is_closed_at(&self, ids: &[Id], value: &Json<'_>) -> bool {
-        let mut walk = Walk { schema: self, found: Vec::new() };
-        walk.value(ids, value, Some(&Trail { step: Step::Index(0), outer: None }));
-        walk.found.is_empty()
+        let mut search = UndeclaredSearch { schema: self, found: Vec::new() };
+        search.value(ids, value, Some(&Trail { step: TrailStep::Index(0), outer: None }));
+        search.found.is_empty()
     }
 }
 
 /// The way from the top to a value, kept on the stack until a message needs it.
 struct Trail<'a> {
-    step: Step<'a>,
+    step: TrailStep<'a>,
     outer: Option<&'a Trail<'a>>,
 }
 
-enum Step<'a> {
+enum TrailStep<'a> {
     Name(&'a str),
     Index(usize),
 }
@@ -41,20 +41,20 @@ enum Step<'a> {
 fn path(trail: Option<&Trail<'_>>) -> Vec<String> {
     let mut steps: Vec<String> = std::iter::successors(trail, |trail| trail.outer)
         .map(|trail| match trail.step {
-            Step::Name(name) => name.to_owned(),
-            Step::Index(index) => index.to_string(),
+            TrailStep::Name(name) => name.to_owned(),
+            TrailStep::Index(index) => index.to_string(),
         })
         .collect();
     steps.reverse();
     steps
 }
 
-struct Walk<'s> {
+struct UndeclaredSearch<'s> {
     schema: &'s Schema,
     found: Vec<Violation>,
 }
 
-impl<'s> Walk<'s> {
+impl<'s> UndeclaredSearch<'s> {
     fn value(&mut self, ids: &[Id], value: &Json<'_>, trail: Option<&Trail<'_>>) {
         if !value.is_container() || self.found.len() >= MOST {
             return;
@@ -78,7 +78,11 @@ impl<'s> Walk<'s> {
                     if inner.is_empty() {
                         inner.extend(shapes().filter_map(|shape| shape.unevaluated));
                     }
-                    self.inside(&inner, member, Trail { step: Step::Name(name), outer: trail });
+                    self.inside(
+                        &inner,
+                        member,
+                        Trail { step: TrailStep::Name(name), outer: trail },
+                    );
                 }
             }
             Json::Array(items) => {
@@ -90,7 +94,11 @@ impl<'s> Walk<'s> {
                     if inner.is_empty() {
                         inner.extend(shapes().filter_map(|shape| shape.unevaluated_items));
                     }
-                    self.inside(&inner, item, Trail { step: Step::Index(index), outer: trail });
+                    self.inside(
+                        &inner,
+                        item,
+                        Trail { step: TrailStep::Index(index), outer: trail },
+                    );
                 }
             }
             _ => {}
@@ -153,7 +161,7 @@ impl<'s> Walk<'s> {
             ids.iter()
                 .any(|&id| schema.any_in_place(id, &mut |shape| shape.property(name).is_some()))
         };
-        let Some((stray, _)) = object.iter().find(|(name, _)| !declares(name)) else { return };
+        let Some((undeclared, _)) = object.iter().find(|(name, _)| !declares(name)) else { return };
         let mut names = Vec::new();
         for &id in ids {
             schema.any_in_place(id, &mut |shape| {
@@ -168,7 +176,7 @@ impl<'s> Walk<'s> {
             names => format!("send only {names}"),
         };
         let span = schema.shape(ids.first().copied().unwrap_or(Schema::ROOT)).span;
-        let problem = format!("{} is not expected; {advice}", quoted(stray));
+        let problem = format!("{} is not expected; {advice}", quoted(undeclared));
         self.found.push(Violation::new(path(trail), span, problem));
     }
 }

@@ -117,25 +117,27 @@ impl Schema {
             values += 1;
             false
         });
-        let mut fuel = steps.saturating_add(values.saturating_mul(16));
-        self.visit(Self::ROOT, value, 0, &mut fuel).is_some()
+        let mut steps_left = steps.saturating_add(values.saturating_mul(16));
+        self.visit(Self::ROOT, value, 0, &mut steps_left).is_some()
     }
 
     /// Goes wherever the validator might, without checking anything.
-    fn visit(&self, id: Id, value: &Json<'_>, depth: usize, fuel: &mut usize) -> Option<()> {
-        *fuel = fuel.checked_sub(1).filter(|_| depth < DEEPEST)?;
+    fn visit(&self, id: Id, value: &Json<'_>, depth: usize, steps_left: &mut usize) -> Option<()> {
+        *steps_left = steps_left.checked_sub(1).filter(|_| depth < DEEPEST)?;
         let shape = self.shape(id);
         // An `unevaluated…` keyword makes the validator go through the other shapes again.
         let passes = if shape.unevaluated.or(shape.unevaluated_items).is_some() { 2 } else { 1 };
         for _ in 0..passes {
-            shape.in_place().try_for_each(|other| self.visit(other, value, depth + 1, fuel))?;
+            shape
+                .in_place()
+                .try_for_each(|other| self.visit(other, value, depth + 1, steps_left))?;
         }
         match value {
             Json::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
                 let own = shape.element(index).or(shape.unevaluated_items);
                 own.into_iter()
                     .chain(shape.contains)
-                    .try_for_each(|id| self.visit(id, item, depth + 1, fuel))
+                    .try_for_each(|id| self.visit(id, item, depth + 1, steps_left))
             }),
             Json::Object(object) => object.iter().try_for_each(|(name, member)| {
                 let mut ids = super::place::Ids::new();
@@ -143,8 +145,8 @@ impl Schema {
                 ids.extend(shape.unevaluated.filter(|_| ids.is_empty()));
                 shape
                     .property_names
-                    .map_or(Some(()), |id| self.visit(id, &Json::Null, depth + 1, fuel))?;
-                ids.into_iter().try_for_each(|id| self.visit(id, member, depth + 1, fuel))
+                    .map_or(Some(()), |id| self.visit(id, &Json::Null, depth + 1, steps_left))?;
+                ids.into_iter().try_for_each(|id| self.visit(id, member, depth + 1, steps_left))
             }),
             _ => Some(()),
         }

@@ -12,6 +12,7 @@ pub(crate) mod handler_types;
 pub(crate) mod keywords;
 mod normalise;
 mod place;
+pub(crate) mod refs;
 mod repr;
 mod validate;
 

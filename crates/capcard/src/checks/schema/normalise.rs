@@ -8,7 +8,7 @@ use crate::base::json::{Json, Kinds, Object, TooLarge};
 impl Schema {
     /// Drops each `null` that stands for "not given", and fills in defaults, at every depth.
     pub(crate) fn normalise(&self, value: &mut Json<'_>, steps: usize) -> Result<(), TooLarge> {
-        let pass = |fills| Normaliser { fills, fuel: steps, filling: Vec::new() };
+        let pass = |fills| Normaliser { fills, steps_left: steps, filling: Vec::new() };
         // Nulls go first, since defaults depend on which branch of a union the value fits.
         if value.any(&mut |value| matches!(value, Json::Null)) {
             pass(false).value(&self.top(), value)?;
@@ -58,7 +58,7 @@ impl<'s> Place<'s> {
 struct Normaliser {
     fills: bool,
     /// Bounds what defaults may add, and the work of choosing branches.
-    fuel: usize,
+    steps_left: usize,
     /// The defaults being filled in, so that one that holds itself ends.
     filling: Vec<Id>,
 }
@@ -113,7 +113,7 @@ impl Normaliser {
     }
 
     fn pay(&mut self, cost: usize) -> Result<(), TooLarge> {
-        self.fuel = self.fuel.checked_sub(cost).ok_or(TooLarge)?;
+        self.steps_left = self.steps_left.checked_sub(cost).ok_or(TooLarge)?;
         Ok(())
     }
 

@@ -32,8 +32,12 @@ impl<'s> Place<'s> {
     /// Adds the shapes that apply in place, given that the value is of `kind`.
     pub(crate) fn as_kind(&self, kind: Kinds) -> Self {
         let mut place = Self { is_top: self.is_top, ..Self::empty(self.schema) };
-        self.certain.iter().for_each(|&id| place.gather(id, true, kind));
-        self.possible.iter().for_each(|&id| place.gather(id, false, kind));
+        for &id in &self.certain {
+            place.gather(id, true, kind);
+        }
+        for &id in &self.possible {
+            place.gather(id, false, kind);
+        }
         place
     }
 
@@ -44,14 +48,18 @@ impl<'s> Place<'s> {
             return;
         }
         let shape = schema.shape(id);
-        shape.always.iter().for_each(|&other| self.gather(other, certain, kind));
+        for &other in &shape.always {
+            self.gather(other, certain, kind);
+        }
         for union in &shape.unions {
             // As in "an object or null": the kind alone picks the branch.
             if let [&only] = *union.iter().filter(fits).take(2).collect::<SmallVec<[_; 2]>>() {
                 self.gather(only, certain, kind);
             }
         }
-        shape.branches().for_each(|other| self.gather(other, false, kind));
+        for other in shape.branches() {
+            self.gather(other, false, kind);
+        }
     }
 
     fn add(&mut self, id: Id, certain: bool) -> bool {
@@ -112,7 +120,9 @@ impl<'s> Place<'s> {
         }
         if inner.is_free() {
             for (shape, certain) in self.tagged() {
-                shape.unevaluated.map(|id| inner.add(id, certain));
+                if let Some(id) = shape.unevaluated {
+                    inner.add(id, certain);
+                }
             }
         }
         let lists_names = (self.is_top && self.schema.role == Role::Arguments)
@@ -134,7 +144,9 @@ impl<'s> Place<'s> {
     pub(crate) fn element(&self, index: usize) -> Self {
         let mut inner = Self::empty(self.schema);
         for (shape, certain) in self.tagged() {
-            shape.element(index).map(|id| inner.add(id, certain));
+            if let Some(id) = shape.element(index) {
+                inner.add(id, certain);
+            }
         }
         inner
     }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, Registry, Retrieve, ValidationError, ValidationOptions};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::repr::Repr;
-use super::{Id, Schema, Validator};
-use crate::base::json::Json;
+use super::{Id, Schema, Validator, refs};
+use crate::base::json::{Json, pointer};
 use crate::base::span::Span;
 use crate::base::text::{clip, escape, quoted};
 
@@ -81,9 +80,7 @@ impl Schema {
     }
 
     fn violation(&self, error: &ValidationError<'_>) -> Violation {
-        let steps = error.instance_path().as_str().split('/').skip(1);
-        let mut path: Vec<_> =
-            steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let mut path: Vec<_> = pointer::unescape(error.instance_path().as_str()).collect();
         let problem = match error.kind() {
             ValidationErrorKind::Required { property } => {
                 path.extend(property.as_str().map(str::to_owned));
@@ -110,14 +107,12 @@ impl Schema {
 
     fn compile_part(&self, pointer: &str) -> Option<Validator> {
         const WHOLE: &str = "urn:capcard:schema";
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'~');
         if !self.has_refs {
             return options(self.draft).build(self.json.pointer(pointer)?).ok();
         }
         let registry =
             Registry::new().draft(self.draft).add(WHOLE, &self.json).ok()?.prepare().ok()?;
-        let reference =
-            json!({"$ref": format!("{WHOLE}#{}", utf8_percent_encode(pointer, ESCAPED))});
+        let reference = json!({"$ref": format!("{WHOLE}{}", refs::to(pointer))});
         options(self.draft).with_registry(&registry).build(&reference).ok()
     }
 }

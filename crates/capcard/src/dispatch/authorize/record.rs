@@ -1,9 +1,6 @@
 //! Says what was decided as events, for a recording.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use serde_json::json;
 
 use crate::base::reason;
 use crate::dispatch::facts::PolicyWithFacts;
@@ -46,41 +43,35 @@ impl Session {
         let mut entry = self.recording_entry(place, at);
         entry.facts = self.facts_as_given();
         entry.also_looked_up(looked_up);
-        let answer = |is_rejected| if is_rejected { "reject" } else { "approve" };
         // An answer event is not counted as a call.
         let counts_calls = loaded.policy.halt.is_reached_by(u64::MAX);
         match (origin, cited) {
             (Origin::Call { call, was_asked }, Some(cited))
                 if was_asked || (counts_calls && issued.is_none()) =>
             {
-                entry.add_call(call);
-                entry.add("answer", answer(cited.is_rejected));
+                entry.call(call);
+                entry.answer_on_the_spot(cited.is_rejected);
                 // A later call may be refused for this answer.
                 if was_asked && issued.is_none() {
-                    entry.add("as", cited.ticket);
+                    entry.label(&cited.ticket);
                 }
             }
-            (_, Some(cited)) => entry.add(answer(cited.is_rejected), cited.ticket),
+            (_, Some(cited)) => entry.answer_ticket(&cited.ticket, cited.is_rejected),
             (Origin::Redemption { ticket, call: Some(_) }, None) if counts_calls => {
-                entry.add("redeem", ticket)
+                entry.redeem(ticket);
             }
             (Origin::Call { call, .. } | Origin::Redemption { call: Some(call), .. }, None) => {
-                entry.add_call(call);
+                entry.call(call);
             }
-            (Origin::Redemption { call: None, .. }, None) => entry.add("approve", ""),
+            (Origin::Redemption { call: None, .. }, None) => entry.answer_ticket("", false),
         }
         if self.is_child() {
-            let child = self.narrowing();
-            let tools = child.tools.as_ref().map(BTreeSet::from_iter);
-            entry.add(
-                "child",
-                json!({"tools": tools, "readOnly": child.read_only, "loops": child.loops}),
-            );
+            entry.child(self.narrowing());
         }
         if let Some(ticket) = issued {
-            entry.add("as", ticket);
+            entry.label(ticket);
         }
-        entry.add("expect", json!({"decision": verdict.decision(), "reason": verdict.reason()}));
+        entry.expect(verdict);
         if let Ok(permit) = admitted {
             permit.entry = Some(Box::new(entry));
         }

@@ -10,7 +10,8 @@ use crate::base::time::Moment;
 use crate::card::policy::Tool;
 use crate::decide::{self, DecisionInput, Locking, LookupResults, Need, NewlySeen};
 use crate::dispatch::facts::PolicyWithFacts;
-use crate::dispatch::recording::{LookedUp, RecordingEntry};
+use crate::dispatch::recording::LookedUp;
+use crate::events::RecordingEntry;
 use crate::state::{CallInFlight, HeldLock, keys};
 use crate::store::{SessionRow, StoreError, Stored, TracePage};
 

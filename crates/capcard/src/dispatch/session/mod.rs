@@ -24,6 +24,7 @@ use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
 use crate::base::narrowing::Narrowing;
 use crate::checks::expr::Trace;
+use crate::events::TextEvent;
 use crate::state::{SessionKey, SessionSnapshot, Storage};
 use crate::store::{Changes, HEAD, SessionRow, TracePage};
 
@@ -67,7 +68,7 @@ impl Session {
             })
             .await?;
         }
-        self.record_text("user", text);
+        self.record_text(TextEvent::User, text);
         Ok(())
     }
 
@@ -82,7 +83,7 @@ impl Session {
         }
         let clipped = crate::base::text::clip(name, 120).into_owned();
         self.update(move |_, row, _| row.taint(&clipped)).await?;
-        self.record_text("document", name);
+        self.record_text(TextEvent::Document, name);
         Ok(())
     }
 
@@ -101,7 +102,7 @@ impl Session {
             }
         };
         self.update(load).await?;
-        self.record_text("skill", skill);
+        self.record_text(TextEvent::Skill, skill);
         Ok(())
     }
 

@@ -1,33 +1,23 @@
 //! What a session puts in each entry of a recording.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::Session;
 use crate::base::time::Moment;
-use crate::dispatch::recording::RecordingEntry;
-use crate::events::Place;
+use crate::events::{Place, RecordingEntry, TextEvent};
 
 impl Session {
-    /// Records a `user`, `document` or `skill` event.
-    pub(super) fn record_text(&self, kind: &'static str, text: &str) {
+    pub(super) fn record_text(&self, event: TextEvent, text: &str) {
         let storage = &self.gate().storage;
         if let Some(recorder) = &storage.recorder
             && let Ok(now) = storage.try_now()
         {
-            self.recording_entry(recorder.reserve(), now).add(kind, text);
+            self.recording_entry(recorder.reserve(), now).text(event, text);
         }
     }
 
     pub(in crate::dispatch) fn recording_entry(&self, place: Place, at: Moment) -> RecordingEntry {
-        let (row, key) = (self.latest(), &self.shared.key);
-        // With its life, so that a later session of the same id starts clean in a replay too.
-        let (id, trust) = (format!("{}#{:x}", key.id, key.life), row.trust().to_string());
-        let on_loop = |name| json!({"id": id, "trust": trust, "loop": name});
-        let mut openings: Vec<_> = row.loops.iter().map(on_loop).collect();
-        if openings.is_empty() {
-            openings.push(json!({"id": id, "trust": trust}));
-        }
-        RecordingEntry::new(place, at, openings)
+        RecordingEntry::new(place, at, self.id(), &self.latest())
     }
 
     /// Whole, since another card may declare more of them. A lookup is `null` until it is read, so

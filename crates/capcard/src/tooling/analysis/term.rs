@@ -12,7 +12,7 @@ use compact_str::CompactString;
 use super::Value;
 use super::value::mirrored;
 use crate::base::span::Span;
-use crate::checks::expr::{EachKind, Expr, Function, Operator, Read, Root, Step, add_exactly};
+use crate::checks::expr::{Accessor, EachKind, Expr, Function, Operator, Read, Root, add_exactly};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Id(usize);
@@ -231,8 +231,8 @@ impl Terms {
         };
         for step in &read.steps {
             let key = match step {
-                Step::Name(name) => self.constant(Value::String(name.to_string())),
-                Step::Key(key) => self.lower(key, scope),
+                Accessor::Name(name) => self.constant(Value::String(name.to_string())),
+                Accessor::Key(key) => self.lower(key, scope),
             };
             id = self.make(Term::Member, vec![id, key]);
         }

@@ -8,7 +8,7 @@ use crate::base::json::Kinds;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::Tool;
-use crate::checks::expr::{Expr, Operator, Read, Root, Step};
+use crate::checks::expr::{Accessor, Expr, Operator, Read, Root};
 use crate::checks::schema::{Place, Schema};
 use crate::tooling::analysis::{Gap, narrower};
 
@@ -115,18 +115,18 @@ pub(super) fn facts(
 }
 
 /// Whether a read finds the same under both schemas.
-fn shows_alike(old: Place<'_>, new: Place<'_>, steps: &[Step], is_searched: bool) -> bool {
+fn shows_alike(old: Place<'_>, new: Place<'_>, steps: &[Accessor], is_searched: bool) -> bool {
     let (old_map, new_map) = (old.as_kind(Kinds::MAP), new.as_kind(Kinds::MAP));
     let Some((step, rest)) = steps.split_first() else {
         let is_keys = is_searched && !new.kinds().meets(Kinds::LIST);
         return keeps_alike(&old, &new, if is_keys { None } else { Some(0) });
     };
     match step {
-        Step::Name(name) => match (old_map.member(name), new_map.member(name)) {
+        Accessor::Name(name) => match (old_map.member(name), new_map.member(name)) {
             (Some(old), Some(new)) => shows_alike(old, new, rest, is_searched),
             (old, new) => old.is_none() && new.is_none(),
         },
-        Step::Key(_) => {
+        Accessor::Key(_) => {
             keeps_alike(&old, &new, None)
                 && insides(&old, &new)
                     .into_iter()

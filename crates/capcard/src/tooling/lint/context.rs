@@ -7,7 +7,7 @@ use super::names::is_in;
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
 use crate::card::policy::{Permission, Policy, Tool};
-use crate::checks::expr::{Read, Step};
+use crate::checks::expr::{Accessor, Read};
 use crate::checks::resources::Root;
 use crate::checks::schema::{Place, Schema, Shape};
 use crate::syntax::{Node, Problems, Span, Text};
@@ -159,8 +159,8 @@ impl<'p> SchemaPosition<'p> {
     /// Whether `read` gets this argument, or one that holds it.
     pub(super) fn is_within(&self, read: &Read) -> bool {
         let names = read.steps.iter().filter_map(|step| match step {
-            Step::Name(name) => Some(name.as_str()),
-            Step::Key(_) => None,
+            Accessor::Name(name) => Some(name.as_str()),
+            Accessor::Key(_) => None,
         });
         let path = names.collect::<Vec<_>>().join(".");
         read.argument() == Some(Some(self.top))

@@ -1,24 +1,15 @@
 //! Checks functions, methods and the `let`s that take arguments.
 
 use super::reads::sorted;
-use super::{Checker, Typed, broken, is_reserved, literal};
+use super::{Checker, Typed, broken, literal};
 use crate::base::json::Kinds;
 use crate::base::text::{escape, quoted};
+use crate::checks::expr::builtins::{function_names, is_reserved};
 use crate::checks::expr::lets::Let;
 use crate::checks::expr::parse::Tree;
 use crate::checks::expr::types::Type;
 use crate::checks::expr::value::{duration, timestamp};
 use crate::checks::expr::{Each, EachKind, Expr, Function, Literal};
-
-const SPECIAL: [&str; 3] = ["has", "called", "matches"];
-
-fn function_names<'a>() -> impl Iterator<Item = &'a str> + Clone {
-    Function::ALL.map(|function| -> &str { function.name() }).into_iter().chain(SPECIAL)
-}
-
-pub(in crate::checks::expr) fn is_function(name: &str) -> bool {
-    function_names().any(|function| function == name)
-}
 
 /// What a function takes, a method's receiver first, and what it gives.
 fn signature(function: Function) -> (Vec<Kinds>, Type<'static>) {
@@ -198,10 +189,12 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         for argument in arguments {
             let (value, found) = self.check(argument);
             values.push(value);
-            // Nameless as yet: the next argument must not see it.
+            // It has no name yet, since the next argument must not see it.
             self.locals.push(("", found));
         }
-        self.locals.iter_mut().skip(outer).zip(parameters).for_each(|(local, name)| local.0 = name);
+        for (local, name) in self.locals.iter_mut().skip(outer).zip(parameters) {
+            local.0 = name;
+        }
         let (body, found) = self.write_out(tree, named, parameters.len());
         self.locals.truncate(outer);
         (if values.is_empty() { body } else { Expr::Bind(values, Box::new(body)) }, found)

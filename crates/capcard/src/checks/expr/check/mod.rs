@@ -5,7 +5,6 @@ mod reads;
 
 use std::collections::{HashMap, HashSet};
 
-pub(super) use calls::is_function;
 pub(crate) use reads::sorted;
 
 use super::lets::Let;
@@ -22,13 +21,6 @@ use crate::syntax::{Allowance, Problem, Problems, Source, Span, Text};
 const MOST_NODES: usize = 20_000;
 /// What one compiled node takes, without its text.
 const NODE_COST: usize = 192;
-
-pub(super) fn is_reserved(name: &str) -> bool {
-    matches!(
-        name,
-        "args" | "facts" | "seen" | "now" | "result" | "true" | "false" | "null" | "in" | "not"
-    )
-}
 
 /// What every expression on a card can name.
 pub(crate) struct Names<'s> {
@@ -64,7 +56,9 @@ impl Names<'_> {
         problems: &mut Problems,
     ) -> Option<Expression> {
         let before = problems.count();
-        self.allowance.spend(parsed.text.value.len(), parsed.text.span, problems).then_some(())?;
+        if !self.allowance.spend(parsed.text.value.len(), parsed.text.span, problems) {
+            return None;
+        }
         let mut checker = Checker {
             names: self,
             site,

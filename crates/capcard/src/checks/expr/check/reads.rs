@@ -7,15 +7,15 @@ use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
 use crate::checks::expr::parse::{Syntax, Tree};
 use crate::checks::expr::types::Type;
-use crate::checks::expr::{Expr, Literal, Read, Root, Step};
+use crate::checks::expr::{Accessor, Expr, Literal, Read, Root};
 
 impl<'s: 't, 't> Checker<'_, 's, 't> {
-    fn read(&self, tree: &Tree, root: Root, steps: Vec<Step>) -> Expr {
+    fn read(&self, tree: &Tree, root: Root, steps: Vec<Accessor>) -> Expr {
         let label = crate::base::text::escape(&clip(self.written(tree), 120)).into();
         Expr::Read(Box::new(Read { root, steps, label, span: tree.span, slot: Default::default() }))
     }
 
-    fn extend(&self, tree: &Tree, owner: Expr, step: Step) -> Expr {
+    fn extend(&self, tree: &Tree, owner: Expr, step: Accessor) -> Expr {
         let (root, mut steps) = match owner {
             Expr::Read(read) => (read.root, read.steps),
             value => (Root::Value(value), Vec::new()),
@@ -76,7 +76,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         }
         let (expr, found) = self.expect(owner, Kinds::MAP, &format!("the field {}", quoted(name)));
         match found.member(name) {
-            Some(member) => (self.extend(tree, expr, Step::Name(name.into())), member),
+            Some(member) => (self.extend(tree, expr, Accessor::Name(name.into())), member),
             None => self.no_such_member(tree, owner, &found, name),
         }
     }
@@ -147,7 +147,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         let item = key_type.can_be(Kinds::NUMBER).then(|| found.item(position));
         let member = key_type.can_be(Kinds::STRING).then(|| found.any_member());
         let inside = item.into_iter().chain(member).fold(Type::of(Kinds::NONE), Type::or);
-        (self.extend(tree, expr, Step::Key(key_expr)), inside)
+        (self.extend(tree, expr, Accessor::Key(key_expr)), inside)
     }
 }
 

@@ -7,38 +7,17 @@ mod read_cache;
 mod reads;
 mod results;
 
-use std::borrow::Cow;
-
 use arrayvec::ArrayVec;
 use bumpalo::Bump;
 
 pub(crate) use read_cache::{ReadCache, Slot};
 
+use super::fault::{Fault, Outcome};
 use super::value::{List, Value};
 use super::{Each, EachKind, Expr, Trace};
 use crate::base::json::{Json, Kinds};
 use crate::base::time::Moment;
 use crate::store::SessionRow;
-
-/// Why an expression has no value. The text is for the operator, and holds no value.
-#[derive(Debug)]
-pub(crate) enum Fault {
-    Error(Cow<'static, str>),
-    FactUnavailable(String),
-    /// The answer depends on what the session could not keep.
-    Forgotten,
-    /// Evaluation must start again once this key of this fact is fetched.
-    Lookup(usize, String),
-}
-
-impl Fault {
-    #[cold]
-    pub(crate) fn error(text: impl Into<Cow<'static, str>>) -> Box<Self> {
-        Box::new(Self::Error(text.into()))
-    }
-}
-
-pub(super) type Outcome<T> = Result<T, Box<Fault>>;
 
 /// What an expression can read, besides the call.
 pub(crate) trait Environment {

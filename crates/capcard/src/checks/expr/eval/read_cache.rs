@@ -5,7 +5,7 @@
 
 use super::Evaluator;
 use crate::base::json::Json;
-use crate::checks::expr::{Expr, Expression, Read, Root, Step};
+use crate::checks::expr::{Accessor, Expr, Expression, Read, Root};
 
 /// The position of a path among a tool's.
 pub(crate) type Slot = u8;
@@ -47,9 +47,9 @@ impl ReadCache {
         };
         read.steps.iter().try_fold(root, |owner, step| {
             let path = match step {
-                Step::Name(name) => Path::Named(owner, name.as_str().into()),
-                Step::Key(Expr::Read(key)) => Path::Keyed(owner, self.of_read(key)?),
-                Step::Key(_) => return None,
+                Accessor::Name(name) => Path::Named(owner, name.as_str().into()),
+                Accessor::Key(Expr::Read(key)) => Path::Keyed(owner, self.of_read(key)?),
+                Accessor::Key(_) => return None,
             };
             self.slot(path)
         })

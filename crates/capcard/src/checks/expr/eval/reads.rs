@@ -7,7 +7,7 @@ use super::{Evaluator, Fault, Outcome, mismatch};
 use crate::base::json::{Kinds, same};
 use crate::base::text::{Details, quoted};
 use crate::checks::expr::value::{List, Value};
-use crate::checks::expr::{Expr, Read, Root, Step};
+use crate::checks::expr::{Accessor, Expr, Read, Root};
 
 /// How many reads the operator is shown.
 pub(super) const MOST_SHOWN: usize = 16;
@@ -109,7 +109,7 @@ impl<'a> Evaluator<'a> {
             return;
         }
         for step in &read.steps {
-            if let Step::Key(key @ Expr::Read(_)) = step {
+            if let Accessor::Key(key @ Expr::Read(_)) = step {
                 self.show_located(key, labels, out);
             }
         }
@@ -154,10 +154,10 @@ impl<'a> Evaluator<'a> {
         Ok(found)
     }
 
-    fn key(&mut self, step: &'a Step) -> Outcome<Value<'a>> {
+    fn key(&mut self, step: &'a Accessor) -> Outcome<Value<'a>> {
         match step {
-            Step::Name(name) => Ok(Value::String(name)),
-            Step::Key(key) => {
+            Accessor::Name(name) => Ok(Value::String(name)),
+            Accessor::Key(key) => {
                 let key = self.value(key)?;
                 self.spend_on_text(if let Value::String(text) = key { text.len() } else { 0 })?;
                 Ok(key)

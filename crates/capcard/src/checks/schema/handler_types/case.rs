@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::base::json::{Json, Kinds};
+use crate::checks::schema::refs;
 use crate::checks::schema::{Id, Role, Schema, Shape};
 
 /// A position with more cases than this is not compared.
@@ -222,10 +223,8 @@ impl<'a> HandlerCase<'a> {
     pub(super) fn cases(whole: &'a Value, roots: &[&'a Value]) -> Option<Vec<Self>> {
         let applied = |part: &'a Value| {
             let list = |keyword| part.get(keyword).and_then(Value::as_array);
-            let target = part.get("$ref").and_then(Value::as_str).and_then(|reference| {
-                let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
-                whole.pointer(&pointer.decode_utf8_lossy())
-            });
+            let reference = part.get("$ref").and_then(Value::as_str);
+            let target = reference.and_then(refs::target).and_then(|to| whole.pointer(&to));
             let always = target.into_iter().chain(list("allOf").into_iter().flatten());
             let unions = list("anyOf").into_iter().chain(list("oneOf"));
             always.map(|one| vec![one]).chain(unions.map(|all| all.iter().collect())).collect()
