@@ -1,9 +1,12 @@
 //! The public API is listed in `tests/api`, so that a change to it is seen in review.
 
+use std::collections::HashMap;
 use std::fs;
-use std::process::Command;
+use std::path::Path;
 
 use capcard_tests::repository;
+use public_api::PublicApi;
+use serde_json::Value;
 
 const LIBRARIES: [&str; 4] = ["capcard", "capcard-mcp", "capcard-store", "capcard-tools"];
 
@@ -11,46 +14,123 @@ const LIBRARIES: [&str; 4] = ["capcard", "capcard-mcp", "capcard-store", "capcar
 const MAY_NAME: [&str; 7] =
     ["alloc", "core", "std", "serde", "serde_core", "serde_json", "schemars"];
 
+/// Whether a type is `Send` and `Sync` is promised; the other auto traits are not.
+const UNPROMISED: [&str; 4] =
+    ["Freeze for", "Unpin for", "UnwindSafe for", "StructuralPartialEq for"];
+
+const DECLARATIONS: [&str; 4] = ["pub struct ", "pub enum ", "pub trait ", "pub type "];
+
+fn is_in_path(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == ':'
+}
+
 /// The first segment of each path in a line.
 fn crates_named(line: &str) -> impl Iterator<Item = &str> {
-    let paths = line.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == ':'));
-    let first = paths.filter_map(|path| Some(path.split_once("::")?.0));
+    let first = line.split(|c| !is_in_path(c)).filter_map(|path| Some(path.split_once("::")?.0));
     first.filter(|name| name.starts_with(char::is_lowercase))
+}
+
+/// Maps the path where a type or trait is defined, or exported, to the path where it is exported.
+#[derive(Default)]
+struct Exports(HashMap<String, String>);
+
+impl Exports {
+    fn add(&mut self, api: &PublicApi, json: &Path) {
+        let docs: Value = serde_json::from_slice(&fs::read(json).unwrap()).unwrap();
+        for item in api.items() {
+            let line = item.to_string();
+            let Some((_, rest)) = DECLARATIONS.iter().find_map(|start| line.split_once(start))
+            else {
+                continue;
+            };
+            let exported = rest.split(|c| !is_in_path(c)).next().unwrap().trim_end_matches(':');
+            // An associated type has no path of its own.
+            if let Some(defined) = docs["paths"][item.id().0.to_string()]["path"].as_array() {
+                let defined: Vec<_> = defined.iter().flat_map(Value::as_str).collect();
+                self.0.entry(defined.join("::")).or_insert_with(|| exported.to_owned());
+                self.0.insert(exported.to_owned(), exported.to_owned());
+            }
+        }
+    }
+
+    /// Rustdoc names another crate's type, or a sealed trait, by the module that defines it.
+    fn public_path(&self, path: &str) -> String {
+        let segments: Vec<_> = path.split("::").collect();
+        let Some(at) = segments.iter().position(|it| it.starts_with(char::is_uppercase)) else {
+            return path.to_owned();
+        };
+        let (modules, names) = segments.split_at(at);
+        let modules = match (self.0.get(&segments[..=at].join("::")), modules) {
+            (Some(exported), _) => return [&[exported.as_str()], &names[1..]].concat().join("::"),
+            // Constants are listed where they are exported.
+            _ if !names[0].contains(char::is_lowercase) => modules,
+            (None, [name, ..]) if name.starts_with("capcard") => &[*name, "{private}"],
+            // The other crates export their types from a top-level module.
+            (None, _) => &modules[..at.min(2)],
+        };
+        [modules, names].concat().join("::")
+    }
+
+    fn with_public_paths(&self, line: &str) -> String {
+        let mut listed = String::new();
+        for piece in line.split_inclusive(|c| !is_in_path(c)) {
+            let path = piece.trim_end_matches(|c| !is_in_path(c) || c == ':');
+            listed += &self.public_path(path);
+            listed += &piece[path.len()..];
+        }
+        listed
+    }
+}
+
+#[test]
+fn no_private_module_is_listed() {
+    let pairs =
+        [("capcard::state::Ticket", "capcard::Ticket"), ("capcard::Ticket", "capcard::Ticket")];
+    let exports = Exports(pairs.map(|(from, to)| (from.into(), to.into())).into());
+    for (line, listed) in [
+        (
+            "fn capcard::Ticket::id(&capcard::state::Ticket)",
+            "fn capcard::Ticket::id(&capcard::Ticket)",
+        ),
+        (
+            "capcard::Ticket: capcard::a::b::Sealed<T>",
+            "capcard::Ticket: capcard::{private}::Sealed<T>",
+        ),
+        ("-> std::io::error::Result<Self>", "-> std::io::Result<Self>"),
+        ("const capcard::reason::OK: &str", "const capcard::reason::OK: &str"),
+    ] {
+        assert_eq!(exports.with_public_paths(line), listed);
+    }
 }
 
 #[test]
 #[ignore = "needs rustdoc's unstable JSON output; .ci/steps/05-api runs it"]
 fn the_public_api_is_as_listed() {
-    let target = repository("target/api");
-    let mut rustdoc = Command::new(env!("CARGO"));
-    rustdoc
-        .args(["doc", "--quiet", "--no-deps", "--lib", "--all-features", "--target-dir"])
-        .arg(&target);
-    rustdoc.args(LIBRARIES.iter().flat_map(|name| ["--package", name])).current_dir(repository(""));
-    rustdoc
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTDOCFLAGS", "-Z unstable-options --output-format json");
-    assert!(rustdoc.status().unwrap().success());
+    let folder = std::env::var_os("CAPCARD_API_JSON").expect("set by .ci/steps/05-api");
+    // A library comes after those that it uses, so their exports are known.
+    let mut exports = Exports::default();
     for name in LIBRARIES {
-        let json = target.join(format!("doc/{}.json", name.replace('-', "_")));
-        let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true);
-        let api = api.build().unwrap().to_string();
-        // Whether a type is `Send` and `Sync` is promised; the other auto traits are not.
-        let unpromised = ["Freeze for", "Unpin for", "UnwindSafe for", "StructuralPartialEq for"];
-        let now: Vec<_> =
-            api.lines().filter(|it| !unpromised.iter().any(|u| it.contains(u))).collect();
+        let json = Path::new(&folder).join(format!("{}.json", name.replace('-', "_")));
+        let builder = public_api::Builder::from_rustdoc_json(&json).omit_blanket_impls(true);
+        let api = builder.build().unwrap();
+        exports.add(&api, &json);
+        let mut now: Vec<_> =
+            api.items().map(|item| exports.with_public_paths(&item.to_string())).collect();
+        now.retain(|line| !UNPROMISED.iter().any(|it| line.contains(it)));
+
         let is_foreign = |it: &str| !it.starts_with("capcard") && !MAY_NAME.contains(&it);
         let leaks: Vec<_> = now.iter().filter(|line| crates_named(line).any(is_foreign)).collect();
         assert!(leaks.is_empty(), "{name} exposes a dependency: {leaks:#?}");
+
         let listing = repository(&format!("tests/api/{name}.txt"));
-        if std::env::var_os("CAPCARD_UPDATE").is_some() {
+        if std::env::var_os("CAPCARD_BLESS").is_some() {
             fs::write(&listing, now.join("\n") + "\n").unwrap();
         }
-        let listed = fs::read_to_string(listing).unwrap();
-        let gone: Vec<_> = listed.lines().filter(|line| !now.contains(line)).collect();
+        let listed: Vec<_> =
+            fs::read_to_string(listing).unwrap().lines().map(String::from).collect();
+        let gone: Vec<_> = listed.iter().filter(|line| !now.contains(line)).collect();
         assert!(gone.is_empty(), "{name} would break programs that use: {gone:#?}");
-        let added: Vec<_> =
-            now.iter().filter(|&&line| !listed.lines().any(|it| it == line)).collect();
-        assert!(added.is_empty(), "list these in {name} with CAPCARD_UPDATE=1: {added:#?}");
+        let added: Vec<_> = now.iter().filter(|line| !listed.contains(line)).collect();
+        assert!(added.is_empty(), "list these in {name} with CAPCARD_BLESS=1: {added:#?}");
     }
 }
