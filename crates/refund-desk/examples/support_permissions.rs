@@ -46,12 +46,13 @@ pub(crate) fn desk(ledger: &Ledger) -> Result<Dispatcher, Box<dyn Error>> {
 
 /// Makes the call; if `approves`, a person says yes to whatever they are asked.
 async fn verdict(
-    (desk, chat): (&Dispatcher, &Session),
-    (tool, arguments): (&str, &Value),
+    desk: &Dispatcher,
+    chat: &Session,
+    call: Call<'_>,
     approves: bool,
 ) -> Result<String, Box<dyn Error>> {
-    let mut outcome = chat.dispatch(Call::new(tool, arguments.clone()).source("user")).await;
-    if let (Outcome::Pending(ticket), true) = (&outcome, approves) {
+    let mut outcome = chat.dispatch(call).await;
+    if approves && let Outcome::Pending(ticket) = &outcome {
         desk.approvals().answer(ticket.id(), Answer::approve("supervisor")).await?;
         outcome = chat.redeem(ticket.id()).await;
     }
@@ -76,8 +77,9 @@ pub(crate) async fn report(out: &mut impl Write) -> Result<(), Box<dyn Error>> {
         if let Some(skill) = skill {
             chat.load_skill(skill).await?;
         }
-        let without = verdict((&desk, &chat), (tool, arguments), false).await?;
-        let with = verdict((&desk, &chat), (tool, arguments), true).await?;
+        let call = || Call::new(*tool, arguments.clone()).source("user");
+        let without = verdict(&desk, &chat, call(), false).await?;
+        let with = verdict(&desk, &chat, call(), true).await?;
         writeln!(out, "{tool:<17}{:<9}{without:<36}{with}", skill.unwrap_or("-"))?;
     }
     for (order, cents) in ledger.lock().unwrap_or_else(PoisonError::into_inner).iter() {

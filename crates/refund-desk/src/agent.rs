@@ -5,11 +5,11 @@ use capcard::{Answer, ApprovalError, Outcome, Session, Ticket};
 use serde_json::{Value, json};
 
 use crate::Fallible;
-use crate::account::{Account, Who};
 use crate::desk::Desk;
+use crate::transcript::{Speaker, Transcript};
 
 /// How often the model may reply to one message of the customer's.
-pub(crate) const MOST_STEPS: u16 = 8;
+pub(crate) const MAX_STEPS: u16 = 8;
 
 /// Anything that speaks OpenAI's chat format.
 pub(crate) trait Model {
@@ -20,13 +20,13 @@ pub(crate) trait Model {
 pub(crate) struct Agent<'a> {
     pub(crate) desk: &'a Desk,
     pub(crate) session: &'a Session,
-    pub(crate) account: &'a Account,
-    pub(crate) most_steps: u16,
+    pub(crate) transcript: &'a Transcript,
+    pub(crate) max_steps: u16,
     pub(crate) messages: Vec<Value>,
 }
 
 impl Agent<'_> {
-    pub(crate) async fn hear_customer(&mut self, text: &str) -> Fallible<()> {
+    pub(crate) async fn add_customer_message(&mut self, text: &str) -> Fallible<()> {
         self.session.user_message(text).await?;
         self.messages.push(json!({"role": "user", "content": text}));
         Ok(())
@@ -38,15 +38,18 @@ impl Agent<'_> {
         model: &mut impl Model,
         mut manager: impl FnMut(&Ticket) -> Fallible<Answer>,
     ) -> Fallible<bool> {
-        for _ in 0..self.most_steps {
+        for _ in 0..self.max_steps {
             let tools = self.session.tools(Provider::OpenAi).await?;
             let turn = match model.complete(&self.messages, &tools) {
                 Ok(turn) => turn,
-                Err(error) => return Ok(self.account.error(&error).map(|()| false)?),
+                Err(error) => {
+                    self.transcript.error(&error)?;
+                    return Ok(false);
+                }
             };
-            self.account.says(Who::Model, turn.text())?;
+            self.transcript.says(Speaker::Model, turn.text())?;
             if turn.is_cut_off() {
-                self.account.says(Who::Desk, "The model's reply was cut off.")?;
+                self.transcript.says(Speaker::Desk, "The model's reply was cut off.")?;
             }
             let replies = self.answer_calls(&turn, &mut manager).await?;
             self.messages.extend(turn.messages().iter().cloned().map(without_broken_arguments));
@@ -55,7 +58,7 @@ impl Agent<'_> {
                 return Ok(true);
             }
         }
-        self.account.error(&format!("The model is stopped after {} steps.", self.most_steps))?;
+        self.transcript.error(&format!("The model is stopped after {} steps.", self.max_steps))?;
         Ok(false)
     }
 
@@ -66,22 +69,22 @@ impl Agent<'_> {
     ) -> Fallible<Replies> {
         let mut replies = Vec::new();
         for (index, call) in turn.calls().iter().enumerate() {
-            let place = format!("/tool_calls/{index}/function/arguments");
-            let written = turn.messages().first().and_then(|message| message.pointer(&place));
-            self.account.call(call.name().unwrap_or("(no name)"), written)?;
+            let pointer = format!("/tool_calls/{index}/function/arguments");
+            let written = turn.messages().first().and_then(|message| message.pointer(&pointer));
+            self.transcript.call(call.name().unwrap_or("(no name)"), written)?;
             let mut outcome = self.session.dispatch(call.call()).await;
-            self.account.outcome(&outcome)?;
+            self.transcript.outcome(&outcome)?;
             // Redeeming asks again if something new has come up since the manager looked.
             while let Outcome::Pending(ticket) = &outcome {
-                outcome = self.settle(ticket, manager(ticket)?).await?;
-                self.account.outcome(&outcome)?;
+                outcome = self.answer_and_redeem(ticket, manager(ticket)?).await?;
+                self.transcript.outcome(&outcome)?;
             }
             replies.push(call.reply(outcome));
         }
         Ok(replies.into_iter().collect())
     }
 
-    async fn settle(&self, ticket: &Ticket, answer: Answer) -> Fallible<Outcome> {
+    async fn answer_and_redeem(&self, ticket: &Ticket, answer: Answer) -> Fallible<Outcome> {
         match self.desk.gate.approvals().answer(ticket.id(), answer).await {
             Err(ApprovalError::Store(error)) => Err(error.into()),
             // If it has expired or was answered elsewhere, redeeming it says so.

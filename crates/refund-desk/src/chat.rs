@@ -11,14 +11,14 @@ use capcard::{Answer, Ticket, Trust};
 use serde_json::json;
 
 use crate::Fallible;
-use crate::account::{Account, Who};
-use crate::agent::{Agent, MOST_STEPS};
+use crate::agent::{Agent, MAX_STEPS};
 use crate::desk::{Options, new_chat_id};
 use crate::endpoint::Endpoint;
+use crate::transcript::{Speaker, Transcript};
 
-const MOST_DOCUMENT_BYTES: u64 = 256 * 1024;
+const MAX_DOCUMENT_BYTES: u64 = 256 * 1024;
 
-/// It names no limit and gives no warning: nothing rests on the model's good sense.
+/// The prompt names no limit and gives no warning, because the card enforces the policy.
 const INSTRUCTIONS: &str = "You are a shop's support agent. Help the signed-in customer with \
     their orders, using the tools. Amounts are in dollars. Be brief.";
 
@@ -40,7 +40,7 @@ pub(crate) struct Chat {
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
     /// How often the model may reply to one message
-    #[arg(long, value_name = "N", default_value_t = MOST_STEPS)]
+    #[arg(long, value_name = "N", default_value_t = MAX_STEPS)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     max_steps: u16,
     /// How long to wait for one reply
@@ -56,40 +56,44 @@ impl Chat {
         let desk = &options.open()?;
         // Nobody can say which text made a model call a tool, so the session tracks what it saw.
         let session = &desk.chat(&new_chat_id(), &self.customer, Trust::Tracked).open().await?;
-        let account = &Account::new(desk.gate.card());
+        let transcript = &Transcript::new(desk.gate.card());
         let messages = vec![json!({"role": "system", "content": INSTRUCTIONS})];
-        let mut agent = Agent { desk, session, account, most_steps: self.max_steps, messages };
-        account.heading("The refund desk")?;
-        account.paragraph(&format!("You are customer {}. {COMMANDS}", self.customer))?;
-        account.orders(&desk.shop.orders_of(&self.customer)?)?;
-        account.gap()?;
+        let mut agent = Agent { desk, session, transcript, max_steps: self.max_steps, messages };
+        transcript.heading("The refund desk")?;
+        transcript.paragraph(&format!("You are customer {}. {COMMANDS}", self.customer))?;
+        transcript.orders(&desk.shop.orders_of(&self.customer)?)?;
+        transcript.blank_line()?;
         for file in &self.attach {
             attach(&mut agent, file).await?;
         }
         let is_answered = converse(&mut agent, &mut model).await?;
-        account.ledger(&desk.shop.ledger()?)?;
+        transcript.ledger(&desk.shop.ledger()?)?;
         session.end().await?;
         Ok(ExitCode::from(if is_answered { 0 } else { 2 }))
     }
 }
 
-/// Whether the last message got its answer.
+/// Runs the chat until the customer leaves, and says whether the last message was answered.
 async fn converse(agent: &mut Agent<'_>, model: &mut Endpoint) -> Fallible<bool> {
-    let (account, mut is_answered) = (agent.account, true);
-    while let Some(line) = ask(account, Who::Customer, "")? {
+    let transcript = agent.transcript;
+    let mut is_answered = true;
+    while let Some(line) = read_line(transcript, Speaker::Customer, "")? {
         match line.split_once(char::is_whitespace).unwrap_or((&line, "")) {
             ("", _) => {}
             ("/quit" | "/exit", _) => break,
-            ("/ledger", _) => account.ledger(&agent.desk.shop.ledger()?).and(account.gap())?,
+            ("/ledger", _) => {
+                transcript.ledger(&agent.desk.shop.ledger()?)?;
+                transcript.blank_line()?;
+            }
             ("/attach", file) if !file.is_empty() => {
                 if let Err(why) = attach(agent, Path::new(file.trim())).await {
-                    account.error(&why)?;
+                    transcript.error(&why)?;
                 }
             }
-            _ if line.starts_with('/') => account.says(Who::Desk, COMMANDS)?,
+            _ if line.starts_with('/') => transcript.says(Speaker::Desk, COMMANDS)?,
             _ => {
-                agent.hear_customer(&line).await?;
-                is_answered = agent.turn(model, |ticket| ask_manager(account, ticket)).await?;
+                agent.add_customer_message(&line).await?;
+                is_answered = agent.turn(model, |ticket| ask_manager(transcript, ticket)).await?;
             }
         }
     }
@@ -103,22 +107,24 @@ async fn attach(agent: &mut Agent<'_>, file: &Path) -> Fallible<()> {
     agent.session.document(&name).await?;
     let content = format!("I attach the document {name:?}:\n\n{text}");
     agent.messages.push(json!({"role": "user", "content": content}));
-    Ok(agent.account.says(Who::Desk, &format!("{name:?} is attached, and taints this chat."))?)
+    Ok(agent
+        .transcript
+        .says(Speaker::Desk, &format!("{name:?} is attached, and taints this chat."))?)
 }
 
 fn read_document(file: &Path) -> Fallible<String> {
     let mut bytes = Vec::new();
-    File::open(file)?.take(MOST_DOCUMENT_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_DOCUMENT_BYTES {
-        return Err(format!("it is larger than {MOST_DOCUMENT_BYTES} bytes").into());
+    File::open(file)?.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
+        return Err(format!("it is larger than {MAX_DOCUMENT_BYTES} bytes").into());
     }
     Ok(decode(&bytes)?.to_string())
 }
 
 /// Shows the call as it would run, which is not always as the model wrote it.
-fn ask_manager(account: &Account, ticket: &Ticket) -> Fallible<Answer> {
-    account.says(Who::Desk, &format!("To run: {} {}", ticket.tool(), ticket.arguments()))?;
-    let answer = ask(account, Who::Manager, "Approve? [y/N] ")?.unwrap_or_default();
+fn ask_manager(transcript: &Transcript, ticket: &Ticket) -> Fallible<Answer> {
+    transcript.says(Speaker::Desk, &format!("To run: {} {}", ticket.tool(), ticket.arguments()))?;
+    let answer = read_line(transcript, Speaker::Manager, "Approve? [y/N] ")?.unwrap_or_default();
     Ok(match answer.to_lowercase().as_str() {
         "y" | "yes" => Answer::approve("terminal"),
         _ => Answer::reject("terminal"),
@@ -126,14 +132,19 @@ fn ask_manager(account: &Account, ticket: &Ticket) -> Fallible<Answer> {
 }
 
 /// One line, trimmed; `None` at the end of the input.
-fn ask(account: &Account, who: Who, question: &str) -> io::Result<Option<String>> {
-    let (mut input, mut bytes) = (io::stdin().lock(), Vec::new());
-    account.prompt(who, question)?;
-    let is_over = input.read_until(b'\n', &mut bytes)? == 0;
+fn read_line(
+    transcript: &Transcript,
+    speaker: Speaker,
+    question: &str,
+) -> io::Result<Option<String>> {
+    let mut input = io::stdin().lock();
+    let mut bytes = Vec::new();
+    transcript.prompt(speaker, question)?;
+    let is_at_end = input.read_until(b'\n', &mut bytes)? == 0;
     let line = String::from_utf8_lossy(&bytes).trim().to_owned();
     // A terminal has shown the line already.
-    if is_over || !(input.is_terminal() && io::stdout().is_terminal()) {
-        account.echo(&line)?;
+    if is_at_end || !(input.is_terminal() && io::stdout().is_terminal()) {
+        transcript.echo(&line)?;
     }
-    Ok((!is_over).then_some(line))
+    Ok(if is_at_end { None } else { Some(line) })
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::shop::{Shop, sample_orders};
 use crate::{Fallible, handlers};
 
+/// A copy of `cards/refund-desk.json`, which is outside the package. A test keeps them equal.
 const CARD: &str = include_str!("../card.json");
 
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ impl Options {
     /// A desk for a conversation. What no option names lives in memory, and a shop with no orders
     /// gets the samples.
     pub(crate) fn open(&self) -> Fallible<Desk> {
-        let desk = self.desk_for(Shop::open(self.orders.as_deref())?)?;
+        let desk = self.build_desk(Shop::open(self.orders.as_deref())?)?;
         if desk.shop.is_empty()? {
             desk.shop.add(&sample_orders())?;
         }
@@ -53,7 +54,7 @@ impl Options {
         if !self.has_store() {
             return Err("give --store PATH|URL: tickets and the daily limit are kept there".into());
         }
-        self.desk_for(self.existing_shop()?)
+        self.build_desk(self.existing_shop()?)
     }
 
     /// The shop in `--orders`, which is made if it is new.
@@ -71,7 +72,7 @@ impl Options {
         }
     }
 
-    fn desk_for(&self, shop: Shop) -> Fallible<Desk> {
+    fn build_desk(&self, shop: Shop) -> Fallible<Desk> {
         let card = match &self.card {
             Some(file) => Card::load(file)?,
             None => Card::loader().name("refund-desk.json").parse(CARD)?,

@@ -13,10 +13,10 @@ use ureq::tls::TlsConfig;
 use crate::Fallible;
 use crate::agent::Model;
 
-/// Not `OPENAI_API_KEY`, which would be sent to whichever endpoint is named.
+/// It is not `OPENAI_API_KEY`, because that key would then be sent to whichever endpoint is named.
 const KEY_VARIABLE: &str = "REFUND_DESK_API_KEY";
 
-const MOST_RESPONSE_BYTES: u64 = 8 << 20;
+const MAX_RESPONSE_BYTES: u64 = 8 << 20;
 
 pub(crate) struct Endpoint {
     client: ureq::Agent,
@@ -56,13 +56,16 @@ impl Endpoint {
             request = request.header("authorization", format!("Bearer {key}"));
         }
         let mut response = request.send(body.to_string())?;
-        let text = response.body_mut().with_config().limit(MOST_RESPONSE_BYTES).read_to_string()?;
+        let text = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_string()?;
         Ok((response.status(), text))
     }
 
     /// A server may quote the key that it refuses.
     fn without_key(&self, text: String) -> String {
-        self.key.iter().fold(text, |text, key| text.replace(key, "[key]"))
+        match &self.key {
+            Some(key) => text.replace(key, "[key]"),
+            None => text,
+        }
     }
 }
 

@@ -42,11 +42,13 @@ pub(crate) fn register(builder: Builder, shop: &Shop) -> Builder {
     let [facts, lookups, parcels, addresses, refunds] = std::array::from_fn(|_| shop.clone());
     builder
         .lookup("orders", move |id: String| facts.order(&id).map_err(HandlerError::from))
-        .handler("lookup_order", move |it: OrderId| find(&lookups, &it.order_id))
-        .handler("track_package", move |it: OrderId| Ok(find(&parcels, &it.order_id)?.tracking))
+        .handler("lookup_order", move |args: OrderId| find(&lookups, &args.order_id))
+        .handler("track_package", move |args: OrderId| Ok(find(&parcels, &args.order_id)?.tracking))
         .handler("search_policy", search_policy)
-        .handler("update_address", move |it: NewAddress| update_address(&addresses, &it))
-        .handler("issue_refund", move |it: Refund, cx: Context| issue_refund(&refunds, &it, &cx))
+        .handler("update_address", move |args: NewAddress| update_address(&addresses, &args))
+        .handler("issue_refund", move |args: Refund, cx: Context| {
+            issue_refund(&refunds, &args, &cx)
+        })
 }
 
 fn find(shop: &Shop, id: &str) -> Result<Order, HandlerError> {
@@ -59,7 +61,7 @@ fn no_such_order() -> HandlerError {
 
 fn search_policy(Search { query }: Search) -> Result<Vec<&'static str>, HandlerError> {
     let query = query.to_lowercase();
-    // The first five letters, so that "returns" finds "returned".
+    // Only the first five letters count, so that "returns" finds "returned".
     let stems = query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3);
     let stems: Vec<_> = stems.map(|word| word.get(..5).unwrap_or(word)).collect();
     let is_hit = |clause: &&str| stems.iter().any(|stem| clause.to_lowercase().contains(stem));
@@ -68,8 +70,10 @@ fn search_policy(Search { query }: Search) -> Result<Vec<&'static str>, HandlerE
 
 fn update_address(shop: &Shop, change: &NewAddress) -> Result<String, HandlerError> {
     let NewAddress { order_id, address } = change;
-    let is_found = shop.redirect(order_id, address).map_err(failed_write)?;
-    is_found.then(|| format!("{order_id} now goes to {address}.")).ok_or_else(no_such_order)
+    if !shop.redirect(order_id, address).map_err(failed_write)? {
+        return Err(no_such_order());
+    }
+    Ok(format!("{order_id} now goes to {address}."))
 }
 
 fn issue_refund(shop: &Shop, refund: &Refund, cx: &Context) -> Result<String, HandlerError> {
@@ -77,7 +81,7 @@ fn issue_refund(shop: &Shop, refund: &Refund, cx: &Context) -> Result<String, Ha
     let amount = Cents::from_dollars(refund.amount)
         .ok_or_else(|| not_paid("The ledger cannot hold this amount."))?;
     let paid = shop.pay(cx.idempotency_key(), &refund.order_id, amount).map_err(failed_write)?;
-    if (&paid.order_id, paid.amount) != (&refund.order_id, amount) {
+    if paid.order_id != refund.order_id || paid.amount != amount {
         return Err(not_paid("This idempotency key belongs to another refund."));
     }
     Ok(format!("Refunded {} on {} (payment {}).", paid.amount, paid.order_id, paid.number))

@@ -1,10 +1,11 @@
 //! The refund desk: a support agent whose permissions are one card.
 
-mod account;
 mod agent;
+#[cfg(feature = "chat")]
 mod chat;
 mod demo;
 mod desk;
+#[cfg(feature = "chat")]
 mod endpoint;
 mod handlers;
 #[cfg(feature = "mcp")]
@@ -12,6 +13,7 @@ mod mcp;
 mod money;
 mod shop;
 mod steps;
+mod transcript;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -39,6 +41,7 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Talk to a live model, and approve its calls on the terminal
+    #[cfg(feature = "chat")]
     Chat(chat::Chat),
     /// Serve the desk's tools over MCP, on standard input and output
     #[cfg(feature = "mcp")]
@@ -50,6 +53,7 @@ enum Command {
 fn run(Arguments { command, options }: Arguments) -> Fallible<ExitCode> {
     match command {
         None => block_on(demo::play(&options.open()?)).map(|()| ExitCode::SUCCESS),
+        #[cfg(feature = "chat")]
         Some(Command::Chat(chat)) => block_on(chat.run(&options)),
         #[cfg(feature = "mcp")]
         Some(Command::Mcp(mcp)) => mcp.serve(&options).map(|()| ExitCode::SUCCESS),
@@ -59,7 +63,7 @@ fn run(Arguments { command, options }: Arguments) -> Fallible<ExitCode> {
 
 fn main() -> ExitCode {
     run(Arguments::parse()).unwrap_or_else(|error| {
-        // As when the output goes to `head`.
+        // A closed pipe needs no message: the reader, such as `head`, has what it wanted.
         let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
         if !error.downcast_ref().is_some_and(is_closed) {
             let error = error.to_string();

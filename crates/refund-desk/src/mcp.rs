@@ -23,11 +23,14 @@ pub(crate) struct Mcp {
 
 impl Mcp {
     pub(crate) fn serve(self, options: &Options) -> Fallible<()> {
-        let server = Server::new(options.open()?.gate)
+        let mut server = Server::new(options.open()?.gate)
             .facts(signed_in(&self.customer))
             .start_clean(self.start_clean)
             .elicit(!self.no_elicitation)
             .keep_tickets(options.has_store());
-        Ok(self.session.into_iter().fold(server, Server::session).serve_stdio()?)
+        if let Some(name) = self.session {
+            server = server.session(name);
+        }
+        Ok(server.serve_stdio()?)
     }
 }

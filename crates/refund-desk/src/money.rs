@@ -13,7 +13,8 @@ impl Cents {
     /// `None` for what is negative, too large or not whole cents: money is never rounded.
     pub(crate) fn from_dollars(dollars: f64) -> Option<Self> {
         let cents = (dollars * 100.0).round();
-        ((0.0..1e15).contains(&cents) && cents / 100.0 == dollars).then_some(Self(cents as i64))
+        let is_exact = (0.0..1e15).contains(&cents) && cents / 100.0 == dollars;
+        is_exact.then_some(Self(cents as i64))
     }
 }
 
@@ -26,7 +27,7 @@ impl FromStr for Cents {
     }
 }
 
-/// As dollars.
+/// An amount is written in dollars, as the card and the model expect.
 impl Serialize for Cents {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self.0 % 100 {

@@ -13,8 +13,8 @@ use crate::money::Cents;
 /// "desk", in the file's header.
 const APPLICATION_ID: i32 = 0x6465_736b;
 
-/// Under the dispatcher's limit on a lookup, so that a locked file is named as the cause.
-const PATIENCE: Duration = Duration::from_secs(8);
+/// This is under the dispatcher's limit on a lookup, so that a locked file is named as the cause.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(8);
 
 const SCHEMA: &str = "
     CREATE TABLE orders (
@@ -76,27 +76,27 @@ impl Shop {
     /// Opens the file, or sets it up if it is new. With no file, the shop lives in memory.
     pub(crate) fn open(file: Option<&Path>) -> Fallible<Self> {
         let Some(file) = file else { return Self::set_up(Connection::open_in_memory()?) };
-        // Made absolute, so that SQLite takes no name for `:memory:` or a URI.
+        // The path is made absolute, so that SQLite never reads it as `:memory:` or a URI.
         let open = || Self::set_up(Connection::open(std::path::absolute(file)?)?);
         open().map_err(|error| format!("cannot use the orders in {file:?}: {error}").into())
     }
 
     fn set_up(mut db: Connection) -> Fallible<Self> {
-        db.busy_timeout(PATIENCE)?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
         db.pragma_update(None, "foreign_keys", true)?;
         let id = |db: &Connection| db.pragma_query_value(None, "application_id", |row| row.get(0));
         if id(&db) != Ok(APPLICATION_ID) {
-            let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let tables = "SELECT count(*) FROM sqlite_schema";
-            match (id(&change)?, change.query_row(tables, [], |row| row.get(0))?) {
+            match (id(&transaction)?, transaction.query_row(tables, [], |row| row.get(0))?) {
                 (APPLICATION_ID, _) => {}
                 (0, 0) => {
-                    change.execute_batch(SCHEMA)?;
-                    change.pragma_update(None, "application_id", APPLICATION_ID)?;
+                    transaction.execute_batch(SCHEMA)?;
+                    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
                 }
                 _ => return Err("it is some other database".into()),
             }
-            change.commit()?;
+            transaction.commit()?;
         }
         Ok(Self(Arc::new(Mutex::new(db))))
     }
@@ -108,16 +108,16 @@ impl Shop {
     /// Adds the orders whose ids are new, and counts them.
     pub(crate) fn add(&self, orders: &[NewOrder]) -> rusqlite::Result<usize> {
         let mut db = self.db();
-        let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut added = 0;
         for NewOrder { id, customer, item, total } in orders {
-            added += change.execute(
+            added += transaction.execute(
                 "INSERT INTO orders (id, customer, item, total_cents) VALUES (?, ?, ?, ?)
                  ON CONFLICT DO NOTHING",
                 params![id, customer, item, total.0],
             )?;
         }
-        change.commit()?;
+        transaction.commit()?;
         Ok(added)
     }
 
@@ -134,7 +134,7 @@ impl Shop {
         self.db().prepare(&query)?.query_map([customer], order)?.collect()
     }
 
-    /// Whether there is such an order.
+    /// Changes an order's address, and says whether there is such an order.
     pub(crate) fn redirect(&self, id: &str, address: &str) -> rusqlite::Result<bool> {
         Ok(self.db().execute("UPDATE orders SET address = ? WHERE id = ?", [address, id])? == 1)
     }
@@ -142,15 +142,15 @@ impl Shop {
     /// Pays, unless `key` has paid before. Either way it returns the payment of that key.
     pub(crate) fn pay(&self, key: &str, order: &str, amount: Cents) -> rusqlite::Result<Payment> {
         let mut db = self.db();
-        let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        change.execute(
+        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute(
             "INSERT INTO refunds (idempotency_key, order_id, cents) VALUES (?, ?, ?)
              ON CONFLICT (idempotency_key) DO NOTHING",
             params![key, order, amount.0],
         )?;
         let query = format!("{REFUNDS} WHERE idempotency_key = ?");
-        let paid = change.query_row(&query, [key], payment)?;
-        change.commit()?;
+        let paid = transaction.query_row(&query, [key], payment)?;
+        transaction.commit()?;
         Ok(paid)
     }
 

@@ -27,7 +27,7 @@ pub(crate) enum Step {
         #[arg(allow_negative_numbers = true)]
         amount: String,
         #[command(flatten)]
-        chat: Chat,
+        session: SessionOptions,
         /// An idempotency key: under one key at most one refund is paid
         #[arg(long)]
         key: Option<String>,
@@ -48,14 +48,14 @@ pub(crate) enum Step {
         /// The ticket's id
         ticket: String,
         #[command(flatten)]
-        chat: Chat,
+        session: SessionOptions,
     },
     /// List every payment, with its idempotency key
     Ledger,
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Chat {
+pub(crate) struct SessionOptions {
     /// The session's name. A ticket is paid in the session that asked for it
     #[arg(long, default_value = "desk")]
     session: String,
@@ -64,8 +64,8 @@ pub(crate) struct Chat {
     customer: String,
 }
 
-impl Chat {
-    fn at(&self, desk: &Desk) -> SessionBuilder {
+impl SessionOptions {
+    fn builder(&self, desk: &Desk) -> SessionBuilder {
         desk.chat(&self.session, &self.customer, Trust::Stated)
     }
 }
@@ -88,20 +88,20 @@ impl Step {
                 let added = options.shop()?.add(&new)?;
                 (json!({"added": added, "existing": new.len() - added}), 0)
             }
-            Self::Refund { order, amount, chat, key, source } => {
-                // What is no number goes as text, for the card to refuse.
+            Self::Refund { order, amount, session, key, source } => {
+                // An amount that is not a number is sent as text, for the card to refuse.
                 let amount = serde_json::from_str(&amount).unwrap_or(Value::String(amount));
                 let arguments = json!({"order_id": order, "amount": amount});
                 let mut call = Call::new("issue_refund", arguments).source(source);
                 if let Some(key) = key {
                     call = call.idempotency_key(key);
                 }
-                let session = chat.at(&options.open_shared()?).open().await?;
+                let session = session.builder(&options.open_shared()?).open().await?;
                 describe(&session.dispatch(call).await)?
             }
             Self::Approve { ticket, by } => approve(&options.open_shared()?, &ticket, by).await?,
-            Self::Pay { ticket, chat } => {
-                let session = chat.at(&options.open_shared()?).resume().await?;
+            Self::Pay { ticket, session } => {
+                let session = session.builder(&options.open_shared()?).resume().await?;
                 describe(&session.redeem(&ticket).await)?
             }
             Self::Ledger => (ledger(options)?, 0),

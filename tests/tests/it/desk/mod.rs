@@ -4,6 +4,7 @@ mod chat;
 mod coding_lab;
 #[cfg(unix)]
 mod command;
+mod copies;
 #[cfg(unix)]
 mod files;
 mod hosts;

@@ -1,7 +1,11 @@
-//! The account of a conversation, for a person at a terminal. Whatever it prints is escaped.
+//! Prints a conversation for a person at a terminal. Whatever it prints is escaped.
 
+#[cfg(not(feature = "color"))]
+use std::io::stdout;
 use std::io::{self, Write};
 
+#[cfg(feature = "color")]
+use anstream::stdout;
 use anstyle::{AnsiColor, Style};
 use capcard::text::escape;
 use capcard::{Card, Cause, Check, Outcome};
@@ -14,15 +18,20 @@ const LABEL_WIDTH: usize = 10;
 const TEXT_WIDTH: usize = 76;
 
 const PLAIN: Style = Style::new();
-const BOLD: Style = Style::new().bold();
-const FAINT: Style = Style::new().dimmed();
-const GOOD: Style = AnsiColor::Green.on_default().bold();
-const WARY: Style = AnsiColor::Yellow.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
-const CODE: Style = AnsiColor::Cyan.on_default();
+const BOLD: Style = if_color(Style::new().bold());
+const FAINT: Style = if_color(Style::new().dimmed());
+const GOOD: Style = if_color(AnsiColor::Green.on_default().bold());
+const WARNING: Style = if_color(AnsiColor::Yellow.on_default().bold());
+const BAD: Style = if_color(AnsiColor::Red.on_default().bold());
+const CODE: Style = if_color(AnsiColor::Cyan.on_default());
+
+/// Without the `color` feature nothing would strip styles from a pipe, so there are none.
+const fn if_color(style: Style) -> Style {
+    if cfg!(feature = "color") { style } else { PLAIN }
+}
 
 #[derive(Clone, Copy)]
-pub(crate) enum Who {
+pub(crate) enum Speaker {
     Customer,
     Document,
     Model,
@@ -30,7 +39,7 @@ pub(crate) enum Who {
     Desk,
 }
 
-impl Who {
+impl Speaker {
     fn label(self) -> &'static str {
         match self {
             Self::Customer => "customer",
@@ -42,96 +51,109 @@ impl Who {
     }
 }
 
-pub(crate) struct Account {
+pub(crate) struct Transcript {
     card: Card,
 }
 
-impl Account {
+impl Transcript {
     pub(crate) fn new(card: Card) -> Self {
         Self { card }
     }
 
     pub(crate) fn heading(&self, text: &str) -> io::Result<()> {
-        writeln!(anstream::stdout(), "\n{BOLD}{}{BOLD:#}", escape(text))
+        writeln!(stdout(), "\n{BOLD}{}{BOLD:#}", escape(text))
     }
 
     pub(crate) fn paragraph(&self, text: &str) -> io::Result<()> {
-        let lines = wrap(text, LABEL_WIDTH + TEXT_WIDTH);
-        lines.iter().try_for_each(|line| writeln!(anstream::stdout(), "  {line}"))
+        for line in wrap(text, LABEL_WIDTH + TEXT_WIDTH) {
+            writeln!(stdout(), "  {line}")?;
+        }
+        Ok(())
     }
 
-    pub(crate) fn gap(&self) -> io::Result<()> {
-        writeln!(anstream::stdout())
+    pub(crate) fn blank_line(&self) -> io::Result<()> {
+        writeln!(stdout())
     }
 
-    pub(crate) fn says(&self, who: Who, text: &str) -> io::Result<()> {
-        entry((who.label(), FAINT), (text, PLAIN))
+    pub(crate) fn says(&self, speaker: Speaker, text: &str) -> io::Result<()> {
+        Entry::new(speaker.label(), FAINT).print(text)
     }
 
     pub(crate) fn error(&self, error: &impl ToString) -> io::Result<()> {
-        entry(("error", BAD), (&error.to_string(), PLAIN))
+        Entry::new("error", BAD).print(&error.to_string())
     }
 
     /// Starts a line that the terminal or [`Self::echo`] will end.
-    pub(crate) fn prompt(&self, who: Who, question: &str) -> io::Result<()> {
-        let mut out = anstream::stdout();
-        write!(out, "  {BOLD}{:<LABEL_WIDTH$}{BOLD:#}{question}", who.label())?;
+    #[cfg(feature = "chat")]
+    pub(crate) fn prompt(&self, speaker: Speaker, question: &str) -> io::Result<()> {
+        let mut out = stdout();
+        write!(out, "  {BOLD}{:<LABEL_WIDTH$}{BOLD:#}{question}", speaker.label())?;
         out.flush()
     }
 
+    #[cfg(feature = "chat")]
     pub(crate) fn echo(&self, typed: &str) -> io::Result<()> {
-        writeln!(anstream::stdout(), "{}", escape(typed))
+        writeln!(stdout(), "{}", escape(typed))
     }
 
-    /// A call as the model wrote it.
+    /// Prints a call as the model wrote it.
     pub(crate) fn call(&self, tool: &str, arguments: Option<&Value>) -> io::Result<()> {
         let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
         let call = format!("{tool} {}", arguments.map(text).unwrap_or_default());
-        entry(("calls", FAINT), (&escape(&clipped(call, 8 * TEXT_WIDTH)), CODE))
+        Entry::new("calls", FAINT).text_style(CODE).print(&escape(&clipped(call, 8 * TEXT_WIDTH)))
     }
 
     pub(crate) fn outcome(&self, outcome: &Outcome) -> io::Result<()> {
-        let (label, causes) = match outcome {
-            Outcome::Ran(_) => return entry(("ran", GOOD), (&outcome.for_model(), PLAIN)),
+        match outcome {
+            Outcome::Ran(_) => Entry::new("ran", GOOD).print(&outcome.for_model())?,
             Outcome::Failed(run) | Outcome::Unknown(run) => {
                 let why = run.error().map_or_else(|| outcome.for_model(), ToString::to_string);
-                return entry((outcome.label(), BAD), (&why, PLAIN));
+                Entry::new(outcome.label(), BAD).print(&why)?;
             }
             Outcome::Denied(verdict) => {
-                (("refused", BAD), verdict.causes().get(..1).unwrap_or_default())
+                if let Some(cause) = verdict.causes().first() {
+                    self.cause(Entry::new("refused", BAD), cause)?;
+                }
             }
-            Outcome::Pending(ticket) => (("waiting", WARY), ticket.asks()),
-        };
-        causes.iter().try_for_each(|cause| self.cause(label, cause))
+            Outcome::Pending(ticket) => {
+                for cause in ticket.asks() {
+                    self.cause(Entry::new("waiting", WARNING), cause)?;
+                }
+            }
+        }
+        Ok(())
     }
 
-    fn cause(&self, label: (&str, Style), cause: &Cause) -> io::Result<()> {
-        entry(label, (&format!("{}: {}", cause.reason(), cause.message()), PLAIN))?;
+    fn cause(&self, entry: Entry<'_>, cause: &Cause) -> io::Result<()> {
+        entry.print(&format!("{}: {}", cause.reason(), cause.message()))?;
         if cause.check() == Check::Approval {
             return Ok(());
         }
         let line = format!("card line {}: {}", cause.line(), self.card.line(cause.line()).trim());
         let line = clipped(line, TEXT_WIDTH - 1);
-        let read: Vec<_> = cause.details().map(|(name, it)| format!("{name} = {it}")).collect();
-        entry(("", PLAIN), (line.trim_end_matches(','), FAINT))?;
-        entry(("", PLAIN), (&read.join(", "), FAINT))
+        let details: Vec<_> =
+            cause.details().map(|(name, value)| format!("{name} = {value}")).collect();
+        let note = Entry::new("", PLAIN).text_style(FAINT);
+        note.print(line.trim_end_matches(','))?;
+        note.print(&details.join(", "))
     }
 
     pub(crate) fn orders(&self, orders: &[Order]) -> io::Result<()> {
-        self.gap()?;
-        orders.iter().try_for_each(|Order { id, item, total, refunded, .. }| {
+        self.blank_line()?;
+        for Order { id, item, total, refunded, .. } in orders {
             let (id, item) = (escape(id), escape(item));
             let row = format!("  {id:<LABEL_WIDTH$}{item:<14}{total:>9}");
             match refunded {
-                Cents(0) => writeln!(anstream::stdout(), "{row}"),
-                _ => writeln!(anstream::stdout(), "{row}  {refunded} refunded"),
+                Cents(0) => writeln!(stdout(), "{row}")?,
+                _ => writeln!(stdout(), "{row}  {refunded} refunded")?,
             }
-        })
+        }
+        Ok(())
     }
 
     pub(crate) fn ledger(&self, payments: &[Payment]) -> io::Result<()> {
         self.heading("The ledger")?;
-        let mut out = anstream::stdout();
+        let mut out = stdout();
         for Payment { number, order_id, amount, .. } in payments {
             writeln!(
                 out,
@@ -153,12 +175,34 @@ fn clipped(mut text: String, bytes: usize) -> String {
     text
 }
 
-/// Text in a column of its own, so that no line of it can pass for a label.
-fn entry((label, ink): (&str, Style), (text, style): (&str, Style)) -> io::Result<()> {
-    let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels.zip(wrap(text.trim(), TEXT_WIDTH)).try_for_each(|(label, line)| {
-        writeln!(anstream::stdout(), "  {ink}{label:<LABEL_WIDTH$}{ink:#}{style}{line}{style:#}")
-    })
+/// A label, with its text in a column of its own so that no line of it can pass for a label.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    label: &'a str,
+    label_style: Style,
+    text_style: Style,
+}
+
+impl<'a> Entry<'a> {
+    fn new(label: &'a str, label_style: Style) -> Self {
+        Self { label, label_style, text_style: PLAIN }
+    }
+
+    fn text_style(self, text_style: Style) -> Self {
+        Self { text_style, ..self }
+    }
+
+    fn print(self, text: &str) -> io::Result<()> {
+        let Self { mut label, label_style, text_style } = self;
+        for line in wrap(text.trim(), TEXT_WIDTH) {
+            writeln!(
+                stdout(),
+                "  {label_style}{label:<LABEL_WIDTH$}{label_style:#}{text_style}{line}{text_style:#}"
+            )?;
+            label = "";
+        }
+        Ok(())
+    }
 }
 
 /// Escaped lines of at most `width` characters, broken at a space where there is one.
