@@ -198,7 +198,7 @@ fn a_decision_looks_up_at_most_256_keys() {
 
 /// As the wide cards: these would pass CI's bound on CPU time if they were quadratic.
 #[test]
-#[ignore = "takes hundreds of megabytes; CI runs it under a cap"]
+#[ignore = "takes hundreds of megabytes; .ci/release runs it under a cap"]
 fn wide_calls_are_decided() {
     on_a_small_stack(|| {
         let keys = format!("{{{}}}", many(300_000, |at| format!(r#""{at}":0"#)));

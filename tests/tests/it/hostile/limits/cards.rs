@@ -35,7 +35,7 @@ macro_rules! refusals {
             }
 
             #[test]
-            #[ignore = "takes hundreds of megabytes; CI runs it under a cap"]
+            #[ignore = "takes hundreds of megabytes; .ci/release runs it under a cap"]
             fn with_the_default_limits() {
                 on_a_small_stack(|| refused(&$text.to_string(), Limits::default(), "too-large"));
             }
@@ -157,7 +157,7 @@ refusals! { costly:
 macro_rules! slow_refusals {
     ($($name:ident: $text:expr;)*) => {$(
         #[test]
-        #[ignore = "takes hundreds of megabytes; CI runs it under a cap"]
+        #[ignore = "takes hundreds of megabytes; .ci/release runs it under a cap"]
         fn $name() {
             on_a_small_stack(|| refused(&$text, Limits::default(), "too-large"));
         }
@@ -230,7 +230,7 @@ fn the_deepest_schemas_load_and_run() {
 
 /// Any of these would pass CI's bound on CPU time if it took time by the square of its size.
 #[test]
-#[ignore = "takes hundreds of megabytes; CI runs it under a cap"]
+#[ignore = "takes hundreds of megabytes; .ci/release runs it under a cap"]
 fn wide_cards_load() {
     on_a_small_stack(|| {
         let names = many(30_000, |at| format!(r#""a{at}""#));
