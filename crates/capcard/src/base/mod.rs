@@ -14,5 +14,6 @@ pub(crate) mod span;
 pub(crate) mod store_error;
 pub mod text;
 pub(crate) mod time;
+pub(crate) mod tool_selection;
 pub(crate) mod trust;
 pub(crate) mod verdict;

@@ -9,7 +9,7 @@ use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::text::{clip, quoted};
 use crate::base::verdict::{Cause, Check, Verdict};
-use crate::card::policy::{Permission, Policy, Tool};
+use crate::card::policy::{Policy, Tool};
 use crate::checks::schema::Violation;
 use crate::{Call, CheckedUrl, Limits};
 
@@ -160,13 +160,11 @@ fn granted<'p>(
     tool: Option<&'p Tool>,
     name: &str,
 ) -> Result<&'p Tool, Box<Cause>> {
-    let denied_at = match tool {
-        Some(tool) if tool.permission != Permission::Deny => return Ok(tool),
-        Some(tool) => tool.permission_span,
-        None => match policy.denied.first_match(name) {
-            Some(pattern) => pattern.span,
-            None => return Err(Box::new(unknown_tool(name, policy.tools_span))),
-        },
+    if let Some(tool) = tool.filter(|tool| tool.is_granted()) {
+        return Ok(tool);
+    }
+    let Some(denied_at) = policy.denied_at(name) else {
+        return Err(Box::new(unknown_tool(name, policy.tools_span)));
     };
     let message = format!("{} is never allowed. Do not try it again.", quoted(name));
     Err(Box::new(Cause::deny(Check::Tool, reason::DENIED, denied_at, message)))

@@ -1,7 +1,5 @@
 //! Which part of the card a session has, and whether it is over.
 
-use std::collections::HashSet;
-
 use crate::base::narrowing::Narrowing;
 use crate::base::reason;
 use crate::base::span::Span;
@@ -11,14 +9,18 @@ use crate::card::policy::{Policy, Tool};
 use crate::store::SessionRow;
 
 impl Narrowing {
+    /// Whether the card grants `tool`, and this session neither hides it nor forbids it as a write.
+    pub(crate) fn can_call(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> bool {
+        tool.is_granted()
+            && self.hides(policy, session, tool).is_none()
+            && self.forbids_write(policy, session, tool).is_none()
+    }
+
     /// The place on the card that keeps `tool` from this session, if any does.
     pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
-        let lacks = |tools: &Option<HashSet<String>>| {
-            tools.as_ref().is_some_and(|tools| !tools.contains(tool.name()))
-        };
         for name in session.loops.iter().chain(&self.loops) {
             match policy.loops.get(name.as_str()) {
-                Some(part) if lacks(&part.tools) => return Some(part.span),
+                Some(part) if !part.tools.contains(tool.name()) => return Some(part.span),
                 Some(_) => {}
                 // A loop that an edit removed grants nothing.
                 None => return Some(policy.tools_span),
@@ -29,7 +31,7 @@ impl Narrowing {
         {
             return Some(policy.skills.get(first.as_str()).map_or(tool.name.span, |it| it.span));
         }
-        lacks(&self.tools).then_some(tool.name.span)
+        (!self.tools.contains(tool.name())).then_some(tool.name.span)
     }
 
     /// The place on the card that forbids `tool` as a write, if any does.

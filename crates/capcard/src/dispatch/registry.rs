@@ -8,7 +8,7 @@ use super::handler::{ErasedApprover, ErasedHandler, ErasedLookup};
 use crate::Limits;
 use crate::base::json::Kinds;
 use crate::base::text::{near_miss, quoted};
-use crate::card::policy::{Permission, Policy};
+use crate::card::policy::Policy;
 use crate::checks::resources::Root;
 use crate::checks::schema::handler_types;
 use crate::decide::FactSource;
@@ -49,8 +49,7 @@ impl Registry {
     /// What the card needs and the host does not give.
     pub(super) fn missing(&self, policy: &Policy) -> Vec<String> {
         let mut problems = Vec::new();
-        let granted = || policy.tools.iter().filter(|tool| tool.permission != Permission::Deny);
-        for tool in granted() {
+        for tool in policy.granted_tools() {
             let name = quoted(tool.name());
             match self.handler(tool.name()) {
                 None if self.needs_handlers => problems.push(format!("{name} has no handler")),
@@ -62,7 +61,7 @@ impl Registry {
             }
         }
         if self.root.is_none()
-            && let Some(tool) = granted().find(|tool| tool.resources.has_paths())
+            && let Some(tool) = policy.granted_tools().find(|tool| tool.resources.has_paths())
         {
             problems.push(format!("{} takes a path, so a root is needed", quoted(tool.name())));
         }
@@ -83,8 +82,8 @@ impl Registry {
     /// What the host gives and the card has no place for.
     pub(super) fn unused(&self, policy: &Policy) -> Vec<String> {
         let handlers = self.handlers.keys().filter_map(|name| {
-            let why = match (policy.tool(name), policy.denied.first_match(name)) {
-                (Some(tool), _) if tool.permission != Permission::Deny => return None,
+            let why = match (policy.granted_tool(name), policy.denied_at(name)) {
+                (Some(_), _) => return None,
                 (None, None) => {
                     let tools = policy.tools.iter().map(|tool| tool.name());
                     format!("the card has no such tool{}", advice(name, tools))

@@ -15,6 +15,7 @@ pub(crate) use self::writer::{RecordingEntry, TextEvent, is_recordable};
 use crate::base::narrowing::Narrowing;
 use crate::base::text::{listed, quoted};
 use crate::base::time::Moment;
+use crate::base::tool_selection::ToolSelection;
 use crate::{Decision, Trust};
 
 /// One line of a transcript.
@@ -198,7 +199,9 @@ fn narrowing(text: &str) -> Result<Narrowing, EventError> {
     let child = Members::parse("`child`", text)?;
     child.allow_only("`child`", &["tools", "readOnly", "loops"])?;
     Ok(Narrowing {
-        tools: child.typed("tools", "a list of names")?,
+        tools: child
+            .typed("tools", "a list of names")?
+            .map_or(ToolSelection::All, ToolSelection::Only),
         read_only: child.typed("readOnly", "true or false")?.unwrap_or_default(),
         loops: child.typed("loops", "a list of names")?.unwrap_or_default(),
     })

@@ -6,7 +6,7 @@ use super::closed::{closed, plain};
 use super::strict::strict;
 use super::{Format, Provider, skills};
 use crate::base::text::quoted;
-use crate::{Card, Permission, Session, SessionError, Tool};
+use crate::{Card, Session, SessionError, Tool};
 
 /// Why there are no tool definitions to show.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -46,7 +46,7 @@ impl Card {
     /// As [`Session::tools`], for a new session on no loop.
     pub fn tool_definitions(&self, format: impl Into<Format>) -> Result<Vec<Value>, ToolsError> {
         let format = format.into();
-        let granted = || self.tools().filter(|tool| tool.permission != Permission::Deny);
+        let granted = || self.0.granted_tools();
         let skills = if format.offers_skills { skills::of(self, granted()) } else { Vec::new() };
         let listed = granted().filter(|tool| tool.skills.is_empty());
         format.list(listed, skills::definition(format, self, skills.into_iter()))

@@ -10,7 +10,7 @@ use crate::base::narrowing::Narrowing;
 use crate::base::reason;
 use crate::base::text::listed;
 use crate::store::SessionRow;
-use crate::{Card, Limits, Permission, Session, SessionStatus, Tool};
+use crate::{Card, Limits, Session, SessionStatus, Tool};
 
 pub(super) const LOAD_SKILL: &str = "load_skill";
 
@@ -50,11 +50,7 @@ impl Session {
         let (card, whole) = (status.card(), Narrowing::default());
         let mut with_all = SessionRow::clone(&status.row);
         with_all.skills.extend(card.0.skills.keys().map(Into::into));
-        let callable = card.tools().filter(|tool| {
-            tool.permission != Permission::Deny
-                && whole.hides(&card.0, &with_all, tool).is_none()
-                && whole.forbids_write(&card.0, &with_all, tool).is_none()
-        });
+        let callable = card.tools().filter(|tool| whole.can_call(&card.0, &with_all, tool));
         of(card, callable)
     }
 

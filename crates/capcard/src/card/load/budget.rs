@@ -1,13 +1,12 @@
 //! Budgets: read once, then checked against each tool that they count.
 
-use std::collections::HashSet;
-
 use rust_decimal::Decimal;
 
 use super::{Loader, values};
 use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::BUDGET_EXCEEDED;
+use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Budget, Meter, Refusal};
 use crate::checks::expr::{Expression, Parsed, Site};
 use crate::syntax::{Content, Node, Problem, Text};
@@ -16,8 +15,7 @@ const KEYS: &[&str] = &["tools", "max", "of", "per", "window", "else", "reason",
 
 pub(super) struct ParsedBudget {
     pub(super) budget: Budget,
-    /// `None` is every tool.
-    pub(super) tools: Option<HashSet<String>>,
+    pub(super) tools: ToolSelection,
     of: Option<Parsed>,
     per: Option<Parsed>,
 }
@@ -64,7 +62,7 @@ impl Loader<'_, '_> {
                 refusal,
                 counters: Default::default(),
             },
-            tools: self.governed_tools(node, "budget"),
+            tools: self.governed_tools(node, "budget").unwrap_or(ToolSelection::All),
             of: self.parse(node, "of"),
             per: self.parse(node, "per"),
         })

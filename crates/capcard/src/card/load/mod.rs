@@ -15,6 +15,7 @@ use crate::Limits;
 use crate::base::digest;
 use crate::base::json::Number;
 use crate::base::text::quoted;
+use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Example, Fact, Policy, Tool};
 use crate::checks::expr::{Lets, Names, Parsed, Patterns, Root, sorted};
 use crate::checks::resources::Lists;
@@ -63,7 +64,7 @@ impl Loader<'_, '_> {
     }
 
     /// The `tools` list of a rule, a budget, a loop or a skill.
-    fn tool_list(&mut self, node: &Node) -> Option<HashSet<String>> {
+    fn tool_list(&mut self, node: &Node) -> Option<ToolSelection> {
         let listed = node.texts("tools", self.problems)?;
         for name in listed.iter().filter(|name| !self.names.tools.contains(name.value.as_str())) {
             let message = format!("the card has no tool {}", quoted(&name.value));
@@ -71,11 +72,11 @@ impl Loader<'_, '_> {
             let known = || sorted(self.names.tools.iter());
             self.problems.push(self.problems.advised(problem, &name.value, known));
         }
-        Some(listed.into_iter().map(|name| name.value).collect())
+        Some(ToolSelection::Only(listed.into_iter().map(|name| name.value).collect()))
     }
 
     /// As [`Self::tool_list`], where an empty list would make the `what` do nothing.
-    fn governed_tools(&mut self, node: &Node, what: &str) -> Option<HashSet<String>> {
+    fn governed_tools(&mut self, node: &Node, what: &str) -> Option<ToolSelection> {
         if let Some(list) = node.get("tools")
             && matches!(&list.content, Content::List(items) if items.is_empty())
         {

@@ -1,12 +1,13 @@
 //! Rules: read once, then checked against each tool that they govern.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::{Loader, values};
 use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
+use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Otherwise, Refusal, Rule, Test};
 use crate::checks::expr::{Expression, Parsed, Site};
 use crate::checks::resources::ResourceRules;
@@ -17,8 +18,8 @@ const KEYS: &[&str] = &["require", "argument", "else", "reason", "message"];
 const SHARED_KEYS: &[&str] = &["tools", "require", "argument", "else", "reason", "message"];
 
 pub(super) struct ParsedRule {
-    /// Empty for a tool's own rule.
-    pub(super) tools: HashSet<String>,
+    /// A tool's own rule has no list.
+    pub(super) tools: Option<ToolSelection>,
     test: ParsedTest,
     refusal: Refusal,
 }
@@ -39,10 +40,10 @@ impl Loader<'_, '_> {
             if is_shared { ("a rule of the card", SHARED_KEYS) } else { ("a tool's rule", KEYS) };
         node.is_object_of(what, keys, self.problems).then_some(())?;
         node.must_have(what, "reason", self.problems);
-        let mut tools = HashSet::new();
+        let mut tools = None;
         if is_shared {
             node.must_have(what, "tools", self.problems);
-            tools = self.governed_tools(node, "rule").unwrap_or_default();
+            tools = self.governed_tools(node, "rule");
         }
         let otherwise = values::otherwise(node, self.problems);
         let reason = values::reason(node, None, self.problems).unwrap_or_default().into();

@@ -8,6 +8,7 @@ use super::Loader;
 use crate::base::json::Number;
 use crate::base::reason;
 use crate::base::text::quoted;
+use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Denied, Halt, Loop, Skill};
 use crate::syntax::{Content, Node, Problem, Problems};
 
@@ -45,8 +46,8 @@ impl Loader<'_, '_> {
         let loops = entries.filter_map(|(name, node)| {
             node.is_object_of("a loop", &["tools", "readOnly"], self.problems).then_some(())?;
             let read_only = node.flag("readOnly", self.problems).unwrap_or(false);
-            let part = Loop { span: name.span, tools: self.tool_list(node), read_only };
-            Some((name.value.clone(), part))
+            let tools = self.tool_list(node).unwrap_or(ToolSelection::All);
+            Some((name.value.clone(), Loop { span: name.span, tools, read_only }))
         });
         loops.collect()
     }

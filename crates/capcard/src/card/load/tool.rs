@@ -10,6 +10,7 @@ use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::UNTRUSTED_SOURCE;
 use crate::base::text::quoted;
+use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Denied, Otherwise, Permission, Refusal, Skill, Tainted, Tool, Uses};
 use crate::checks::expr::{Expr, Expression, Function, Root, Site};
 use crate::checks::resources::{Lists, ResourceRules};
@@ -62,14 +63,20 @@ impl Shared {
     fn mentions(&self) -> HashMap<&str, Mentions<'_>> {
         let mut all: HashMap<&str, Mentions<'_>> = HashMap::new();
         for rule in &self.rules {
-            rule.tools.iter().for_each(|tool| all.entry(tool).or_default().rules.push(rule));
+            for tool in rule.tools.iter().filter_map(ToolSelection::listed).flatten() {
+                all.entry(tool).or_default().rules.push(rule);
+            }
         }
         for (at, budget) in self.budgets.iter().enumerate() {
-            let tools = budget.tools.iter().flatten();
-            tools.for_each(|tool| all.entry(tool).or_default().budgets.push(at));
+            for tool in budget.tools.listed().into_iter().flatten() {
+                all.entry(tool).or_default().budgets.push(at);
+            }
         }
-        for (name, skill) in &self.skills {
-            skill.tools.iter().for_each(|t| all.entry(t).or_default().skills.push(name));
+        // A skill acts, and is compared by `diff`, only through the `skills` of its tools.
+        for (name, Skill { tools, span: _, description: _ }) in &self.skills {
+            for tool in tools.listed().into_iter().flatten() {
+                all.entry(tool).or_default().skills.push(name);
+            }
         }
         all
     }
@@ -94,7 +101,8 @@ impl Loader<'_, '_> {
     pub(super) fn tools(&mut self, nodes: &[Node], shared: &Shared) -> Vec<Tool> {
         let mut mentions = shared.mentions();
         let budgets = shared.budgets.iter().enumerate();
-        let for_all: Vec<_> = budgets.filter(|(_, b)| b.tools.is_none()).collect();
+        let for_all: Vec<_> =
+            budgets.filter(|(_, budget)| budget.tools.listed().is_none()).collect();
         let mut first_seen = HashMap::new();
         let mut tools = Vec::new();
         for node in nodes {

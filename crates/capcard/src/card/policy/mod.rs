@@ -3,7 +3,7 @@
 mod rule;
 mod tool;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ pub use tool::{Permission, Tool};
 pub(crate) use tool::{Tainted, Uses};
 
 use crate::base::json::same;
+use crate::base::tool_selection::ToolSelection;
 use crate::checks::resources::Lists;
 use crate::checks::schema::Schema;
 use crate::events::Event;
@@ -58,6 +59,22 @@ impl Policy {
         }
         self.tools.get(*self.positions.get(name)?)
     }
+
+    pub(crate) fn granted_tool(&self, name: &str) -> Option<&Tool> {
+        self.tool(name).filter(|tool| tool.is_granted())
+    }
+
+    pub(crate) fn granted_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| tool.is_granted())
+    }
+
+    /// Where the card denies this name. A name that is neither granted nor denied is unknown.
+    pub(crate) fn denied_at(&self, name: &str) -> Option<Span> {
+        match self.tool(name) {
+            Some(tool) => (!tool.is_granted()).then_some(tool.permission_span),
+            None => self.denied.first_match(name).map(|pattern| pattern.span),
+        }
+    }
 }
 
 /// The `denied` list.
@@ -85,8 +102,7 @@ pub(crate) struct Fact {
 #[derive(Debug)]
 pub(crate) struct Loop {
     pub(crate) span: Span,
-    /// `None` is every tool.
-    pub(crate) tools: Option<HashSet<String>>,
+    pub(crate) tools: ToolSelection,
     pub(crate) read_only: bool,
 }
 
@@ -94,7 +110,7 @@ pub(crate) struct Loop {
 pub(crate) struct Skill {
     pub(crate) span: Span,
     pub(crate) description: String,
-    pub(crate) tools: HashSet<String>,
+    pub(crate) tools: ToolSelection,
 }
 
 #[derive(Debug)]

@@ -113,6 +113,14 @@ impl Tool {
         !self.meters.is_empty()
     }
 
+    /// Whether the card lets any call of it run.
+    pub(crate) fn is_granted(&self) -> bool {
+        match self.permission {
+            Permission::Allow | Permission::Ask => true,
+            Permission::Deny => false,
+        }
+    }
+
     pub(crate) fn claims(&self, argument: &str) -> bool {
         self.rules.iter().any(|rule| matches!(&rule.test, Test::Claim(c) if c.value == argument))
     }

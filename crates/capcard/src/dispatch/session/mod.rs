@@ -23,6 +23,7 @@ pub use status::SessionStatus;
 use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
 use crate::base::narrowing::Narrowing;
+use crate::base::tool_selection::ToolSelection;
 use crate::checks::expr::Trace;
 use crate::events::TextEvent;
 use crate::state::{SessionKey, SessionSnapshot, Storage};
@@ -154,7 +155,8 @@ impl Session {
     }
 
     pub(super) fn narrowing(&self) -> &Narrowing {
-        static WHOLE: Narrowing = Narrowing { tools: None, read_only: false, loops: Vec::new() };
+        static WHOLE: Narrowing =
+            Narrowing { tools: ToolSelection::All, read_only: false, loops: Vec::new() };
         self.narrowing.as_deref().unwrap_or(&WHOLE)
     }
 

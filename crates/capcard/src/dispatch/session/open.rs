@@ -130,12 +130,9 @@ impl ChildBuilder {
 
     /// Keeps only these of the parent's tools.
     pub fn tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let mut tools: HashSet<String> = tools.into_iter().map(Into::into).collect();
+        let tools: HashSet<String> = tools.into_iter().map(Into::into).collect();
         self.named.extend(tools.iter().cloned());
-        if let Some(earlier) = &self.narrowing.tools {
-            tools.retain(|tool| earlier.contains(tool));
-        }
-        self.narrowing.tools = Some(tools);
+        self.narrowing.tools.narrow_to(tools);
         self
     }
 

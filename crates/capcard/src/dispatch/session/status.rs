@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::base::time::Moment;
-use crate::card::policy::{Permission, Tool};
+use crate::card::policy::Tool;
 use crate::decide::halted;
 use crate::dispatch::SessionError;
 use crate::state::SessionSnapshot;
@@ -64,12 +64,8 @@ impl Session {
             self.read_row(self.gate().storage.try_now()?).await?.ok_or_else(|| self.gone())?;
         let (policy, narrowing) = (Arc::clone(&self.loaded().policy), self.narrowing());
         let is_open = halted(&policy, &row, false).is_none();
-        let callable = policy.tools.iter().filter(|tool| {
-            is_open
-                && tool.permission != Permission::Deny
-                && narrowing.hides(&policy, &row, tool).is_none()
-                && narrowing.forbids_write(&policy, &row, tool).is_none()
-        });
+        let callable =
+            policy.tools.iter().filter(|tool| is_open && narrowing.can_call(&policy, &row, tool));
         let callable = callable.map(|tool| tool.position).collect();
         Ok(SessionStatus { row, card: Card(policy), callable })
     }

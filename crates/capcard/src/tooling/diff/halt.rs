@@ -7,7 +7,7 @@ use super::{Changes, scope};
 use crate::base::reason;
 use crate::base::text::quoted;
 use crate::base::verdict::Decision;
-use crate::card::policy::{Permission, Policy, Test, Tool};
+use crate::card::policy::{Policy, Test, Tool};
 use crate::checks::expr::Root;
 use crate::tooling::analysis::globs::covers_names;
 
@@ -45,10 +45,9 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
 
 /// Names that do not run under the new card, and get a reason that does not halt.
 fn refused_otherwise<'p>(old: &'p Policy, new: &'p Policy) -> Vec<&'p str> {
-    let reason_for = |policy: &Policy, name: &str| match policy.tool(name) {
-        Some(tool) => (tool.permission == Permission::Deny).then_some(reason::DENIED),
-        None if policy.denied.first_match(name).is_some() => Some(reason::DENIED),
-        None => Some(reason::UNKNOWN_TOOL),
+    let reason_for = |policy: &Policy, name: &str| match policy.denied_at(name) {
+        Some(_) => Some(reason::DENIED),
+        None => policy.tool(name).is_none().then_some(reason::UNKNOWN_TOOL),
     };
     let could_halt = |name: &str| match (reason_for(old, name), old.tool(name)) {
         (Some(reason), _) => old.halt.follows(reason),
@@ -121,7 +120,7 @@ fn steps<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<Step<'p>> {
     let loops = |keep: &dyn Fn(&crate::card::policy::Loop) -> bool| {
         format!("{:?}", Vec::from_iter(policy.loops.iter().filter(|it| keep(it.1)).map(|it| it.0)))
     };
-    let (resources, hidden) = (&tool.resources, loops(&|part| !scope::has(part, tool)));
+    let (resources, hidden) = (&tool.resources, loops(&|part| !part.tools.contains(tool.name())));
     let claims = tool.rules.iter().filter_map(|rule| match &rule.test {
         Test::Claim(argument) => Some(&argument.value),
         Test::Require(_) => None,

@@ -89,25 +89,22 @@ pub(super) fn may_ask(tool: &Tool) -> bool {
         || refusals.any(|refusal| refusal.decision() != Decision::Deny)
 }
 
-pub(super) fn has(part: &Loop, tool: &Tool) -> bool {
-    part.tools.as_ref().is_none_or(|tools| tools.contains(tool.name()))
-}
-
 fn on_loop(
     name: &str,
     (old, was): (&Policy, &Loop),
     (new, now): (&Policy, &Loop),
     changes: &mut Changes,
 ) {
-    for tool in new.tools.iter().filter(|tool| tool.permission != Permission::Deny) {
+    for tool in new.granted_tools() {
         let Some(before) = old.tool(tool.name()) else { continue };
         // A change to `writes` is reported with the tool.
-        let runs =
-            |part: &Loop| has(part, tool) && !(part.read_only && tool.writes && before.writes);
+        let runs = |part: &Loop| {
+            part.tools.contains(tool.name()) && !(part.read_only && tool.writes && before.writes)
+        };
         if runs(was) != runs(now) {
             let verb = if runs(now) { "can now" } else { "can no longer" };
             let message = format!("The loop {name} {verb} call {}.", quoted(tool.name()));
-            let check = if has(was, tool) { Check::Loop } else { Check::Tool };
+            let check = if was.tools.contains(tool.name()) { Check::Loop } else { Check::Tool };
             changes.either(runs(was), message).of(tool).was(was.span).now(now.span).at(check);
         }
     }

@@ -20,13 +20,9 @@ pub(super) struct Pair<'p> {
 
 pub(super) type Facts<'p> = HashMap<&'p str, &'p Schema>;
 
-fn granted<'p>(policy: &'p Policy, name: &str) -> Option<&'p Tool> {
-    policy.tool(name).filter(|tool| tool.permission != Permission::Deny)
-}
-
 pub(super) fn pairs<'p>(old: &'p Policy, new: &'p Policy) -> impl Iterator<Item = Pair<'p>> {
-    new.tools.iter().map(Tool::name).filter_map(|name| {
-        Some(Pair { old: granted(old, name)?, new: granted(new, name)?, name: quoted(name) })
+    new.granted_tools().filter_map(|new| {
+        Some(Pair { old: old.granted_tool(new.name())?, new, name: quoted(new.name()) })
     })
 }
 
@@ -37,17 +33,12 @@ pub(super) fn are_same(old: Option<&Expression>, new: Option<&Expression>) -> bo
 }
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
-    let only_in = |this, other| {
-        move |tool: &&Tool| {
-            granted(this, tool.name()).is_some() && granted(other, tool.name()).is_none()
-        }
-    };
-    for tool in new.tools.iter().filter(only_in(new, old)) {
+    for tool in new.granted_tools().filter(|tool| old.granted_tool(tool.name()).is_none()) {
         let how = if tool.permission == Permission::Ask { ", with approval" } else { "" };
         let message = format!("{} is now granted{how}.", quoted(tool.name()));
         changes.wider(message).of(tool).now(tool.name.span).at(Check::Tool);
     }
-    for tool in old.tools.iter().filter(only_in(old, new)) {
+    for tool in old.granted_tools().filter(|tool| new.granted_tool(tool.name()).is_none()) {
         let message = format!("{} is no longer granted.", quoted(tool.name()));
         changes.narrower(message).of(tool).was(tool.name.span);
     }

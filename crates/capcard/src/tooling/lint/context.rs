@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use super::names::is_in;
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
-use crate::card::policy::{Permission, Policy, Tool};
-use crate::checks::expr::{Accessor, Read};
+use crate::card::policy::{Policy, Tool};
+use crate::checks::expr::{Read, Accessor};
 use crate::checks::resources::Root;
 use crate::checks::schema::{Place, Schema, Shape};
 use crate::syntax::{Node, Problems, Span, Text};
@@ -54,8 +54,7 @@ struct Layout {
 
 impl<'p> LintContext<'p> {
     pub(super) fn new(policy: &'p Policy, root: Option<&'p Root>) -> Self {
-        let tools = policy.tools.iter().filter(|tool| tool.permission != Permission::Deny);
-        let granted = tools.map(|tool| {
+        let granted = policy.granted_tools().map(|tool| {
             let mut terms = Terms::default();
             let conditions = Condition::all_of(tool, &mut terms);
             Granted { tool, terms, conditions, spots: spots(&tool.args) }
