@@ -8,6 +8,11 @@ pub(crate) fn of_text(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex().to_string()
 }
 
+/// The digest of a number, for a caller that needs evenly spread bytes that every run repeats.
+pub(crate) fn of_seed(seed: u64) -> [u8; 32] {
+    blake3::hash(&seed.to_le_bytes()).into()
+}
+
 /// The digest of `value` as compact JSON, as 64 hexadecimal digits.
 pub(crate) fn of_json(value: &impl Serialize) -> String {
     finish(Hasher::new(), value)

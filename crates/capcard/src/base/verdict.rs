@@ -75,6 +75,13 @@ pub enum Check {
     Running,
 }
 
+impl Check {
+    /// Where it comes in the order of checks, which is the order of the variants.
+    pub(crate) fn position(self) -> usize {
+        self as usize
+    }
+}
+
 /// What one check found. Only [`Self::message`] is fit for the model: the rest may hold facts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Cause {

@@ -1,4 +1,4 @@
-//! The order of checks.
+//! Runs the checks in the order of the variants of [`Check`].
 
 use bumpalo::Bump;
 use compact_str::CompactString;
@@ -76,26 +76,27 @@ fn callable_tool<'a>(
     found: &mut Findings,
 ) -> Result<&'a Tool, Stop> {
     let DecisionInput { policy, session, narrowing, .. } = *input;
-    let flaw_unless = |later: &[Check]| match &call.flaw {
-        Some(flaw) if !later.contains(&flaw.check) => Err(Stop::Deny(flaw.clone())),
+    let flaw_up_to = |check: Check| match &call.flaw {
+        Some(flaw) if flaw.check.position() <= check.position() => Err(Stop::Deny(flaw.clone())),
         _ => Ok(()),
     };
+    let any_flaw = || call.flaw.clone().map_or(Ok(()), |flaw| Err(Stop::Deny(flaw)));
     if let Some(over) = halted(policy, session, input.is_counted) {
         return Err(over.into());
     }
     found.note(|| Cause::passed(Check::Session, policy.halt.span));
-    flaw_unless(&[Check::Tool, Check::Arguments])?;
+    flaw_up_to(Check::Call)?;
     found.note(|| Cause::passed(Check::Call, Span::TOP));
-    flaw_unless(&[Check::Arguments])?;
+    flaw_up_to(Check::Tool)?;
     let Some(tool) = call.tool(policy) else {
-        flaw_unless(&[])?;
+        any_flaw()?;
         return Err(unknown_tool("", policy.tools_span).into());
     };
     if let Some(span) = narrowing.hides(policy, session, tool) {
         return Err(unknown_tool(tool.name(), span).into());
     }
     found.note(|| Cause::passed(Check::Tool, tool.name.span));
-    flaw_unless(&[])?;
+    any_flaw()?;
     found.note(|| {
         Cause::passed(Check::Arguments, tool.args.span()).detail("args", shown(&call.arguments))
     });

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use capcard::internal::mentions_card_key;
 use capcard::text::decode;
 use walkdir::{DirEntry, WalkDir};
 
@@ -61,13 +62,6 @@ fn walk(folder: &Path, cards: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// Only a file that is plainly something else is passed over, so that a broken card is reported.
 fn may_be_card(path: &Path) -> bool {
-    // Stems, so that a misspelt key counts too.
-    const STEMS: [&str; 8] =
-        ["tool", "tols", "toos", "assignment", "denied", "pathallow", "hostallow", "budget"];
-    let has_stem = |text: &str| {
-        let text = text.to_lowercase();
-        STEMS.iter().any(|stem| text.contains(stem))
-    };
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
     let Some(text) = read.ok().and_then(|_| decode(&bytes).ok()) else { return true };
@@ -77,8 +71,10 @@ fn may_be_card(path: &Path) -> bool {
         {
             false
         }
-        Ok(json) => json.as_object().is_some_and(|top| top.keys().any(|key| has_stem(key))),
+        Ok(json) => {
+            json.as_object().is_some_and(|top| top.keys().any(|key| mentions_card_key(key)))
+        }
         Err(_) if path.extension().is_some_and(|end| end == "json") => true,
-        Err(_) => text.trim().is_empty() || has_stem(&text),
+        Err(_) => text.trim().is_empty() || mentions_card_key(&text),
     }
 }

@@ -22,28 +22,38 @@ use crate::checks::resources::Lists;
 use crate::checks::schema::{Compiler, Role, Schema};
 use crate::syntax::{Allowance, Content, Node, Problem, Problems, Source, Span, Text};
 
-pub(crate) const CARD_KEYS: &[&str] = &[
-    "name",
-    "assignment",
-    "$schema",
-    "format",
-    "description",
-    "tools",
-    "denied",
-    "pathAllow",
-    "pathDeny",
-    "hostAllow",
-    "facts",
-    "let",
-    "rules",
-    "budgets",
-    "loops",
-    "skills",
-    "halt",
-    "approvalTtl",
-    "waive",
-    "tests",
+/// The keys at the top of a card. A test holds the card's JSON Schema to them.
+///
+/// Each has the stems, in lower case, that mark a file as a card even where the key is misspelt.
+/// A key that other kinds of file also have gets none.
+const CARD_KEYS: [(&str, &[&str]); 20] = [
+    ("name", &[]),
+    ("assignment", &["assignment"]),
+    ("$schema", &[]),
+    ("format", &[]),
+    ("description", &[]),
+    ("tools", &["tool", "tols", "toos"]),
+    ("denied", &["denied"]),
+    ("pathAllow", &["pathallow"]),
+    ("pathDeny", &[]),
+    ("hostAllow", &["hostallow"]),
+    ("facts", &[]),
+    ("let", &[]),
+    ("rules", &[]),
+    ("budgets", &["budget"]),
+    ("loops", &[]),
+    ("skills", &[]),
+    ("halt", &[]),
+    ("approvalTtl", &[]),
+    ("waive", &[]),
+    ("tests", &[]),
 ];
+
+/// Whether `text` has the stem of a key that marks a file as a card.
+pub fn mentions_card_key(text: &str) -> bool {
+    let text = text.to_lowercase();
+    CARD_KEYS.iter().flat_map(|(_, stems)| *stems).any(|stem| text.contains(stem))
+}
 
 /// What the parts of a card share while it loads.
 struct Loader<'s, 'p> {
@@ -94,7 +104,8 @@ pub(crate) fn policy(
     problems: &mut Problems,
 ) -> Option<Policy> {
     let card = source.tree(problems)?;
-    if !is_known_format(&card, problems) || !card.is_object_of("a card", CARD_KEYS, problems) {
+    let keys = CARD_KEYS.map(|(key, _)| key);
+    if !is_known_format(&card, problems) || !card.is_object_of("a card", &keys, problems) {
         return None;
     }
     card.text("$schema", problems);

@@ -125,15 +125,23 @@ impl Tool {
         self.rules.iter().any(|rule| matches!(&rule.test, Test::Claim(c) if c.value == argument))
     }
 
+    /// Every expression that a call evaluates. The patterns name every field, so that a new one
+    /// does not build until it is listed here.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        let rules = self.rules.iter().filter_map(|rule| match &rule.test {
+        #[rustfmt::skip]
+        let Self {
+            lock, tainted, rules, meters, remember,
+            position: _, name: _, description: _, args: _, result: _, writes: _, writes_span: _,
+            permission: _, permission_span: _, resources: _, has_trusted_output: _, is_guarded: _,
+            log: _, skills: _, waivers: _, uses: _, paths: _,
+        } = self;
+        let tainted = tainted.iter().flat_map(|Tainted { unless, refusal: _, ask: _ }| unless);
+        let rules = rules.iter().filter_map(|Rule { test, refusal: _, ask: _ }| match test {
             Test::Require(expression) => Some(expression),
             Test::Claim(_) => None,
         });
-        (self.lock.iter())
-            .chain(self.tainted.iter().filter_map(|tainted| tainted.unless.as_ref()))
-            .chain(rules)
-            .chain(self.meters.iter().flat_map(|meter| meter.of.iter().chain(&meter.per)))
-            .chain(self.remember.iter().map(|(_, expression)| expression))
+        let meters = meters.iter().flat_map(|Meter { of, per, budget: _, ask: _ }| [of, per]);
+        let remembered = remember.iter().map(|(_, expression)| expression);
+        lock.iter().chain(tainted).chain(rules).chain(meters.flatten()).chain(remembered)
     }
 }

@@ -43,7 +43,7 @@ pub(crate) struct ResourceRules {
     pub(crate) own: Lists,
     pub(crate) paths: Vec<Selector>,
     pub(crate) urls: Vec<Selector>,
-    writes: bool,
+    pub(crate) writes: bool,
 }
 
 /// Why a path or a URL is refused.

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Claim, Id, Outcomes, Term, Terms, Value};
 use crate::base::span::Span;
-use crate::base::verdict::Decision;
-use crate::card::policy::{Permission, Test, Tool};
+use crate::base::verdict::{Check, Decision};
+use crate::card::policy::{Permission, Refusal, Rule, Tainted, Test, Tool};
 use crate::checks::expr::Expression;
 
 /// How many premises one question gets, so that many rules do not cost their square.
@@ -18,50 +18,45 @@ pub(crate) struct Condition<'p> {
     pub(crate) decision: Decision,
     pub(crate) reason: &'p str,
     pub(crate) span: Span,
-    pub(crate) origin: Origin,
+    /// `Source` for `tainted`, `Rule` or `Permission`.
+    pub(crate) check: Check,
     pub(crate) expression: Option<&'p Expression>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Tainted,
-    Rule,
-    Permission,
-}
-
 impl<'p> Condition<'p> {
-    /// In the order of checks.
+    /// The tool's conditions, in the order of checks.
     pub(crate) fn all_of(tool: &'p Tool, terms: &mut Terms) -> Vec<Self> {
-        let of = |origin, term, refusal: &'p crate::card::policy::Refusal, expression| {
-            let (decision, reason) = (refusal.decision(), refusal.reason.as_str());
-            Self { term, decision, reason, span: refusal.span, origin, expression }
+        let of = |check, term, refusal: &'p Refusal, expression| {
+            let Refusal { span, reason, otherwise: _, message: _ } = refusal;
+            Self { term, decision: refusal.decision(), reason, span: *span, check, expression }
         };
         let mut all = Vec::new();
-        if let Some(tainted) = &tool.tainted {
+        if let Some(Tainted { unless, refusal, ask: _ }) = &tool.tainted {
             let is_tainted = terms.make(Term::Tainted, Vec::new());
             let mut parts = vec![terms.make(Term::Not, vec![is_tainted])];
-            parts.extend(tainted.unless.iter().map(|unless| terms.add(&unless.expr)));
-            let term = terms.make(Term::Or, parts);
-            all.push(of(Origin::Tainted, term, &tainted.refusal, tainted.unless.as_ref()));
+            parts.extend(unless.iter().map(|unless| terms.add(&unless.expr)));
+            all.push(of(Check::Source, terms.make(Term::Or, parts), refusal, unless.as_ref()));
         }
-        for rule in &tool.rules {
-            if let Test::Require(required) = &rule.test {
-                all.push(of(
-                    Origin::Rule,
-                    terms.add(&required.expr),
-                    &rule.refusal,
-                    Some(required),
-                ));
+        for Rule { test, refusal, ask: _ } in &tool.rules {
+            match test {
+                Test::Require(it) => {
+                    all.push(of(Check::Rule, terms.add(&it.expr), refusal, Some(it)))
+                }
+                // A claim changes only the reason of a call that the schema refuses anyway.
+                Test::Claim(_) => {}
             }
         }
-        all.extend((tool.permission == Permission::Ask).then(|| Self {
-            term: terms.constant(Value::Bool(false)),
-            decision: Decision::NeedsApproval,
-            reason: crate::base::reason::APPROVAL_REQUIRED,
-            span: tool.permission_span,
-            origin: Origin::Permission,
-            expression: None,
-        }));
+        if tool.permission == Permission::Ask {
+            all.push(Self {
+                term: terms.constant(Value::Bool(false)),
+                decision: Decision::NeedsApproval,
+                reason: crate::base::reason::APPROVAL_REQUIRED,
+                span: tool.permission_span,
+                check: Check::Permission,
+                expression: None,
+            });
+        }
+        all.sort_by_key(|condition| condition.check.position());
         all
     }
 

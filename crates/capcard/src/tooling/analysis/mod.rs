@@ -15,7 +15,7 @@ mod term;
 mod typing;
 mod value;
 
-pub(crate) use condition::{Condition, Origin, Premises};
+pub(crate) use condition::{Condition, Premises};
 pub(crate) use logic::{Claim, Outcomes, Prover};
 pub(crate) use narrower::{Gap, narrower};
 pub(crate) use same::essence;

@@ -10,30 +10,17 @@ use super::schema::is_integer_type;
 use super::{Bounds, Value};
 use crate::base::json::{self, Kinds};
 use crate::base::text::quoted;
+use crate::checks::schema::keywords::{self, Effect};
 use crate::checks::schema::{Id, Place, Role, Schema, Shape};
 
 const KINDS: [Kinds; 6] =
     [Kinds::NULL, Kinds::BOOL, Kinds::NUMBER, Kinds::STRING, Kinds::LIST, Kinds::MAP];
 const DEEPEST: usize = 32;
 
-/// Keywords that are compared only for being the same.
-const INTRICATE: [&str; 15] = [
-    "not",
-    "if",
-    "then",
-    "else",
-    "contains",
-    "minContains",
-    "maxContains",
-    "dependentRequired",
-    "dependentSchemas",
-    "dependencies",
-    "patternProperties",
-    "propertyNames",
-    "prefixItems",
-    "unevaluatedItems",
-    "unevaluatedProperties",
-];
+/// The keywords that are compared only for being the same.
+fn intricate() -> impl Iterator<Item = &'static str> {
+    keywords::all().filter(|it| it.effect == Effect::Intricate).map(|it| it.name)
+}
 
 /// Why the new schema is not shown to be narrower.
 #[derive(Debug)]
@@ -161,7 +148,7 @@ impl<'s> Walk<'s> {
             return Err(UNCLEAR.into());
         };
         let is_plain = new_is_plain && old_is_plain;
-        let keywords = [&INTRICATE[..], &["anyOf", "oneOf"]].concat();
+        let keywords = Vec::from_iter(intricate().chain(["anyOf", "oneOf"]));
         let keywords = if is_plain { &[] } else { &keywords[..] };
         unless(self.same.keywords(new, old, kind, keywords), UNCLEAR)?;
         let is_among = |old: &[Json]| {
@@ -277,7 +264,7 @@ fn plainness(place: &Place<'_>, kind: Kinds) -> Option<bool> {
     let describes =
         |shape: &&&Shape| shape.properties.is_some() || shape.opens || shape.items.is_some();
     (shapes.iter().filter(describes).count() <= 1).then(|| {
-        INTRICATE.iter().all(|name| place.keywords(kind, name).is_empty())
+        intricate().all(|name| place.keywords(kind, name).is_empty())
             && shapes
                 .iter()
                 .all(|it| it.prefix_items.is_empty() && !is_forked(place.schema, it, kind))

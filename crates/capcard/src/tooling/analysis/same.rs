@@ -4,18 +4,8 @@ use serde_json::{Map, Value as Json};
 
 use super::keyword;
 use crate::base::json::Kinds;
+use crate::checks::schema::keywords::{self, Effect, Holds};
 use crate::checks::schema::{Place, Schema};
-
-const WORDING: [&str; 8] = [
-    "$schema",
-    "$comment",
-    "title",
-    "description",
-    "examples",
-    "deprecated",
-    "readOnly",
-    "writeOnly",
-];
 
 pub(super) struct Sameness<'s> {
     new: &'s Schema,
@@ -88,14 +78,19 @@ pub(crate) fn essence(schema: &Json) -> Json {
     match schema {
         Json::Array(schemas) => schemas.iter().map(essence).collect(),
         Json::Object(keywords) => (keywords.iter())
-            .filter(|(name, _)| !WORDING.contains(&name.as_str()) && !name.starts_with("x-"))
+            .filter(|(name, _)| !is_wording(name))
             .map(|(name, value)| (name.clone(), keyword_essence(name, value)))
             .collect(),
         other => other.clone(),
     }
 }
 
+fn is_wording(name: &str) -> bool {
+    name.starts_with("x-") || keywords::named(name).is_some_and(|it| it.effect == Effect::Wording)
+}
+
 fn keyword_essence(name: &str, value: &Json) -> Json {
+    let holds = keywords::named(name).map(|it| it.holds);
     match (name, value) {
         ("required" | "enum" | "type", Json::Array(items)) => {
             let mut items = items.clone();
@@ -103,11 +98,9 @@ fn keyword_essence(name: &str, value: &Json) -> Json {
             items.into()
         }
         ("const" | "default" | "dependentRequired", _) => value.clone(),
-        (
-            "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas"
-            | "dependencies",
-            Json::Object(named),
-        ) => named.iter().map(|(name, schema)| (name.clone(), essence(schema))).collect(),
+        (_, Json::Object(named)) if holds == Some(Holds::NamedSchemas) => {
+            named.iter().map(|(name, schema)| (name.clone(), essence(schema))).collect()
+        }
         _ => essence(value),
     }
 }

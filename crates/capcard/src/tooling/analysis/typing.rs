@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use super::value::mirrored;
 use super::{Id, Term, Terms};
 use crate::base::json::Kinds;
-use crate::card::policy::{Policy, Tool};
+use crate::card::policy::{Fact, Policy, Tool};
 use crate::checks::expr::{EachKind, Function, Operator};
-use crate::checks::schema::{Place, Schema};
+use crate::checks::schema::{Place, Role, Schema};
 
 /// Substituted parameters can nest a term far deeper than any expression; past this nothing is known.
 const DEEPEST: usize = 128;
@@ -51,7 +51,11 @@ pub(crate) struct Typing<'s> {
 
 impl Policy {
     pub(crate) fn fact_schemas(&self) -> HashMap<&str, &Schema> {
-        self.facts.iter().map(|fact| (fact.name.value.as_str(), &fact.schema)).collect()
+        let mut schemas = HashMap::new();
+        for Fact { name, schema, is_read: _, read_whole_at: _ } in &self.facts {
+            schemas.insert(name.value.as_str(), schema);
+        }
+        schemas
     }
 }
 
@@ -184,8 +188,7 @@ fn member<'s>(owner: &Type<'s>, name: Option<&str>) -> Type<'s> {
     else {
         return unknown;
     };
-    let is_filled =
-        place.schema.role == crate::checks::schema::Role::Arguments && place.default().is_some();
+    let is_filled = place.schema.role == Role::Arguments && place.default().is_some();
     placed(place, !map.requires(name) && !is_filled, !owner.is_always(Kinds::MAP))
 }
 

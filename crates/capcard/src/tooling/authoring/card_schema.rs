@@ -155,7 +155,7 @@ impl JsonSchema for Subschema {
         let list = json!({"type": "array", "items": itself});
         let named = json!({"type": "object", "additionalProperties": itself});
         let mut keywords: serde_json::Map<_, _> = crate::checks::schema::keywords::all()
-            .map(|keyword| (keyword.into(), json!({})))
+            .map(|keyword| (keyword.name.into(), json!({})))
             .collect();
         let mut describe = |names: &[&str], form: Value| {
             keywords.extend(names.iter().map(|&name| (name.into(), form.clone())));

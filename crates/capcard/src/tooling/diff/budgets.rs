@@ -1,15 +1,15 @@
 //! Compares budgets. A counter is kept by its budget's name and its `per`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rust_decimal::Decimal;
 
 use super::Changes;
 use super::change::duration;
-use super::tools::{Pair, are_same, pairs};
+use super::pair::{Pair, are_same, pairs};
 use crate::base::text::quoted;
-use crate::base::verdict::{Check, Decision};
-use crate::card::policy::{Budget, Meter, Policy, Tool};
+use crate::base::verdict::Check;
+use crate::card::policy::{Budget, Meter, Otherwise, Policy, Refusal, Tool};
 use crate::tooling::analysis::{Terms, Value};
 
 fn meters<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<(&'p Budget, &'p Meter)> {
@@ -17,7 +17,7 @@ fn meters<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<(&'p Budget, &'p Meter)
 }
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
-    let names = |policy: &Policy| -> std::collections::HashSet<_> {
+    let names = |policy: &Policy| -> HashSet<_> {
         policy.budgets.iter().map(|it| it.name.clone()).collect()
     };
     let (old_names, new_names) = (names(old), names(new));
@@ -52,7 +52,8 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
 
 /// What each call adds, if that is always the same.
 fn fixed_amount(meter: &Meter) -> Option<Decimal> {
-    let (Some(of), mut terms) = (&meter.of, Terms::default()) else { return Some(Decimal::ONE) };
+    let Some(of) = &meter.of else { return Some(Decimal::ONE) };
+    let mut terms = Terms::default();
     let id = terms.add(&of.expr);
     if let &Value::Number(amount) = terms.value(id)? { Some(amount) } else { None }
 }
@@ -63,28 +64,30 @@ fn compare_one(
     (now, new): (&Budget, &Meter),
     changes: &mut Changes,
 ) {
+    let Budget { name, max, window, refusal, counters: _ } = now;
+    let Refusal { span, otherwise, reason: _, message: _ } = refusal;
+    let Meter { of, per, budget: _, ask: _ } = new;
     let mut report = |is_stricter, what: String| {
-        let change =
-            changes.either(is_stricter, format!("The budget {} {what}.", quoted(&was.name)));
-        change.of(pair.new).was(was.refusal.span).now(now.refusal.span).at(Check::Budget);
+        let change = changes.either(is_stricter, format!("The budget {} {what}.", quoted(name)));
+        change.of(pair.new).was(was.refusal.span).now(*span).at(Check::Budget);
     };
-    if was.max != now.max {
-        report(now.max < was.max, format!("now has a `max` of {}, not {}", now.max, was.max));
+    if was.max != *max {
+        report(*max < was.max, format!("now has a `max` of {max}, not {}", was.max));
     }
-    if was.window != now.window {
-        let [before, after] = [was, now]
-            .map(|it| it.window.map_or("for ever".into(), |it| format!("over {}", duration(it))));
-        let is_longer = now.window.is_none_or(|now| was.window.is_some_and(|was| now > was));
+    if was.window != *window {
+        let [before, after] = [was.window, *window]
+            .map(|window| window.map_or("for ever".into(), |it| format!("over {}", duration(it))));
+        let is_longer = window.is_none_or(|now| was.window.is_some_and(|was| now > was));
         report(is_longer, format!("now counts {after}, not {before}"));
     }
-    if was.refusal.decision() != now.refusal.decision() {
-        let denies = now.refusal.decision() == Decision::Deny;
-        report(
-            denies,
-            format!("now {} when it is used up", if denies { "denies" } else { "only asks" }),
-        );
+    match (was.refusal.otherwise, otherwise) {
+        (Otherwise::Ask, Otherwise::Deny) => report(true, "now denies when it is used up".into()),
+        (Otherwise::Deny, Otherwise::Ask) => {
+            report(false, "now only asks when it is used up".into())
+        }
+        (Otherwise::Ask, Otherwise::Ask) | (Otherwise::Deny, Otherwise::Deny) => {}
     }
-    if !are_same(old.per.as_ref(), new.per.as_ref()) {
+    if !are_same(old.per.as_ref(), per.as_ref()) {
         report(false, "has another `per`, so its counters start at zero".into());
     }
     match (fixed_amount(old), fixed_amount(new)) {
@@ -92,7 +95,7 @@ fn compare_one(
         (Some(before), Some(after)) if before >= Decimal::ZERO => {
             report(after > before, format!("now counts {after} for each call, not {before}"));
         }
-        _ if are_same(old.of.as_ref(), new.of.as_ref()) => {}
+        _ if are_same(old.of.as_ref(), of.as_ref()) => {}
         _ => report(false, "has another `of`, which may count less".into()),
     }
 }

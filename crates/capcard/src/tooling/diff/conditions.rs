@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::Changes;
-use super::tools::{Facts, Pair};
+use super::pair::{Facts, Pair};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
-use crate::tooling::analysis::{Condition, Origin, Outcomes, Premises, Prover, Terms, Typing};
+use crate::tooling::analysis::{Condition, Outcomes, Premises, Prover, Terms, Typing};
 
 pub(super) fn compare(pair: &Pair<'_>, facts: (&Facts<'_>, &Facts<'_>), changes: &mut Changes) {
     let mut terms = Terms::default();
@@ -18,7 +18,7 @@ pub(super) fn compare(pair: &Pair<'_>, facts: (&Facts<'_>, &Facts<'_>), changes:
     for was in &lost {
         let now = successor(was, &new, &old);
         told.extend(now.map(|now| now.span));
-        let check = if was.origin == Origin::Tainted { Check::Source } else { Check::Rule };
+        let check = if was.check == Check::Source { Check::Source } else { Check::Rule };
         let message = sentence(&pair.name, Some(was), now);
         changes.wider(message).of(pair.new).was(was.span).now(now.map(|it| it.span)).at(check);
     }
@@ -62,7 +62,7 @@ fn successor<'c, 'p>(
         siblings.iter().any(|it| (it.term, it.decision) == (other.term, other.decision))
     };
     others.iter().find(|other| {
-        (other.origin, other.reason) == (condition.origin, condition.reason) && !is_unedited(other)
+        (other.check, other.reason) == (condition.check, condition.reason) && !is_unedited(other)
     })
 }
 
@@ -75,14 +75,14 @@ fn sentence(tool: &str, was: Option<&Condition<'_>>, now: Option<&Condition<'_>>
         text(it).map_or(verb.to_owned(), |text| format!("{verb} unless {text}"))
     };
     let (rule, before, after) = (quoted(either.reason), does(was), does(now));
-    match (either.origin, was, now) {
-        (Origin::Permission, None, _) => format!("{tool} now needs approval for every call."),
-        (Origin::Permission, ..) => format!("{tool} no longer needs approval for every call."),
-        (Origin::Rule, None, _) => format!("{tool} has a new rule {rule}: {after}."),
-        (Origin::Rule, _, None) => format!("{tool} has lost the rule {rule}: {before}."),
-        (origin, ..) => {
-            let subject = match origin {
-                Origin::Rule => format!("The rule {rule} of {tool}"),
+    match (either.check, was, now) {
+        (Check::Permission, None, _) => format!("{tool} now needs approval for every call."),
+        (Check::Permission, ..) => format!("{tool} no longer needs approval for every call."),
+        (Check::Rule, None, _) => format!("{tool} has a new rule {rule}: {after}."),
+        (Check::Rule, _, None) => format!("{tool} has lost the rule {rule}: {before}."),
+        (check, ..) => {
+            let subject = match check {
+                Check::Rule => format!("The rule {rule} of {tool}"),
                 _ => format!("In a tainted session, {tool}"),
             };
             match before == after {

@@ -18,9 +18,11 @@ mod budgets;
 mod change;
 mod conditions;
 mod halt;
+mod pair;
 mod resources;
 mod schemas;
 mod scope;
+mod search;
 mod seen;
 mod tools;
 mod witness;
@@ -33,17 +35,31 @@ pub use change::{Change, Effect};
 pub use witness::Witness;
 
 use crate::Card;
+use crate::card::policy::Policy;
 use change::Changes;
 
 /// Compares two cards. Witnesses are decided in memory, with paths relative to the current folder.
 pub fn compare(old: &Card, new: &Card) -> Diff {
     let mut changes = Changes::default();
-    scope::compare(&old.0, &new.0, &mut changes);
-    tools::compare(&old.0, &new.0, &mut changes);
-    budgets::compare(&old.0, &new.0, &mut changes);
-    halt::compare(&old.0, &new.0, &mut changes);
+    // The patterns in this folder name every field of a policy's types, so that a new field does
+    // not build until it is compared. Otherwise a card with a new key would count as the same.
+    #[rustfmt::skip]
+    let Policy {
+        // `scope` compares these.
+        name: _, denied: _, loops: _, approval_ttl: _, approval_ttl_span: _, waivers: _,
+        // `tools` compares these, through the tools that they govern.
+        tools: _, lists: _, facts: _, skills: _, has_write_flags: _,
+        // Each of these has a module.
+        budgets: _, halt: _,
+        // These follow from the rest, or bear on no verdict.
+        source: _, description: _, digest: _, tools_span: _, positions: _, unused_lets: _,
+        examples: _, uses_said: _,
+    } = &*new.0;
+    for compare in [scope::compare, tools::compare, budgets::compare, halt::compare] {
+        compare(&old.0, &new.0, &mut changes);
+    }
     let mut changes = changes.into_sorted();
-    witness::find(old, new, &mut changes);
+    search::find_witnesses(old, new, &mut changes);
     Diff { changes }
 }
 

@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Changes;
+use super::pair::Pair;
 use super::schemas::reads;
-use super::tools::Pair;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
-use crate::checks::resources::{Glob, HostEntry, HostList, PathList, ResourceRules, Selector};
+use crate::checks::resources::{
+    Glob, HostEntry, HostList, Lists, PathList, ResourceRules, Selector,
+};
 use crate::syntax::{Span, Text};
 use crate::tooling::analysis::globs::Paths;
 
@@ -20,24 +22,25 @@ struct Gain {
 }
 
 /// The places of the lists that govern two tools, and whether they write.
-type Lists = (Vec<Option<Span>>, bool, bool);
+type ListsKey = (Vec<Option<Span>>, bool, bool);
 
 /// Remembers its results, since most tools have the same lists.
 #[derive(Default)]
-pub(super) struct Comparer(HashMap<Lists, [Vec<Gain>; 2]>);
+pub(super) struct Comparer(HashMap<ListsKey, [Vec<Gain>; 2]>);
 
 impl Comparer {
     pub(super) fn compare(&mut self, pair: &Pair<'_>, changes: &mut Changes) {
         let (old, new) = (&pair.old.resources, &pair.new.resources);
-        selectors(pair, (&old.paths, &new.paths), ("paths", Check::Paths), changes);
-        selectors(pair, (&old.urls, &new.urls), ("urls", Check::Hosts), changes);
+        let ResourceRules { paths, urls, own: _, card: _, writes: _ } = new;
+        selectors(pair, (&old.paths, paths), ("paths", Check::Paths), changes);
+        selectors(pair, (&old.urls, urls), ("urls", Check::Hosts), changes);
         let kinds =
             [(true, old.has_paths() && new.has_paths()), (false, old.has_urls() && new.has_urls())];
         for (is_path, _) in kinds.into_iter().filter(|&(_, applies)| applies) {
             let own = [&old.own, &new.own].into_iter().flat_map(|lists| {
-                let paths =
-                    [&lists.path_allow, &lists.path_deny].map(|it| it.as_ref().map(|it| it.key));
-                paths.into_iter().chain([lists.host_allow.as_ref().map(|it| it.key)])
+                let Lists { path_allow, path_deny, host_allow } = lists;
+                let paths = [path_allow, path_deny].map(|it| it.as_ref().map(|it| it.key));
+                paths.into_iter().chain([host_allow.as_ref().map(|it| it.key)])
             });
             let (own, writes): (Vec<_>, _) = (own.collect(), pair.old.writes);
             let owner = if own.iter().all(Option::is_none) { "A tool" } else { &pair.name };

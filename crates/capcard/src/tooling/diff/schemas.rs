@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Changes;
-use super::tools::{Facts, Pair};
+use super::pair::{Facts, Pair};
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;

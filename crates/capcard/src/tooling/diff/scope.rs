@@ -6,17 +6,18 @@ use super::change::duration;
 use super::{Changes, Effect};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
-use crate::card::policy::{Loop, Permission, Policy, Tool};
+use crate::card::policy::{Denied, Loop, Permission, Policy, Tool};
 use crate::syntax::Text;
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     name(old, new, changes);
-    for pattern in missing(&new.denied.patterns, &old.denied.patterns) {
+    let Denied { patterns, globs: _ } = &new.denied;
+    for pattern in missing(patterns, &old.denied.patterns) {
         changes
             .narrower(format!("{} is now on `denied`.", quoted(&pattern.value)))
             .now(pattern.span);
     }
-    for pattern in missing(&old.denied.patterns, &new.denied.patterns) {
+    for pattern in missing(&old.denied.patterns, patterns) {
         let message =
             format!("{} is off `denied`; only `tools` grants a tool.", quoted(&pattern.value));
         changes.add(Effect::Neutral, message).was(pattern.span);
@@ -27,14 +28,12 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         changes.either(new.approval_ttl < old.approval_ttl, message).now(new.approval_ttl_span);
     }
     for (name, was) in &old.loops {
-        match new.loops.get(name) {
-            Some(now) => on_loop(&quoted(name), (old, was), (new, now), changes),
-            None => {
-                _ = changes
-                    .narrower(format!("The loop {} is gone, and grants nothing.", quoted(name)))
-                    .was(was.span)
-            }
-        }
+        let Some(now) = new.loops.get(name) else {
+            let message = format!("The loop {} is gone, and grants nothing.", quoted(name));
+            changes.narrower(message).was(was.span);
+            continue;
+        };
+        on_loop(&quoted(name), (old, was), (new, now), changes);
     }
     for (name, now) in new.loops.iter().filter(|(name, _)| !old.loops.contains_key(*name)) {
         let message = format!("The loop {} is new; it has only a part of the card.", quoted(name));
@@ -73,12 +72,12 @@ fn name(old: &Policy, new: &Policy, changes: &mut Changes) {
         || old.halt.after_calls.is_some()
         || old.tools.iter().any(keeps_state);
     let renamed = format!("The card {} is now named {}", quoted(&old.name), quoted(&new.name));
-    match has_state {
-        true => changes.wider(format!(
-            "{renamed}, so its counters, sessions, tickets and locks start afresh."
-        )),
-        false => changes.add(Effect::Neutral, format!("{renamed}.")),
-    };
+    if has_state {
+        let effect = "so its counters, sessions, tickets and locks start afresh";
+        changes.wider(format!("{renamed}, {effect}."));
+    } else {
+        changes.add(Effect::Neutral, format!("{renamed}."));
+    }
 }
 
 pub(super) fn may_ask(tool: &Tool) -> bool {
@@ -98,8 +97,8 @@ fn on_loop(
     for tool in new.granted_tools() {
         let Some(before) = old.tool(tool.name()) else { continue };
         // A change to `writes` is reported with the tool.
-        let runs = |part: &Loop| {
-            part.tools.contains(tool.name()) && !(part.read_only && tool.writes && before.writes)
+        let runs = |Loop { tools, read_only, span: _ }: &Loop| {
+            tools.contains(tool.name()) && !(*read_only && tool.writes && before.writes)
         };
         if runs(was) != runs(now) {
             let verb = if runs(now) { "can now" } else { "can no longer" };

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Changes;
+use super::pair::{Facts, Pair, are_same};
 use super::schemas::is_same;
-use super::tools::{Facts, Pair, are_same};
 use crate::base::text::quoted;
 use crate::card::policy::Tool;
 use crate::checks::expr::{EachKind, Expression, Operator, Root};

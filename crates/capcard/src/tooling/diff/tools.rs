@@ -1,36 +1,10 @@
 //! Compares the two entries of each tool.
 
-use std::collections::HashMap;
-
+use super::pair::{Pair, are_same, pairs};
 use super::{Changes, Effect, conditions, resources, schemas, scope, seen};
 use crate::base::text::{listed, quoted};
 use crate::base::verdict::Check;
 use crate::card::policy::{Permission, Policy, Tool};
-use crate::checks::expr::Expression;
-use crate::checks::schema::Schema;
-use crate::tooling::analysis::Terms;
-
-/// A tool that both cards grant.
-pub(super) struct Pair<'p> {
-    pub(super) old: &'p Tool,
-    pub(super) new: &'p Tool,
-    /// Quoted.
-    pub(super) name: String,
-}
-
-pub(super) type Facts<'p> = HashMap<&'p str, &'p Schema>;
-
-pub(super) fn pairs<'p>(old: &'p Policy, new: &'p Policy) -> impl Iterator<Item = Pair<'p>> {
-    new.granted_tools().filter_map(|new| {
-        Some(Pair { old: old.granted_tool(new.name())?, new, name: quoted(new.name()) })
-    })
-}
-
-/// Whether two expressions are both absent, or always have the same value.
-pub(super) fn are_same(old: Option<&Expression>, new: Option<&Expression>) -> bool {
-    let mut terms = Terms::default();
-    old.map(|it| terms.add(&it.expr)) == new.map(|it| terms.add(&it.expr))
-}
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     for tool in new.granted_tools().filter(|tool| old.granted_tool(tool.name()).is_none()) {
@@ -46,6 +20,18 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     let mut lists = resources::Comparer::default();
     let pairs: Vec<_> = pairs(old, new).collect();
     for pair in &pairs {
+        #[rustfmt::skip]
+        let Tool {
+            // This file compares these.
+            writes: _, writes_span: _, is_guarded: _, has_trusted_output: _, skills: _, lock: _,
+            log, waivers,
+            // `conditions` compares these.
+            rules: _, tainted: _, permission: _, permission_span: _,
+            // `schemas`, `resources`, `budgets` and `seen` compare these.
+            args: _, result: _, resources: _, meters: _, remember: _,
+            // These follow from the rest, or bear on no verdict.
+            name: _, position: _, description: _, uses: _, paths: _,
+        } = pair.new;
         flags(pair, changes);
         skills(pair, changes);
         lock(pair, changes);
@@ -53,12 +39,12 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         schemas::result(pair, changes);
         lists.compare(pair, changes);
         conditions::compare(pair, (&old_facts, &new_facts), changes);
-        for name in pair.new.log.iter().filter(|name| !pair.old.log.contains(name)) {
+        for name in log.iter().filter(|name| !pair.old.log.contains(name)) {
             let message =
                 format!("The audit log now holds {} of {} in the clear.", quoted(name), pair.name);
             changes.add(Effect::Neutral, message).of(pair.new).now(pair.new.name.span);
         }
-        scope::waivers(&pair.name, &pair.old.waivers, &pair.new.waivers, changes);
+        scope::waivers(&pair.name, &pair.old.waivers, waivers, changes);
     }
     schemas::facts(&pairs, (&old_facts, &new_facts), changes);
     seen::compare(&pairs, (&old_facts, &new_facts), changes);

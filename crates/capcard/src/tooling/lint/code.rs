@@ -1,9 +1,7 @@
-//! The registry of lints and load errors.
+//! The name, severity and explanation of a lint or a load error.
 
 use std::fmt;
 
-use super::findings::Report;
-use super::{LintContext, checks, errors};
 use crate::Severity;
 
 /// A kind of finding: a lint or a load error.
@@ -22,21 +20,6 @@ pub struct Code {
 pub(super) struct Examples {
     pub(super) bad: &'static str,
     pub(super) mended: &'static str,
-}
-
-pub(super) struct Lint {
-    pub(super) code: Code,
-    pub(super) check: fn(&LintContext<'_>, &mut Report<'_, '_>),
-}
-
-/// Every lint, then every load error.
-pub fn codes() -> impl Iterator<Item = &'static Code> + Clone {
-    checks::ALL.iter().map(|lint| &lint.code).chain(errors::ALL)
-}
-
-/// The lint or load error with this name, as [`Diagnostic::code`](crate::Diagnostic::code) gives it.
-pub fn explain(code: &str) -> Option<&'static Code> {
-    codes().find(|known| known.name == code)
 }
 
 impl Code {

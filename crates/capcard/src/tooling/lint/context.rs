@@ -6,12 +6,13 @@ use std::collections::{HashMap, HashSet};
 use super::names::is_in;
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
+use crate::base::verdict::Check;
 use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::{Read, Accessor};
 use crate::checks::resources::Root;
-use crate::checks::schema::{Place, Schema, Shape};
+use crate::checks::schema::{Place, Schema, Shape, keywords};
 use crate::syntax::{Node, Problems, Span, Text};
-use crate::tooling::analysis::{Condition, Origin, Terms, keyword, pattern};
+use crate::tooling::analysis::{Condition, Terms, keyword, pattern};
 
 pub(super) struct LintContext<'p> {
     pub(super) policy: &'p Policy,
@@ -116,7 +117,7 @@ impl Layout {
 
 impl<'p> Granted<'p> {
     pub(super) fn rules(&self) -> impl Iterator<Item = &Condition<'p>> {
-        self.conditions.iter().filter(|condition| condition.origin == Origin::Rule)
+        self.conditions.iter().filter(|condition| condition.check == Check::Rule)
     }
 
     pub(super) fn members(&self) -> impl Iterator<Item = &SchemaPosition<'p>> {
@@ -196,18 +197,16 @@ impl<'p> SchemaPosition<'p> {
         self.shapes().iter().any(|shape| keyword(self.place.schema, shape, name).is_some())
     }
 
-    /// A keyword that says nothing of other types than one, and that type.
+    /// A bound in a shape with no `type`, and the one type that it constrains.
     pub(super) fn bound(&self) -> Option<(&'p Shape, &'static str, &'static str)> {
-        const BOUNDS: [(&str, &str); 4] = [
-            ("number", "maximum minimum exclusiveMaximum exclusiveMinimum multipleOf"),
-            ("string", "maxLength minLength pattern format"),
-            ("array", "maxItems minItems items prefixItems uniqueItems"),
-            ("object", "properties required maxProperties minProperties"),
-        ];
+        // The first of these that a shape has is the one reported.
+        const BOUNDS: &str = "maximum minimum exclusiveMaximum exclusiveMinimum multipleOf \
+            maxLength minLength pattern format maxItems minItems items prefixItems uniqueItems \
+            properties required maxProperties minProperties";
         let has = |shape, name| keyword(self.place.schema, shape, name).is_some();
         self.shapes().into_iter().filter(|shape| !has(shape, "type")).find_map(|shape| {
-            let mut bounds = BOUNDS.iter().flat_map(|it| it.1.split(' ').map(|name| (name, it.0)));
-            bounds.find(|(name, _)| has(shape, name)).map(|(name, kind)| (shape, name, kind))
+            let name = BOUNDS.split(' ').find(|name| has(shape, name))?;
+            Some((shape, name, keywords::named(name)?.for_type?))
         })
     }
 

@@ -20,7 +20,8 @@ mod names;
 use std::io;
 use std::path::Path;
 
-pub use code::{Code, codes, explain};
+pub use checks::{codes, explain};
+pub use code::Code;
 pub(crate) use names::{looks_like_path, looks_like_url};
 
 use crate::checks::resources::Root;

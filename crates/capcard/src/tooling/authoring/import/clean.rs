@@ -6,27 +6,11 @@ use std::mem::take;
 use jsonschema::Draft;
 
 use crate::base::json::Number;
-use crate::checks::schema::keywords::{draft_named, fault};
+use crate::checks::schema::keywords::{self, Holds, draft_named, fault};
 use crate::syntax::{Content, Node, Text};
 use crate::tooling::authoring::print::{member, node, object, string};
 
 const DRAFT_07: &str = "http://json-schema.org/draft-07/schema#";
-
-/// Keywords whose value is an object of schemas.
-const NAMED: [&str; 6] =
-    ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
-
-/// Keywords whose value is a schema or a list of them.
-#[rustfmt::skip]
-const NESTED: [&str; 15] = [
-    "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "allOf", "anyOf",
-    "oneOf", "not", "if", "then", "else", "additionalProperties", "unevaluatedProperties",
-    "propertyNames",
-];
-
-/// Keywords whose number Gemini writes as a string.
-const COUNTS: [&str; 6] =
-    ["minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"];
 
 /// What a tool's schemas lost.
 #[derive(Default)]
@@ -66,15 +50,14 @@ fn each_schema(schema: &mut Node, is_root: bool, visit: &mut impl FnMut(&mut Nod
     visit(schema, is_root);
     let Content::Map(members) = &mut schema.content else { return };
     for (key, value) in members {
-        let is_nested = NESTED.contains(&key.value.as_str());
-        match &mut value.content {
-            Content::Map(named) if NAMED.contains(&key.value.as_str()) => {
+        match (keywords::named(&key.value).map(|it| it.holds), &mut value.content) {
+            (Some(Holds::NamedSchemas), Content::Map(named)) => {
                 named.iter_mut().for_each(|(_, inner)| each_schema(inner, false, visit));
             }
-            Content::List(items) if is_nested => {
+            (Some(Holds::Schemas), Content::List(items)) => {
                 items.iter_mut().for_each(|inner| each_schema(inner, false, visit));
             }
-            _ if is_nested => each_schema(value, false, visit),
+            (Some(Holds::Schemas), _) => each_schema(value, false, visit),
             _ => {}
         }
     }
@@ -106,7 +89,8 @@ fn take_flag(schema: &mut Node, key: &str) -> bool {
 /// Keeps the meaning of what Gemini, OpenAPI and the early drafts write in their own way.
 fn translate(schema: &mut Node) {
     standardise_type(schema);
-    for count in COUNTS {
+    // Gemini writes sizes as strings.
+    for count in keywords::all().filter(|it| it.holds == Holds::Size).map(|it| it.name) {
         if let Some(number) = schema.get(count).and_then(|text| text.as_str()?.parse().ok()) {
             set(schema, count, node(Content::Number(Number::Int(number))));
         }

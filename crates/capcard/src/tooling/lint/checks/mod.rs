@@ -29,15 +29,30 @@ mod unused_let;
 mod unused_waiver;
 mod write_marked_read;
 
-// What nearly every lint uses.
-use super::code::{Code, Examples, Lint};
+// Nearly every lint uses these, and gets them through `use super::*`.
+use super::code::{Code, Examples};
 use super::context::{Granted, LintContext, SchemaPosition};
 use super::findings::{Report, finding};
 use super::names::{Words, is_changing};
 use crate::Severity;
 use crate::base::text::quoted;
 
-/// In the order that they run: `unused-waiver` is last, as it needs the others' results.
+pub(super) struct Lint {
+    pub(super) code: Code,
+    pub(super) check: fn(&LintContext<'_>, &mut Report<'_, '_>),
+}
+
+/// Every lint, then every load error.
+pub fn codes() -> impl Iterator<Item = &'static Code> + Clone {
+    ALL.iter().map(|lint| &lint.code).chain(super::errors::ALL)
+}
+
+/// The lint or load error with this name, as [`Diagnostic::code`](crate::Diagnostic::code) gives it.
+pub fn explain(code: &str) -> Option<&'static Code> {
+    codes().find(|known| known.name == code)
+}
+
+/// The lints in the order that they run. `unused-waiver` is last, as it needs the others' results.
 pub(super) const ALL: &[Lint] = &[
     shell_tool::LINT,
     unguarded_path::LINT,

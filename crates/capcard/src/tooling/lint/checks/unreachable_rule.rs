@@ -1,9 +1,10 @@
 use super::*;
 use std::collections::BTreeMap;
 
+use crate::base::verdict::Check;
 use crate::card::policy::Tool;
 use crate::syntax::{Problem, Span};
-use crate::tooling::analysis::{Condition, Origin, Outcomes, Premises, Prover, Term, Typing};
+use crate::tooling::analysis::{Condition, Outcomes, Premises, Prover, Term, Typing};
 
 pub(super) const LINT: Lint = Lint {
     code: Code {
@@ -55,7 +56,7 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let premises = Premises::new(&granted.conditions, &granted.terms);
         let mut judge = Judge { granted, typing: &typing, premises, is_idle: Vec::new() };
         for (at, rule) in granted.conditions.iter().enumerate() {
-            let problem = (rule.origin == Origin::Rule).then(|| judge.problem(at, rule)).flatten();
+            let problem = (rule.check == Check::Rule).then(|| judge.problem(at, rule)).flatten();
             judge.is_idle.push(problem.is_some());
             match (settled.entry(rule.span).or_insert(Some(Vec::new())), problem) {
                 (Some(all), Some(problem)) => all.push((granted.tool, problem)),
@@ -82,7 +83,7 @@ impl Judge<'_, '_> {
         let name = quoted(rule.reason);
         let settles = |other: usize| {
             conditions.get(other).is_some_and(|it| {
-                it.origin == Origin::Rule
+                it.check == Check::Rule
                     && self.is_idle.get(other) != Some(&true)
                     && if it.denies() {
                         other < at || !rule.denies()

@@ -1,5 +1,4 @@
 use super::*;
-use crate::tooling::lint::explain;
 
 pub(super) const LINT: Lint = Lint {
     code: Code {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rust_decimal::Decimal;
 use serde_json::{Map, Value, json};
 
+use crate::base::digest;
 use crate::base::json::Kinds;
 use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::Root;
@@ -38,9 +39,9 @@ impl Choices {
 
     /// With one or two choices made anew. The same `seed` gives the same result.
     pub(super) fn varied(&self, seed: usize) -> Self {
-        let hash = blake3::hash(&(seed as u64).to_le_bytes());
+        let hash = digest::of_seed(seed as u64);
         let mut made = self.made.clone();
-        for &[a, b, c, d] in hash.as_bytes().as_chunks().0.iter().take(1 + seed % 2) {
+        for &[a, b, c, d] in hash.as_chunks().0.iter().take(1 + seed % 2) {
             let at = usize::from(u16::from_le_bytes([a, b])).checked_rem(self.offered.len());
             if let Some(name) = at.and_then(|at| self.offered.get(at)) {
                 made.insert(name.clone(), usize::from(u16::from_le_bytes([c, d])));

@@ -1,75 +1,18 @@
 //! Searches for a transcript that the new card treats more kindly, deciding each try on both cards.
 
-mod draw;
+mod generate;
 
-use std::fmt;
-
-use serde::Serialize;
-use serde_json::Value;
-
-use super::{Change, Effect};
-use crate::base::text::escape;
+use super::{Change, Effect, Witness};
 use crate::base::verdict::Check;
 use crate::card::policy::{Permission, Tool};
 use crate::replay::Replay;
-use crate::{Card, Decision, Dispatcher, Verdict, block_on};
-use draw::{Choices, Pools};
+use crate::{Card, Cause, Decision, Dispatcher, block_on};
+use generate::{Choices, Pools};
 
 const TRIES_A_SEARCH: usize = 600;
 const TRIES_IN_ALL: usize = 6_000;
 
-/// A transcript whose last call the new card treats more kindly than the old.
-#[derive(Debug, Clone, Serialize)]
-pub struct Witness {
-    events: Vec<Value>,
-    old: Verdict,
-    new: Verdict,
-}
-
-impl Witness {
-    /// The events, as `capcard replay` takes them.
-    pub fn events(&self) -> &[Value] {
-        &self.events
-    }
-
-    /// What the old card says of the last call.
-    pub fn old_verdict(&self) -> &Verdict {
-        &self.old
-    }
-
-    /// What the new card says of it.
-    pub fn new_verdict(&self) -> &Verdict {
-        &self.new
-    }
-
-    fn shows(&self, change: &Change) -> bool {
-        let is_at = |cause: &crate::Cause| match change.check {
-            // The old card stops a call with a claimed argument among its rules.
-            Some(Check::Arguments) => {
-                cause.check == Check::Arguments
-                    || cause.details.iter().any(|it| it.0 == "why") && cause.check == Check::Rule
-            }
-            Some(Check::Rule | Check::Budget) => {
-                Some(cause.span.line) == change.old_line
-                    && !matches!(cause.check, Check::Tool | Check::Arguments | Check::Source)
-            }
-            Some(Check::Session) => cause.check == Check::Source,
-            check => Some(cause.check) == check,
-        };
-        self.old.causes().iter().any(is_at)
-    }
-}
-
-impl fmt::Display for Witness {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (old, new) = (&self.old, &self.new);
-        write!(f, "  This gets {} ({}) from the old card,", old.decision(), old.reason())?;
-        write!(f, " and {} ({}) from the new:", new.decision(), new.reason())?;
-        self.events.iter().try_for_each(|event| write!(f, "\n    {}", escape(&event.to_string())))
-    }
-}
-
-pub(super) fn find(old: &Card, new: &Card, changes: &mut [Change]) {
+pub(super) fn find_witnesses(old: &Card, new: &Card, changes: &mut [Change]) {
     let mut tries_left = TRIES_IN_ALL;
     for change in changes.iter_mut().filter(|it| it.effect() == Effect::Wider && it.check.is_some())
     {
@@ -126,7 +69,7 @@ impl Search<'_> {
     }
 
     fn attempt(&self, choices: &mut Choices) -> Result<Witness, Progress> {
-        let mut events = draw::transcript(&self.new.0, self.tools, self.pools, choices);
+        let mut events = generate::transcript(&self.new.0, self.tools, self.pools, choices);
         let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
         let (mut old, mut new) = start(self.old).zip(start(self.new)).ok_or(NOWHERE)?;
         let mut ran = 0;
@@ -146,7 +89,7 @@ impl Search<'_> {
             if is_kinder {
                 events.truncate(at + 1);
                 let witness = Witness { events, old: was.verdict().clone(), new: now.clone() };
-                return if witness.shows(self.change) {
+                return if shows(&witness, self.change) {
                     Ok(witness)
                 } else {
                     Err((ran, usize::MAX))
@@ -158,16 +101,36 @@ impl Search<'_> {
         Err((ran, usize::MAX))
     }
 
-    fn depth(&self, cause: &crate::Cause) -> usize {
+    /// How far a refused call got through the checks. Ties leave the search free to move.
+    fn depth(&self, cause: &Cause) -> usize {
         let mut rules = self.tools.iter().flat_map(|tool| &tool.rules);
         match cause.check {
-            Check::Tool | Check::Session | Check::Call => 0,
-            Check::Arguments => 1,
-            Check::Loop | Check::Source => 2,
-            Check::Paths => 3,
-            Check::Hosts => 4,
-            Check::Rule => 5 + rules.position(|rule| rule.refusal.span == cause.span).unwrap_or(0),
+            check if check.position() <= Check::Tool.position() => 0,
+            Check::Source => Check::Loop.position(),
+            check if check.position() < Check::Rule.position() => check.position(),
+            Check::Rule => {
+                let rules_passed = rules.position(|rule| rule.refusal.span == cause.span);
+                Check::Rule.position() + rules_passed.unwrap_or(0)
+            }
             _ => usize::MAX,
         }
     }
+}
+
+/// Whether the old card stops the witness at the check that `change` is about.
+fn shows(witness: &Witness, change: &Change) -> bool {
+    let is_at = |cause: &Cause| match change.check {
+        // The old card stops a call with a claimed argument among its rules.
+        Some(Check::Arguments) => {
+            cause.check == Check::Arguments
+                || cause.details.iter().any(|it| it.0 == "why") && cause.check == Check::Rule
+        }
+        Some(Check::Rule | Check::Budget) => {
+            Some(cause.span.line) == change.old_line
+                && !matches!(cause.check, Check::Tool | Check::Arguments | Check::Source)
+        }
+        Some(Check::Session) => cause.check == Check::Source,
+        check => Some(cause.check) == check,
+    };
+    witness.old.causes().iter().any(is_at)
 }
