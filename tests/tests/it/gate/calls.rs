@@ -154,6 +154,20 @@ fn explain_lists_each_step() {
     assert!(steps.starts_with(&[(Check::Session, allow)]) && steps.ends_with(&last), "{steps:?}");
 }
 
+/// `diff` and the linter take the order of checks from the variants of `Check`.
+#[test]
+fn the_checks_run_in_the_order_of_their_variants() {
+    let mut card = layered();
+    card["pathAllow"] = json!(["**"]);
+    card["tools"][0]["args"]["properties"]["path"] = json!({"type": "string"});
+    let rig = Rig::with(card, Trust::Stated, |builder| builder.root("."));
+    let call = call("pay", json!({"url": "https://a.test/", "path": "a", "amount": 1}));
+    let explained = block_on(rig.chat.explain(call));
+    let mut ran: Vec<_> = explained.steps().iter().map(|step| step.check() as usize).collect();
+    ran.dedup();
+    assert_eq!(ran, Vec::from_iter(0..=Check::Permission as usize), "{explained:?}");
+}
+
 #[test]
 fn a_lock_that_cannot_be_evaluated_denies_after_the_rules() {
     let rules = json!([{"require": "args.amount != 5", "reason": "five"}]);

@@ -27,7 +27,9 @@ impl Loader<'_, '_> {
     }
 
     fn budget(&mut self, name: &Text, node: &Node) -> Option<ParsedBudget> {
-        node.is_object_of("a budget", KEYS, self.problems).then_some(())?;
+        if !node.is_object_of("a budget", KEYS, self.problems) {
+            return None;
+        }
         node.must_have("a budget", "max", self.problems);
         let max = node.get("max").and_then(|max| {
             let amount = match max.content {
@@ -71,17 +73,19 @@ impl Loader<'_, '_> {
     pub(super) fn meter(
         &mut self,
         position: usize,
-        draft: &ParsedBudget,
+        budget: &ParsedBudget,
         site: Site<'_>,
     ) -> Option<Meter> {
-        let Budget { name, max, window, refusal, .. } = &draft.budget;
-        // The name is hashed for each tool, which is slower than to copy it.
-        self.spend(4 * size_of::<Meter>() + 32 * name.len(), refusal.span).then_some(())?;
+        let Budget { name, max, window, refusal, .. } = &budget.budget;
+        // The name is hashed for each tool, so it costs more than its length.
+        if !self.spend(4 * size_of::<Meter>() + 32 * name.len(), refusal.span) {
+            return None;
+        }
         let mut compile = |parsed: &Option<Parsed>, wanted| {
             self.names.compile(parsed.as_ref()?, site, wanted, self.problems)
         };
-        let of = compile(&draft.of, ("of", Kinds::NUMBER));
-        let per = compile(&draft.per, ("per", Kinds::ANY));
+        let of = compile(&budget.of, ("of", Kinds::NUMBER));
+        let per = compile(&budget.per, ("per", Kinds::ANY));
         let shown = |part: &Option<Expression>| part.as_ref().map(|part| part.expr.to_string());
         let ask = AskId::of_budget(name, *max, *window, shown(&of), shown(&per));
         Some(Meter { budget: position, of, per, ask })

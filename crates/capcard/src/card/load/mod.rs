@@ -1,11 +1,11 @@
 //! Checks a card's tree and compiles it into a [`Policy`], reporting every error at once.
 
 mod budget;
+mod cost;
 mod rule;
 mod scope;
 mod tool;
 mod values;
-mod weight;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -20,6 +20,7 @@ use crate::card::policy::{Example, Fact, Policy, Tool};
 use crate::checks::expr::{Lets, Names, Parsed, Patterns, Root, sorted};
 use crate::checks::resources::Lists;
 use crate::checks::schema::{Compiler, Role, Schema};
+use crate::events::Event;
 use crate::syntax::{Allowance, Content, Node, Problem, Problems, Source, Span, Text};
 
 /// The keys at the top of a card. A test holds the card's JSON Schema to them.
@@ -97,7 +98,7 @@ impl Loader<'_, '_> {
     }
 }
 
-/// `None` if anything was pushed to `problems`.
+/// Compiles a card. It returns `None` if anything was pushed to `problems`.
 pub(crate) fn policy(
     source: &Arc<Source>,
     limits: &Limits,
@@ -111,8 +112,11 @@ pub(crate) fn policy(
     card.text("$schema", problems);
     let name = name(&card, problems);
     let mut allowance = Allowance::new(limits);
-    allowance.spend(weight::tree(&card), Span::TOP, problems).then_some(())?;
-    allowance.spend(weight::denied(&card), card.key_span("denied"), problems).then_some(())?;
+    if !allowance.spend(cost::tree(&card), Span::TOP, problems)
+        || !allowance.spend(cost::denied(&card), card.key_span("denied"), problems)
+    {
+        return None;
+    }
     let lets =
         Lets::load(card.entries("let", problems), (source, limits), &mut allowance, problems);
     let nodes = card.list("tools", problems).unwrap_or_default();
@@ -135,7 +139,7 @@ pub(crate) fn policy(
     loader.names.facts = (facts.iter().enumerate())
         .map(|(at, (name, schema))| (name.value.as_str(), (at, schema.as_ref())))
         .collect();
-    let shared = tool::Shared {
+    let shared = tool::CardParts {
         lists: Arc::new(Lists::load(&card, loader.problems)),
         rules: loader.rules(&card, true),
         budgets: loader.budgets(&card),
@@ -147,8 +151,8 @@ pub(crate) fn policy(
     let loops = loader.loops(&card);
     let used_lets = loader.names.used_lets;
     if tools.len() == nodes.len() {
-        let reaches = || tools.iter().map(|tool| &tool.resources);
-        let (paths, urls) = (reaches().any(|r| r.has_paths()), reaches().any(|r| r.has_urls()));
+        let paths = tools.iter().any(|tool| tool.resources.has_paths());
+        let urls = tools.iter().any(|tool| tool.resources.has_urls());
         shared.lists.report_ungoverned(paths, urls, problems);
     }
     let unused = lets.all.iter().enumerate().filter(|(at, _)| !used_lets.contains(at));
@@ -162,7 +166,7 @@ pub(crate) fn policy(
         lists: shared.lists,
         facts: with_uses(facts, &tools),
         unused_lets: unused.map(|(_, it)| Text { value: it.name.clone(), span: it.span }).collect(),
-        budgets: shared.budgets.into_iter().map(|draft| draft.budget).collect(),
+        budgets: shared.budgets.into_iter().map(|parsed| parsed.budget).collect(),
         loops,
         skills: shared.skills,
         halt: scope::halt(&card, problems),
@@ -234,15 +238,19 @@ fn examples(card: &Node, problems: &mut Problems) -> Vec<Example> {
 }
 
 fn example(test: &Node, problems: &mut Problems) -> Option<Example> {
-    test.is_object_of("a test", &["name", "events"], problems).then_some(())?;
+    if !test.is_object_of("a test", &["name", "events"], problems) {
+        return None;
+    }
     test.must_have("a test", "events", problems);
     let name = values::name(test, "a test", "name", problems);
-    let events = test.list("events", problems)?.iter().filter_map(|node| {
-        let event =
-            node.to_json().canonical().parse().map_err(|error: crate::events::EventError| {
-                problems.push(Problem::error("invalid-event", node.span, error.to_string()));
-            });
-        Some((node.span, event.ok()?))
-    });
-    Some(Example { events: events.collect(), name: name? })
+    let mut events = Vec::new();
+    for node in test.list("events", problems)? {
+        match node.to_json().canonical().parse::<Event>() {
+            Ok(event) => events.push((node.span, event)),
+            Err(error) => {
+                problems.push(Problem::error("invalid-event", node.span, error.to_string()))
+            }
+        }
+    }
+    Some(Example { events, name: name? })
 }

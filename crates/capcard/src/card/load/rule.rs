@@ -38,7 +38,9 @@ impl Loader<'_, '_> {
     fn rule(&mut self, node: &Node, is_shared: bool) -> Option<ParsedRule> {
         let (what, keys) =
             if is_shared { ("a rule of the card", SHARED_KEYS) } else { ("a tool's rule", KEYS) };
-        node.is_object_of(what, keys, self.problems).then_some(())?;
+        if !node.is_object_of(what, keys, self.problems) {
+            return None;
+        }
         node.must_have(what, "reason", self.problems);
         let mut tools = None;
         if is_shared {
@@ -73,22 +75,21 @@ impl Loader<'_, '_> {
 
     pub(super) fn compile_rules<'d>(
         &mut self,
-        drafts: impl Iterator<Item = &'d ParsedRule>,
+        parsed_rules: impl Iterator<Item = &'d ParsedRule>,
         site: Site<'_>,
         resources: Option<&ResourceRules>,
     ) -> Vec<Rule> {
         let mut rules = Vec::new();
         let mut reads = Reads::default();
         let top = LazyCell::new(|| site.args.map(|schema| schema.top().as_kind(Kinds::MAP)));
-        for draft in drafts {
-            let Refusal { span, reason, message, .. } = &draft.refusal;
+        for rule in parsed_rules {
+            let Refusal { span, reason, message, .. } = &rule.refusal;
             let texts = reason.len() + message.as_ref().map_or(0, String::len);
-            let claim =
-                if let ParsedTest::Claim(name) = &draft.test { name.value.len() } else { 0 };
+            let claim = if let ParsedTest::Claim(name) = &rule.test { name.value.len() } else { 0 };
             if !self.spend(2 * (size_of::<Rule>() + claim) + texts, *span) {
                 break;
             }
-            let (ask, test) = match &draft.test {
+            let (ask, test) = match &rule.test {
                 ParsedTest::Require(parsed) => {
                     let wanted = ("require", Kinds::BOOL);
                     let compiled = self.names.compile(parsed, site, wanted, self.problems);
@@ -102,7 +103,7 @@ impl Loader<'_, '_> {
                     (AskId::of_rule(&argument.value), Test::Claim(argument.clone()))
                 }
             };
-            rules.push(Rule { test, refusal: draft.refusal.clone(), ask });
+            rules.push(Rule { test, refusal: rule.refusal.clone(), ask });
         }
         rules
     }

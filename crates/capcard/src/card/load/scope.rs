@@ -26,11 +26,17 @@ pub(super) fn denied(card: &Node, problems: &mut Problems) -> Denied {
             }
             _ => Err(format!("it is longer than {LONGEST_PATTERN} bytes")),
         };
-        let report = |why| {
-            let message = format!("{} in `denied` is not valid: {why}", quoted(&pattern.value));
-            problems.push(Problem::error("invalid-value", pattern.span, message));
-        };
-        glob.map(|glob| globs.add(glob)).map_err(report).is_ok()
+        match glob {
+            Ok(glob) => {
+                globs.add(glob);
+                true
+            }
+            Err(why) => {
+                let message = format!("{} in `denied` is not valid: {why}", quoted(&pattern.value));
+                problems.push(Problem::error("invalid-value", pattern.span, message));
+                false
+            }
+        }
     });
     let globs = globs.build().unwrap_or_else(|_| {
         let message = "the patterns in `denied` are too many or too intricate";
@@ -44,7 +50,9 @@ impl Loader<'_, '_> {
     pub(super) fn loops(&mut self, card: &Node) -> BTreeMap<String, Loop> {
         let entries = card.entries("loops", self.problems).iter();
         let loops = entries.filter_map(|(name, node)| {
-            node.is_object_of("a loop", &["tools", "readOnly"], self.problems).then_some(())?;
+            if !node.is_object_of("a loop", &["tools", "readOnly"], self.problems) {
+                return None;
+            }
             let read_only = node.flag("readOnly", self.problems).unwrap_or(false);
             let tools = self.tool_list(node).unwrap_or(ToolSelection::All);
             Some((name.value.clone(), Loop { span: name.span, tools, read_only }))
@@ -55,7 +63,9 @@ impl Loader<'_, '_> {
     pub(super) fn skills(&mut self, card: &Node) -> BTreeMap<String, Skill> {
         let entries = card.entries("skills", self.problems).iter();
         let skills = entries.filter_map(|(name, node)| {
-            node.is_object_of("a skill", &["description", "tools"], self.problems).then_some(())?;
+            if !node.is_object_of("a skill", &["description", "tools"], self.problems) {
+                return None;
+            }
             node.must_have("a skill", "tools", self.problems);
             let description = node.text("description", self.problems).map(|text| text.value);
             let (description, tools) = (description.unwrap_or_default(), self.tool_list(node)?);
@@ -86,7 +96,7 @@ pub(super) fn halt(card: &Node, problems: &mut Problems) -> Halt {
     halt
 }
 
-/// Read from the tree, so that a rule with an error still counts.
+/// The reasons that a refusal can have. They come from the tree, so a rule with an error counts.
 fn refusing_reasons(card: &Node) -> BTreeSet<&str> {
     let tools = card.get("tools").map(Node::items).unwrap_or_default();
     let rules = tools.iter().chain([card]).filter_map(|owner| owner.get("rules"));

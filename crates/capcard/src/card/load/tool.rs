@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Loader, budget, rule, values, weight};
+use super::{Loader, budget, cost, rule, values};
 use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::UNTRUSTED_SOURCE;
@@ -42,7 +42,7 @@ const PERMISSIONS: &[(&str, Permission)] =
     &[("allow", Permission::Allow), ("ask", Permission::Ask), ("deny", Permission::Deny)];
 
 /// The parts of the card that bear on each tool.
-pub(super) struct Shared {
+pub(super) struct CardParts {
     pub(super) lists: Arc<Lists>,
     pub(super) rules: Vec<rule::ParsedRule>,
     pub(super) budgets: Vec<budget::ParsedBudget>,
@@ -59,7 +59,7 @@ struct Mentions<'s> {
     skills: Vec<&'s str>,
 }
 
-impl Shared {
+impl CardParts {
     fn mentions(&self) -> HashMap<&str, Mentions<'_>> {
         let mut all: HashMap<&str, Mentions<'_>> = HashMap::new();
         for rule in &self.rules {
@@ -98,7 +98,7 @@ pub(super) fn has_write_flags(tools: &[Node], problems: &mut Problems) -> bool {
 }
 
 impl Loader<'_, '_> {
-    pub(super) fn tools(&mut self, nodes: &[Node], shared: &Shared) -> Vec<Tool> {
+    pub(super) fn tools(&mut self, nodes: &[Node], shared: &CardParts) -> Vec<Tool> {
         let mut mentions = shared.mentions();
         let budgets = shared.budgets.iter().enumerate();
         let for_all: Vec<_> =
@@ -133,7 +133,7 @@ impl Loader<'_, '_> {
         position: usize,
         name: Text,
         node: &Node,
-        shared: &Shared,
+        shared: &CardParts,
         mentions: Mentions<'_>,
     ) -> Option<Tool> {
         let span_of = |key| node.get(key).map_or(name.span, |value| value.span);
@@ -144,18 +144,22 @@ impl Loader<'_, '_> {
         let resources = args
             .as_ref()
             .map(|args| ResourceRules::load(node, &shared.lists, args, writes, self.problems));
-        let lists = resources.as_ref().map_or(0, |resources| weight::lists(&resources.own));
+        let lists = resources.as_ref().map_or(0, |resources| cost::lists(&resources.own));
         let skills: usize = mentions.skills.iter().map(|skill| skill.len()).sum();
-        self.spend(lists + skills, name.span).then_some(())?;
+        if !self.spend(lists + skills, name.span) {
+            return None;
+        }
         let site = Site { tool: &name.value, args: args.as_ref(), result: None };
         let own_rules = self.rules(node, false);
-        let drafts = mentions.rules.into_iter().chain(&own_rules);
-        let rules = self.compile_rules(drafts, site, resources.as_ref());
+        let parsed_rules = mentions.rules.into_iter().chain(&own_rules);
+        let rules = self.compile_rules(parsed_rules, site, resources.as_ref());
         let budgets = mentions.budgets.iter().filter_map(|&at| Some((at, shared.budgets.get(at)?)));
         let meters = budgets.map_while(|(at, budget)| self.meter(at, budget, site)).collect();
-        let tainted = match shared.has_write_flags {
-            true => self.tainted(node, writes.then(|| span_of("writes")), site),
-            false => refuse_tainted(node, self.problems),
+        let tainted = if shared.has_write_flags {
+            self.tainted(node, writes.then(|| span_of("writes")), site)
+        } else {
+            refuse_tainted(node, self.problems);
+            None
         };
         let outputs = [("untrusted", false), ("trusted", true)];
         let mut tool = Tool {
@@ -167,7 +171,7 @@ impl Loader<'_, '_> {
             permission_span: span_of("permission"),
             rules,
             meters,
-            lock: self.expression(node, ("lock", Kinds::ANY), site),
+            lock: self.expression(node, "lock", Kinds::ANY, site),
             has_trusted_output: node.choice("output", &outputs, self.problems).unwrap_or(false),
             is_guarded: shared.has_write_flags && (writes || tainted.is_some()),
             tainted,
@@ -229,11 +233,12 @@ impl Loader<'_, '_> {
     fn expression(
         &mut self,
         node: &Node,
-        wanted: (&str, Kinds),
+        key: &str,
+        kinds: Kinds,
         site: Site<'_>,
     ) -> Option<Expression> {
-        let parsed = self.parse(node, wanted.0)?;
-        self.names.compile(&parsed, site, wanted, self.problems)
+        let parsed = self.parse(node, key)?;
+        self.names.compile(&parsed, site, (key, kinds), self.problems)
     }
 
     fn tainted(&mut self, tool: &Node, write: Option<Span>, site: Site<'_>) -> Option<Tainted> {
@@ -260,7 +265,7 @@ impl Loader<'_, '_> {
         node.must_have("`tainted`", "require", self.problems);
         let otherwise = values::otherwise(node, self.problems);
         let message = node.text("message", self.problems).map(|text| text.value);
-        let unless = self.expression(node, ("require", Kinds::BOOL), site)?;
+        let unless = self.expression(node, "require", Kinds::BOOL, site)?;
         let (ask, span) = (AskId::of_tainted(&unless.expr), unless.text.span);
         Some(Tainted { refusal: refusal(span, otherwise, message), unless: Some(unless), ask })
     }
@@ -276,12 +281,12 @@ impl Loader<'_, '_> {
     }
 }
 
-fn refuse_tainted(tool: &Node, problems: &mut Problems) -> Option<Tainted> {
-    tool.get("tainted")?;
-    let message = "`tainted` does nothing on a card with no write flags";
-    let problem = Problem::error("missing-key", tool.key_span("tainted"), message);
-    problems.push(problem.help("give `writes` on every tool"));
-    None
+fn refuse_tainted(tool: &Node, problems: &mut Problems) {
+    if tool.get("tainted").is_some() {
+        let message = "`tainted` does nothing on a card with no write flags";
+        let problem = Problem::error("missing-key", tool.key_span("tainted"), message);
+        problems.push(problem.help("give `writes` on every tool"));
+    }
 }
 
 /// The schema that a list of argument names stands for.
@@ -296,7 +301,9 @@ fn schema_of_names(names: Vec<Text>, span: Span, problems: &mut Problems) -> Nod
     let required = required.map(|(name, _)| node(name.span, Content::String(name.value.clone())));
     let required = node(span, Content::List(required.collect()));
     let mut keywords = vec![("type", node(span, Content::String("object".into())))];
-    keywords.extend((!required.items().is_empty()).then_some(("required", required)));
+    if !required.items().is_empty() {
+        keywords.push(("required", required));
+    }
     keywords.push(("properties", properties));
     let keywords = keywords.into_iter().map(|(key, it)| (Text { value: key.into(), span }, it));
     node(span, Content::Map(keywords.collect()))

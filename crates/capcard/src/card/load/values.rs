@@ -33,8 +33,12 @@ pub(super) fn otherwise(node: &Node, problems: &mut Problems) -> Otherwise {
     node.choice("else", &choices, problems).unwrap_or(Otherwise::Deny)
 }
 
-/// A `reason` of the author's own. Of the built-in ones, only `spared` may be named.
-pub(super) fn reason(node: &Node, spared: Option<&str>, problems: &mut Problems) -> Option<String> {
+/// A `reason` of the author's own. Of the built-in ones, only `permitted` may be named.
+pub(super) fn reason(
+    node: &Node,
+    permitted: Option<&str>,
+    problems: &mut Problems,
+) -> Option<String> {
     let Text { value, span } = node.text("reason", problems)?;
     let is_word = |word: &str| {
         !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
@@ -43,7 +47,7 @@ pub(super) fn reason(node: &Node, spared: Option<&str>, problems: &mut Problems)
         || !value.split('_').all(is_word)
     {
         "is not in snake_case"
-    } else if crate::base::reason::BUILT_IN.contains(&value.as_str()) && spared != Some(&value) {
+    } else if crate::base::reason::BUILT_IN.contains(&value.as_str()) && permitted != Some(&value) {
         "is built in"
     } else {
         return Some(value);

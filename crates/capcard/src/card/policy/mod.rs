@@ -24,12 +24,12 @@ use crate::events::Event;
 use crate::syntax::{Source, Span, Text};
 
 #[derive(Debug)]
-#[repr(align(128))] // Keeps the count of its `Arc` off the lines that every thread reads.
+#[repr(align(128))] // This keeps its `Arc`'s count off the cache lines that every thread reads.
 pub(crate) struct Policy {
     pub(crate) source: Arc<Source>,
     pub(crate) name: String,
     pub(crate) description: Option<String>,
-    /// Of the content: comments, layout and key order do not change it.
+    /// A digest of the content. Comments, layout and key order do not change it.
     pub(crate) digest: String,
     pub(crate) tools: Vec<Tool>,
     pub(crate) tools_span: Span,
@@ -53,7 +53,7 @@ pub(crate) struct Policy {
 impl Policy {
     #[inline]
     pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
-        // Among a few, most differ in length, which is quicker to see than a hash is to make.
+        // With few tools, comparing the names is quicker than hashing one.
         if self.tools.len() <= 8 {
             return self.tools.iter().find(|tool| same(tool.name(), name));
         }

@@ -27,7 +27,7 @@ pub(crate) enum Test {
     Claim(Text),
 }
 
-/// What a rule, a budget or a tool's `tainted` gives a call that trips it.
+/// What a rule, a budget or a tool's `tainted` gives a call that fails it.
 #[derive(Debug, Clone)]
 pub(crate) struct Refusal {
     /// The place that a verdict names.
@@ -76,7 +76,7 @@ pub(crate) struct Budget {
     pub(crate) max: Decimal,
     pub(crate) window: Option<Duration>,
     pub(crate) refusal: Refusal,
-    /// How the stored names of its counters start, from the first time that one is needed.
+    /// The prefix of its counters' stored names, which is worked out on first use.
     pub(crate) counters: OnceLock<String>,
 }
 

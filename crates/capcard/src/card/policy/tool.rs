@@ -30,7 +30,7 @@ pub struct Tool {
     pub(crate) description: Option<String>,
     pub(crate) args: Schema,
     pub(crate) result: Option<Schema>,
-    /// True also on a card with no write flags.
+    /// On a card with no write flags, every tool counts as a write.
     pub(crate) writes: bool,
     pub(crate) writes_span: Span,
     pub(crate) permission: Permission,
@@ -41,13 +41,13 @@ pub struct Tool {
     pub(crate) meters: Vec<Meter>,
     pub(crate) lock: Option<Expression>,
     pub(crate) has_trusted_output: bool,
-    /// `None` is `allow`.
+    /// It is `None` if a tainted session makes no difference to the tool.
     pub(crate) tainted: Option<Tainted>,
     /// Whether the source of a call is checked.
     pub(crate) is_guarded: bool,
     pub(crate) remember: Vec<(CompactString, Expression)>,
     pub(crate) log: Vec<String>,
-    /// One of these must be loaded, unless there are none.
+    /// If there are any, the session must have loaded one of them.
     pub(crate) skills: Vec<CompactString>,
     pub(crate) waivers: Vec<Text>,
     pub(crate) uses: Uses,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Claim, Id, Outcomes, Term, Terms, Value};
+use super::{AbstractValue, Assertion, Id, Outcomes, Term, Terms};
 use crate::base::span::Span;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::{Permission, Refusal, Rule, Tainted, Test, Tool};
@@ -48,7 +48,7 @@ impl<'p> Condition<'p> {
         }
         if tool.permission == Permission::Ask {
             all.push(Self {
-                term: terms.constant(Value::Bool(false)),
+                term: terms.constant(AbstractValue::Bool(false)),
                 decision: Decision::NeedsApproval,
                 reason: crate::base::reason::APPROVAL_REQUIRED,
                 span: tool.permission_span,
@@ -65,7 +65,7 @@ impl<'p> Condition<'p> {
     }
 
     /// How it comes out for a call that it does not deny.
-    pub(crate) fn undenied(&self) -> Claim {
+    pub(crate) fn undenied(&self) -> Assertion {
         (self.term, if self.denies() { Outcomes::TRUE } else { Outcomes::DEFINED })
     }
 }
@@ -84,7 +84,9 @@ impl Premises {
             Self { by_subject: HashMap::new(), by_term: HashMap::new(), constant: Vec::new() };
         for (at, condition) in conditions.iter().enumerate() {
             let subjects = subjects(condition.term, terms);
-            found.constant.extend(subjects.is_empty().then_some(at));
+            if subjects.is_empty() {
+                found.constant.push(at);
+            }
             found.by_term.entry(condition.term).or_default().push(at);
             subjects.into_iter().for_each(|it| found.by_subject.entry(it).or_default().push(at));
         }

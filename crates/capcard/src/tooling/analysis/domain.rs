@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 use rust_decimal::Decimal;
 
 use super::value::accepts;
-use super::{Bounds, Id, Term, Terms, Typing, Value};
+use super::{AbstractValue, Bounds, Id, Term, Terms, Typing};
 use crate::base::json::Kinds;
 use crate::checks::expr::{EachKind, Function, Operator};
 
-/// Prefixes times suffixes.
+/// The most combinations of a prefix and a suffix that are tried.
 const MOST_AFFIXES: usize = 4_096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,7 +21,7 @@ pub(super) enum Unknown {
     Term(Id),
     /// How two terms compare. Its value is their difference if they are numbers or times, a
     /// string against [`EQUAL_TEXT`] if they are strings, and else whether they are equal.
-    Gap(Id, Id),
+    Difference(Id, Id),
 }
 
 const EQUAL_TEXT: &str = "b";
@@ -32,35 +32,37 @@ pub(super) enum Test {
     Has,
     /// True, unless it fails.
     Exists,
-    Compare(Operator, Value),
-    Among(Vec<Value>),
+    Compare(Operator, AbstractValue),
+    Among(Vec<AbstractValue>),
     StartsWith(String),
     EndsWith(String),
-    /// Holds a gap against a constant, or against zero of any kind.
-    Gap(Operator, Option<Value>),
+    /// Compares a difference with a constant, or else with the zero of its kind.
+    Difference(Operator, Option<AbstractValue>),
 }
 
 impl Test {
     /// `None` where evaluation would fail.
-    pub(super) fn apply(&self, value: &Value) -> Option<bool> {
+    pub(super) fn apply(&self, value: &AbstractValue) -> Option<bool> {
         match (self, value) {
-            (_, Value::Error) => None,
-            (Self::IsTrue, Value::Bool(flag)) => Some(*flag),
-            (Self::Has, _) => Some(value.exists() && *value != Value::Null),
+            (_, AbstractValue::Error) => None,
+            (Self::IsTrue, AbstractValue::Bool(flag)) => Some(*flag),
+            (Self::Has, _) => Some(value.exists() && *value != AbstractValue::Null),
             (Self::Exists, _) => value.exists().then_some(true),
-            (Self::Compare(operator, constant) | Self::Gap(operator, Some(constant)), _) => {
+            (Self::Compare(operator, constant) | Self::Difference(operator, Some(constant)), _) => {
                 value.compare(*operator, constant)
             }
             (Self::Among(items), _) => value.is_among(items),
-            (Self::StartsWith(part), Value::String(text)) => Some(text.starts_with(part)),
-            (Self::EndsWith(part), Value::String(text)) => Some(text.ends_with(part)),
-            (Self::Gap(operator, None), _) => {
+            (Self::StartsWith(part), AbstractValue::String(text)) => Some(text.starts_with(part)),
+            (Self::EndsWith(part), AbstractValue::String(text)) => Some(text.ends_with(part)),
+            (Self::Difference(operator, None), _) => {
                 let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
                 let order = match value {
-                    Value::Number(gap) | Value::Duration(gap) => gap.cmp(&Decimal::ZERO),
-                    Value::String(text) => text.as_str().cmp(EQUAL_TEXT),
-                    Value::Bool(true) if is_equality => Ordering::Equal,
-                    Value::Bool(false) if is_equality => Ordering::Less,
+                    AbstractValue::Number(difference) | AbstractValue::Duration(difference) => {
+                        difference.cmp(&Decimal::ZERO)
+                    }
+                    AbstractValue::String(text) => text.as_str().cmp(EQUAL_TEXT),
+                    AbstractValue::Bool(true) if is_equality => Ordering::Equal,
+                    AbstractValue::Bool(false) if is_equality => Ordering::Less,
                     _ => return None,
                 };
                 Some(accepts(*operator, order))
@@ -69,9 +71,11 @@ impl Test {
         }
     }
 
-    fn constants(&self) -> &[Value] {
+    fn constants(&self) -> &[AbstractValue] {
         match self {
-            Self::Compare(_, value) | Self::Gap(_, Some(value)) => std::slice::from_ref(value),
+            Self::Compare(_, value) | Self::Difference(_, Some(value)) => {
+                std::slice::from_ref(value)
+            }
             Self::Among(items) => items,
             _ => &[],
         }
@@ -84,48 +88,55 @@ pub(super) fn representatives(
     tests: &[&Test],
     terms: &Terms,
     typing: &Typing<'_>,
-) -> Option<Vec<Value>> {
+) -> Option<Vec<AbstractValue>> {
     let id = match unknown {
         Unknown::Term(id) => id,
-        Unknown::Gap(left, right) => return gaps(left, right, tests, terms, typing),
+        Unknown::Difference(left, right) => return differences(left, right, tests, terms, typing),
     };
     let found = typing.of(terms, id);
     let bounds = bounds(id, terms, typing);
-    let mut values = vec![Value::Null, Value::Bool(true), Value::Bool(false), Value::Container];
-    values.extend(points(tests, Value::Number, bounds)?);
-    values.extend(points(tests, Value::Duration, Bounds::default())?);
-    values.extend(points(tests, Value::Time, Bounds::default())?);
+    let mut values = vec![
+        AbstractValue::Null,
+        AbstractValue::Bool(true),
+        AbstractValue::Bool(false),
+        AbstractValue::Container,
+    ];
+    values.extend(points(tests, AbstractValue::Number, bounds)?);
+    values.extend(points(tests, AbstractValue::Duration, Bounds::default())?);
+    values.extend(points(tests, AbstractValue::Time, Bounds::default())?);
     values.extend(strings(tests)?);
     for kind in [Kinds::BOOL, Kinds::NUMBER, Kinds::STRING] {
         if let Some(choices) = found.place.as_ref().and_then(|place| place.choices(kind)) {
             values.retain(|value| value.kinds() != kind);
-            values.extend(choices.iter().map(Value::of_json).filter(|it| it.kinds() == kind));
+            values
+                .extend(choices.iter().map(AbstractValue::of_json).filter(|it| it.kinds() == kind));
         }
     }
     values.retain(|value| value.kinds().meets(found.kinds));
-    values.extend(found.may_be_absent.then_some(Value::Absent));
-    values.extend((found.may_fail || values.is_empty()).then_some(Value::Error));
+    values.extend(found.may_be_absent.then_some(AbstractValue::Absent));
+    values.extend((found.may_fail || values.is_empty()).then_some(AbstractValue::Error));
     Some(values)
 }
 
-fn gaps(
+fn differences(
     left: Id,
     right: Id,
     tests: &[&Test],
     terms: &Terms,
     typing: &Typing<'_>,
-) -> Option<Vec<Value>> {
+) -> Option<Vec<AbstractValue>> {
     let sides = [left, right].map(|side| typing.of(terms, side));
     let are = |kind| sides.iter().all(|side| side.is_total() && side.kinds == kind);
-    let mut values = vec![Value::Error, Value::Bool(true), Value::Bool(false)];
-    values.extend(["a", EQUAL_TEXT, "c"].map(|text| Value::String(text.into())));
-    values.extend(points(tests, Value::Number, Bounds::default())?);
-    values.extend(points(tests, Value::Duration, Bounds::default())?);
+    let mut values =
+        vec![AbstractValue::Error, AbstractValue::Bool(true), AbstractValue::Bool(false)];
+    values.extend(["a", EQUAL_TEXT, "c"].map(|text| AbstractValue::String(text.into())));
+    values.extend(points(tests, AbstractValue::Number, Bounds::default())?);
+    values.extend(points(tests, AbstractValue::Duration, Bounds::default())?);
     if let Some(kind) = [Kinds::NUMBER, Kinds::STRING].into_iter().find(|&kind| are(kind)) {
         values.retain(|value| value.kinds() == kind);
     }
     if left == right {
-        values.retain(|value| Test::Gap(Operator::Equal, None).apply(value) != Some(false));
+        values.retain(|value| Test::Difference(Operator::Equal, None).apply(value) != Some(false));
     }
     Some(values)
 }
@@ -145,10 +156,18 @@ fn bounds(id: Id, terms: &Terms, typing: &Typing<'_>) -> Bounds {
 }
 
 /// The constants of one ordered kind, and a point in each stretch around them.
-fn points(tests: &[&Test], wrap: fn(Decimal) -> Value, bounds: Bounds) -> Option<Vec<Value>> {
+fn points(
+    tests: &[&Test],
+    wrap: fn(Decimal) -> AbstractValue,
+    bounds: Bounds,
+) -> Option<Vec<AbstractValue>> {
     let kind = wrap(Decimal::ZERO).kinds();
     let constants = tests.iter().flat_map(|test| test.constants()).filter_map(|it| match it {
-        Value::Number(n) | Value::Duration(n) | Value::Time(n) if it.kinds() == kind => Some(*n),
+        AbstractValue::Number(n) | AbstractValue::Duration(n) | AbstractValue::Time(n)
+            if it.kinds() == kind =>
+        {
+            Some(*n)
+        }
         _ => None,
     });
     let cuts: BTreeSet<_> = constants.chain(bounds.ends()).chain([Decimal::ZERO]).collect();
@@ -168,7 +187,7 @@ fn points(tests: &[&Test], wrap: fn(Decimal) -> Value, bounds: Bounds) -> Option
 }
 
 /// Each constant, and for each prefix and suffix a string that has those and no longer ones.
-fn strings(tests: &[&Test]) -> Option<Vec<Value>> {
+fn strings(tests: &[&Test]) -> Option<Vec<AbstractValue>> {
     let (mut prefixes, mut suffixes) = (BTreeSet::from([""]), BTreeSet::from([""]));
     let mut texts = BTreeSet::new();
     for test in tests {
@@ -176,17 +195,24 @@ fn strings(tests: &[&Test]) -> Option<Vec<Value>> {
             Test::StartsWith(part) => _ = prefixes.insert(part),
             Test::EndsWith(part) => _ = suffixes.insert(part),
             _ => texts.extend(test.constants().iter().filter_map(|constant| match constant {
-                Value::String(text) => Some(text.as_str()),
+                AbstractValue::String(text) => Some(text.as_str()),
                 _ => None,
             })),
         }
     }
-    (prefixes.len() * suffixes.len() <= MOST_AFFIXES).then_some(())?;
+    if prefixes.len() * suffixes.len() > MOST_AFFIXES {
+        return None;
+    }
     let is_unused =
         |c: &char| !prefixes.iter().chain(&suffixes).chain(&texts).any(|t| t.contains(*c));
     let filler = ('\u{e000}'..'\u{e010}').find(is_unused)?;
     let joined = prefixes
         .iter()
         .flat_map(|prefix| suffixes.iter().map(move |suffix| format!("{prefix}{filler}{suffix}")));
-    Some(joined.chain(texts.iter().map(|&text| text.to_owned())).map(Value::String).collect())
+    Some(
+        joined
+            .chain(texts.iter().map(|&text| text.to_owned()))
+            .map(AbstractValue::String)
+            .collect(),
+    )
 }

@@ -20,12 +20,12 @@ enum Piece<'g> {
 
 /// The paths that one alternative of a pattern matches.
 #[derive(Debug)]
-pub(crate) struct Paths<'g> {
+pub(crate) struct PathSet<'g> {
     parts: Vec<Part<'g>>,
     sense: Sense,
 }
 
-impl<'g> Paths<'g> {
+impl<'g> PathSet<'g> {
     pub(crate) fn new(glob: &'g Glob, sense: Sense) -> Self {
         let is_deny = sense == Sense::Deny;
         let mut parts = Vec::from_iter((is_deny && !glob.is_anchored).then_some(Part::Folders));

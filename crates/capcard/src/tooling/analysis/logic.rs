@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::domain::{Test, Unknown, representatives};
 use super::value::mirrored;
-use super::{Id, Term, Terms, Typing, Value};
+use super::{AbstractValue, Id, Term, Terms, Typing};
 use crate::checks::expr::{EachKind, Function, Operator};
 
 /// The work that one question may take before the answer is "it may be so".
@@ -40,7 +40,7 @@ impl Outcomes {
 }
 
 /// A condition comes out in one of these ways.
-pub(crate) type Claim = (Id, Outcomes);
+pub(crate) type Assertion = (Id, Outcomes);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Prover<'a, 's> {
@@ -55,7 +55,7 @@ impl<'a, 's> Prover<'a, 's> {
     }
 
     /// Whether it is proven that `goal` cannot hold together with `premises`.
-    pub(crate) fn refutes(&self, goal: Claim, premises: &[Claim]) -> bool {
+    pub(crate) fn refutes(&self, goal: Assertion, premises: &[Assertion]) -> bool {
         let (id, outcomes) = goal;
         if premises.iter().any(|&(other, its)| other == id && !its.meets(outcomes)) {
             return true;
@@ -67,19 +67,19 @@ impl<'a, 's> Prover<'a, 's> {
         self.search(goal, premises) == Some(false)
     }
 
-    /// `None` if it gives up.
-    fn search(&self, goal: Claim, premises: &[Claim]) -> Option<bool> {
-        let mut builder = Builder { terms: self.terms, tests: Vec::new(), fuel: FUEL / 100 };
-        let mut claims = vec![(builder.formula(goal.0, 0)?, goal.1)];
+    /// Whether `goal` and `premises` can hold together, or `None` if the search gives up.
+    fn search(&self, goal: Assertion, premises: &[Assertion]) -> Option<bool> {
+        let mut builder = FormulaBuilder { terms: self.terms, tests: Vec::new(), fuel: FUEL / 100 };
+        let mut assertions = vec![(builder.formula(goal.0, 0)?, goal.1)];
         for &(id, outcomes) in premises {
             // Leaving a premise out is safe.
             let kept = builder.tests.len();
             match builder.formula(id, 0) {
-                Some(formula) => claims.push((formula, outcomes)),
+                Some(formula) => assertions.push((formula, outcomes)),
                 None => builder.tests.truncate(kept),
             }
         }
-        claims.extend(self.quantifier_laws(&builder.tests));
+        assertions.extend(self.quantifier_laws(&builder.tests));
         let mut by_unknown: BTreeMap<Unknown, Vec<(usize, &Test)>> = BTreeMap::new();
         for (at, (unknown, test)) in builder.tests.iter().enumerate() {
             by_unknown.entry(*unknown).or_default().push((at, test));
@@ -96,7 +96,7 @@ impl<'a, 's> Prover<'a, 's> {
             }
             search.left.push((0..values.len()).collect());
         }
-        search.is_satisfiable(&claims)
+        search.is_satisfiable(&assertions)
     }
 
     /// What two `all`s or two `exists`s over one list have to do with each other.
@@ -142,17 +142,17 @@ enum Formula {
     /// Goes on while its parts have this value: true for `&&`, false for `||`.
     Chain(bool, Vec<Formula>),
     If(Box<[Formula; 3]>),
-    /// Never fails.
+    /// Whether a formula comes out in one of these ways. It never fails.
     Is(Box<Formula>, Outcomes),
 }
 
-struct Builder<'a> {
+struct FormulaBuilder<'a> {
     terms: &'a Terms,
     tests: Vec<(Unknown, Test)>,
     fuel: usize,
 }
 
-impl Builder<'_> {
+impl FormulaBuilder<'_> {
     fn test(&mut self, unknown: Unknown, test: Test) -> Option<Formula> {
         self.tests.push((unknown, test));
         (self.tests.len() <= MOST_TESTS).then(|| Formula::Test(self.tests.len() - 1))
@@ -213,8 +213,9 @@ pub(super) fn test_of(terms: &Terms, id: Id) -> (Unknown, Test) {
 fn comparison(terms: &Terms, operator: Operator, left: Id, right: Id) -> Option<(Unknown, Test)> {
     let mirror = mirrored(operator)?;
     let is_equality = mirror == operator;
-    // The order of strings cuts no regions.
-    let constant = |id| terms.value(id).filter(|it| is_equality || !matches!(it, Value::String(_)));
+    // Only equality splits strings into regions, so `<` on a string is not a test on a constant.
+    let constant =
+        |id| terms.value(id).filter(|it| is_equality || !matches!(it, AbstractValue::String(_)));
     if let Some(value) = constant(right) {
         return Some((Unknown::Term(left), Test::Compare(operator, value.clone())));
     }
@@ -227,16 +228,20 @@ fn comparison(terms: &Terms, operator: Operator, left: Id, right: Id) -> Option<
         ((left, Some(by)), (right, None)) => (left, right, Some(negated(by))),
         _ => (left, right, None),
     };
-    Some(match left <= right {
-        true => (Unknown::Gap(left, right), Test::Gap(operator, by)),
-        false => (Unknown::Gap(right, left), Test::Gap(mirror, by.map(negated))),
+    Some(if left <= right {
+        (Unknown::Difference(left, right), Test::Difference(operator, by))
+    } else {
+        (Unknown::Difference(right, left), Test::Difference(mirror, by.map(negated)))
     })
 }
 
 /// Splits `x + 5` into `x` and 5.
-fn offset(terms: &Terms, id: Id) -> (Id, Option<Value>) {
+fn offset(terms: &Terms, id: Id) -> (Id, Option<AbstractValue>) {
     let amount = |id| {
-        terms.value(id).filter(|it| matches!(it, Value::Number(_) | Value::Duration(_))).cloned()
+        terms
+            .value(id)
+            .filter(|it| matches!(it, AbstractValue::Number(_) | AbstractValue::Duration(_)))
+            .cloned()
     };
     match terms.get(id) {
         (Term::Binary(Operator::Add), &[a, b] | &[b, a]) if amount(b).is_some() => (a, amount(b)),
@@ -247,10 +252,10 @@ fn offset(terms: &Terms, id: Id) -> (Id, Option<Value>) {
     }
 }
 
-fn negated(amount: Value) -> Value {
+fn negated(amount: AbstractValue) -> AbstractValue {
     match amount {
-        Value::Number(number) => Value::Number(-number),
-        Value::Duration(seconds) => Value::Duration(-seconds),
+        AbstractValue::Number(number) => AbstractValue::Number(-number),
+        AbstractValue::Duration(seconds) => AbstractValue::Duration(-seconds),
         other => other,
     }
 }
@@ -264,9 +269,9 @@ struct Search {
 }
 
 impl Search {
-    fn is_satisfiable(&mut self, claims: &[(Formula, Outcomes)]) -> Option<bool> {
+    fn is_satisfiable(&mut self, assertions: &[(Formula, Outcomes)]) -> Option<bool> {
         let mut open = None;
-        for (formula, wanted) in claims {
+        for (formula, wanted) in assertions {
             let mut undecided = None;
             let possible = self.outcomes(formula, &mut undecided)?;
             if !possible.meets(*wanted) {
@@ -282,7 +287,7 @@ impl Search {
         for outcome in [Outcomes::TRUE, Outcomes::FALSE, Outcomes::ERROR] {
             let left = self.left.get_mut(unknown)?;
             *left = all.iter().copied().filter(|&at| table.get(at) == Some(&outcome)).collect();
-            if !left.is_empty() && self.is_satisfiable(claims)? {
+            if !left.is_empty() && self.is_satisfiable(assertions)? {
                 return Some(true);
             }
         }

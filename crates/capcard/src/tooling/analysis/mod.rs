@@ -16,10 +16,10 @@ mod typing;
 mod value;
 
 pub(crate) use condition::{Condition, Premises};
-pub(crate) use logic::{Claim, Outcomes, Prover};
-pub(crate) use narrower::{Gap, narrower};
-pub(crate) use same::essence;
+pub(crate) use logic::{Assertion, Outcomes, Prover};
+pub(crate) use narrower::{Widening, narrower};
+pub(crate) use same::normal_form;
 pub(crate) use schema::{Bounds, keyword};
 pub(crate) use term::{Id, Term, Terms};
 pub(crate) use typing::Typing;
-pub(crate) use value::Value;
+pub(crate) use value::AbstractValue;

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use rust_decimal::Decimal;
 use serde_json::Value as Json;
 
-use super::same::Sameness;
+use super::same::SchemaEquality;
 use super::schema::is_integer_type;
-use super::{Bounds, Value};
+use super::{AbstractValue, Bounds};
 use crate::base::json::{self, Kinds};
 use crate::base::text::quoted;
 use crate::checks::schema::keywords::{self, Effect};
@@ -24,53 +24,53 @@ fn intricate() -> impl Iterator<Item = &'static str> {
 
 /// Why the new schema is not shown to be narrower.
 #[derive(Debug)]
-pub(crate) struct Gap {
+pub(crate) struct Widening {
     /// The names that lead to the place.
     pub(crate) path: Vec<String>,
     /// What is so of that place, as in "may now be a string".
     pub(crate) why: String,
 }
 
-/// On success, the members for which `null` now stands for "not given".
-pub(crate) fn narrower(new: &Schema, old: &Schema) -> Result<Vec<Vec<String>>, Gap> {
-    let same = Sameness::new(new, old);
+/// Shows that `new` is narrower, and returns the members whose `null` now means "not given".
+pub(crate) fn narrower(new: &Schema, old: &Schema) -> Result<Vec<Vec<String>>, Widening> {
+    let same = SchemaEquality::new(new, old);
     if same.is_whole() {
         return Ok(Vec::new());
     }
     let (path, seen, dropped_nulls) = Default::default();
-    let mut walk = Walk { same, path, seen, dropped_nulls };
-    match walk.place(&new.top(), &old.top(), 0) {
-        Ok(()) => Ok(walk.dropped_nulls),
-        Err(why) => Err(Gap { path: walk.path, why }),
+    let mut comparison = SchemaComparison { same, path, seen, dropped_nulls };
+    match comparison.place(&new.top(), &old.top(), 0) {
+        Ok(()) => Ok(comparison.dropped_nulls),
+        Err(why) => Err(Widening { path: comparison.path, why }),
     }
 }
 
-struct Walk<'s> {
-    same: Sameness<'s>,
+struct SchemaComparison<'s> {
+    same: SchemaEquality<'s>,
     path: Vec<String>,
     seen: HashSet<(Vec<Id>, Vec<Id>)>,
     dropped_nulls: Vec<Vec<String>>,
 }
 
-type Shown = Result<(), String>;
+type Proof = Result<(), String>;
 
-fn unless(holds: bool, why: &str) -> Shown {
+fn ensure(holds: bool, why: &str) -> Proof {
     if holds { Ok(()) } else { Err(why.to_owned()) }
 }
 
 const UNCLEAR: &str = "has changed in a way that cannot be compared";
 
-impl<'s> Walk<'s> {
-    fn place(&mut self, new: &Place<'s>, old: &Place<'s>, depth: usize) -> Shown {
+impl<'s> SchemaComparison<'s> {
+    fn place(&mut self, new: &Place<'s>, old: &Place<'s>, depth: usize) -> Proof {
         // Coming back to a pair means that the schemas recur.
         if !self.seen.insert((new.certain().to_vec(), old.certain().to_vec())) {
             return Ok(());
         }
-        unless(depth < DEEPEST, UNCLEAR)?;
+        ensure(depth < DEEPEST, UNCLEAR)?;
         let is_top = depth == 0 && new.schema.role == Role::Arguments;
         let kinds = if is_top { Kinds::MAP } else { certain_kinds(new) };
         for kind in KINDS.into_iter().filter(|&kind| kinds.meets(kind)) {
-            unless(certain_kinds(old).meets(kind), &format!("may now be {}", kind.describe()))?;
+            ensure(certain_kinds(old).meets(kind), &format!("may now be {}", kind.describe()))?;
             match kind {
                 Kinds::LIST | Kinds::MAP => self.container(new, old, kind, depth)?,
                 _ => self.scalar(new, old, kind)?,
@@ -79,7 +79,7 @@ impl<'s> Walk<'s> {
         Ok(())
     }
 
-    fn scalar(&self, new: &Place<'s>, old: &Place<'s>, kind: Kinds) -> Shown {
+    fn scalar(&self, new: &Place<'s>, old: &Place<'s>, kind: Kinds) -> Proof {
         let few: &[Json] = if kind == Kinds::NULL {
             &[Json::Null]
         } else {
@@ -99,7 +99,7 @@ impl<'s> Walk<'s> {
             return gained
                 .map_or(Ok(()), |it| Err(format!("may now be {}", quoted(&it.to_string()))));
         }
-        unless(old.choices(kind).is_none(), "is no longer limited to a list of values")?;
+        ensure(old.choices(kind).is_none(), "is no longer limited to a list of values")?;
         bounds(new, old, kind)?;
         let (is_number, is_same_draft) =
             (kind == Kinds::NUMBER, new.schema.draft == old.schema.draft);
@@ -109,25 +109,26 @@ impl<'s> Walk<'s> {
                 (is_same_draft || name == "pattern") && new.keywords(kind, name).contains(value)
             };
             let why = format!("has lost or changed its `{name}`");
-            unless(old.keywords(kind, name).iter().all(is_kept), &why)?;
+            ensure(old.keywords(kind, name).iter().all(is_kept), &why)?;
         }
         if is_number {
             let steps = |place: &Place<'s>| {
-                place.keywords(kind, "multipleOf").into_iter().map(Value::of_json)
+                place.keywords(kind, "multipleOf").into_iter().map(AbstractValue::of_json)
             };
             let is_whole = new.keywords(kind, "type").into_iter().any(is_integer_type);
-            let new_steps = || steps(new).chain(is_whole.then_some(Value::Number(Decimal::ONE)));
-            let divides = |old: &Value, new: &Value| {
-                matches!((old, new), (Value::Number(old), Value::Number(new))
+            let new_steps =
+                || steps(new).chain(is_whole.then_some(AbstractValue::Number(Decimal::ONE)));
+            let divides = |old: &AbstractValue, new: &AbstractValue| {
+                matches!((old, new), (AbstractValue::Number(old), AbstractValue::Number(new))
                     if new.checked_rem(*old) == Some(Decimal::ZERO))
             };
-            let is_kept = |old: Value| new_steps().any(|new| divides(&old, &new));
-            unless(steps(old).all(is_kept), "has lost or changed its `multipleOf`")?;
+            let is_kept = |old: AbstractValue| new_steps().any(|new| divides(&old, &new));
+            ensure(steps(old).all(is_kept), "has lost or changed its `multipleOf`")?;
         }
         let is_plain = certain(old, kind).iter().all(|shape| {
             shape.not.is_none() && shape.condition.is_none() && !is_forked(old.schema, shape, kind)
         });
-        unless(
+        ensure(
             is_plain
                 || self.same.keywords(
                     new,
@@ -139,7 +140,7 @@ impl<'s> Walk<'s> {
         )
     }
 
-    fn container(&mut self, new: &Place<'s>, old: &Place<'s>, kind: Kinds, depth: usize) -> Shown {
+    fn container(&mut self, new: &Place<'s>, old: &Place<'s>, kind: Kinds, depth: usize) -> Proof {
         if self.same.places(new, old) {
             return Ok(());
         }
@@ -150,7 +151,7 @@ impl<'s> Walk<'s> {
         let is_plain = new_is_plain && old_is_plain;
         let keywords = Vec::from_iter(intricate().chain(["anyOf", "oneOf"]));
         let keywords = if is_plain { &[] } else { &keywords[..] };
-        unless(self.same.keywords(new, old, kind, keywords), UNCLEAR)?;
+        ensure(self.same.keywords(new, old, kind, keywords), UNCLEAR)?;
         let is_among = |old: &[Json]| {
             new.choices(kind).is_some_and(|new| new.iter().all(|it| old.contains(it)))
         };
@@ -158,7 +159,7 @@ impl<'s> Walk<'s> {
             old.keywords(kind, "enum").into_iter().filter_map(Json::as_array).map(Vec::as_slice);
         let mut lists =
             listed.chain(old.keywords(kind, "const").into_iter().map(std::slice::from_ref));
-        unless(lists.all(is_among), "may now have other values")?;
+        ensure(lists.all(is_among), "may now have other values")?;
         bounds(new, old, kind)?;
         let (new, old) = (new.as_kind(kind), old.as_kind(kind));
         if kind == Kinds::MAP {
@@ -166,12 +167,12 @@ impl<'s> Walk<'s> {
         }
         let is_unique =
             |place: &Place<'s>| place.keywords(kind, "uniqueItems").contains(&&Json::Bool(true));
-        unless(is_unique(&new) || !is_unique(&old), "may now repeat an item")?;
-        unless(is_plain, UNCLEAR)?;
+        ensure(is_unique(&new) || !is_unique(&old), "may now repeat an item")?;
+        ensure(is_plain, UNCLEAR)?;
         self.place(&new.element(0), &old.element(0), depth + 1)
     }
 
-    fn object(&mut self, new: &Place<'s>, old: &Place<'s>, is_plain: bool, depth: usize) -> Shown {
+    fn object(&mut self, new: &Place<'s>, old: &Place<'s>, is_plain: bool, depth: usize) -> Proof {
         let (new_others, old_others) = (others(new, depth), others(old, depth));
         let names: BTreeSet<_> = new.names().chain(old.names()).collect();
         let has_same_names = names.iter().all(|name| new.declares(name) == old.declares(name));
@@ -180,25 +181,24 @@ impl<'s> Walk<'s> {
         let is_alike = has_same_names
             && closes(new) == closes(old)
             && self.same.keywords(new, old, Kinds::MAP, &["additionalProperties"]);
-        unless(is_plain || is_alike, UNCLEAR)?;
+        ensure(is_plain || is_alike, UNCLEAR)?;
         let required = certain(old, Kinds::MAP).into_iter().flat_map(|shape| &shape.required);
         for name in required {
             self.path.push(name.clone());
-            unless(new.requires(name), "is no longer required")?;
+            ensure(new.requires(name), "is no longer required")?;
             self.path.pop();
         }
         for name in names {
             self.path.push(name.to_owned());
-            let at = |map: &Place<'s>, others: &Option<Place<'s>>| match map.declares(name) {
-                true => map.member(name),
-                false => others.clone(),
+            let at = |map: &Place<'s>, others: &Option<Place<'s>>| {
+                if map.declares(name) { map.member(name) } else { others.clone() }
             };
             let (new_member, old_member) = (at(new, &new_others), at(old, &old_others));
             let is_filled = new.schema.role != Role::Fact && !new.requires(name);
             let default = |map: &Place<'s>| {
                 Some(map.member(name).filter(|_| map.declares(name))?.default()?.1)
             };
-            unless(
+            ensure(
                 !is_filled || default(new) == default(old),
                 if new.declares(name) {
                     "gets another value when it is left out"
@@ -215,16 +215,16 @@ impl<'s> Walk<'s> {
                     let is_harmless = is_plain
                         && default(old).is_none()
                         && Bounds::of(old, Kinds::MAP).high.is_none();
-                    unless(
+                    ensure(
                         is_harmless && accepts(&old_member, &json::Json::Null) == Some(true),
                         "now takes `null` to mean that it is left out",
                     )?;
                     self.dropped_nulls.push(self.path.clone());
                 }
-                // Closing mixes in what other branches say of an object.
+                // Which names a closed object takes depends on the other branches too.
                 let is_simple =
                     is_plain || !certain_kinds(&new_member).meets(Kinds::LIST | Kinds::MAP);
-                unless(is_simple || self.same.places(&new_member, &old_member), UNCLEAR)?;
+                ensure(is_simple || self.same.places(&new_member, &old_member), UNCLEAR)?;
                 self.place(&new_member, &old_member, depth + 1)?;
             }
             self.path.pop();
@@ -286,15 +286,16 @@ fn others<'s>(map: &Place<'s>, depth: usize) -> Option<Place<'s>> {
     }
 }
 
-fn bounds(new: &Place<'_>, old: &Place<'_>, kind: Kinds) -> Shown {
+fn bounds(new: &Place<'_>, old: &Place<'_>, kind: Kinds) -> Proof {
     let (new, old) = (Bounds::of(new, kind), Bounds::of(old, kind));
     let what = if kind == Kinds::NUMBER { "be" } else { "have a length" };
     let within =
         |end: Option<(Decimal, bool)>, (limit, is_open): (Decimal, bool), sign: Decimal| {
             end.is_some_and(|(end, is_end_open)| {
-                let end = match is_end_open && new.is_whole {
-                    true => (end * sign).ceil().checked_sub(Decimal::ONE).map(|it| (it, false)),
-                    false => Some((end * sign, is_end_open)),
+                let end = if is_end_open && new.is_whole {
+                    (end * sign).ceil().checked_sub(Decimal::ONE).map(|it| (it, false))
+                } else {
+                    Some((end * sign, is_end_open))
                 };
                 end.is_some_and(|(end, is_end_open)| {
                     end < limit * sign || (end == limit * sign && (is_end_open || !is_open))
@@ -312,6 +313,6 @@ fn bounds(new: &Place<'_>, old: &Place<'_>, kind: Kinds) -> Shown {
             ));
         }
     }
-    unless(!old.is_inexact, UNCLEAR)?;
-    unless(new.is_whole || !old.is_whole, "may now be a fraction")
+    ensure(!old.is_inexact, UNCLEAR)?;
+    ensure(new.is_whole || !old.is_whole, "may now be a fraction")
 }

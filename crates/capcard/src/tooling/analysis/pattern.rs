@@ -13,7 +13,7 @@ pub(crate) fn anchors(pattern: &str) -> Option<(bool, bool)> {
 }
 
 /// Whether it is anchored at both ends, and none of its classes has one of `characters`.
-pub(crate) fn bars(pattern: &str, characters: &str) -> bool {
+pub(crate) fn excludes(pattern: &str, characters: &str) -> bool {
     fn admits(hir: &Hir, characters: &str) -> bool {
         match hir.kind() {
             HirKind::Class(Class::Unicode(class)) => characters

@@ -7,17 +7,17 @@ use crate::base::json::Kinds;
 use crate::checks::schema::keywords::{self, Effect, Holds};
 use crate::checks::schema::{Place, Schema};
 
-pub(super) struct Sameness<'s> {
+pub(super) struct SchemaEquality<'s> {
     new: &'s Schema,
     old: &'s Schema,
     is_whole: bool,
-    /// A `$ref` means the same in both.
+    /// Whether each `$ref` means the same in both schemas.
     shares_references: bool,
 }
 
-impl<'s> Sameness<'s> {
+impl<'s> SchemaEquality<'s> {
     pub(super) fn new(new: &'s Schema, old: &'s Schema) -> Self {
-        let (a, b) = (essence(&new.json), essence(&old.json));
+        let (a, b) = (normal_form(&new.json), normal_form(&old.json));
         let is_whole = new.draft == old.draft && a == b;
         let is_in_definitions = |schema: &Schema| {
             let mut targets =
@@ -38,7 +38,7 @@ impl<'s> Sameness<'s> {
     pub(super) fn places(&self, new: &Place<'_>, old: &Place<'_>) -> bool {
         let written = |place: &Place<'_>| {
             let shapes = place.certain().iter().map(|&id| place.schema.shape(id));
-            shapes.map(|shape| place.schema.json.pointer(&shape.pointer).map(essence)).collect()
+            shapes.map(|shape| place.schema.json.pointer(&shape.pointer).map(normal_form)).collect()
         };
         self.agree(&written(new), &written(old))
     }
@@ -56,7 +56,7 @@ impl<'s> Sameness<'s> {
             let given = place.certain().iter().map(|&id| {
                 let member = |name: &&str| {
                     let value = keyword(schema, schema.shape(id), name)?;
-                    Some(((*name).to_owned(), keyword_essence(name, value)))
+                    Some(((*name).to_owned(), keyword_normal_form(name, value)))
                 };
                 names.iter().filter_map(member).collect::<Map<_, _>>()
             });
@@ -74,12 +74,12 @@ impl<'s> Sameness<'s> {
 }
 
 /// A schema less what constrains nothing, with its unordered lists sorted.
-pub(crate) fn essence(schema: &Json) -> Json {
+pub(crate) fn normal_form(schema: &Json) -> Json {
     match schema {
-        Json::Array(schemas) => schemas.iter().map(essence).collect(),
+        Json::Array(schemas) => schemas.iter().map(normal_form).collect(),
         Json::Object(keywords) => (keywords.iter())
             .filter(|(name, _)| !is_wording(name))
-            .map(|(name, value)| (name.clone(), keyword_essence(name, value)))
+            .map(|(name, value)| (name.clone(), keyword_normal_form(name, value)))
             .collect(),
         other => other.clone(),
     }
@@ -89,7 +89,7 @@ fn is_wording(name: &str) -> bool {
     name.starts_with("x-") || keywords::named(name).is_some_and(|it| it.effect == Effect::Wording)
 }
 
-fn keyword_essence(name: &str, value: &Json) -> Json {
+fn keyword_normal_form(name: &str, value: &Json) -> Json {
     let holds = keywords::named(name).map(|it| it.holds);
     match (name, value) {
         ("required" | "enum" | "type", Json::Array(items)) => {
@@ -99,8 +99,8 @@ fn keyword_essence(name: &str, value: &Json) -> Json {
         }
         ("const" | "default" | "dependentRequired", _) => value.clone(),
         (_, Json::Object(named)) if holds == Some(Holds::NamedSchemas) => {
-            named.iter().map(|(name, schema)| (name.clone(), essence(schema))).collect()
+            named.iter().map(|(name, schema)| (name.clone(), normal_form(schema))).collect()
         }
-        _ => essence(value),
+        _ => normal_form(value),
     }
 }

@@ -168,7 +168,7 @@ impl<'s> Typing<'s> {
 }
 
 fn placed(place: Place<'_>, may_be_absent: bool, may_fail: bool) -> Type<'_> {
-    // What only a branch says need not hold.
+    // Only the shapes that certainly apply restrict the kinds; a branch may not be taken.
     let kinds = if place.certain().is_empty() { Kinds::JSON } else { place.kinds() };
     Type { kinds, place: Some(place), may_be_absent, may_fail }
 }

@@ -8,7 +8,7 @@ use crate::base::json::{Kinds, Number};
 use crate::checks::expr::{Literal, Operator};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Value {
+pub(crate) enum AbstractValue {
     /// Evaluating it fails.
     Error,
     /// A member that is not there: `has` is false, and any other use fails.
@@ -25,7 +25,7 @@ pub(crate) enum Value {
     Container,
 }
 
-impl Value {
+impl AbstractValue {
     pub(super) fn of_literal(literal: &Literal) -> Self {
         let seconds = |nanos| Decimal::try_from_i128_with_scale(nanos, 9).unwrap_or(Decimal::MAX);
         match literal {

@@ -50,7 +50,9 @@ fn write(node: &Node, at: Option<(usize, usize)>, out: &mut String) {
             (0, None) => {}
             (_, None) => out.push_str(", "),
             (_, Some(indent)) => {
-                out.extend((index > 0).then_some(','));
+                if index > 0 {
+                    out.push(',');
+                }
                 new_line(out, indent + 2);
             }
         }

@@ -101,21 +101,22 @@ pub fn run_tests(card: &Card, root: impl AsRef<Path>) -> Result<TestReport, Buil
     let locate = |problems: Vec<Problem>| {
         problems.into_iter().map(|problem| Diagnostic::new(&policy.source, problem)).collect()
     };
-    let mut tripped = Tripped::default();
+    let mut seen = SeenRefusals::default();
     let mut tests = Vec::new();
     for example in &policy.examples {
         let replay = Replay::new(Dispatcher::builder(card.clone()).root(&root))?;
-        let failures = locate(block_on(play(example, replay, &mut tripped)));
+        let failures = locate(block_on(play(example, replay, &mut seen)));
         tests.push(TestResult { name: example.name.value.clone(), failures });
     }
-    Ok(TestReport { tests, gaps: locate(gaps(policy, &tripped)) })
+    Ok(TestReport { tests, gaps: locate(gaps(policy, &seen)) })
 }
 
-/// Places and reasons: a rule that could not be evaluated has its own place, but was not tripped.
+/// The place and reason of each refusal that the tests met. The reason tells a rule that was
+/// false from one that could not be evaluated.
 #[derive(Default)]
-struct Tripped(HashSet<(Span, String)>);
+struct SeenRefusals(HashSet<(Span, String)>);
 
-impl Tripped {
+impl SeenRefusals {
     fn add(&mut self, verdict: &Verdict) {
         self.0.extend(verdict.causes().iter().map(|cause| (cause.span, cause.reason().to_owned())));
     }
@@ -125,13 +126,13 @@ impl Tripped {
     }
 }
 
-async fn play(example: &Example, mut replay: Replay, tripped: &mut Tripped) -> Vec<Problem> {
+async fn play(example: &Example, mut replay: Replay, seen: &mut SeenRefusals) -> Vec<Problem> {
     let mut failures = Vec::new();
     for (span, event) in &example.events {
         match replay.apply(event).await {
             Ok(None) => {}
             Ok(Some(step)) => {
-                step.asked().into_iter().chain([step.verdict()]).for_each(|it| tripped.add(it));
+                step.asked().into_iter().chain([step.verdict()]).for_each(|it| seen.add(it));
                 failures.extend(unmet(*span, &step));
             }
             Err(error) => {
@@ -156,7 +157,7 @@ fn unmet(event: Span, step: &Step) -> Option<Problem> {
     Some(if why.is_empty() { problem } else { problem.help(why) })
 }
 
-fn gaps(policy: &Policy, tripped: &Tripped) -> Vec<Problem> {
+fn gaps(policy: &Policy, seen: &SeenRefusals) -> Vec<Problem> {
     let note = |code, span, message: String| Problem {
         severity: Severity::Note,
         ..Problem::error(code, span, message)
@@ -167,7 +168,7 @@ fn gaps(policy: &Policy, tripped: &Tripped) -> Vec<Problem> {
     // By place, since a shared rule is compiled once for each of its tools.
     let mut gaps = BTreeMap::new();
     let mut check = |refusal: &Refusal, what: &str, name: &str| {
-        if !tripped.has(refusal) {
+        if !seen.has(refusal) {
             let message = format!("no test trips {what} {}", quoted(name));
             gaps.insert(refusal.span, note("untripped", refusal.span, message));
         }

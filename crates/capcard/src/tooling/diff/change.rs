@@ -96,7 +96,10 @@ impl fmt::Display for Change {
             (None, Some(new)) => write!(f, " (new line {new})")?,
             (None, None) => {}
         }
-        self.witness.iter().try_for_each(|witness| write!(f, "\n{witness}"))
+        match &self.witness {
+            Some(witness) => write!(f, "\n{witness}"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -105,9 +108,15 @@ pub(super) struct Changes(Vec<Change>);
 
 impl Changes {
     pub(super) fn add(&mut self, effect: Effect, message: impl Into<String>) -> &mut Change {
-        let (tool, old_line, new_line, witness, check) = Default::default();
-        let message = message.into();
-        self.0.push_mut(Change { effect, message, tool, old_line, new_line, witness, check })
+        self.0.push_mut(Change {
+            effect,
+            message: message.into(),
+            tool: None,
+            old_line: None,
+            new_line: None,
+            witness: None,
+            check: None,
+        })
     }
 
     pub(super) fn wider(&mut self, message: impl Into<String>) -> &mut Change {
@@ -118,12 +127,12 @@ impl Changes {
         self.add(Effect::Narrower, message)
     }
 
-    /// A setting that is stricter when `is_stricter`.
+    /// Adds a narrower change if `is_stricter`, and a wider one if not.
     pub(super) fn either(&mut self, is_stricter: bool, message: impl Into<String>) -> &mut Change {
         self.add(if is_stricter { Effect::Narrower } else { Effect::Wider }, message)
     }
 
-    /// What several tools share is said once.
+    /// Puts the wider changes first, and keeps one copy of a change that several tools share.
     pub(super) fn into_sorted(mut self) -> Vec<Change> {
         self.0.sort_by_key(|change| change.effect);
         let mut said = HashSet::new();

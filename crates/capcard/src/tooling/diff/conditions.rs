@@ -29,7 +29,7 @@ pub(super) fn compare(pair: &Pair<'_>, facts: (&Facts<'_>, &Facts<'_>), changes:
     }
 }
 
-/// Those of `these` that a call could break while `others` treat it more kindly.
+/// Those of `these` that a call could break and still get a less strict verdict from `others`.
 fn unenforced<'c, 'p>(
     these: &'c [Condition<'p>],
     others: &[Condition<'_>],
@@ -44,7 +44,7 @@ fn unenforced<'c, 'p>(
         if condition.denies() {
             return prover.refutes((condition.term, Outcomes::NOT_TRUE), &undenied);
         }
-        // An ask that fails denies, so that must not become an ask either.
+        // An ask whose expression fails denies the call, so `others` must deny that call too.
         let allowed: Vec<_> = bearing().map(|it| (it.term, Outcomes::TRUE)).collect();
         prover.refutes((condition.term, Outcomes::NOT_TRUE), &allowed)
             && prover.refutes((condition.term, Outcomes::ERROR), &undenied)
@@ -85,11 +85,12 @@ fn sentence(tool: &str, was: Option<&Condition<'_>>, now: Option<&Condition<'_>>
                 Check::Rule => format!("The rule {rule} of {tool}"),
                 _ => format!("In a tainted session, {tool}"),
             };
-            match before == after {
-                true => format!(
+            if before == after {
+                format!(
                     "{subject} reads the same, but a `let` or a part not shown has changed: {after}."
-                ),
-                false => format!("{subject} is now: {after}. It was: {before}."),
+                )
+            } else {
+                format!("{subject} is now: {after}. It was: {before}.")
             }
         }
     }

@@ -11,8 +11,8 @@ use crate::card::policy::{Halt, Loop, Policy, Refusal, Test, Tool};
 use crate::checks::expr::Root;
 use crate::checks::resources::Selector;
 use crate::syntax::Text;
-use crate::tooling::analysis::essence;
 use crate::tooling::analysis::globs::covers_names;
+use crate::tooling::analysis::normal_form;
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     let (was, now) = (&old.halt, &new.halt);
@@ -149,7 +149,7 @@ fn denials<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<Denial<'p>> {
         Test::Claim(argument) => Some(&argument.value),
         Test::Require(_) => None,
     }));
-    let args = essence(&tool.args.json);
+    let args = normal_form(&tool.args.json);
     all.push(Denial {
         // A claim moves some of this check's denials to a rule.
         is_compared_elsewhere: claims.is_empty(),
@@ -221,6 +221,6 @@ fn fact_schemas(policy: &Policy, tool: &Tool) -> String {
     });
     let facts = BTreeMap::from_iter(facts).into_iter();
     let text: String =
-        facts.map(|(name, it)| format!("{name} {}", essence(&it.schema.json))).collect();
+        facts.map(|(name, it)| format!("{name} {}", normal_form(&it.schema.json))).collect();
     digest::of_text(&text)
 }

@@ -7,33 +7,31 @@ use super::pair::Pair;
 use super::schemas::reads;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
-use crate::checks::resources::{
-    Glob, HostEntry, HostList, Lists, PathList, ResourceRules, Selector,
-};
+use crate::checks::resources::{Glob, HostEntry, Lists, PathList, ResourceRules, Selector};
 use crate::syntax::{Span, Text};
-use crate::tooling::analysis::globs::Paths;
+use crate::tooling::analysis::globs::PathSet;
 
 /// A pattern through which one card reaches what the other does not.
 #[derive(Clone)]
 struct Gain {
     pattern: Text,
-    /// It is a deny of the other card, which this one lacks.
+    /// Whether the pattern is a deny of the other card that this one lacks.
     is_deny: bool,
 }
 
 /// The places of the lists that govern two tools, and whether they write.
 type ListsKey = (Vec<Option<Span>>, bool, bool);
 
-/// Remembers its results, since most tools have the same lists.
+/// Compares path and host lists. It remembers its results, since most tools have the same lists.
 #[derive(Default)]
-pub(super) struct Comparer(HashMap<ListsKey, [Vec<Gain>; 2]>);
+pub(super) struct ListComparer(HashMap<ListsKey, [Vec<Gain>; 2]>);
 
-impl Comparer {
+impl ListComparer {
     pub(super) fn compare(&mut self, pair: &Pair<'_>, changes: &mut Changes) {
         let (old, new) = (&pair.old.resources, &pair.new.resources);
         let ResourceRules { paths, urls, own: _, card: _, writes: _ } = new;
-        selectors(pair, (&old.paths, paths), ("paths", Check::Paths), changes);
-        selectors(pair, (&old.urls, urls), ("urls", Check::Hosts), changes);
+        selectors(pair, &old.paths, paths, Check::Paths, changes);
+        selectors(pair, &old.urls, urls, Check::Hosts, changes);
         let kinds =
             [(true, old.has_paths() && new.has_paths()), (false, old.has_urls() && new.has_urls())];
         for (is_path, _) in kinds.into_iter().filter(|&(_, applies)| applies) {
@@ -59,22 +57,26 @@ impl Comparer {
                         .either(!is_wider, format!("{owner} {verb} {}.", quoted(&pattern.value)));
                     change.of(pair.new).at(if is_path { Check::Paths } else { Check::Hosts });
                     if is_wider == *is_deny {
-                        change.was(pattern.span)
+                        change.was(pattern.span);
                     } else {
-                        change.now(pattern.span)
-                    };
+                        change.now(pattern.span);
+                    }
                 }
             }
         }
     }
 }
 
+/// Compares the tool's `paths` or its `urls`, whichever `check` is for.
 fn selectors(
-    Pair { old: old_tool, new: tool, name }: &Pair<'_>,
-    (old, new): (&[Selector], &[Selector]),
-    (key, check): (&str, Check),
+    pair: &Pair<'_>,
+    old: &[Selector],
+    new: &[Selector],
+    check: Check,
     changes: &mut Changes,
 ) {
+    let Pair { old: old_tool, new: tool, name } = pair;
+    let key = if check == Check::Paths { "paths" } else { "urls" };
     let is_as_strict = |a: &Selector, b: &Selector| {
         a.steps.len() == b.steps.len()
             && a.steps
@@ -83,9 +85,10 @@ fn selectors(
                 .all(|(a, b)| a.name == b.name && a.is_optional <= b.is_optional)
     };
     for was in old.iter().filter(|was| !new.iter().any(|now| is_as_strict(now, was))) {
-        let what = match new.iter().any(|now| now.name == was.name) {
-            true => "may now be left out",
-            false => &format!("is no longer among its `{key}`, so nothing checks it"),
+        let what = if new.iter().any(|now| now.name == was.name) {
+            "may now be left out".to_owned()
+        } else {
+            format!("is no longer among its `{key}`, so nothing checks it")
         };
         changes
             .wider(format!("{} of {name} {what}.", quoted(&was.name)))
@@ -122,16 +125,15 @@ fn beyond<L>(
 }
 
 fn host_gains(this: &ResourceRules, other: &ResourceRules) -> Vec<Gain> {
-    let lists = |resources| -> Option<Vec<&HostList>> {
-        let resources: &ResourceRules = resources;
-        agreeing(&resources.card.host_allow, &resources.own.host_allow)
-    };
     let covers = |outer: &HostEntry, inner: &HostEntry| {
         outer == inner
             || (outer.matches(&inner.origin) && (outer.is_wildcard || !inner.is_wildcard))
     };
-    let Some(allows) = lists(this) else { return Vec::new() };
-    beyond(&allows, lists(other), |list, bound| {
+    let Some(allows) = agreeing(&this.card.host_allow, &this.own.host_allow) else {
+        return Vec::new();
+    };
+    let bounds = agreeing(&other.card.host_allow, &other.own.host_allow);
+    beyond(&allows, bounds, |list, bound| {
         let is_covered = |entry| {
             bound.is_some_and(|it| it.entries.iter().any(|(outer, _)| covers(outer, entry)))
         };
@@ -141,20 +143,20 @@ fn host_gains(this: &ResourceRules, other: &ResourceRules) -> Vec<Gain> {
 }
 
 /// The alternatives of some lists, ready to be asked what they cover.
-struct Cover<'l> {
+struct PatternSet<'l> {
     exact: HashSet<&'l Glob>,
-    paths: Vec<Paths<'l>>,
+    paths: Vec<PathSet<'l>>,
 }
 
-impl<'l> Cover<'l> {
+impl<'l> PatternSet<'l> {
     fn new(lists: impl IntoIterator<Item = &'l PathList>) -> Self {
         let globs =
             lists.into_iter().flat_map(|list| list.globs.iter().map(|it| (&it.0, list.sense)));
-        let (exact, paths) = globs.map(|(glob, sense)| (glob, Paths::new(glob, sense))).unzip();
+        let (exact, paths) = globs.map(|(glob, sense)| (glob, PathSet::new(glob, sense))).unzip();
         Self { exact, paths }
     }
 
-    fn covers(&self, paths: &Paths<'_>) -> bool {
+    fn covers(&self, paths: &PathSet<'_>) -> bool {
         self.paths.iter().any(|outer| outer.covers(paths))
     }
 }
@@ -167,22 +169,22 @@ fn path_gains(this: &ResourceRules, other: &ResourceRules, writes: bool) -> Vec<
     let Some(allows) = agreeing(&this.card.path_allow, &this.own.path_allow) else {
         return Vec::new();
     };
-    let denied = Cover::new(denies(this));
+    let denied = PatternSet::new(denies(this));
     let bounds = agreeing(&other.card.path_allow, &other.own.path_allow);
     let mut gains = beyond(&allows, bounds, |list, bound| {
-        let bound = Cover::new(bound);
+        let bound = PatternSet::new(bound);
         let outside = list.globs.iter().filter(|(glob, _)| !bound.exact.contains(glob)).filter(
             |(glob, _)| {
-                let paths = Paths::new(glob, list.sense);
+                let paths = PathSet::new(glob, list.sense);
                 !bound.covers(&paths) && !denied.covers(&paths)
             },
         );
         outside.filter_map(|(_, at)| list.patterns.get(*at).cloned()).collect()
     });
-    let allows: Vec<_> = allows.into_iter().map(|list| Cover::new([list])).collect();
+    let allows: Vec<_> = allows.into_iter().map(|list| PatternSet::new([list])).collect();
     for list in denies(other) {
         for (glob, at) in list.globs.iter().filter(|(glob, _)| !denied.exact.contains(glob)) {
-            let paths = Paths::new(glob, list.sense);
+            let paths = PathSet::new(glob, list.sense);
             let is_out_of_reach =
                 allows.iter().any(|it| it.paths.iter().all(|it| it.is_apart_from(&paths)));
             let is_kept = denied.covers(&paths) && (!writes || guards_folders(this, glob));

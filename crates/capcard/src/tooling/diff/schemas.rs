@@ -10,12 +10,13 @@ use crate::base::verdict::Check;
 use crate::card::policy::Tool;
 use crate::checks::expr::{Accessor, Expr, Operator, Read, Root};
 use crate::checks::schema::{Place, Schema};
-use crate::tooling::analysis::{Gap, narrower};
+use crate::tooling::analysis::{Widening, narrower};
 
-fn sentence(whole: &str, gap: &Gap) -> String {
-    match gap.path.is_empty() {
-        true => format!("In {whole}, the value {}.", gap.why),
-        false => format!("In {whole}, {} {}.", quoted(&gap.path.join(".")), gap.why),
+fn sentence(whole: &str, widening: &Widening) -> String {
+    if widening.path.is_empty() {
+        format!("In {whole}, the value {}.", widening.why)
+    } else {
+        format!("In {whole}, {} {}.", quoted(&widening.path.join(".")), widening.why)
     }
 }
 
@@ -30,28 +31,28 @@ pub(super) fn reads(tool: &Tool, is_sought: impl Fn(Option<&str>) -> bool) -> bo
 
 pub(super) fn arguments(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     let whole = format!("the arguments of {name}");
-    // `has` takes null and absence alike; a read of the object around them does not.
+    // `has` cannot tell a null member from an absent one, but a read of the whole object can.
     let is_noticed = |path: &Vec<String>| {
         reads(old, |read| {
             read.is_none() || (path.len() > 1 && read == path.first().map(String::as_str))
         })
     };
-    let gap = match narrower(&new.args, &old.args) {
-        Ok(dropped_nulls) => dropped_nulls.into_iter().find(is_noticed).map(|path| Gap {
+    let widening = match narrower(&new.args, &old.args) {
+        Ok(dropped_nulls) => dropped_nulls.into_iter().find(is_noticed).map(|path| Widening {
             path,
             why: "now takes `null` to mean that it is left out, which a rule may notice".into(),
         }),
-        Err(gap) => Some(gap),
+        Err(widening) => Some(widening),
     };
-    let change = match gap {
-        Some(gap) => changes.wider(sentence(&whole, &gap)),
+    let change = match widening {
+        Some(widening) => changes.wider(sentence(&whole, &widening)),
         None => match narrower(&old.args, &new.args) {
             Ok(_) => return,
-            Err(gap) if gap.path.is_empty() => {
+            Err(widening) if widening.path.is_empty() => {
                 changes.narrower(format!("{name} takes fewer arguments."))
             }
-            Err(gap) => changes
-                .narrower(format!("In {whole}, {} is stricter.", quoted(&gap.path.join(".")))),
+            Err(widening) => changes
+                .narrower(format!("In {whole}, {} is stricter.", quoted(&widening.path.join(".")))),
         },
     };
     change.of(new).was(old.args.span()).now(new.args.span()).at(Check::Arguments);
@@ -63,8 +64,8 @@ pub(super) fn result(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) 
         (Some(_), None) => {
             changes.wider(format!("The output of {name} is no longer held to a schema."))
         }
-        (Some(was), Some(now)) if let Err(gap) = narrower(now, was) => {
-            changes.wider(sentence(&format!("the output of {name}"), &gap))
+        (Some(was), Some(now)) if let Err(widening) = narrower(now, was) => {
+            changes.wider(sentence(&format!("the output of {name}"), &widening))
         }
         (Some(was), Some(now)) if is_same(was, now) => return,
         _ => changes.narrower(format!("The output of {name} is held to a stricter schema.")),
@@ -103,7 +104,7 @@ pub(super) fn facts(
             shows_alike(was.top(), now.top(), &read.steps, is_searched)
         };
         let change = match narrower(now, was) {
-            Err(gap) => changes.wider(sentence(&whole, &gap)),
+            Err(widening) => changes.wider(sentence(&whole, &widening)),
             Ok(_) if !reads.iter().all(is_alike) => {
                 changes.wider(format!("In {whole}, rules now see other members."))
             }
@@ -128,7 +129,7 @@ fn shows_alike(old: Place<'_>, new: Place<'_>, steps: &[Accessor], is_searched: 
         },
         Accessor::Key(_) => {
             keeps_alike(&old, &new, None)
-                && insides(&old, &new)
+                && children(&old, &new)
                     .into_iter()
                     .all(|(old, new)| shows_alike(old, new, rest, is_searched))
         }
@@ -150,8 +151,8 @@ fn keeps_alike(old: &Place<'_>, new: &Place<'_>, depth: Option<usize>) -> bool {
             .any(|it| !it.patterns.is_empty() || !it.prefix_items.is_empty())
     };
     let deeper = |depth: usize| {
-        let mut insides = insides(old, new).into_iter();
-        insides.all(|(old, new)| depth < DEEPEST && keeps_alike(&old, &new, Some(depth + 1)))
+        let mut children = children(old, new).into_iter();
+        children.all(|(old, new)| depth < DEEPEST && keeps_alike(&old, &new, Some(depth + 1)))
     };
     (!new.kinds().meets(Kinds::MAP) || names(&old_map, &new_map).into_iter().all(is_kept_alike))
         && !is_irregular(old)
@@ -164,7 +165,7 @@ fn names<'s>(old: &Place<'s>, new: &Place<'s>) -> BTreeSet<&'s str> {
     old.names().chain(new.names()).chain(["\u{0}undeclared"]).collect()
 }
 
-fn insides<'s>(old: &Place<'s>, new: &Place<'s>) -> Vec<(Place<'s>, Place<'s>)> {
+fn children<'s>(old: &Place<'s>, new: &Place<'s>) -> Vec<(Place<'s>, Place<'s>)> {
     let (old_map, new_map) = (old.as_kind(Kinds::MAP), new.as_kind(Kinds::MAP));
     let names = names(&old_map, &new_map).into_iter().filter(|_| new.kinds().meets(Kinds::MAP));
     let members = names.filter_map(|name| old_map.member(name).zip(new_map.member(name)));

@@ -32,7 +32,9 @@ pub(super) fn compare(
             });
             for name in names {
                 read.insert(name);
-                restricting.extend((!only_grants).then_some(name));
+                if !only_grants {
+                    restricting.insert(name);
+                }
             }
         }
     }
@@ -64,7 +66,8 @@ pub(super) fn compare(
     }
 }
 
-/// A stricter fact may be unavailable, and a `null` may be dropped, in a call that still runs.
+/// Whether a changed schema can change the value of `expression` in a call that still runs: a
+/// stricter fact may be unavailable, and a `null` argument may be dropped.
 fn reads_other_values(
     expression: &Expression,
     (old, old_facts): (&Tool, &Facts<'_>),
@@ -84,27 +87,27 @@ fn remembered<'t>(tool: &'t Tool, name: &str) -> Option<&'t Expression> {
     tool.remember.iter().find(|(its, _)| its == name).map(|(_, expression)| expression)
 }
 
-/// Whether more in any `seen` list can only make the verdict kinder.
+/// Whether more in any `seen` list can only make the verdict less strict.
 ///
 /// Under `&&`, one more true part lets a later one be evaluated and fail, so that needs `may_join`.
 fn grants_by_seen(terms: &Terms, id: Id, may_join: bool, is_total: bool, depth: usize) -> bool {
     const DEEPEST: usize = 8;
-    let is_blind = |&part: &Id| !terms.mentions(part, |term| matches!(term, Term::Seen(_)));
+    let ignores_seen = |&part: &Id| !terms.mentions(part, |term| matches!(term, Term::Seen(_)));
     let grants = |part: &Id, may_join| {
         depth < DEEPEST && grants_by_seen(terms, *part, may_join, is_total, depth + 1)
     };
     match terms.get(id) {
-        _ if is_blind(&id) => true,
+        _ if ignores_seen(&id) => true,
         (Term::Binary(Operator::In), [sought, list]) => {
-            is_blind(sought) && matches!(terms.get(*list).0, Term::Seen(_))
+            ignores_seen(sought) && matches!(terms.get(*list).0, Term::Seen(_))
         }
-        // The last part's failure is the whole's, as if it stood alone.
+        // If the last part fails, the whole fails, so that part is treated as if it stood alone.
         (Term::Or, [parts @ .., last]) => {
             parts.iter().all(|it| grants(it, is_total)) && grants(last, may_join)
         }
         (Term::And, parts) => may_join && parts.iter().all(|part| grants(part, may_join)),
         (Term::Each { kind: EachKind::All, .. }, [over, body]) => {
-            may_join && is_blind(over) && grants(body, may_join)
+            may_join && ignores_seen(over) && grants(body, may_join)
         }
         _ => false,
     }

@@ -17,7 +17,7 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         changes.narrower(message).of(tool).was(tool.name.span);
     }
     let (old_facts, new_facts) = (old.fact_schemas(), new.fact_schemas());
-    let mut lists = resources::Comparer::default();
+    let mut lists = resources::ListComparer::default();
     let pairs: Vec<_> = pairs(old, new).collect();
     for pair in &pairs {
         #[rustfmt::skip]
@@ -52,11 +52,10 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
 
 fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     if old.writes != new.writes {
-        let message = match new.writes {
-            true => format!("{name} now counts as a write."),
-            false => format!(
-                "{name} now counts as a read, so it runs in read-only sessions and dry runs."
-            ),
+        let message = if new.writes {
+            format!("{name} now counts as a write.")
+        } else {
+            format!("{name} now counts as a read, so it runs in read-only sessions and dry runs.")
         };
         changes
             .either(new.writes, message)

@@ -19,17 +19,17 @@ pub(super) struct LintContext<'p> {
     pub(super) root: Option<&'p Root>,
     pub(super) facts: HashMap<&'p str, &'p Schema>,
     /// The tools that can run.
-    pub(super) granted: Vec<Granted<'p>>,
-    /// Parsed again only if there is something to point at.
-    layout: OnceCell<Layout>,
+    pub(super) granted: Vec<GrantedTool<'p>>,
+    /// The card is parsed again for this, but only once a finding needs a key's place.
+    key_index: OnceCell<KeyIndex>,
 }
 
-pub(super) struct Granted<'p> {
+pub(super) struct GrantedTool<'p> {
     pub(super) tool: &'p Tool,
     pub(super) terms: Terms,
     pub(super) conditions: Vec<Condition<'p>>,
     /// Every position in its arguments, the top first.
-    pub(super) spots: Vec<SchemaPosition<'p>>,
+    pub(super) positions: Vec<SchemaPosition<'p>>,
 }
 
 /// A position in a value that a schema describes.
@@ -39,14 +39,14 @@ pub(super) struct SchemaPosition<'p> {
     /// The first and the last name in `path`.
     pub(super) top: &'p str,
     pub(super) name: &'p str,
-    /// It is a declared member: not the top, nor an item.
+    /// Whether it is a declared member, and so neither the top nor an item.
     pub(super) is_member: bool,
     pub(super) place: Place<'p>,
     pub(super) span: Span,
 }
 
 #[derive(Default)]
-struct Layout {
+struct KeyIndex {
     /// The key of each value.
     keys: HashMap<Span, Span>,
     /// The keys and values of each object.
@@ -58,13 +58,13 @@ impl<'p> LintContext<'p> {
         let granted = policy.granted_tools().map(|tool| {
             let mut terms = Terms::default();
             let conditions = Condition::all_of(tool, &mut terms);
-            Granted { tool, terms, conditions, spots: spots(&tool.args) }
+            GrantedTool { tool, terms, conditions, positions: positions(&tool.args) }
         });
         let (facts, granted) = (policy.fact_schemas(), granted.collect());
-        Self { policy, root, facts, granted, layout: OnceCell::new() }
+        Self { policy, root, facts, granted, key_index: OnceCell::new() }
     }
 
-    pub(super) fn writes(&self) -> impl Iterator<Item = &Granted<'p>> {
+    pub(super) fn writes(&self) -> impl Iterator<Item = &GrantedTool<'p>> {
         self.granted.iter().filter(|granted| granted.tool.writes)
     }
 
@@ -74,37 +74,39 @@ impl<'p> LintContext<'p> {
     }
 
     /// Calls `visit` on each position in each schema, with the tool that the schema belongs to.
-    pub(super) fn each_spot(&self, mut visit: impl FnMut(Option<&Tool>, &SchemaPosition<'p>)) {
-        for Granted { tool, spots: arguments, .. } in &self.granted {
-            let results: Vec<_> = tool.result.iter().flat_map(spots).collect();
-            arguments.iter().chain(&results).for_each(|spot| visit(Some(tool), spot));
+    pub(super) fn each_position(&self, mut visit: impl FnMut(Option<&Tool>, &SchemaPosition<'p>)) {
+        for GrantedTool { tool, positions: arguments, .. } in &self.granted {
+            let results: Vec<_> = tool.result.iter().flat_map(positions).collect();
+            arguments.iter().chain(&results).for_each(|position| visit(Some(tool), position));
         }
-        let facts = self.policy.facts.iter().flat_map(|fact| spots(&fact.schema));
-        facts.for_each(|spot| visit(None, &spot));
+        let facts = self.policy.facts.iter().flat_map(|fact| positions(&fact.schema));
+        facts.for_each(|position| visit(None, &position));
     }
 
     /// Where the key of a value is written; the value itself if it has none.
     pub(super) fn key_of(&self, value: Span) -> Span {
-        self.layout().keys.get(&value).copied().unwrap_or(value)
+        self.key_index().keys.get(&value).copied().unwrap_or(value)
     }
 
     /// Where the value of a keyword is written.
     pub(super) fn keyword(&self, shape: &Shape, keyword: &str) -> Span {
-        let mut members = self.layout().members.get(&shape.span).into_iter().flatten();
+        let mut members = self.key_index().members.get(&shape.span).into_iter().flatten();
         members.find(|(key, _)| key == keyword).map_or(shape.span, |&(_, span)| span)
     }
 
-    fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| {
-            let mut layout = Layout::default();
+    fn key_index(&self) -> &KeyIndex {
+        self.key_index.get_or_init(|| {
+            let mut key_index = KeyIndex::default();
             let tree = self.policy.source.tree(&mut Problems::default());
-            tree.iter().for_each(|tree| layout.add(tree));
-            layout
+            if let Some(tree) = tree {
+                key_index.add(&tree);
+            }
+            key_index
         })
     }
 }
 
-impl Layout {
+impl KeyIndex {
     fn add(&mut self, node: &Node) {
         node.items().iter().for_each(|item| self.add(item));
         for (key, value) in node.members() {
@@ -115,19 +117,19 @@ impl Layout {
     }
 }
 
-impl<'p> Granted<'p> {
+impl<'p> GrantedTool<'p> {
     pub(super) fn rules(&self) -> impl Iterator<Item = &Condition<'p>> {
         self.conditions.iter().filter(|condition| condition.check == Check::Rule)
     }
 
     pub(super) fn members(&self) -> impl Iterator<Item = &SchemaPosition<'p>> {
-        self.spots.iter().filter(|spot| spot.is_member)
+        self.positions.iter().filter(|position| position.is_member)
     }
 
     /// Whether `paths` or `urls` names it.
-    pub(super) fn lists(&self, spot: &SchemaPosition<'_>) -> bool {
+    pub(super) fn lists(&self, position: &SchemaPosition<'_>) -> bool {
         let resources = &self.tool.resources;
-        resources.paths.iter().chain(&resources.urls).any(|selector| selector.name == spot.path)
+        resources.paths.iter().chain(&resources.urls).any(|selector| selector.name == position.path)
     }
 
     /// The arguments that can hold any text, and that neither a list nor a rule looks at.
@@ -135,23 +137,23 @@ impl<'p> Granted<'p> {
         &self,
         is_sought: impl Fn(&SchemaPosition<'p>) -> bool,
     ) -> impl Iterator<Item = &SchemaPosition<'p>> {
-        let is_read = |spot: &SchemaPosition<'_>| {
+        let is_read = |position: &SchemaPosition<'_>| {
             let mut reads =
                 self.rules().flat_map(|rule| rule.expression).flat_map(|it| it.expr.reads());
-            reads.any(|read| spot.is_within(read))
+            reads.any(|read| position.is_within(read))
         };
-        self.members().filter(move |spot| {
-            is_sought(spot)
-                && spot.free_text().is_some()
-                && !self.lists(spot)
-                && !is_read(spot)
-                && !spot.bars("/")
+        self.members().filter(move |position| {
+            is_sought(position)
+                && position.free_text().is_some()
+                && !self.lists(position)
+                && !is_read(position)
+                && !position.excludes("/")
         })
     }
 
     /// "`amount` of `pay`", for a message.
-    pub(super) fn describe(&self, spot: &SchemaPosition<'_>) -> String {
-        format!("{} of {}", quoted(&spot.path), quoted(self.tool.name()))
+    pub(super) fn describe(&self, position: &SchemaPosition<'_>) -> String {
+        format!("{} of {}", quoted(&position.path), quoted(self.tool.name()))
     }
 }
 
@@ -179,13 +181,13 @@ impl<'p> SchemaPosition<'p> {
     }
 
     /// Whether a `pattern` keeps all of these characters out of its text.
-    pub(super) fn bars(&self, characters: &str) -> bool {
+    pub(super) fn excludes(&self, characters: &str) -> bool {
         let patterns = self.free_text().map(|text| text.keywords(Kinds::STRING, "pattern"));
         patterns
             .iter()
             .flatten()
             .filter_map(|it| it.as_str())
-            .any(|it| pattern::bars(it, characters))
+            .any(|it| pattern::excludes(it, characters))
     }
 
     pub(super) fn has_format(&self, formats: &str) -> bool {
@@ -216,34 +218,37 @@ impl<'p> SchemaPosition<'p> {
     }
 }
 
-/// A subschema is not entered inside itself, nor a second time once there are many positions.
-fn spots(schema: &Schema) -> Vec<SchemaPosition<'_>> {
+/// Every position in a schema, the top first. A recursive subschema is entered once, and so is
+/// a shared one when there are already many positions.
+fn positions(schema: &Schema) -> Vec<SchemaPosition<'_>> {
     const MANY: usize = 256;
     let mut parents = vec![None];
     let (place, span) = (schema.top(), schema.span());
     let top =
         SchemaPosition { path: String::new(), top: "", name: "", is_member: false, place, span };
     let (mut found, mut seen, mut at) = (vec![top], HashSet::new(), 0);
-    while let Some(spot) = found.get(at) {
-        let map = spot.place.as_kind(Kinds::MAP);
+    while let Some(position) = found.get(at) {
+        let map = position.place.as_kind(Kinds::MAP);
         let members = map.names().filter_map(|name| Some((Some(name), map.member(name)?)));
         let has_others = map.shapes().any(|shape| shape.additional.is_some());
         let others = (has_others && map.names().next().is_none()).then(|| map.any_member());
-        let items = spot.place.as_kind(Kinds::LIST).any_element();
+        let items = position.place.as_kind(Kinds::LIST).any_element();
         let unnamed = others.into_iter().chain([items]).map(|place| (None, place));
         let inside = members.chain(unnamed).filter_map(|(name, place)| {
             let span = place.shapes().next()?.span;
             let mut above = std::iter::successors(Some(at), |&it| *parents.get(it)?);
             let mut is_above = || above.any(|it| found.get(it).is_some_and(|it| it.span == span));
-            (seen.insert(span) || (found.len() < MANY && !is_above())).then_some(())?;
-            let is_first = spot.path.is_empty();
+            if !seen.insert(span) && (found.len() >= MANY || is_above()) {
+                return None;
+            }
+            let is_first = position.path.is_empty();
             let path = match name {
                 Some(name) if is_first => name.to_owned(),
-                Some(name) => format!("{}.{name}", clip(&spot.path, 256)),
-                None => spot.path.clone(),
+                Some(name) => format!("{}.{name}", clip(&position.path, 256)),
+                None => position.path.clone(),
             };
-            let (is_member, name) = (name.is_some(), name.unwrap_or(spot.name));
-            let top = if is_first { name } else { spot.top };
+            let (is_member, name) = (name.is_some(), name.unwrap_or(position.name));
+            let top = if is_first { name } else { position.top };
             Some(SchemaPosition { path, top, name, is_member, place, span })
         });
         let inside: Vec<_> = inside.collect();

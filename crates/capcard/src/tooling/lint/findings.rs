@@ -13,7 +13,7 @@ pub(super) struct Findings<'p> {
     waivers: HashMap<&'p str, Span>,
     used_waivers: HashSet<Span>,
     found: Vec<Problem>,
-    /// What several tools share is reported once.
+    /// A finding that several tools share is reported once.
     reported: HashSet<(&'static str, Span, String)>,
 }
 

@@ -8,7 +8,9 @@ impl Words {
         let mut spaced = String::with_capacity(name.len());
         let mut follows_lower = false;
         for c in name.chars() {
-            spaced.extend((follows_lower && c.is_uppercase()).then_some(' '));
+            if follows_lower && c.is_uppercase() {
+                spaced.push(' ');
+            }
             spaced.extend(if c.is_alphabetic() { c } else { ' ' }.to_lowercase());
             follows_lower = c.is_lowercase();
         }

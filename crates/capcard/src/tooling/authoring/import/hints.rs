@@ -9,7 +9,7 @@ const PATH_WORDS: [&str; 16] = [
     "directory", "directories", "folder", "folders", "cwd", "workdir", "pathname",
 ];
 const URL_WORDS: [&str; 8] = ["url", "urls", "uri", "uris", "link", "href", "endpoint", "webhook"];
-/// Paths only in a tool that works on files.
+/// These name paths only in a tool that works on files.
 const END_WORDS: [&str; 6] = ["source", "src", "destination", "dest", "dst", "target"];
 /// Bounds the walk through `$ref`s.
 const STEPS: usize = 5_000;
@@ -17,9 +17,10 @@ const DEEPEST: usize = 12;
 
 pub(super) fn hints(tool: &str, args: &Node) -> Vec<String> {
     let on_files = words(tool).iter().any(|word| PATH_WORDS.contains(&word.as_str()));
-    let mut walk = Walk { args, on_files, fuel: STEPS, paths: Vec::new(), urls: Vec::new() };
-    walk.schema(args, "", 0);
-    let kinds = [(walk.paths, "paths", "pathAllow"), (walk.urls, "urls", "hostAllow")];
+    let mut finder =
+        ResourceFinder { args, on_files, fuel: STEPS, paths: Vec::new(), urls: Vec::new() };
+    finder.schema(args, "", 0);
+    let kinds = [(finder.paths, "paths", "pathAllow"), (finder.urls, "urls", "hostAllow")];
     let found = kinds.into_iter().filter(|(names, ..)| !names.is_empty());
     let hint = |(names, key, list): (Vec<String>, &str, &str)| {
         let kind = if key == "paths" { "a path" } else { "a URL" };
@@ -34,14 +35,16 @@ fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lower = false;
     for c in name.chars() {
-        spaced.extend((c.is_uppercase() && after_lower).then_some(' '));
+        if after_lower && c.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.extend(c.to_lowercase());
         after_lower = c.is_lowercase();
     }
     spaced.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
 }
 
-struct Walk<'a> {
+struct ResourceFinder<'a> {
     args: &'a Node,
     on_files: bool,
     fuel: usize,
@@ -49,12 +52,12 @@ struct Walk<'a> {
     urls: Vec<String>,
 }
 
-impl Walk<'_> {
+impl ResourceFinder<'_> {
     /// `name` is written as in `paths`, which passes through lists.
     fn schema(&mut self, schema: &Node, name: &str, depth: usize) {
         let Some(fuel) = self.fuel.checked_sub(1).filter(|_| depth < DEEPEST) else { return };
         self.fuel = fuel;
-        self.judge(schema, name);
+        self.classify(schema, name);
         for (key, inner) in schema.get("properties").map_or(&[][..], Node::members) {
             let dot = if name.is_empty() { "" } else { "." };
             self.schema(inner, &format!("{name}{dot}{}", key.value), depth + 1);
@@ -68,7 +71,7 @@ impl Walk<'_> {
         }
     }
 
-    fn judge(&mut self, schema: &Node, name: &str) {
+    fn classify(&mut self, schema: &Node, name: &str) {
         let is_string = |kind: &Node| kind.as_str() == Some("string");
         let takes_text = match schema.get("type") {
             Some(kind) => is_string(kind) || kind.items().iter().any(is_string),

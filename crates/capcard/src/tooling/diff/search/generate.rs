@@ -9,9 +9,9 @@ use crate::base::digest;
 use crate::base::json::Kinds;
 use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::Root;
-use crate::checks::resources::Lists;
+use crate::checks::resources::{Lists, PathList, Selector};
 use crate::checks::schema::Place;
-use crate::tooling::analysis::{self, Bounds, Term, Terms, globs, pattern};
+use crate::tooling::analysis::{AbstractValue, Bounds, Term, Terms, globs, pattern};
 
 /// Every string starts as this, so that keys and owners agree with each other.
 const PLAIN: &str = "a";
@@ -29,7 +29,9 @@ pub(super) struct Choices {
 impl Choices {
     fn pick<T: Clone>(&mut self, name: String, options: &[T]) -> Option<T> {
         let at = self.made.get(&name).copied().unwrap_or(0).checked_rem(options.len())?;
-        self.offered.extend((options.len() > 1).then_some(name));
+        if options.len() > 1 {
+            self.offered.push(name);
+        }
         options.get(at).cloned()
     }
 
@@ -37,7 +39,7 @@ impl Choices {
         self.pick(name, &[false, true]) == Some(true)
     }
 
-    /// With one or two choices made anew. The same `seed` gives the same result.
+    /// Makes one or two choices anew. The same `seed` gives the same result.
     pub(super) fn varied(&self, seed: usize) -> Self {
         let hash = digest::of_seed(seed as u64);
         let mut made = self.made.clone();
@@ -63,7 +65,7 @@ impl Choices {
 
 /// The values that either card mentions, and their neighbours.
 #[derive(Default)]
-pub(super) struct Pools {
+pub(super) struct Candidates {
     numbers: BTreeSet<Decimal>,
     strings: BTreeSet<String>,
     paths: Vec<String>,
@@ -72,26 +74,25 @@ pub(super) struct Pools {
     loops: Vec<Option<String>>,
 }
 
-impl Pools {
+impl Candidates {
     pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool]) -> Self {
         let shared = new.loops.keys().filter(|name| old.loops.contains_key(*name));
         let loops = [None].into_iter().chain(shared.cloned().map(Some)).collect();
-        let mut pools = Self { loops, ..Self::default() };
+        let mut candidates = Self { loops, ..Self::default() };
         for policy in [new, old] {
-            tools
-                .iter()
-                .filter_map(|it| policy.tool(it.name()))
-                .for_each(|it| pools.add(policy, it));
+            for tool in tools.iter().filter_map(|it| policy.tool(it.name())) {
+                candidates.add(policy, tool);
+            }
         }
         let around = |number: &Decimal| [-1, 0, 1].map(|by| number.checked_add(by.into()));
-        pools.numbers = pools
+        candidates.numbers = candidates
             .numbers
             .iter()
             .chain([&Decimal::ZERO, &Decimal::ONE_THOUSAND])
             .flat_map(around)
             .flatten()
             .collect();
-        pools
+        candidates
     }
 
     fn add(&mut self, policy: &Policy, tool: &Tool) {
@@ -100,7 +101,7 @@ impl Pools {
             let id = terms.add(&expression.expr);
             for part in terms.within(id) {
                 match terms.get(part).0 {
-                    Term::Constant(analysis::Value::Number(number)) => {
+                    Term::Constant(AbstractValue::Number(number)) => {
                         _ = self.numbers.insert(*number)
                     }
                     Term::Matches(text) => self.strings.extend(pattern::sample(text)),
@@ -117,13 +118,12 @@ impl Pools {
         }
         self.numbers
             .extend(tool.meters.iter().filter_map(|it| Some(policy.budgets.get(it.budget)?.max)));
-        [&*tool.resources.card, &tool.resources.own]
-            .into_iter()
-            .for_each(|lists| self.add_lists(lists));
+        self.add_lists(&tool.resources.card);
+        self.add_lists(&tool.resources.own);
     }
 
     fn add_lists(&mut self, lists: &Lists) {
-        let samples = |list: &Option<crate::checks::resources::PathList>| -> Vec<_> {
+        let samples = |list: &Option<PathList>| -> Vec<_> {
             let all = list.iter().flat_map(|list| &list.globs).take(MOST_VALUES);
             all.flat_map(|(glob, _)| [true, false].map(|deep| globs::sample(glob, deep))).collect()
         };
@@ -145,60 +145,66 @@ impl Pools {
 pub(super) fn transcript(
     policy: &Policy,
     tools: &[&Tool],
-    pools: &Pools,
+    candidates: &Candidates,
     choices: &mut Choices,
 ) -> Vec<Value> {
-    let mut draw = Draw { pools, choices, tool: None, values_left: MOST_VALUES };
+    let mut generator =
+        ValueGenerator { candidates, choices, tool: None, values_left: MOST_VALUES };
     let mut session = Map::new();
-    let facts = policy.facts.iter().filter(|fact| pools.facts.contains(&fact.name.value));
-    let facts: Map<_, _> = facts
-        .map(|it| {
-            (
-                it.name.value.clone(),
-                draw.value(&it.schema.top(), &format!("facts.{}", it.name.value), 0),
-            )
-        })
-        .collect();
-    session.extend((!facts.is_empty()).then(|| ("facts".into(), facts.into())));
-    session.extend(
-        draw.choices
-            .pick("loop".into(), &pools.loops)
-            .flatten()
-            .map(|it| ("loop".into(), it.into())),
-    );
+    let mut facts = Map::new();
+    for fact in policy.facts.iter().filter(|fact| candidates.facts.contains(&fact.name.value)) {
+        let name = &fact.name.value;
+        facts
+            .insert(name.clone(), generator.value(&fact.schema.top(), &format!("facts.{name}"), 0));
+    }
+    if !facts.is_empty() {
+        session.insert("facts".into(), facts.into());
+    }
+    if let Some(name) = generator.choices.pick("loop".into(), &candidates.loops).flatten() {
+        session.insert("loop".into(), name.into());
+    }
     let source = match tools.len() {
-        1 => draw.choices.pick("source".into(), &["user", "user", "tool_output", "tainted"]),
+        1 => generator.choices.pick("source".into(), &["user", "user", "tool_output", "tainted"]),
         _ => Some("tracked"),
     };
     let is_tracked = matches!(source, Some("tainted" | "tracked"));
-    session.extend(is_tracked.then(|| ("trust".into(), "tracked".into())));
-    let mut events = Vec::from_iter((!session.is_empty()).then(|| json!({"session": session})));
-    events.extend((source == Some("tainted")).then(|| json!({"document": "any text"})));
-    if policy.uses_said && draw.choices.flag("said".into()) {
+    if is_tracked {
+        session.insert("trust".into(), "tracked".into());
+    }
+    let mut events = Vec::new();
+    if !session.is_empty() {
+        events.push(json!({"session": session}));
+    }
+    if source == Some("tainted") {
+        events.push(json!({"document": "any text"}));
+    }
+    if policy.uses_said && generator.choices.flag("said".into()) {
         events.push(json!({"user": PLAIN}));
     }
     for &tool in tools {
-        let skill = draw.choices.pick(format!("skill {}", tool.name()), &tool.skills);
+        let skill = generator.choices.pick(format!("skill {}", tool.name()), &tool.skills);
         events.extend(skill.map(|skill| json!({"skill": skill})));
-        draw.tool = Some(tool);
+        generator.tool = Some(tool);
         let mut call = Map::from_iter([("tool".into(), tool.name().into())]);
-        call.insert("arguments".into(), draw.object(&tool.args.top(), "", 0));
-        call.extend((!is_tracked).then(|| ("source".into(), source.into())));
-        let repeats = draw.choices.pick(format!("repeat {}", tool.name()), &REPEATS);
+        call.insert("arguments".into(), generator.object(&tool.args.top(), "", 0));
+        if !is_tracked {
+            call.insert("source".into(), source.into());
+        }
+        let repeats = generator.choices.pick(format!("repeat {}", tool.name()), &REPEATS);
         events.extend(std::iter::repeat_n(call.into(), repeats.unwrap_or(1)));
     }
     events
 }
 
-struct Draw<'a> {
-    pools: &'a Pools,
+struct ValueGenerator<'a> {
+    candidates: &'a Candidates,
     choices: &'a mut Choices,
-    /// The tool whose arguments are being drawn.
+    /// The tool whose arguments are being generated.
     tool: Option<&'a Tool>,
     values_left: usize,
 }
 
-impl Draw<'_> {
+impl ValueGenerator<'_> {
     fn pick<T: Clone>(&mut self, what: &str, path: &str, options: &[T]) -> Option<T> {
         self.choices.pick(format!("{what} {} {path}", self.tool.map_or("", Tool::name)), options)
     }
@@ -216,7 +222,7 @@ impl Draw<'_> {
             let sizes = bounds
                 .ends()
                 .chain([0, 2].map(Decimal::from))
-                .chain(self.pools.numbers.iter().copied());
+                .chain(self.candidates.numbers.iter().copied());
             let sizes = [Decimal::ONE].into_iter().chain(sizes).filter(|&size| bounds.hold(size));
             Vec::from_iter(
                 sizes
@@ -242,7 +248,7 @@ impl Draw<'_> {
                 let all = [Decimal::ONE, Decimal::new(5, 1)]
                     .into_iter()
                     .chain(ends)
-                    .chain(self.pools.numbers.iter().copied());
+                    .chain(self.candidates.numbers.iter().copied());
                 all.filter(|&it| bounds.hold(it))
                     .filter_map(|it| it.normalize().to_string().parse().ok())
                     .collect()
@@ -254,11 +260,10 @@ impl Draw<'_> {
     }
 
     fn strings(&self, place: &Place<'_>, path: &str, sizes: &[usize]) -> Vec<Value> {
-        let is_among =
-            |list: &[crate::checks::resources::Selector]| list.iter().any(|it| it.name == path);
+        let is_among = |list: &[Selector]| list.iter().any(|it| it.name == path);
         let listed: &[String] = match self.tool.map(|tool| &tool.resources) {
-            Some(resources) if is_among(&resources.paths) => &self.pools.paths,
-            Some(resources) if is_among(&resources.urls) => &self.pools.urls,
+            Some(resources) if is_among(&resources.paths) => &self.candidates.paths,
+            Some(resources) if is_among(&resources.urls) => &self.candidates.urls,
             _ => &[],
         };
         let given =
@@ -272,7 +277,7 @@ impl Draw<'_> {
         });
         let fitting = given("pattern").filter_map(pattern::sample).chain(formats.map(Into::into));
         let sized = sizes.iter().take(4).map(|&size| PLAIN.repeat(size));
-        let others = self.pools.strings.iter().cloned().chain(["b".into()]);
+        let others = self.candidates.strings.iter().cloned().chain(["b".into()]);
         listed.iter().cloned().chain(fitting).chain(sized).chain(others).map(Value::from).collect()
     }
 
@@ -283,7 +288,7 @@ impl Draw<'_> {
         for name in names {
             let Some(member) = map.member(name) else { continue };
             let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
-            // Facts start whole, and calls start bare.
+            // At first a fact has all of its optional members, and a call has none.
             let is_given = self.tool.is_none();
             if map.requires(name) || self.pick("given", &path, &[is_given, !is_given]) == Some(true)
             {

@@ -1,4 +1,4 @@
-//! Searches for a transcript that the new card treats more kindly, deciding each try on both cards.
+//! Searches for a transcript that the new card treats less strictly, by replaying each try on both.
 
 mod generate;
 
@@ -7,7 +7,7 @@ use crate::base::verdict::Check;
 use crate::card::policy::{Permission, Tool};
 use crate::replay::Replay;
 use crate::{Card, Cause, Decision, Dispatcher, block_on};
-use generate::{Choices, Pools};
+use generate::{Candidates, Choices};
 
 const TRIES_A_SEARCH: usize = 600;
 const TRIES_IN_ALL: usize = 6_000;
@@ -24,8 +24,9 @@ pub(super) fn find_witnesses(old: &Card, new: &Card, changes: &mut [Change]) {
         if tries_left == 0 {
             return;
         }
-        let pools = &Pools::new(&old.0, &new.0, &tools);
-        change.witness = Search { old, new, tools: &tools, pools, change }.run(&mut tries_left);
+        let candidates = &Candidates::new(&old.0, &new.0, &tools);
+        change.witness =
+            Search { old, new, tools: &tools, candidates, change }.run(&mut tries_left);
     }
 }
 
@@ -33,7 +34,7 @@ struct Search<'a> {
     old: &'a Card,
     new: &'a Card,
     tools: &'a [&'a Tool],
-    pools: &'a Pools,
+    candidates: &'a Candidates,
     change: &'a Change,
 }
 
@@ -43,7 +44,7 @@ type Progress = (usize, usize);
 const NOWHERE: Progress = (0, 0);
 
 impl Search<'_> {
-    /// Changes a choice or two at a time, keeping what gets no less far.
+    /// Changes one or two choices at a time, and keeps each change that gets at least as far.
     fn run(&self, tries_left: &mut usize) -> Option<Witness> {
         let (mut best, mut furthest) = (Choices::default(), NOWHERE);
         for attempt in 0..TRIES_A_SEARCH {
@@ -69,7 +70,7 @@ impl Search<'_> {
     }
 
     fn attempt(&self, choices: &mut Choices) -> Result<Witness, Progress> {
-        let mut events = generate::transcript(&self.new.0, self.tools, self.pools, choices);
+        let mut events = generate::transcript(&self.new.0, self.tools, self.candidates, choices);
         let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
         let (mut old, mut new) = start(self.old).zip(start(self.new)).ok_or(NOWHERE)?;
         let mut ran = 0;
@@ -85,15 +86,13 @@ impl Search<'_> {
                 return Err((ran, self.depth(cause)));
             }
             let was = play(&mut old)?.ok_or(NOWHERE)?;
-            let is_kinder = was.verdict().decision() > now.decision();
-            if is_kinder {
+            if was.verdict().decision() > now.decision() {
                 events.truncate(at + 1);
                 let witness = Witness { events, old: was.verdict().clone(), new: now.clone() };
-                return if shows(&witness, self.change) {
-                    Ok(witness)
-                } else {
-                    Err((ran, usize::MAX))
-                };
+                if !shows(&witness, self.change) {
+                    return Err((ran, usize::MAX));
+                }
+                return Ok(witness);
             }
             // Repeats of a call are not progress.
             ran += usize::from(now.tool() != self.tools.last().map(|tool| tool.name()));

@@ -57,7 +57,9 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let mut first_by_letters = HashMap::new();
     for tool in &policy.tools {
         for text in patterns(&tool.resources.own).chain([&tool.name]) {
-            problem(&text.value, || text.span).into_iter().for_each(|it| report.on_tool(tool, it));
+            if let Some(problem) = problem(&text.value, || text.span) {
+                report.on_tool(tool, problem);
+            }
         }
         let letters = tool.name().to_lowercase().replace(['_', '-', '.'], "");
         let first = *first_by_letters.entry(letters).or_insert(&tool.name);

@@ -43,13 +43,13 @@ const MENDED: &str = r#"{
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let mut untrusted =
         context.granted.iter().map(|it| it.tool).filter(|it| !it.has_trusted_output);
-    // A read is the likelier way in.
+    // Injected text is likelier to come from a read, so the finding names one if it can.
     let Some(source) = untrusted.clone().find(|tool| !tool.writes).or_else(|| untrusted.next())
     else {
         return;
     };
     for granted in context.writes().filter(|_| context.policy.has_write_flags) {
-        let Granted { tool, terms, conditions, .. } = granted;
+        let GrantedTool { tool, terms, conditions, .. } = granted;
         let typing = Typing::new(tool, &context.facts);
         let prover = Prover::new(terms, &typing);
         let is_constrained = !tool.resources.is_empty()

@@ -34,13 +34,13 @@ const MENDED: &str = r#"{
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        for spot in granted.members() {
-            let place = spot.place.as_kind(Kinds::JSON);
+        for position in granted.members() {
+            let place = position.place.as_kind(Kinds::JSON);
             let mut shapes = place.certain().iter().map(|&id| place.schema.shape(id));
             let Some(shape) = shapes.find(|shape| shape.default.is_some()) else { continue };
-            if spot.place.default().is_none() {
+            if position.place.default().is_none() {
                 let message =
-                    format!("the default for {} is off its schema", granted.describe(spot));
+                    format!("the default for {} is off its schema", granted.describe(position));
                 let problem = finding(context.keyword(shape, "default"), message)
                     .label("this is never filled in")
                     .help("correct it or remove it");

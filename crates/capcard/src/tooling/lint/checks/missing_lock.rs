@@ -46,7 +46,7 @@ const FIXED: &str =
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in context.writes().filter(|it| it.tool.lock.is_none()) {
-        let Granted { tool, terms, .. } = granted;
+        let GrantedTool { tool, terms, .. } = granted;
         let typing = Typing::new(tool, &context.facts);
         let found = granted.rules().find_map(|rule| {
             let mut parts = terms.within(rule.term).into_iter();

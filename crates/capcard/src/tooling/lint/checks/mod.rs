@@ -31,7 +31,7 @@ mod write_marked_read;
 
 // Nearly every lint uses these, and gets them through `use super::*`.
 use super::code::{Code, Examples};
-use super::context::{Granted, LintContext, SchemaPosition};
+use super::context::{GrantedTool, LintContext, SchemaPosition};
 use super::findings::{Report, finding};
 use super::names::{Words, is_changing};
 use crate::Severity;

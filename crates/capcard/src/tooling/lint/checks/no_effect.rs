@@ -54,8 +54,8 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         skills.extend(granted.tool.skills.iter().map(|name| name.as_str()));
         budgets.extend(granted.tool.meters.iter().map(|meter| meter.budget));
-        for spot in &granted.spots {
-            for (name, span, declared) in impossible_names(context, spot) {
+        for position in &granted.positions {
+            for (name, span, declared) in impossible_names(context, position) {
                 let tool = quoted(granted.tool.name());
                 let message = format!("no call of {tool} can have {}", quoted(name));
                 let problem = finding(span, message).help("declare it under `properties`");
@@ -77,9 +77,9 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 /// The names that a closed object refuses, though its `required` or `if` speaks of them.
 fn impossible_names<'p>(
     context: &LintContext<'_>,
-    spot: &SchemaPosition<'p>,
+    position: &SchemaPosition<'p>,
 ) -> Vec<(&'p str, Span, Option<&'p str>)> {
-    let (schema, map) = (spot.place.schema, spot.place.as_kind(Kinds::MAP));
+    let (schema, map) = (position.place.schema, position.place.as_kind(Kinds::MAP));
     let conditions = map.shapes().filter_map(|shape| shape.condition).map(|id| schema.shape(id));
     let mut found = Vec::new();
     for shape in map.shapes().chain(conditions) {

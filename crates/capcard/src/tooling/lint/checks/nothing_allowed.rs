@@ -1,6 +1,6 @@
 use super::*;
 use crate::checks::resources::{HostEntry, Lists};
-use crate::tooling::analysis::globs::Paths;
+use crate::tooling::analysis::globs::PathSet;
 
 pub(super) const LINT: Lint = Lint {
     code: Code {
@@ -37,7 +37,7 @@ const MENDED: &str = r#"{
 }"#;
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    for Granted { tool, .. } in &context.granted {
+    for GrantedTool { tool, .. } in &context.granted {
         let resources = &tool.resources;
         let both = [&*resources.card, &resources.own];
         let paths = both.map(|lists| lists.path_allow.as_ref().map(|list| list.patterns.len()));
@@ -63,8 +63,8 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 fn share_no_path([card, own]: [&Lists; 2]) -> bool {
     let (Some(card), Some(own)) = (&card.path_allow, &own.path_allow) else { return false };
     own.globs.iter().all(|(glob, _)| {
-        let paths = Paths::new(glob, own.sense);
-        card.globs.iter().all(|(other, _)| Paths::new(other, card.sense).is_apart_from(&paths))
+        let paths = PathSet::new(glob, own.sense);
+        card.globs.iter().all(|(other, _)| PathSet::new(other, card.sense).is_apart_from(&paths))
     })
 }
 

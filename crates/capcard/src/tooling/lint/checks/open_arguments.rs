@@ -38,10 +38,10 @@ const MENDED: &str = r#"{
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        for (at, spot) in granted.spots.iter().enumerate() {
-            let Some(span) = opening(context, spot, at == 0) else { continue };
+        for (at, position) in granted.positions.iter().enumerate() {
+            let Some(span) = opening(context, position, at == 0) else { continue };
             let subject =
-                if at == 0 { quoted(granted.tool.name()) } else { granted.describe(spot) };
+                if at == 0 { quoted(granted.tool.name()) } else { granted.describe(position) };
             let message = format!("{subject} takes names that the card does not list");
             let help = "list the names under `properties`, with no `additionalProperties`";
             report.on_tool(granted.tool, finding(span, message).help(help));
@@ -50,9 +50,9 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 }
 
 /// What lets any value in under any name.
-fn opening(context: &LintContext<'_>, spot: &SchemaPosition<'_>, is_top: bool) -> Option<Span> {
-    let (schema, kinds) = (spot.place.schema, spot.place.kinds());
-    let map = kinds.meets(Kinds::MAP).then(|| spot.place.as_kind(Kinds::MAP))?;
+fn opening(context: &LintContext<'_>, position: &SchemaPosition<'_>, is_top: bool) -> Option<Span> {
+    let (schema, kinds) = (position.place.schema, position.place.kinds());
+    let map = kinds.meets(Kinds::MAP).then(|| position.place.as_kind(Kinds::MAP))?;
     let others =
         map.shapes().flat_map(|shape| shape.additional.into_iter().chain(shape.unevaluated));
     let others: Vec<_> = others.map(|id| schema.shape(id)).collect();
@@ -62,6 +62,6 @@ fn opening(context: &LintContext<'_>, spot: &SchemaPosition<'_>, is_top: bool) -
     }
     let has_patterns = map.shapes().any(|shape| shape.opens);
     let is_bare = !is_top && kinds != Kinds::JSON && map.shapes().all(|it| it.properties.is_none());
-    let is_listed = spot.place.choices(Kinds::MAP).is_some();
-    ((has_patterns || is_bare) && !is_listed).then(|| context.key_of(spot.span))
+    let is_listed = position.place.choices(Kinds::MAP).is_some();
+    ((has_patterns || is_bare) && !is_listed).then(|| context.key_of(position.span))
 }

@@ -3,7 +3,7 @@ use std::collections::HashSet;
 
 use crate::base::json::Kinds;
 use crate::checks::expr::Operator;
-use crate::tooling::analysis::{Claim, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
+use crate::tooling::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
 
 pub(super) const LINT: Lint = Lint {
     code: Code {
@@ -41,7 +41,7 @@ const MENDED: &str = r#"{
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        let Granted { tool, conditions, .. } = granted;
+        let GrantedTool { tool, conditions, .. } = granted;
         let mut terms = granted.terms.clone();
         let premises = Premises::new(conditions, &terms);
         let typing = Typing::new(tool, &context.facts);
@@ -51,14 +51,14 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             let at = at.unwrap_or(conditions.len());
             let earlier = premises.bearing_on(id, at, &terms, |other| other < at);
             let known = earlier.into_iter().filter_map(|it| Some(conditions.get(it)?.undenied()));
-            let mut walk = Walk {
+            let mut reads = UnguardedReads {
                 terms: &mut terms,
                 known: known.collect(),
                 seen: HashSet::new(),
                 found: Vec::new(),
             };
-            walk.visit(id, &typing, 0);
-            for member in walk.found {
+            reads.visit(id, &typing, 0);
+            for member in reads.found {
                 let is_listed = terms.argument(member).is_some_and(|name| {
                     let mut selectors = tool.resources.paths.iter().chain(&tool.resources.urls);
                     selectors.any(|it| it.name == name && it.steps.iter().all(|s| !s.is_optional))
@@ -76,15 +76,15 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     }
 }
 
-/// Follows evaluation, keeping what must be so for each part to be reached.
-struct Walk<'t> {
+/// Finds reads of optional members. It follows evaluation, and keeps what is known at each part.
+struct UnguardedReads<'t> {
     terms: &'t mut Terms,
-    known: Vec<Claim>,
+    known: Vec<Assertion>,
     seen: HashSet<Id>,
     found: Vec<Id>,
 }
 
-impl Walk<'_> {
+impl UnguardedReads<'_> {
     fn visit(&mut self, id: Id, typing: &Typing<'_>, depth: usize) {
         const DEEPEST: usize = 128;
         let (term, parts) = self.terms.get(id);
@@ -140,7 +140,7 @@ impl Walk<'_> {
             return false;
         };
         let map = place.as_kind(Kinds::MAP);
-        // One that some branch requires is taken to be read in that branch's case.
+        // If some branch of the schema requires the member, the read is taken to be for that branch.
         let is_optional = map.schema.role == crate::checks::schema::Role::Arguments
             && map.declares(name)
             && map.shapes().all(|shape| shape.required.iter().all(|it| it != name))

@@ -38,8 +38,8 @@ const MENDED: &str = r#"{
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        for spot in granted.members().filter(|spot| !granted.lists(spot)) {
-            let (list, is_url) = match spot.name {
+        for position in granted.members().filter(|position| !granted.lists(position)) {
+            let (list, is_url) = match position.name {
                 name if looks_like_url(name) => ("urls", true),
                 name if looks_like_path(granted.tool.name(), name) => ("paths", false),
                 _ => continue,
@@ -47,23 +47,23 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             for expression in granted.rules().filter_map(|rule| rule.expression) {
                 // A `/` after the host ends it.
                 let is_weak = |prefix: &&str| !is_url || prefix.matches('/').count() < 3;
-                if !prefixes(&expression.expr, spot).iter().any(is_weak) {
+                if !prefixes(&expression.expr, position).iter().any(is_weak) {
                     continue;
                 }
-                let message = format!("a prefix does not confine {}", granted.describe(spot));
-                let help = format!("list {} in the tool's `{list}`", quoted(&spot.path));
+                let message = format!("a prefix does not confine {}", granted.describe(position));
+                let help = format!("list {} in the tool's `{list}`", quoted(&position.path));
                 report.on_tool(granted.tool, finding(expression.text.span, message).help(help));
             }
         }
     }
 }
 
-fn prefixes<'e>(expr: &'e Expr, spot: &SchemaPosition<'_>) -> Vec<&'e str> {
+fn prefixes<'e>(expr: &'e Expr, position: &SchemaPosition<'_>) -> Vec<&'e str> {
     let mut found = Vec::new();
     expr.walk(&mut |part| {
         if let Expr::Call(Function::StartsWith, parts) = part
             && let [Expr::Read(read), Expr::Literal(Literal::String(prefix))] = parts.as_slice()
-            && spot.is_within(read)
+            && position.is_within(read)
         {
             found.push(prefix.as_str());
         }

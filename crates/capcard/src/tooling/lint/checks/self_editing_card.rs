@@ -40,7 +40,7 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     // Where the file is, and the name by which it is loaded: that may be a link.
     let spellings = [file.canonicalize(), std::path::absolute(file)];
     let spellings: Vec<_> = spellings.iter().flatten().filter_map(|path| path.to_str()).collect();
-    for Granted { tool, .. } in context.writes().filter(|it| it.tool.resources.has_paths()) {
+    for GrantedTool { tool, .. } in context.writes().filter(|it| it.tool.resources.has_paths()) {
         let resources = &tool.resources;
         if !spellings.iter().any(|path| resources.allows_path(root, path)) {
             continue;

@@ -1,7 +1,7 @@
 use super::*;
 use crate::checks::resources::PathList;
 use crate::syntax::Problem;
-use crate::tooling::analysis::globs::{Paths, sample};
+use crate::tooling::analysis::globs::{PathSet, sample};
 
 pub(super) const LINT: Lint = Lint {
     code: Code {
@@ -42,7 +42,7 @@ const MENDED: &str = r#"{
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let card = &context.policy.lists;
     shadowed(&card.path_allow, &[&card.path_deny]).into_iter().for_each(|it| report.on_card(it));
-    for Granted { tool, .. } in &context.granted {
+    for GrantedTool { tool, .. } in &context.granted {
         let own = &tool.resources.own;
         for problem in shadowed(&own.path_allow, &[&card.path_deny, &own.path_deny]) {
             report.on_tool(tool, problem);
@@ -55,12 +55,12 @@ fn shadowed(allow: &Option<PathList>, denies: &[&Option<PathList>]) -> Vec<Probl
     let denies = || denies.iter().copied().flatten();
     let patterns = allow.globs.chunk_by(|a, b| a.1 == b.1).filter_map(|alternatives| {
         let covering = alternatives.iter().map(|(glob, _)| {
-            let (paths, example) = (Paths::new(glob, allow.sense), sample(glob, true));
+            let (paths, example) = (PathSet::new(glob, allow.sense), sample(glob, true));
             // The compiled list rules most patterns out at once.
             denies().filter(|deny| deny.matches(&example)).find_map(|deny| {
                 let mut globs = deny.globs.iter();
                 let (_, at) =
-                    globs.find(|(glob, _)| Paths::new(glob, deny.sense).covers(&paths))?;
+                    globs.find(|(glob, _)| PathSet::new(glob, deny.sense).covers(&paths))?;
                 Some(deny.patterns.get(*at)?.span)
             })
         });

@@ -48,15 +48,18 @@ const DATABASES: &str = "sql db database sqlite postgres postgresql mysql";
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let tool = Words::of(granted.tool.name());
-        for spot in granted.members().filter(|spot| holds_code(&tool, spot)) {
-            let is_pinned = spot.free_text().is_none()
-                || spot.bars(SEPARATORS)
-                || granted.rules().any(|rule| pins(&granted.terms, rule.term, spot.top, 0));
-            if is_pinned || granted.lists(spot) {
+        for position in granted.members().filter(|position| holds_code(&tool, position)) {
+            let is_restricted = position.free_text().is_none()
+                || position.excludes(SEPARATORS)
+                || granted
+                    .rules()
+                    .any(|rule| restricts(&granted.terms, rule.term, position.top, 0));
+            if is_restricted || granted.lists(position) {
                 continue;
             }
-            let message = format!("{} takes any command, script or query", granted.describe(spot));
-            let problem = finding(context.key_of(spot.span), message)
+            let message =
+                format!("{} takes any command, script or query", granted.describe(position));
+            let problem = finding(context.key_of(position.span), message)
                 .label("this can do what the rest of the card forbids")
                 .help("give each task its own tool, or list the strings that may run with `enum`");
             report.on_tool(granted.tool, problem);
@@ -64,10 +67,10 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     }
 }
 
-fn holds_code(tool: &Words, spot: &SchemaPosition<'_>) -> bool {
-    let name = Words::of(spot.name);
+fn holds_code(tool: &Words, position: &SchemaPosition<'_>) -> bool {
+    let name = Words::of(position.name);
     let is_described_as_sql = || {
-        let descriptions = spot.place.keywords(Kinds::STRING, "description");
+        let descriptions = position.place.keywords(Kinds::STRING, "description");
         descriptions.iter().filter_map(|it| it.as_str()).any(|text| Words::of(text).has("sql"))
     };
     let runs_code =
@@ -83,9 +86,9 @@ fn holds_code(tool: &Words, spot: &SchemaPosition<'_>) -> bool {
 }
 
 /// Whether the condition holds only for certain values of the argument.
-fn pins(terms: &Terms, id: Id, argument: &str, depth: usize) -> bool {
+fn restricts(terms: &Terms, id: Id, argument: &str, depth: usize) -> bool {
     const DEEPEST: usize = 6;
-    let inner = |&part: &Id| depth < DEEPEST && pins(terms, part, argument, depth + 1);
+    let inner = |&part: &Id| depth < DEEPEST && restricts(terms, part, argument, depth + 1);
     let is_it = |mut part: Id| {
         while let (Term::Call(Function::Trim | Function::LowerAscii), &[text]) = terms.get(part) {
             part = text;
@@ -99,7 +102,7 @@ fn pins(terms: &Terms, id: Id, argument: &str, depth: usize) -> bool {
         (Term::Not, &[part]) => matches!(terms.get(part), (Term::Has, &[it]) if is_it(it)),
         (Term::Binary(Operator::Equal), sides) => sides.iter().any(|&side| is_it(side)),
         (Term::Binary(Operator::In), &[sought, _]) => is_it(sought),
-        (Term::Matches(pattern), &[text]) => is_it(text) && pattern::bars(pattern, SEPARATORS),
+        (Term::Matches(pattern), &[text]) => is_it(text) && pattern::excludes(pattern, SEPARATORS),
         (Term::Each { kind: EachKind::All, .. }, [over, body]) => is_it(*over) && inner(body),
         (Term::Each { kind: EachKind::Exists, .. }, [_, body]) => {
             terms.reads_argument(*body, argument) && inner(body)

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use crate::base::json::Kinds;
 use crate::base::span::Span;
 use crate::checks::expr::Operator;
-use crate::tooling::analysis::{Bounds, Id, Term, Terms};
+use crate::tooling::analysis::{AbstractValue, Bounds, Id, Term, Terms};
 
 pub(super) const LINT: Lint = Lint {
     code: Code {
@@ -48,18 +48,20 @@ const AMOUNTS: &str = "amount amt total sum price cost value fee tip refund paym
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in context.writes() {
-        let is_amount = |spot: &&SchemaPosition<'_>| {
-            spot.place.kinds().meets(Kinds::NUMBER) && Words::of(spot.name).has(AMOUNTS)
+        let is_amount = |position: &&SchemaPosition<'_>| {
+            position.place.kinds().meets(Kinds::NUMBER) && Words::of(position.name).has(AMOUNTS)
         };
-        for spot in granted.members().filter(is_amount) {
-            let Some(cap) = cap(context, granted, spot) else { continue };
-            if is_budgeted(context, granted, spot) {
+        for position in granted.members().filter(is_amount) {
+            let Some(cap) = cap(context, granted, position) else { continue };
+            if is_budgeted(context, granted, position) {
                 continue;
             }
             let message =
-                format!("the cap on {} can be split over many calls", granted.describe(spot));
-            let help =
-                format!("add a budget whose `of` is {}", quoted(&format!("args.{}", spot.path)));
+                format!("the cap on {} can be split over many calls", granted.describe(position));
+            let help = format!(
+                "add a budget whose `of` is {}",
+                quoted(&format!("args.{}", position.path))
+            );
             let problem = finding(cap, message).label("this holds for one call at a time");
             report.on_tool(granted.tool, problem.help(help));
         }
@@ -68,19 +70,19 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 
 fn is_budgeted(
     context: &LintContext<'_>,
-    granted: &Granted<'_>,
-    spot: &SchemaPosition<'_>,
+    granted: &GrantedTool<'_>,
+    position: &SchemaPosition<'_>,
 ) -> bool {
     granted.tool.meters.iter().any(|meter| match &meter.of {
-        Some(of) => of.expr.reads().iter().any(|read| read.argument() == Some(Some(spot.top))),
+        Some(of) => of.expr.reads().iter().any(|read| read.argument() == Some(Some(position.top))),
         None => context.policy.budgets.get(meter.budget).is_some_and(|it| it.max <= Decimal::ONE),
     })
 }
 
 fn cap(
     context: &LintContext<'_>,
-    granted: &Granted<'_>,
-    spot: &SchemaPosition<'_>,
+    granted: &GrantedTool<'_>,
+    position: &SchemaPosition<'_>,
 ) -> Option<Span> {
     let terms = &granted.terms;
     let is_cap = |(id, holds): (Id, bool)| {
@@ -88,29 +90,29 @@ fn cap(
             return false;
         };
         let (amount, limit) = if holds { (low, high) } else { (high, low) };
-        is_argument(terms, amount, spot) && is_fixed(terms, limit)
+        is_argument(terms, amount, position) && is_fixed(terms, limit)
     };
     let by_rule = granted.rules().find(|rule| terms.polarities(rule.term).into_iter().any(is_cap));
     let by_schema = || {
         // A generated schema gives an integer the bound of its type, which is nobody's cap.
-        let high = Bounds::of(&spot.place, Kinds::NUMBER).high;
+        let high = Bounds::of(&position.place, Kinds::NUMBER).high;
         let (_, is_exclusive) = high.filter(|(most, _)| *most < Decimal::from(i32::MAX))?;
         let keyword = if is_exclusive { "exclusiveMaximum" } else { "maximum" };
-        Some(context.keyword(spot.shapes().first()?, keyword))
+        Some(context.keyword(position.shapes().first()?, keyword))
     };
     by_rule.map(|rule| rule.span).or_else(by_schema)
 }
 
-fn is_argument(terms: &Terms, id: Id, spot: &SchemaPosition<'_>) -> bool {
+fn is_argument(terms: &Terms, id: Id, position: &SchemaPosition<'_>) -> bool {
     if let (Term::Binary(Operator::Multiply | Operator::Add), parts) = terms.get(id) {
-        return parts.iter().any(|&part| is_member(terms, part, spot));
+        return parts.iter().any(|&part| is_member(terms, part, position));
     }
-    is_member(terms, id, spot)
+    is_member(terms, id, position)
 }
 
-fn is_member(terms: &Terms, id: Id, spot: &SchemaPosition<'_>) -> bool {
-    matches!(terms.get(id), (Term::Member, &[_, key]) if terms.text(key) == Some(spot.name))
-        && terms.argument(id) == Some(spot.top)
+fn is_member(terms: &Terms, id: Id, position: &SchemaPosition<'_>) -> bool {
+    matches!(terms.get(id), (Term::Member, &[_, key]) if terms.text(key) == Some(position.name))
+        && terms.argument(id) == Some(position.top)
 }
 
 /// A limit such as a balance falls as it is spent, and so caps the sum itself.
@@ -118,7 +120,7 @@ fn is_fixed(terms: &Terms, limit: Id) -> bool {
     !terms.mentions(limit, |term| match term {
         Term::Args => true,
         Term::Fact(name) => is_changing(name),
-        Term::Constant(crate::tooling::analysis::Value::String(name)) => is_changing(name),
+        Term::Constant(AbstractValue::String(name)) => is_changing(name),
         _ => false,
     })
 }

@@ -37,15 +37,16 @@ const MENDED: &str = r#"{
 }"#;
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    context.each_spot(|tool, spot| {
-        for shape in spot.shapes() {
-            let pattern = keyword(spot.place.schema, shape, "pattern").and_then(|it| it.as_str());
+    context.each_position(|tool, position| {
+        for shape in position.shapes() {
+            let pattern =
+                keyword(position.place.schema, shape, "pattern").and_then(|it| it.as_str());
             if let Some(pattern) = pattern.filter(|pattern| is_loose(pattern)) {
                 report.on_either(tool, problem(context.keyword(shape, "pattern"), pattern));
             }
         }
     });
-    for Granted { tool, terms, conditions, .. } in &context.granted {
+    for GrantedTool { tool, terms, conditions, .. } in &context.granted {
         for condition in conditions {
             for (id, must_hold) in terms.polarities(condition.term) {
                 if let (Term::Matches(pattern), true) = (terms.get(id).0, must_hold)

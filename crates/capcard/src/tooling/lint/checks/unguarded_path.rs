@@ -40,17 +40,19 @@ const MENDED: &str = r#"{
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        let is_path = |spot: &SchemaPosition<'_>| {
-            looks_like_path(granted.tool.name(), spot.name)
-                || spot.has_format("path file-path filepath directory-path")
+        let is_path = |position: &SchemaPosition<'_>| {
+            looks_like_path(granted.tool.name(), position.name)
+                || position.has_format("path file-path filepath directory-path")
         };
-        for spot in granted.unguarded(is_path) {
+        for position in granted.unguarded(is_path) {
             let message =
-                format!("{} looks like a path, and is not checked", granted.describe(spot));
-            let help =
-                format!("list {} in the tool's `paths`, under a `pathAllow`", quoted(&spot.path));
+                format!("{} looks like a path, and is not checked", granted.describe(position));
+            let help = format!(
+                "list {} in the tool's `paths`, under a `pathAllow`",
+                quoted(&position.path)
+            );
             let problem =
-                finding(context.key_of(spot.span), message).label("this can name any file");
+                finding(context.key_of(position.span), message).label("this can name any file");
             report.on_tool(granted.tool, problem.help(help));
         }
     }

@@ -37,17 +37,20 @@ const MENDED: &str = r#"{
 }"#;
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    let is_url = |spot: &SchemaPosition<'_>| {
-        looks_like_url(spot.name) || spot.has_format("uri url iri uri-reference iri-reference")
+    let is_url = |position: &SchemaPosition<'_>| {
+        looks_like_url(position.name)
+            || position.has_format("uri url iri uri-reference iri-reference")
     };
     for granted in &context.granted {
-        for spot in granted.unguarded(is_url) {
+        for position in granted.unguarded(is_url) {
             let message =
-                format!("{} looks like a URL, and is not checked", granted.describe(spot));
-            let help =
-                format!("list {} in the tool's `urls`, under a `hostAllow`", quoted(&spot.path));
+                format!("{} looks like a URL, and is not checked", granted.describe(position));
+            let help = format!(
+                "list {} in the tool's `urls`, under a `hostAllow`",
+                quoted(&position.path)
+            );
             let problem =
-                finding(context.key_of(spot.span), message).label("this can name any host");
+                finding(context.key_of(position.span), message).label("this can name any host");
             report.on_tool(granted.tool, problem.help(help));
         }
     }

@@ -33,10 +33,10 @@ const MENDED: &str = r#"{
 const LONGEST: usize = 64;
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    for Granted { tool, .. } in &context.granted {
+    for GrantedTool { tool, .. } in &context.granted {
         let name = tool.name();
-        let stray = name.chars().find(|&c| !c.is_ascii_alphanumeric() && c != '_' && c != '-');
-        let why = match stray {
+        let refused = name.chars().find(|&c| !c.is_ascii_alphanumeric() && c != '_' && c != '-');
+        let why = match refused {
             Some(c) => format!("it has {}", quoted(&c.to_string())),
             None if name.len() > LONGEST => format!("it is longer than {LONGEST} characters"),
             None if name.starts_with(|c: char| c.is_ascii_digit() || c == '-') => {

@@ -49,15 +49,16 @@ const MENDED: &str = r#"{
 }"#;
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    // `None` once the rule is seen to do something for some tool.
+    // An entry becomes `None` once its rule is seen to do something for some tool.
     let mut settled: BTreeMap<Span, Option<Vec<(&Tool, Problem)>>> = BTreeMap::new();
     for granted in &context.granted {
         let typing = Typing::new(granted.tool, &context.facts);
         let premises = Premises::new(&granted.conditions, &granted.terms);
-        let mut judge = Judge { granted, typing: &typing, premises, is_idle: Vec::new() };
+        let mut analysis =
+            RuleAnalysis { granted, typing: &typing, premises, is_reported: Vec::new() };
         for (at, rule) in granted.conditions.iter().enumerate() {
-            let problem = (rule.check == Check::Rule).then(|| judge.problem(at, rule)).flatten();
-            judge.is_idle.push(problem.is_some());
+            let problem = (rule.check == Check::Rule).then(|| analysis.problem(at, rule)).flatten();
+            analysis.is_reported.push(problem.is_some());
             match (settled.entry(rule.span).or_insert(Some(Vec::new())), problem) {
                 (Some(all), Some(problem)) => all.push((granted.tool, problem)),
                 (entry, _) => *entry = None,
@@ -69,22 +70,22 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     }
 }
 
-struct Judge<'a, 'p> {
-    granted: &'a Granted<'p>,
+struct RuleAnalysis<'a, 'p> {
+    granted: &'a GrantedTool<'p>,
     typing: &'a Typing<'p>,
     premises: Premises,
-    /// For each condition so far: one that is reported is not blamed for another.
-    is_idle: Vec<bool>,
+    /// Whether each condition so far was reported. Such a one is not named as settling another.
+    is_reported: Vec<bool>,
 }
 
-impl Judge<'_, '_> {
+impl RuleAnalysis<'_, '_> {
     fn problem(&self, at: usize, rule: &Condition<'_>) -> Option<Problem> {
-        let Granted { terms, conditions, .. } = self.granted;
+        let GrantedTool { terms, conditions, .. } = self.granted;
         let name = quoted(rule.reason);
         let settles = |other: usize| {
             conditions.get(other).is_some_and(|it| {
                 it.check == Check::Rule
-                    && self.is_idle.get(other) != Some(&true)
+                    && self.is_reported.get(other) != Some(&true)
                     && if it.denies() {
                         other < at || !rule.denies()
                     } else {
@@ -94,28 +95,28 @@ impl Judge<'_, '_> {
         };
         let others = self.premises.bearing_on(rule.term, at, terms, |it| it != at && settles(it));
         let mut others: Vec<_> = others.into_iter().filter_map(|it| conditions.get(it)).collect();
-        let (message, label, blamed) =
-            if let Some(blamed) = self.blame(rule, Outcomes::FALSE, &others) {
-                (format!("the rule {name} can never refuse a call"), "this is never false", blamed)
-            } else {
-                others.retain(|other| other.denies());
-                let Some(blamed) = self.blame(rule, Outcomes::TRUE, &others) else {
-                    return self.constant(rule);
-                };
-                (format!("the rule {name} stops every call"), "this is never true", blamed)
+        let (message, label, settling) = if let Some(settling) =
+            self.settled_by(rule, Outcomes::FALSE, &others)
+        {
+            (format!("the rule {name} can never refuse a call"), "this is never false", settling)
+        } else {
+            others.retain(|other| other.denies());
+            let Some(settling) = self.settled_by(rule, Outcomes::TRUE, &others) else {
+                return self.constant(rule);
             };
+            (format!("the rule {name} stops every call"), "this is never true", settling)
+        };
         let problem = finding(rule.span, message).label(label);
-        let problem = match blamed.is_empty() && terms.mentions(rule.term, |it| *it == Term::Args) {
-            true => problem.also(self.granted.tool.args.span(), "for arguments that fit this"),
-            false => {
-                blamed.iter().fold(problem, |it, other| it.also(other.span, "once this holds"))
-            }
+        let problem = if settling.is_empty() && terms.mentions(rule.term, |it| *it == Term::Args) {
+            problem.also(self.granted.tool.args.span(), "for arguments that fit this")
+        } else {
+            settling.iter().fold(problem, |it, other| it.also(other.span, "once this holds"))
         };
         Some(problem.help("check the numbers and the operators, or remove the rule"))
     }
 
     /// A few of `others` that keep `rule` from coming out in this way, if all of them do.
-    fn blame<'c, 'p>(
+    fn settled_by<'c, 'p>(
         &self,
         rule: &Condition<'_>,
         outcome: Outcomes,
@@ -126,15 +127,14 @@ impl Judge<'_, '_> {
             let premises: Vec<_> = others.iter().map(|it| (it.term, Outcomes::TRUE)).collect();
             prover.refutes((rule.term, outcome), &premises)
         };
-        suffice(others).then_some(())?;
-        let singles = others.iter().map(|&other| vec![other]);
-        Some(
-            [Vec::new()]
-                .into_iter()
-                .chain(singles)
-                .find(|few| suffice(few))
-                .unwrap_or(others.to_vec()),
-        )
+        if !suffice(others) {
+            return None;
+        }
+        if suffice(&[]) {
+            return Some(Vec::new());
+        }
+        let single = others.iter().find(|&&other| suffice(&[other]));
+        Some(single.map_or_else(|| others.to_vec(), |&other| vec![other]))
     }
 
     fn constant(&self, rule: &Condition<'_>) -> Option<Problem> {

@@ -36,15 +36,15 @@ const MENDED: &str = r#"{
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        let is_untyped = |spot: &&SchemaPosition<'_>| {
-            spot.place.kinds() == Kinds::JSON
-                && !spot.has_keyword("type")
-                && !granted.lists(spot)
-                && spot.bound().is_none()
+        let is_untyped = |position: &&SchemaPosition<'_>| {
+            position.place.kinds() == Kinds::JSON
+                && !position.has_keyword("type")
+                && !granted.lists(position)
+                && position.bound().is_none()
         };
         let untyped: Vec<_> = granted.members().filter(is_untyped).collect();
         let Some(first) = untyped.first() else { continue };
-        let names = listed(untyped.iter().map(|spot| spot.path.as_str()));
+        let names = listed(untyped.iter().map(|position| position.path.as_str()));
         let message =
             format!("{} takes any type of value for {names}", quoted(granted.tool.name()));
         let help = "give each argument a `type`, in a JSON Schema under `args`";

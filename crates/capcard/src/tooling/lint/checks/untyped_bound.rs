@@ -35,14 +35,14 @@ const MENDED: &str = r#"{
 }"#;
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    context.each_spot(|tool, spot| {
-        let place = &spot.place;
+    context.each_position(|tool, position| {
+        let place = &position.place;
         // The top of the arguments is an object whatever its schema says.
         let is_top = place.schema.role == Role::Arguments && place.certain() == [Schema::ROOT];
         if is_top || place.kinds() != Kinds::JSON {
             return;
         }
-        let Some((shape, keyword, kind)) = spot.bound() else { return };
+        let Some((shape, keyword, kind)) = position.bound() else { return };
         let message = format!("`{keyword}` has no `type` beside it");
         let problem = finding(context.key_of(context.keyword(shape, keyword)), message)
             .label("a value of any other type passes this")

@@ -47,7 +47,7 @@ const READS: &str = "get list read search find fetch show view check lookup look
 const REPORTS: &str = "status history details info log logs diff summary policy stats preview";
 
 fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    for Granted { tool, .. } in context.granted.iter().filter(|it| !it.tool.writes) {
+    for GrantedTool { tool, .. } in context.granted.iter().filter(|it| !it.tool.writes) {
         let words = Words::of(tool.name());
         let Some(verb) = writing_verb(&words) else { continue };
         let message =

@@ -1,4 +1,4 @@
-//! What the parts of a card cost to compile, for its [`Allowance`](crate::source::Allowance).
+//! What the parts of a card cost to compile, for its [`Allowance`](crate::syntax::Allowance).
 
 use super::Loader;
 use crate::checks::resources::Lists;
@@ -24,7 +24,7 @@ pub(super) fn denied(card: &Node) -> usize {
     patterns.iter().filter_map(Node::as_str).map(|text| GLOB + GLOB_BYTE * text.len()).sum()
 }
 
-/// Each list has a limit of its own, so these are paid for once they are compiled.
+/// Each list has a size limit of its own, so it is safe to count its cost after compiling it.
 pub(super) fn lists(lists: &Lists) -> usize {
     let globs = lists.path_allow.iter().chain(&lists.path_deny).flat_map(|list| &list.globs);
     let bytes = |parts: &[String]| parts.iter().map(String::len).sum::<usize>();
@@ -37,11 +37,13 @@ impl Loader<'_, '_> {
     }
 
     pub(super) fn schema(&mut self, node: &Node, role: Role) -> Option<Schema> {
-        self.pay_for_schema(node, 0).then_some(())?;
+        if !self.pay_for_schema(node, 0) {
+            return None;
+        }
         self.compiler.compile(node, role, self.problems)
     }
 
-    /// A subschema and each of its keywords keep their JSON pointer, which long keys make long.
+    /// Each subschema and keyword stores its JSON pointer, so the cost grows with that length.
     fn pay_for_schema(&mut self, node: &Node, pointer: usize) -> bool {
         let cost = match &node.content {
             Content::Map(members) => SUBSCHEMA + 2 * pointer * (1 + members.len()),
@@ -61,11 +63,12 @@ impl Loader<'_, '_> {
     /// Only counted repeats and Unicode classes make a pattern much larger than its text.
     fn pay_for_pattern(&mut self, pattern: &str, span: Span) -> bool {
         let may_grow = pattern.contains('{') || pattern.contains(r"\p") || pattern.contains(r"\P");
-        self.spend(4 * SUBSCHEMA + 256 * pattern.len(), span) && {
-            let cost = if may_grow { self.names.patterns.compile(pattern).1 } else { 0 };
-            // The validator compiles it again.
-            self.spend(2 * cost, span)
+        if !self.spend(4 * SUBSCHEMA + 256 * pattern.len(), span) {
+            return false;
         }
+        let cost = if may_grow { self.names.patterns.compile(pattern).1 } else { 0 };
+        // The validator compiles it again.
+        self.spend(2 * cost, span)
     }
 
     pub(super) fn has_few_selectors(&mut self, tool: &Node) -> bool {
