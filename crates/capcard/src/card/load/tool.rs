@@ -17,25 +17,10 @@ use crate::checks::resources::{Lists, ResourceRules};
 use crate::checks::schema::{Role, Schema};
 use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
 
+#[rustfmt::skip]
 const KEYS: &[&str] = &[
-    "name",
-    "description",
-    "args",
-    "result",
-    "writes",
-    "permission",
-    "paths",
-    "urls",
-    "pathAllow",
-    "pathDeny",
-    "hostAllow",
-    "rules",
-    "lock",
-    "output",
-    "tainted",
-    "remember",
-    "log",
-    "waive",
+    "name", "description", "args", "result", "writes", "permission", "paths", "urls", "pathAllow",
+    "pathDeny", "hostAllow", "rules", "lock", "output", "tainted", "remember", "log", "waive",
 ];
 
 const PERMISSIONS: &[(&str, Permission)] =

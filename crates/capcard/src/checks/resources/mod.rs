@@ -17,7 +17,7 @@ use url::Url;
 
 pub use checked::{CheckedPath, CheckedUrl};
 pub(crate) use glob::{Glob, Token, class_ranges, tokens};
-pub(crate) use hosts::{HostEntry, HostList};
+pub(crate) use hosts::HostEntry;
 pub(crate) use lists::Lists;
 pub(crate) use paths::{PathList, Sense};
 pub(crate) use root::Root;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{AbstractValue, Assertion, Id, Outcomes, Term, Terms};
+use super::{Assertion, Id, Operand, Outcomes, Term, Terms};
 use crate::base::span::Span;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::{Permission, Refusal, Rule, Tainted, Test, Tool};
@@ -48,7 +48,7 @@ impl<'p> Condition<'p> {
         }
         if tool.permission == Permission::Ask {
             all.push(Self {
-                term: terms.constant(AbstractValue::Bool(false)),
+                term: terms.constant(Operand::Bool(false)),
                 decision: Decision::NeedsApproval,
                 reason: crate::base::reason::APPROVAL_REQUIRED,
                 span: tool.permission_span,

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use rust_decimal::Decimal;
 
 use super::value::accepts;
-use super::{AbstractValue, Bounds, Id, Term, Terms, Typing};
+use super::{Bounds, Id, Operand, Term, Terms, Typing};
 use crate::base::json::Kinds;
 use crate::checks::expr::{EachKind, Function, Operator};
 
@@ -32,37 +32,37 @@ pub(super) enum Test {
     Has,
     /// True, unless it fails.
     Exists,
-    Compare(Operator, AbstractValue),
-    Among(Vec<AbstractValue>),
+    Compare(Operator, Operand),
+    Among(Vec<Operand>),
     StartsWith(String),
     EndsWith(String),
     /// Compares a difference with a constant, or else with the zero of its kind.
-    Difference(Operator, Option<AbstractValue>),
+    Difference(Operator, Option<Operand>),
 }
 
 impl Test {
     /// `None` where evaluation would fail.
-    pub(super) fn apply(&self, value: &AbstractValue) -> Option<bool> {
+    pub(super) fn apply(&self, value: &Operand) -> Option<bool> {
         match (self, value) {
-            (_, AbstractValue::Error) => None,
-            (Self::IsTrue, AbstractValue::Bool(flag)) => Some(*flag),
-            (Self::Has, _) => Some(value.exists() && *value != AbstractValue::Null),
+            (_, Operand::Error) => None,
+            (Self::IsTrue, Operand::Bool(flag)) => Some(*flag),
+            (Self::Has, _) => Some(value.exists() && *value != Operand::Null),
             (Self::Exists, _) => value.exists().then_some(true),
             (Self::Compare(operator, constant) | Self::Difference(operator, Some(constant)), _) => {
                 value.compare(*operator, constant)
             }
             (Self::Among(items), _) => value.is_among(items),
-            (Self::StartsWith(part), AbstractValue::String(text)) => Some(text.starts_with(part)),
-            (Self::EndsWith(part), AbstractValue::String(text)) => Some(text.ends_with(part)),
+            (Self::StartsWith(part), Operand::String(text)) => Some(text.starts_with(part)),
+            (Self::EndsWith(part), Operand::String(text)) => Some(text.ends_with(part)),
             (Self::Difference(operator, None), _) => {
                 let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
                 let order = match value {
-                    AbstractValue::Number(difference) | AbstractValue::Duration(difference) => {
+                    Operand::Number(difference) | Operand::Duration(difference) => {
                         difference.cmp(&Decimal::ZERO)
                     }
-                    AbstractValue::String(text) => text.as_str().cmp(EQUAL_TEXT),
-                    AbstractValue::Bool(true) if is_equality => Ordering::Equal,
-                    AbstractValue::Bool(false) if is_equality => Ordering::Less,
+                    Operand::String(text) => text.as_str().cmp(EQUAL_TEXT),
+                    Operand::Bool(true) if is_equality => Ordering::Equal,
+                    Operand::Bool(false) if is_equality => Ordering::Less,
                     _ => return None,
                 };
                 Some(accepts(*operator, order))
@@ -71,7 +71,7 @@ impl Test {
         }
     }
 
-    fn constants(&self) -> &[AbstractValue] {
+    fn constants(&self) -> &[Operand] {
         match self {
             Self::Compare(_, value) | Self::Difference(_, Some(value)) => {
                 std::slice::from_ref(value)
@@ -88,33 +88,28 @@ pub(super) fn representatives(
     tests: &[&Test],
     terms: &Terms,
     typing: &Typing<'_>,
-) -> Option<Vec<AbstractValue>> {
+) -> Option<Vec<Operand>> {
     let id = match unknown {
         Unknown::Term(id) => id,
         Unknown::Difference(left, right) => return differences(left, right, tests, terms, typing),
     };
     let found = typing.of(terms, id);
     let bounds = bounds(id, terms, typing);
-    let mut values = vec![
-        AbstractValue::Null,
-        AbstractValue::Bool(true),
-        AbstractValue::Bool(false),
-        AbstractValue::Container,
-    ];
-    values.extend(points(tests, AbstractValue::Number, bounds)?);
-    values.extend(points(tests, AbstractValue::Duration, Bounds::default())?);
-    values.extend(points(tests, AbstractValue::Time, Bounds::default())?);
+    let mut values =
+        vec![Operand::Null, Operand::Bool(true), Operand::Bool(false), Operand::Container];
+    values.extend(points(tests, Operand::Number, bounds)?);
+    values.extend(points(tests, Operand::Duration, Bounds::default())?);
+    values.extend(points(tests, Operand::Time, Bounds::default())?);
     values.extend(strings(tests)?);
     for kind in [Kinds::BOOL, Kinds::NUMBER, Kinds::STRING] {
         if let Some(choices) = found.place.as_ref().and_then(|place| place.choices(kind)) {
             values.retain(|value| value.kinds() != kind);
-            values
-                .extend(choices.iter().map(AbstractValue::of_json).filter(|it| it.kinds() == kind));
+            values.extend(choices.iter().map(Operand::of_json).filter(|it| it.kinds() == kind));
         }
     }
     values.retain(|value| value.kinds().meets(found.kinds));
-    values.extend(found.may_be_absent.then_some(AbstractValue::Absent));
-    values.extend((found.may_fail || values.is_empty()).then_some(AbstractValue::Error));
+    values.extend(found.may_be_absent.then_some(Operand::Absent));
+    values.extend((found.may_fail || values.is_empty()).then_some(Operand::Error));
     Some(values)
 }
 
@@ -124,14 +119,13 @@ fn differences(
     tests: &[&Test],
     terms: &Terms,
     typing: &Typing<'_>,
-) -> Option<Vec<AbstractValue>> {
+) -> Option<Vec<Operand>> {
     let sides = [left, right].map(|side| typing.of(terms, side));
     let are = |kind| sides.iter().all(|side| side.is_total() && side.kinds == kind);
-    let mut values =
-        vec![AbstractValue::Error, AbstractValue::Bool(true), AbstractValue::Bool(false)];
-    values.extend(["a", EQUAL_TEXT, "c"].map(|text| AbstractValue::String(text.into())));
-    values.extend(points(tests, AbstractValue::Number, Bounds::default())?);
-    values.extend(points(tests, AbstractValue::Duration, Bounds::default())?);
+    let mut values = vec![Operand::Error, Operand::Bool(true), Operand::Bool(false)];
+    values.extend(["a", EQUAL_TEXT, "c"].map(|text| Operand::String(text.into())));
+    values.extend(points(tests, Operand::Number, Bounds::default())?);
+    values.extend(points(tests, Operand::Duration, Bounds::default())?);
     if let Some(kind) = [Kinds::NUMBER, Kinds::STRING].into_iter().find(|&kind| are(kind)) {
         values.retain(|value| value.kinds() == kind);
     }
@@ -156,16 +150,10 @@ fn bounds(id: Id, terms: &Terms, typing: &Typing<'_>) -> Bounds {
 }
 
 /// The constants of one ordered kind, and a point in each stretch around them.
-fn points(
-    tests: &[&Test],
-    wrap: fn(Decimal) -> AbstractValue,
-    bounds: Bounds,
-) -> Option<Vec<AbstractValue>> {
+fn points(tests: &[&Test], wrap: fn(Decimal) -> Operand, bounds: Bounds) -> Option<Vec<Operand>> {
     let kind = wrap(Decimal::ZERO).kinds();
     let constants = tests.iter().flat_map(|test| test.constants()).filter_map(|it| match it {
-        AbstractValue::Number(n) | AbstractValue::Duration(n) | AbstractValue::Time(n)
-            if it.kinds() == kind =>
-        {
+        Operand::Number(n) | Operand::Duration(n) | Operand::Time(n) if it.kinds() == kind => {
             Some(*n)
         }
         _ => None,
@@ -187,7 +175,7 @@ fn points(
 }
 
 /// Each constant, and for each prefix and suffix a string that has those and no longer ones.
-fn strings(tests: &[&Test]) -> Option<Vec<AbstractValue>> {
+fn strings(tests: &[&Test]) -> Option<Vec<Operand>> {
     let (mut prefixes, mut suffixes) = (BTreeSet::from([""]), BTreeSet::from([""]));
     let mut texts = BTreeSet::new();
     for test in tests {
@@ -195,7 +183,7 @@ fn strings(tests: &[&Test]) -> Option<Vec<AbstractValue>> {
             Test::StartsWith(part) => _ = prefixes.insert(part),
             Test::EndsWith(part) => _ = suffixes.insert(part),
             _ => texts.extend(test.constants().iter().filter_map(|constant| match constant {
-                AbstractValue::String(text) => Some(text.as_str()),
+                Operand::String(text) => Some(text.as_str()),
                 _ => None,
             })),
         }
@@ -209,10 +197,5 @@ fn strings(tests: &[&Test]) -> Option<Vec<AbstractValue>> {
     let joined = prefixes
         .iter()
         .flat_map(|prefix| suffixes.iter().map(move |suffix| format!("{prefix}{filler}{suffix}")));
-    Some(
-        joined
-            .chain(texts.iter().map(|&text| text.to_owned()))
-            .map(AbstractValue::String)
-            .collect(),
-    )
+    Some(joined.chain(texts.iter().map(|&text| text.to_owned())).map(Operand::String).collect())
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::domain::{Test, Unknown, representatives};
 use super::value::mirrored;
-use super::{AbstractValue, Id, Term, Terms, Typing};
+use super::{Id, Operand, Term, Terms, Typing};
 use crate::checks::expr::{EachKind, Function, Operator};
 
 /// The work that one question may take before the answer is "it may be so".
@@ -215,7 +215,7 @@ fn comparison(terms: &Terms, operator: Operator, left: Id, right: Id) -> Option<
     let is_equality = mirror == operator;
     // Only equality splits strings into regions, so `<` on a string is not a test on a constant.
     let constant =
-        |id| terms.value(id).filter(|it| is_equality || !matches!(it, AbstractValue::String(_)));
+        |id| terms.value(id).filter(|it| is_equality || !matches!(it, Operand::String(_)));
     if let Some(value) = constant(right) {
         return Some((Unknown::Term(left), Test::Compare(operator, value.clone())));
     }
@@ -236,11 +236,11 @@ fn comparison(terms: &Terms, operator: Operator, left: Id, right: Id) -> Option<
 }
 
 /// Splits `x + 5` into `x` and 5.
-fn offset(terms: &Terms, id: Id) -> (Id, Option<AbstractValue>) {
+fn offset(terms: &Terms, id: Id) -> (Id, Option<Operand>) {
     let amount = |id| {
         terms
             .value(id)
-            .filter(|it| matches!(it, AbstractValue::Number(_) | AbstractValue::Duration(_)))
+            .filter(|it| matches!(it, Operand::Number(_) | Operand::Duration(_)))
             .cloned()
     };
     match terms.get(id) {
@@ -252,10 +252,10 @@ fn offset(terms: &Terms, id: Id) -> (Id, Option<AbstractValue>) {
     }
 }
 
-fn negated(amount: AbstractValue) -> AbstractValue {
+fn negated(amount: Operand) -> Operand {
     match amount {
-        AbstractValue::Number(number) => AbstractValue::Number(-number),
-        AbstractValue::Duration(seconds) => AbstractValue::Duration(-seconds),
+        Operand::Number(number) => Operand::Number(-number),
+        Operand::Duration(seconds) => Operand::Duration(-seconds),
         other => other,
     }
 }

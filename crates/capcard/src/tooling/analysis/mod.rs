@@ -22,4 +22,4 @@ pub(crate) use same::normal_form;
 pub(crate) use schema::{Bounds, keyword};
 pub(crate) use term::{Id, Term, Terms};
 pub(crate) use typing::Typing;
-pub(crate) use value::AbstractValue;
+pub(crate) use value::Operand;

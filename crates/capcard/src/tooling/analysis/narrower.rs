@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::same::SchemaEquality;
 use super::schema::is_integer_type;
-use super::{AbstractValue, Bounds};
+use super::{Bounds, Operand};
 use crate::base::json::{self, Kinds};
 use crate::base::text::quoted;
 use crate::checks::schema::keywords::{self, Effect};
@@ -80,11 +80,8 @@ impl<'s> SchemaComparison<'s> {
     }
 
     fn scalar(&self, new: &Place<'s>, old: &Place<'s>, kind: Kinds) -> Proof {
-        let few: &[Json] = if kind == Kinds::NULL {
-            &[Json::Null]
-        } else {
-            &[Json::Bool(true), Json::Bool(false)]
-        };
+        let booleans = [Json::Bool(true), Json::Bool(false)];
+        let few: &[Json] = if kind == Kinds::NULL { &[Json::Null] } else { &booleans };
         if let Some(values) =
             new.choices(kind).or(kind.meets(Kinds::NULL | Kinds::BOOL).then_some(few))
         {
@@ -113,31 +110,22 @@ impl<'s> SchemaComparison<'s> {
         }
         if is_number {
             let steps = |place: &Place<'s>| {
-                place.keywords(kind, "multipleOf").into_iter().map(AbstractValue::of_json)
+                place.keywords(kind, "multipleOf").into_iter().map(Operand::of_json)
             };
             let is_whole = new.keywords(kind, "type").into_iter().any(is_integer_type);
-            let new_steps =
-                || steps(new).chain(is_whole.then_some(AbstractValue::Number(Decimal::ONE)));
-            let divides = |old: &AbstractValue, new: &AbstractValue| {
-                matches!((old, new), (AbstractValue::Number(old), AbstractValue::Number(new))
+            let new_steps = || steps(new).chain(is_whole.then_some(Operand::Number(Decimal::ONE)));
+            let divides = |old: &Operand, new: &Operand| {
+                matches!((old, new), (Operand::Number(old), Operand::Number(new))
                     if new.checked_rem(*old) == Some(Decimal::ZERO))
             };
-            let is_kept = |old: AbstractValue| new_steps().any(|new| divides(&old, &new));
+            let is_kept = |old: Operand| new_steps().any(|new| divides(&old, &new));
             ensure(steps(old).all(is_kept), "has lost or changed its `multipleOf`")?;
         }
         let is_plain = certain(old, kind).iter().all(|shape| {
             shape.not.is_none() && shape.condition.is_none() && !is_forked(old.schema, shape, kind)
         });
-        ensure(
-            is_plain
-                || self.same.keywords(
-                    new,
-                    old,
-                    kind,
-                    &["not", "if", "then", "else", "anyOf", "oneOf"],
-                ),
-            UNCLEAR,
-        )
+        let branching = ["not", "if", "then", "else", "anyOf", "oneOf"];
+        ensure(is_plain || self.same.keywords(new, old, kind, &branching), UNCLEAR)
     }
 
     fn container(&mut self, new: &Place<'s>, old: &Place<'s>, kind: Kinds, depth: usize) -> Proof {
@@ -198,14 +186,10 @@ impl<'s> SchemaComparison<'s> {
             let default = |map: &Place<'s>| {
                 Some(map.member(name).filter(|_| map.declares(name))?.default()?.1)
             };
-            ensure(
-                !is_filled || default(new) == default(old),
-                if new.declares(name) {
-                    "gets another value when it is left out"
-                } else {
-                    "is gone, and so is its default"
-                },
-            )?;
+            if is_filled && default(new) != default(old) {
+                ensure(new.declares(name), "is gone, and so is its default")?;
+                return Err("gets another value when it is left out".into());
+            }
             if let Some(new_member) = new_member {
                 let old_member = old_member.ok_or("is now accepted")?;
                 let drops_null = |map: &Place<'s>, member| {
@@ -307,10 +291,8 @@ fn bounds(new: &Place<'_>, old: &Place<'_>, kind: Kinds) -> Proof {
         (new.low, old.low, Decimal::NEGATIVE_ONE, "below"),
     ] {
         if let Some((limit, is_open)) = old.filter(|&old| !within(new, old, sign)) {
-            return Err(format!(
-                "may now {what} {}{side} {limit}",
-                if is_open { "at or " } else { "" }
-            ));
+            let at = if is_open { "at or " } else { "" };
+            return Err(format!("may now {what} {at}{side} {limit}"));
         }
     }
     ensure(!old.is_inexact, UNCLEAR)?;

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde_json::Value as Json;
 
-use super::AbstractValue;
+use super::Operand;
 use crate::base::json::Kinds;
 use crate::checks::schema::{Place, Schema, Shape};
 
@@ -37,8 +37,8 @@ impl Bounds {
         let numbers = |name: &'static str, is_exclusive: bool| {
             let given = place.keywords(kind, name).into_iter();
             let given = given.filter(move |_| kind == Kinds::NUMBER || !is_exclusive);
-            given.filter_map(move |json| match AbstractValue::of_json(json) {
-                AbstractValue::Number(number) => Some((number, is_exclusive)),
+            given.filter_map(move |json| match Operand::of_json(json) {
+                Operand::Number(number) => Some((number, is_exclusive)),
                 _ => None,
             })
         };
@@ -48,7 +48,7 @@ impl Bounds {
         bounds.high = highs.min_by_key(|&(number, is_exclusive)| (number, !is_exclusive));
         let names = [low, high, "exclusiveMinimum", "exclusiveMaximum"].into_iter();
         let mut given = names.flat_map(|name| place.keywords(kind, name));
-        bounds.is_inexact = given.any(|json| AbstractValue::of_json(json) == AbstractValue::Error);
+        bounds.is_inexact = given.any(|json| Operand::of_json(json) == Operand::Error);
         bounds.is_whole |= place.keywords(kind, "type").into_iter().any(is_integer_type);
         bounds
     }

@@ -9,7 +9,7 @@ use std::mem::discriminant;
 
 use compact_str::CompactString;
 
-use super::AbstractValue;
+use super::Operand;
 use super::value::mirrored;
 use crate::base::span::Span;
 use crate::checks::expr::{Accessor, EachKind, Expr, Function, Operator, Read, Root, add_exactly};
@@ -20,7 +20,7 @@ pub(crate) struct Id(usize);
 /// What is done with a term's parts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Term {
-    Constant(AbstractValue),
+    Constant(Operand),
     Now,
     Args,
     Result,
@@ -93,21 +93,21 @@ impl Terms {
         })
     }
 
-    pub(crate) fn constant(&mut self, value: AbstractValue) -> Id {
+    pub(crate) fn constant(&mut self, value: Operand) -> Id {
         self.make(Term::Constant(value), Vec::new())
     }
 
     pub(crate) fn get(&self, id: Id) -> (&Term, &[Id]) {
         let found = self.all.get(id.0).map(|(term, parts)| (term, parts.as_slice()));
-        found.unwrap_or((&Term::Constant(AbstractValue::Error), &[]))
+        found.unwrap_or((&Term::Constant(Operand::Error), &[]))
     }
 
-    pub(crate) fn value(&self, id: Id) -> Option<&AbstractValue> {
+    pub(crate) fn value(&self, id: Id) -> Option<&Operand> {
         if let Term::Constant(value) = self.get(id).0 { Some(value) } else { None }
     }
 
     pub(crate) fn text(&self, id: Id) -> Option<&str> {
-        if let AbstractValue::String(text) = self.value(id)? { Some(text) } else { None }
+        if let Operand::String(text) = self.value(id)? { Some(text) } else { None }
     }
 
     /// The term and everything inside it, each once.
@@ -200,7 +200,7 @@ impl Terms {
                 return self.make(term, vec![over, body]);
             }
             Expr::Bind(values, body) => return self.bind(values, body, scope),
-            Expr::Literal(literal) => Term::Constant(AbstractValue::of_literal(literal)),
+            Expr::Literal(literal) => Term::Constant(Operand::of_literal(literal)),
             Expr::List(_) => Term::List,
             Expr::Now => Term::Now,
             Expr::Not(_) => Term::Not,
@@ -226,12 +226,12 @@ impl Terms {
             Root::Value(value) => self.lower(value, scope),
             Root::Local(slot) => match scope.slots.get(*slot) {
                 Some(&id) => id,
-                None => self.constant(AbstractValue::Error),
+                None => self.constant(Operand::Error),
             },
         };
         for step in &read.steps {
             let key = match step {
-                Accessor::Name(name) => self.constant(AbstractValue::String(name.to_string())),
+                Accessor::Name(name) => self.constant(Operand::String(name.to_string())),
                 Accessor::Key(key) => self.lower(key, scope),
             };
             id = self.make(Term::Member, vec![id, key]);
@@ -284,11 +284,11 @@ impl Terms {
 }
 
 /// `None` unless the result is certain to be what evaluation gives.
-fn fold(operator: Operator, left: &AbstractValue, right: &AbstractValue) -> Option<AbstractValue> {
+fn fold(operator: Operator, left: &Operand, right: &Operand) -> Option<Operand> {
     if mirrored(operator).is_some() {
-        return left.compare(operator, right).map(AbstractValue::Bool);
+        return left.compare(operator, right).map(Operand::Bool);
     }
-    let (&AbstractValue::Number(a), &AbstractValue::Number(b)) = (left, right) else { return None };
+    let (&Operand::Number(a), &Operand::Number(b)) = (left, right) else { return None };
     let product = |a: rust_decimal::Decimal, b: rust_decimal::Decimal| {
         a.checked_mul(b).filter(|product| product.scale() == a.scale() + b.scale())
     };
@@ -299,5 +299,5 @@ fn fold(operator: Operator, left: &AbstractValue, right: &AbstractValue) -> Opti
         Operator::Divide => a.checked_div(b).filter(|&quotient| product(quotient, b) == Some(a)),
         _ => None,
     };
-    number.map(AbstractValue::Number)
+    number.map(Operand::Number)
 }

@@ -7,8 +7,9 @@ use rust_decimal::Decimal;
 use crate::base::json::{Kinds, Number};
 use crate::checks::expr::{Literal, Operator};
 
+/// A value as far as a comparison can tell it from others, or the lack of one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum AbstractValue {
+pub(crate) enum Operand {
     /// Evaluating it fails.
     Error,
     /// A member that is not there: `has` is false, and any other use fails.
@@ -25,7 +26,7 @@ pub(crate) enum AbstractValue {
     Container,
 }
 
-impl AbstractValue {
+impl Operand {
     pub(super) fn of_literal(literal: &Literal) -> Self {
         let seconds = |nanos| Decimal::try_from_i128_with_scale(nanos, 9).unwrap_or(Decimal::MAX);
         match literal {

@@ -10,7 +10,7 @@ use super::pair::{Pair, are_same, pairs};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::{Budget, Meter, Otherwise, Policy, Refusal, Tool};
-use crate::tooling::analysis::{AbstractValue, Terms};
+use crate::tooling::analysis::{Operand, Terms};
 
 fn meters<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<(&'p Budget, &'p Meter)> {
     tool.meters.iter().filter_map(|it| Some((policy.budgets.get(it.budget)?, it))).collect()
@@ -55,7 +55,7 @@ fn fixed_amount(meter: &Meter) -> Option<Decimal> {
     let Some(of) = &meter.of else { return Some(Decimal::ONE) };
     let mut terms = Terms::default();
     let id = terms.add(&of.expr);
-    if let &AbstractValue::Number(amount) = terms.value(id)? { Some(amount) } else { None }
+    if let &Operand::Number(amount) = terms.value(id)? { Some(amount) } else { None }
 }
 
 fn compare_one(

@@ -78,11 +78,9 @@ fn selectors(
     let Pair { old: old_tool, new: tool, name } = pair;
     let key = if check == Check::Paths { "paths" } else { "urls" };
     let is_as_strict = |a: &Selector, b: &Selector| {
+        let mut steps = a.steps.iter().zip(&b.steps);
         a.steps.len() == b.steps.len()
-            && a.steps
-                .iter()
-                .zip(&b.steps)
-                .all(|(a, b)| a.name == b.name && a.is_optional <= b.is_optional)
+            && steps.all(|(a, b)| a.name == b.name && a.is_optional <= b.is_optional)
     };
     for was in old.iter().filter(|was| !new.iter().any(|now| is_as_strict(now, was))) {
         let what = if new.iter().any(|now| now.name == was.name) {
@@ -90,11 +88,8 @@ fn selectors(
         } else {
             format!("is no longer among its `{key}`, so nothing checks it")
         };
-        changes
-            .wider(format!("{} of {name} {what}.", quoted(&was.name)))
-            .of(tool)
-            .was(was.span)
-            .at(check);
+        let message = format!("{} of {name} {what}.", quoted(&was.name));
+        changes.wider(message).of(tool).was(was.span).at(check);
     }
     for now in new.iter().filter(|now| !old.iter().any(|was| is_as_strict(was, now))) {
         let is_rewritten = check == Check::Hosts

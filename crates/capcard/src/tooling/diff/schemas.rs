@@ -70,10 +70,8 @@ pub(super) fn result(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) 
         (Some(was), Some(now)) if is_same(was, now) => return,
         _ => changes.narrower(format!("The output of {name} is held to a stricter schema.")),
     };
-    change
-        .of(new)
-        .was(old.result.as_ref().map(Schema::span))
-        .now(new.result.as_ref().map(Schema::span));
+    let span = |tool: &Tool| tool.result.as_ref().map(Schema::span);
+    change.of(new).was(span(old)).now(span(new));
 }
 
 /// A fact that is off its schema denies, and a rule sees only the members that it declares.
@@ -145,10 +143,8 @@ fn keeps_alike(old: &Place<'_>, new: &Place<'_>, depth: Option<usize>) -> bool {
     let (old_map, new_map) = (old.as_kind(Kinds::MAP), new.as_kind(Kinds::MAP));
     let is_kept_alike = |name| old_map.member(name).is_some() == new_map.member(name).is_some();
     let is_irregular = |place: &Place<'_>| {
-        place
-            .as_kind(Kinds::JSON)
-            .shapes()
-            .any(|it| !it.patterns.is_empty() || !it.prefix_items.is_empty())
+        let place = place.as_kind(Kinds::JSON);
+        place.shapes().any(|it| !it.patterns.is_empty() || !it.prefix_items.is_empty())
     };
     let deeper = |depth: usize| {
         let mut children = children(old, new).into_iter();

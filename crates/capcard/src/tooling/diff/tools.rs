@@ -57,12 +57,8 @@ fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
         } else {
             format!("{name} now counts as a read, so it runs in read-only sessions and dry runs.")
         };
-        changes
-            .either(new.writes, message)
-            .of(new)
-            .was(old.writes_span)
-            .now(new.writes_span)
-            .at(Check::Loop);
+        let change = changes.either(new.writes, message);
+        change.of(new).was(old.writes_span).now(new.writes_span).at(Check::Loop);
     }
     if old.is_guarded != new.is_guarded {
         let verb = if new.is_guarded { "now" } else { "no longer" };
@@ -73,11 +69,8 @@ fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
         let state =
             if new.has_trusted_output { "trusted, so it no longer" } else { "untrusted, so it" };
         let message = format!("The output of {name} is now {state} taints a session.");
-        changes
-            .either(old.has_trusted_output, message)
-            .of(new)
-            .now(new.name.span)
-            .at(Check::Session);
+        let change = changes.either(old.has_trusted_output, message);
+        change.of(new).now(new.name.span).at(Check::Session);
     }
 }
 

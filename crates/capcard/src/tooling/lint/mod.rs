@@ -59,8 +59,8 @@ impl Linter {
     pub fn check(&self, card: &Card) -> Vec<Diagnostic> {
         let context = LintContext::new(&card.0, self.root.as_ref());
         let mut findings = Findings::new(&card.0);
-        for lint in checks::ALL {
-            (lint.check)(&context, &mut findings.of(&lint.code));
+        for (code, check) in checks::ALL {
+            check(&context, &mut findings.of(code));
         }
         findings.into_diagnostics()
     }

@@ -11,7 +11,7 @@ use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::Root;
 use crate::checks::resources::{Lists, PathList, Selector};
 use crate::checks::schema::Place;
-use crate::tooling::analysis::{AbstractValue, Bounds, Term, Terms, globs, pattern};
+use crate::tooling::analysis::{Bounds, Operand, Term, Terms, globs, pattern};
 
 /// Every string starts as this, so that keys and owners agree with each other.
 const PLAIN: &str = "a";
@@ -85,13 +85,8 @@ impl Candidates {
             }
         }
         let around = |number: &Decimal| [-1, 0, 1].map(|by| number.checked_add(by.into()));
-        candidates.numbers = candidates
-            .numbers
-            .iter()
-            .chain([&Decimal::ZERO, &Decimal::ONE_THOUSAND])
-            .flat_map(around)
-            .flatten()
-            .collect();
+        let numbers = candidates.numbers.iter().chain([&Decimal::ZERO, &Decimal::ONE_THOUSAND]);
+        candidates.numbers = numbers.flat_map(around).flatten().collect();
         candidates
     }
 
@@ -101,9 +96,7 @@ impl Candidates {
             let id = terms.add(&expression.expr);
             for part in terms.within(id) {
                 match terms.get(part).0 {
-                    Term::Constant(AbstractValue::Number(number)) => {
-                        _ = self.numbers.insert(*number)
-                    }
+                    Term::Constant(Operand::Number(number)) => _ = self.numbers.insert(*number),
                     Term::Matches(text) => self.strings.extend(pattern::sample(text)),
                     Term::Member => {}
                     _ => self.strings.extend(
@@ -218,17 +211,12 @@ impl ValueGenerator<'_> {
             self.pick("kind", path, &kinds).filter(|_| depth < DEEPEST && self.values_left > 0);
         let Some(kind) = kind else { return Value::Null };
         let bounds = Bounds::of(place, kind);
+        let numbers = self.candidates.numbers.iter().copied();
         let sizes = || {
-            let sizes = bounds
-                .ends()
-                .chain([0, 2].map(Decimal::from))
-                .chain(self.candidates.numbers.iter().copied());
+            let sizes = bounds.ends().chain([0, 2].map(Decimal::from)).chain(numbers.clone());
             let sizes = [Decimal::ONE].into_iter().chain(sizes).filter(|&size| bounds.hold(size));
-            Vec::from_iter(
-                sizes
-                    .filter_map(|size| usize::try_from(size).ok())
-                    .filter(|&size| size <= MOST_VALUES),
-            )
+            let sizes = sizes.filter_map(|size| usize::try_from(size).ok());
+            Vec::from_iter(sizes.filter(|&size| size <= MOST_VALUES))
         };
         let options = match (place.choices(kind), kind) {
             (Some(listed), _) => listed.to_vec(),
@@ -241,17 +229,11 @@ impl ValueGenerator<'_> {
             }
             (_, Kinds::STRING) => self.strings(place, path, &sizes()),
             (_, Kinds::NUMBER) => {
-                let ends = bounds
-                    .ends()
-                    .flat_map(|end| [0, -1, 1].map(|by| end.checked_add(by.into())))
-                    .flatten();
-                let all = [Decimal::ONE, Decimal::new(5, 1)]
-                    .into_iter()
-                    .chain(ends)
-                    .chain(self.candidates.numbers.iter().copied());
-                all.filter(|&it| bounds.hold(it))
-                    .filter_map(|it| it.normalize().to_string().parse().ok())
-                    .collect()
+                let around = |end: Decimal| [0, -1, 1].map(|by| end.checked_add(by.into()));
+                let ends = bounds.ends().flat_map(around).flatten();
+                let all = [Decimal::ONE, Decimal::new(5, 1)].into_iter().chain(ends).chain(numbers);
+                let fitting = all.filter(|&it| bounds.hold(it));
+                fitting.filter_map(|it| it.normalize().to_string().parse().ok()).collect()
             }
             (_, Kinds::BOOL) => vec![true.into(), false.into()],
             _ => Vec::new(),

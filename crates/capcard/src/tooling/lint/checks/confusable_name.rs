@@ -7,20 +7,17 @@ use crate::base::text::escape;
 use crate::checks::resources::Lists;
 use crate::syntax::{Problem, Span, Text};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "confusable-name",
-        severity: Severity::Warning,
-        summary: "A name has invisible or look-alike characters, or two tools have nearly one name.",
-        explanation: "\
-            Names are compared exactly, so a denial with a Cyrillic letter or a zero-width space \
-            in it denies nothing, while a reviewer reads it as the real name. The lint covers \
-            the names of the card, its tools, arguments, facts, budgets, loops and skills, and \
-            the patterns in its lists. Names wholly in another script pass, unless every letter \
-            looks Latin.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "confusable-name",
+    severity: Severity::Warning,
+    summary: "A name has invisible or look-alike characters, or two tools have nearly one name.",
+    explanation: "\
+        Names are compared exactly, so a denial with a Cyrillic letter or a zero-width space \
+        in it denies nothing, while a reviewer reads it as the real name. The lint covers \
+        the names of the card, its tools, arguments, facts, budgets, loops and skills, and \
+        the patterns in its lists. Names wholly in another script pass, unless every letter \
+        looks Latin.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -44,7 +41,7 @@ const LIKE_LATIN: &str = "аеорсухіјѕһԁԛԝӏАВЕКМНОРСТХУ
 /// Look-alikes that count wherever they are.
 const LIKE_ASCII: &str = "ıɑɡ‐‑‒–—−∕⁄∗";
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
     let facts = policy.facts.iter().map(|fact| &fact.name);
     let texts = policy.denied.patterns.iter().chain(facts).chain(patterns(&policy.lists));

@@ -1,19 +1,16 @@
 use super::*;
 use crate::tooling::analysis::{Outcomes, Prover, Typing};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "injectable-write",
-        severity: Severity::Warning,
-        summary: "Untrusted output can reach a write that nothing else constrains.",
-        explanation: "\
-            With `\"tainted\": \"allow\"`, a write runs even after the model has read text that \
-            an attacker may have written. That is safe only if something else bounds the harm: a \
-            rule, a budget, a path or host list, or a person's approval. Use `ask`, or trace the \
-            values that matter to the user with `said`.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "injectable-write",
+    severity: Severity::Warning,
+    summary: "Untrusted output can reach a write that nothing else constrains.",
+    explanation: "\
+        With `\"tainted\": \"allow\"`, a write runs even after the model has read text that \
+        an attacker may have written. That is safe only if something else bounds the harm: a \
+        rule, a budget, a path or host list, or a person's approval. Use `ask`, or trace the \
+        values that matter to the user with `said`.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -40,7 +37,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let mut untrusted =
         context.granted.iter().map(|it| it.tool).filter(|it| !it.has_trusted_output);
     // Injected text is likelier to come from a read, so the finding names one if it can.

@@ -1,17 +1,14 @@
 use super::*;
 use crate::base::json::Kinds;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "invalid-default",
-        severity: Severity::Warning,
-        summary: "An argument's `default` does not fit its own schema.",
-        explanation: "\
-            A default that does not fit is never filled in. The argument stays absent, a rule \
-            that reads it fails, and the handler falls back on a default that no rule has seen.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "invalid-default",
+    severity: Severity::Warning,
+    summary: "An argument's `default` does not fit its own schema.",
+    explanation: "\
+        A default that does not fit is never filled in. The argument stays absent, a rule \
+        that reads it fails, and the handler falls back on a default that no rule has seen.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -32,7 +29,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         for position in granted.members() {
             let place = position.place.as_kind(Kinds::JSON);

@@ -2,20 +2,17 @@ use super::*;
 use crate::base::json::Kinds;
 use crate::tooling::analysis::{Id, Term, Terms, Typing};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "missing-lock",
-        severity: Severity::Warning,
-        summary: "A write checks a fact that changes, and has no `lock`.",
-        explanation: "\
-            Two calls made at once both see the old balance, both pass, and together overdraw \
-            it. Calls whose `lock` has the same value run one at a time, from before facts are \
-            fetched to the end of the handler. The lint takes a fact to change if its name says \
-            so (`balance`, `status`, `refunded` and the like), or if it is a number looked up by \
-            an argument and not named like a limit or a price.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "missing-lock",
+    severity: Severity::Warning,
+    summary: "A write checks a fact that changes, and has no `lock`.",
+    explanation: "\
+        Two calls made at once both see the old balance, both pass, and together overdraw \
+        it. Calls whose `lock` has the same value run one at a time, from before facts are \
+        fetched to the end of the handler. The lint takes a fact to change if its name says \
+        so (`balance`, `status`, `refunded` and the like), or if it is a number looked up by \
+        an argument and not named like a limit or a price.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -44,7 +41,7 @@ const MENDED: &str = r#"{
 const FIXED: &str =
     "id max min maximum minimum limit cap price total rate threshold tier level age";
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in context.writes().filter(|it| it.tool.lock.is_none()) {
         let GrantedTool { tool, terms, .. } = granted;
         let typing = Typing::new(tool, &context.facts);

@@ -1,17 +1,14 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "missing-write-flags",
-        severity: Severity::Warning,
-        summary: "No tool has `writes`, so no call has its source checked.",
-        explanation: "\
-            Without write flags the gate cannot tell which calls matter, and skips the check on \
-            where an instruction came from: text in a document can drive any tool. Give `writes` \
-            on every tool.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "missing-write-flags",
+    severity: Severity::Warning,
+    summary: "No tool has `writes`, so no call has its source checked.",
+    explanation: "\
+        Without write flags the gate cannot tell which calls matter, and skips the check on \
+        where an instruction came from: text in a document can drive any tool. Give `writes` \
+        on every tool.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -32,7 +29,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     if !context.policy.has_write_flags && !context.granted.is_empty() {
         let message = "no tool has `writes`, so no call has its source checked";
         let help = "give each tool `writes`: `true` if it changes anything or sends data out";

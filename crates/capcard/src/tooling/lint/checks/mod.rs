@@ -37,14 +37,11 @@ use super::names::{Words, is_changing};
 use crate::Severity;
 use crate::base::text::quoted;
 
-pub(super) struct Lint {
-    pub(super) code: Code,
-    pub(super) check: fn(&LintContext<'_>, &mut Report<'_, '_>),
-}
+type CheckFn = fn(&LintContext<'_>, &mut Report<'_, '_>);
 
 /// Every lint, then every load error.
 pub fn codes() -> impl Iterator<Item = &'static Code> + Clone {
-    ALL.iter().map(|lint| &lint.code).chain(super::errors::ALL)
+    ALL.iter().map(|(code, _)| code).chain(super::errors::ALL)
 }
 
 /// The lint or load error with this name, as [`Diagnostic::code`](crate::Diagnostic::code) gives it.
@@ -53,33 +50,33 @@ pub fn explain(code: &str) -> Option<&'static Code> {
 }
 
 /// The lints in the order that they run. `unused-waiver` is last, as it needs the others' results.
-pub(super) const ALL: &[Lint] = &[
-    shell_tool::LINT,
-    unguarded_path::LINT,
-    unguarded_url::LINT,
-    prefix_check::LINT,
-    rule_on_path::LINT,
-    splittable_cap::LINT,
-    unreachable_rule::LINT,
-    no_effect::LINT,
-    shadowed_allow::LINT,
-    self_editing_card::LINT,
-    write_marked_read::LINT,
-    missing_write_flags::LINT,
-    injectable_write::LINT,
-    untyped_argument::LINT,
-    open_arguments::LINT,
-    untyped_bound::LINT,
-    unanchored_pattern::LINT,
-    invalid_default::LINT,
-    optional_without_has::LINT,
-    missing_lock::LINT,
-    unused_fact::LINT,
-    unused_let::LINT,
-    confusable_name::LINT,
-    unportable_name::LINT,
-    nothing_allowed::LINT,
-    nothing_denied::LINT,
-    unknown_waiver::LINT,
-    unused_waiver::LINT,
+pub(super) const ALL: &[(Code, CheckFn)] = &[
+    (shell_tool::LINT, shell_tool::check),
+    (unguarded_path::LINT, unguarded_path::check),
+    (unguarded_url::LINT, unguarded_url::check),
+    (prefix_check::LINT, prefix_check::check),
+    (rule_on_path::LINT, rule_on_path::check),
+    (splittable_cap::LINT, splittable_cap::check),
+    (unreachable_rule::LINT, unreachable_rule::check),
+    (no_effect::LINT, no_effect::check),
+    (shadowed_allow::LINT, shadowed_allow::check),
+    (self_editing_card::LINT, self_editing_card::check),
+    (write_marked_read::LINT, write_marked_read::check),
+    (missing_write_flags::LINT, missing_write_flags::check),
+    (injectable_write::LINT, injectable_write::check),
+    (untyped_argument::LINT, untyped_argument::check),
+    (open_arguments::LINT, open_arguments::check),
+    (untyped_bound::LINT, untyped_bound::check),
+    (unanchored_pattern::LINT, unanchored_pattern::check),
+    (invalid_default::LINT, invalid_default::check),
+    (optional_without_has::LINT, optional_without_has::check),
+    (missing_lock::LINT, missing_lock::check),
+    (unused_fact::LINT, unused_fact::check),
+    (unused_let::LINT, unused_let::check),
+    (confusable_name::LINT, confusable_name::check),
+    (unportable_name::LINT, unportable_name::check),
+    (nothing_allowed::LINT, nothing_allowed::check),
+    (nothing_denied::LINT, nothing_denied::check),
+    (unknown_waiver::LINT, unknown_waiver::check),
+    (unused_waiver::LINT, unused_waiver::check),
 ];

@@ -4,18 +4,15 @@ use super::*;
 use crate::base::json::Kinds;
 use crate::base::span::Span;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "no-effect",
-        severity: Severity::Warning,
-        summary: "A part of the card can never apply.",
-        explanation: "\
-            A `halt` with no condition, a skill with no tool that can run, a budget that counts \
-            none, or a `required` or an `if` that names an argument which no call can have. \
-            The last is usually a misspelling.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "no-effect",
+    severity: Severity::Warning,
+    summary: "A part of the card can never apply.",
+    explanation: "\
+        A `halt` with no condition, a skill with no tool that can run, a budget that counts \
+        none, or a `required` or an `if` that names an argument which no call can have. \
+        The last is usually a misspelling.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -44,7 +41,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
     let halt = &policy.halt;
     if halt.is_written && halt.on.is_empty() && halt.after_calls.is_none() {

@@ -2,17 +2,14 @@ use super::*;
 use crate::checks::resources::{HostEntry, Lists};
 use crate::tooling::analysis::globs::PathSet;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "nothing-allowed",
-        severity: Severity::Warning,
-        summary: "A tool has `paths` or `urls`, and the card allows none.",
-        explanation: "\
-            An absent or empty allow list grants nothing, so every call that names a path or a \
-            URL is refused. A tool's own list only narrows the card's: the card needs one too.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "nothing-allowed",
+    severity: Severity::Warning,
+    summary: "A tool has `paths` or `urls`, and the card allows none.",
+    explanation: "\
+        An absent or empty allow list grants nothing, so every call that names a path or a \
+        URL is refused. A tool's own list only narrows the card's: the card needs one too.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -36,7 +33,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for GrantedTool { tool, .. } in &context.granted {
         let resources = &tool.resources;
         let both = [&*resources.card, &resources.own];
@@ -52,10 +49,8 @@ fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             let (argument, name) = (quoted(&first.name), quoted(tool.name()));
             let problem =
                 finding(first.span, format!("no value is allowed for {argument} of {name}"));
-            report.on_tool(
-                tool,
-                problem.help(format!("list what it may reach in the card's `{key}`")),
-            );
+            let help = format!("list what it may reach in the card's `{key}`");
+            report.on_tool(tool, problem.help(help));
         }
     }
 }

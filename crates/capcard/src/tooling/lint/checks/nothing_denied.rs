@@ -1,18 +1,15 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "nothing-denied",
-        severity: Severity::Note,
-        summary: "The card names nothing as denied.",
-        explanation: "\
-            Whatever is not on the card is refused already. Listing the dangerous tools under \
-            `denied` makes it a load error to grant one later, and gives attempts to call them \
-            the reason `denied`, which `halt` can act on. This is a note, so `--strict` passes \
-            it.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "nothing-denied",
+    severity: Severity::Note,
+    summary: "The card names nothing as denied.",
+    explanation: "\
+        Whatever is not on the card is refused already. Listing the dangerous tools under \
+        `denied` makes it a load error to grant one later, and gives attempts to call them \
+        the reason `denied`, which `halt` can act on. This is a note, so `--strict` passes \
+        it.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -30,7 +27,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
     if policy.denied.patterns.is_empty() && context.granted.len() == policy.tools.len() {
         let problem = finding(policy.tools_span, "the card names nothing as denied");

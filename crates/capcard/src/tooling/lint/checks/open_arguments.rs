@@ -2,18 +2,15 @@ use super::*;
 use crate::base::json::Kinds;
 use crate::base::span::Span;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "open-arguments",
-        severity: Severity::Warning,
-        summary: "An object among the arguments takes names that the card does not list.",
-        explanation: "\
-            The model can pass anything under another name, such as `\"admin\": true`, and no \
-            rule sees it. List the names under `properties`, which closes the object. For a map, \
-            give `additionalProperties` the schema of its values.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "open-arguments",
+    severity: Severity::Warning,
+    summary: "An object among the arguments takes names that the card does not list.",
+    explanation: "\
+        The model can pass anything under another name, such as `\"admin\": true`, and no \
+        rule sees it. List the names under `properties`, which closes the object. For a map, \
+        give `additionalProperties` the schema of its values.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -36,7 +33,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         for (at, position) in granted.positions.iter().enumerate() {
             let Some(span) = opening(context, position, at == 0) else { continue };

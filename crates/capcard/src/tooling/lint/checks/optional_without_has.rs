@@ -5,18 +5,15 @@ use crate::base::json::Kinds;
 use crate::checks::expr::Operator;
 use crate::tooling::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "optional-without-has",
-        severity: Severity::Warning,
-        summary: "An expression reads an optional argument without `has`.",
-        explanation: "\
-            Reading what is absent is an error, so every call that leaves the argument out is \
-            denied with `rule_error`. Test it with `has` first, give it a `default`, or make it \
-            required.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "optional-without-has",
+    severity: Severity::Warning,
+    summary: "An expression reads an optional argument without `has`.",
+    explanation: "\
+        Reading what is absent is an error, so every call that leaves the argument out is \
+        denied with `rule_error`. Test it with `has` first, give it a `default`, or make it \
+        required.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -39,7 +36,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let GrantedTool { tool, conditions, .. } = granted;
         let mut terms = granted.terms.clone();

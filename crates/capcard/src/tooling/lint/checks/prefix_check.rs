@@ -2,17 +2,14 @@ use super::*;
 use crate::checks::expr::{Expr, Function, Literal};
 use crate::tooling::lint::{looks_like_path, looks_like_url};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "prefix-check",
-        severity: Severity::Warning,
-        summary: "A rule confines a path or a URL by how it starts.",
-        explanation: "\
-            `docs/../../.ssh/id_rsa` starts with `docs/`, and `https://shop.test.evil.test` \
-            with `https://shop.test`. `paths` and `urls` parse the value before they compare it.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "prefix-check",
+    severity: Severity::Warning,
+    summary: "A rule confines a path or a URL by how it starts.",
+    explanation: "\
+        `docs/../../.ssh/id_rsa` starts with `docs/`, and `https://shop.test.evil.test` \
+        with `https://shop.test`. `paths` and `urls` parse the value before they compare it.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -36,7 +33,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         for position in granted.members().filter(|position| !granted.lists(position)) {
             let (list, is_url) = match position.name {

@@ -1,19 +1,16 @@
 use super::*;
 use crate::checks::expr::Expression;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "rule-on-path",
-        severity: Severity::Warning,
-        summary: "A rule, a `lock` or a budget's `per` reads a path as it is spelt.",
-        explanation: "\
-            One file has many spellings: `a`, `./a`, its absolute path and any link to it. An \
-            expression sees the one that the model chose, so another spelling gets past a rule, \
-            takes another lock or starts a new counter. `pathAllow` and `pathDeny` go by the \
-            file itself.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "rule-on-path",
+    severity: Severity::Warning,
+    summary: "A rule, a `lock` or a budget's `per` reads a path as it is spelt.",
+    explanation: "\
+        One file has many spellings: `a`, `./a`, its absolute path and any link to it. An \
+        expression sees the one that the model chose, so another spelling gets past a rule, \
+        takes another lock or starts a new counter. `pathAllow` and `pathDeny` go by the \
+        file itself.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -38,7 +35,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let tool = granted.tool;
         let keys = tool.meters.iter().filter_map(|meter| meter.per.as_ref()).chain(&tool.lock);

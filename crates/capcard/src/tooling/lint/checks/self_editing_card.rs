@@ -1,17 +1,14 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "self-editing-card",
-        severity: Severity::Warning,
-        summary: "A write's paths reach the card's own file.",
-        explanation: "\
-            A model that can write the card can grant itself anything at the next load. Deny the \
-            file, or keep it outside the root. The lint runs only when it is given a root \
-            (`--root`). The examples are saved as `card.json` in that root.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "self-editing-card",
+    severity: Severity::Warning,
+    summary: "A write's paths reach the card's own file.",
+    explanation: "\
+        A model that can write the card can grant itself anything at the next load. Deny the \
+        file, or keep it outside the root. The lint runs only when it is given a root \
+        (`--root`). The examples are saved as `card.json` in that root.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -35,7 +32,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let (Some(root), Some(file)) = (context.root, &context.policy.source.path) else { return };
     // Where the file is, and the name by which it is loaded: that may be a link.
     let spellings = [file.canonicalize(), std::path::absolute(file)];

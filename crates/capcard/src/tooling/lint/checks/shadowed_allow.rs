@@ -3,18 +3,15 @@ use crate::checks::resources::PathList;
 use crate::syntax::Problem;
 use crate::tooling::analysis::globs::{PathSet, sample};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "shadowed-allow",
-        severity: Severity::Warning,
-        summary: "An allow pattern is wholly covered by a deny.",
-        explanation: "\
-            A deny always wins, however specific the allow, so the allow pattern grants nothing. \
-            Remember that a deny pattern ignores case, covers everything below a match, and \
-            matches at any depth if it has no `/` but a final one.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "shadowed-allow",
+    severity: Severity::Warning,
+    summary: "An allow pattern is wholly covered by a deny.",
+    explanation: "\
+        A deny always wins, however specific the allow, so the allow pattern grants nothing. \
+        Remember that a deny pattern ignores case, covers everything below a match, and \
+        matches at any depth if it has no `/` but a final one.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -39,7 +36,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let card = &context.policy.lists;
     shadowed(&card.path_allow, &[&card.path_deny]).into_iter().for_each(|it| report.on_card(it));
     for GrantedTool { tool, .. } in &context.granted {

@@ -3,20 +3,17 @@ use crate::base::json::Kinds;
 use crate::checks::expr::{EachKind, Function, Operator};
 use crate::tooling::analysis::{Id, Term, Terms, pattern};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "shell-tool",
-        severity: Severity::Warning,
-        summary: "A tool takes a free command, script or SQL string.",
-        explanation: "\
-            Whoever can write the string can do all that the interpreter can, so the rest of the \
-            card restricts nothing. Searching the string for bad words does not help: there is \
-            always another spelling. Give each task a tool with typed arguments, or list the \
-            strings that may run, with `enum`, an anchored `pattern`, or a rule that uses `==`, \
-            `in` or an anchored `matches`.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "shell-tool",
+    severity: Severity::Warning,
+    summary: "A tool takes a free command, script or SQL string.",
+    explanation: "\
+        Whoever can write the string can do all that the interpreter can, so the rest of the \
+        card restricts nothing. Searching the string for bad words does not help: there is \
+        always another spelling. Give each task a tool with typed arguments, or list the \
+        strings that may run, with `enum`, an anchored `pattern`, or a rule that uses `==`, \
+        `in` or an anchored `matches`.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -45,7 +42,7 @@ const RUNNERS: &str = "shell bash sh powershell terminal exec eval python javasc
 const SEPARATORS: &str = ";&|`$\n";
 const DATABASES: &str = "sql db database sqlite postgres postgresql mysql";
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let tool = Words::of(granted.tool.name());
         for position in granted.members().filter(|position| holds_code(&tool, position)) {

@@ -4,22 +4,19 @@ use rust_decimal::Decimal;
 use crate::base::json::Kinds;
 use crate::base::span::Span;
 use crate::checks::expr::Operator;
-use crate::tooling::analysis::{AbstractValue, Bounds, Id, Term, Terms};
+use crate::tooling::analysis::{Bounds, Id, Operand, Term, Terms};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "splittable-cap",
-        severity: Severity::Warning,
-        summary: "A write caps an amount per call, and no budget caps its sum.",
-        explanation: "\
-            A model that is refused $300 can send three calls of $100. A budget whose `of` is \
-            the amount counts them together; give it `per` and `window` so that it also spans \
-            sessions. A cap is a `maximum` in the schema, or a rule that holds the amount under \
-            a constant or under a fact that is the same for every call. Amounts are known by \
-            name: `amount`, `total`, `price`, `quantity` and the like.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "splittable-cap",
+    severity: Severity::Warning,
+    summary: "A write caps an amount per call, and no budget caps its sum.",
+    explanation: "\
+        A model that is refused $300 can send three calls of $100. A budget whose `of` is \
+        the amount counts them together; give it `per` and `window` so that it also spans \
+        sessions. A cap is a `maximum` in the schema, or a rule that holds the amount under \
+        a constant or under a fact that is the same for every call. Amounts are known by \
+        name: `amount`, `total`, `price`, `quantity` and the like.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -46,7 +43,7 @@ const MENDED: &str = r#"{
 const AMOUNTS: &str = "amount amt total sum price cost value fee tip refund payment credit credits \
                        points quantity qty units shares cents dollars euros usd eur gbp";
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in context.writes() {
         let is_amount = |position: &&SchemaPosition<'_>| {
             position.place.kinds().meets(Kinds::NUMBER) && Words::of(position.name).has(AMOUNTS)
@@ -120,7 +117,7 @@ fn is_fixed(terms: &Terms, limit: Id) -> bool {
     !terms.mentions(limit, |term| match term {
         Term::Args => true,
         Term::Fact(name) => is_changing(name),
-        Term::Constant(AbstractValue::String(name)) => is_changing(name),
+        Term::Constant(Operand::String(name)) => is_changing(name),
         _ => false,
     })
 }

@@ -2,20 +2,17 @@ use super::*;
 use crate::syntax::{Problem, Span};
 use crate::tooling::analysis::{Term, keyword, pattern};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unanchored-pattern",
-        severity: Severity::Warning,
-        summary: "A pattern that a value must match can match just a part of it.",
-        explanation: "\
-            Both `pattern` and `matches` search the text: `[0-9]+` accepts `1; DROP TABLE \
-            orders`. Put `^` and `$` around the whole pattern, with brackets around any `|`. To \
-            leave one end open on purpose, write `.*` there. The lint passes a pattern that must \
-            not match, `\\S` (not blank), and plain text at one end that stops at punctuation, \
-            such as `^o-` or `\\.md$`.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unanchored-pattern",
+    severity: Severity::Warning,
+    summary: "A pattern that a value must match can match just a part of it.",
+    explanation: "\
+        Both `pattern` and `matches` search the text: `[0-9]+` accepts `1; DROP TABLE \
+        orders`. Put `^` and `$` around the whole pattern, with brackets around any `|`. To \
+        leave one end open on purpose, write `.*` there. The lint passes a pattern that must \
+        not match, `\\S` (not blank), and plain text at one end that stops at punctuation, \
+        such as `^o-` or `\\.md$`.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -36,7 +33,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     context.each_position(|tool, position| {
         for shape in position.shapes() {
             let pattern =
@@ -73,9 +70,7 @@ fn is_loose(pattern: &str) -> bool {
 }
 
 fn problem(span: Span, pattern: &str) -> Problem {
+    let anchored = format!("^(?:{})$", pattern.trim_start_matches('^').trim_end_matches('$'));
     finding(span, format!("the pattern {} can match just a part of the text", quoted(pattern)))
-        .help(format!(
-            "anchor it: {}",
-            quoted(&format!("^(?:{})$", pattern.trim_start_matches('^').trim_end_matches('$')))
-        ))
+        .help(format!("anchor it: {}", quoted(&anchored)))
 }

@@ -1,21 +1,18 @@
 use super::*;
 use crate::tooling::lint::looks_like_path;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unguarded-path",
-        severity: Severity::Warning,
-        summary: "An argument looks like a path, and nothing checks it.",
-        explanation: "\
-            `pathAllow` and `pathDeny` govern only the arguments in a tool's `paths` or, where \
-            the tool has none, the one named `path`. Any other can name any file, \
-            `../../.ssh/id_rsa` included. The lint goes by the argument's name or `format`, and \
-            passes one that a rule reads or that has an `enum`, or a `pattern` that keeps `/` \
-            out. Waive it for a name on another system, \
-            such as a path in a remote repository.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unguarded-path",
+    severity: Severity::Warning,
+    summary: "An argument looks like a path, and nothing checks it.",
+    explanation: "\
+        `pathAllow` and `pathDeny` govern only the arguments in a tool's `paths` or, where \
+        the tool has none, the one named `path`. Any other can name any file, \
+        `../../.ssh/id_rsa` included. The lint goes by the argument's name or `format`, and \
+        passes one that a rule reads or that has an `enum`, or a `pattern` that keeps `/` \
+        out. Waive it for a name on another system, \
+        such as a path in a remote repository.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -38,7 +35,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let is_path = |position: &SchemaPosition<'_>| {
             looks_like_path(granted.tool.name(), position.name)

@@ -1,19 +1,16 @@
 use super::*;
 use crate::tooling::lint::looks_like_url;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unguarded-url",
-        severity: Severity::Warning,
-        summary: "An argument looks like a URL, and nothing checks it.",
-        explanation: "\
-            `hostAllow` governs only the arguments in a tool's `urls`. Any other can reach a \
-            host on your own network, or carry data out in its query string. The lint goes by \
-            the argument's name or `format`, and passes one that a rule reads or that has an \
-            `enum`, or a `pattern` that keeps `/` out.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unguarded-url",
+    severity: Severity::Warning,
+    summary: "An argument looks like a URL, and nothing checks it.",
+    explanation: "\
+        `hostAllow` governs only the arguments in a tool's `urls`. Any other can reach a \
+        host on your own network, or carry data out in its query string. The lint goes by \
+        the argument's name or `format`, and passes one that a rule reads or that has an \
+        `enum`, or a `pattern` that keeps `/` out.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -36,7 +33,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let is_url = |position: &SchemaPosition<'_>| {
         looks_like_url(position.name)
             || position.has_format("uri url iri uri-reference iri-reference")

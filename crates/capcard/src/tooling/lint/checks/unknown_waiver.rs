@@ -1,16 +1,13 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unknown-waiver",
-        severity: Severity::Warning,
-        summary: "A waiver names something that cannot be waived.",
-        explanation: "\
-            The keys of `waive` are the codes of lints. Load errors cannot be waived, nor can \
-            the two lints about waivers.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unknown-waiver",
+    severity: Severity::Warning,
+    summary: "A waiver names something that cannot be waived.",
+    explanation: "\
+        The keys of `waive` are the codes of lints. Load errors cannot be waived, nor can \
+        the two lints about waivers.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -31,7 +28,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for waiver in context.waivers() {
         let name = quoted(&waiver.value);
         let problem = match explain(&waiver.value) {

@@ -1,17 +1,14 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unportable-name",
-        severity: Severity::Warning,
-        summary: "A model provider would refuse a tool's name.",
-        explanation: "\
-            A name that every provider takes has at most 64 ASCII letters, digits, `_` and `-`, \
-            and starts with a letter or `_`. MCP also allows dots, which several providers \
-            refuse, and they refuse the whole request with it.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unportable-name",
+    severity: Severity::Warning,
+    summary: "A model provider would refuse a tool's name.",
+    explanation: "\
+        A name that every provider takes has at most 64 ASCII letters, digits, `_` and `-`, \
+        and starts with a letter or `_`. MCP also allows dots, which several providers \
+        refuse, and they refuse the whole request with it.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -32,7 +29,7 @@ const MENDED: &str = r#"{
 
 const LONGEST: usize = 64;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for GrantedTool { tool, .. } in &context.granted {
         let name = tool.name();
         let refused = name.chars().find(|&c| !c.is_ascii_alphanumeric() && c != '_' && c != '-');

@@ -6,20 +6,17 @@ use crate::card::policy::Tool;
 use crate::syntax::{Problem, Span};
 use crate::tooling::analysis::{Condition, Outcomes, Premises, Prover, Term, Typing};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unreachable-rule",
-        severity: Severity::Warning,
-        summary: "A rule is constant, or the schema or other rules already settle it.",
-        explanation: "\
-            Such a rule loads and never decides anything, which usually means a wrong number or \
-            a wrong operator. Any deny beats any ask, so an ask is also settled by a deny that \
-            comes after it. The lint reports only what it can prove: a rule that can never be \
-            false, or one that can never be true and so refuses every call. A rule that several \
-            tools share is reported if this holds for all of them.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unreachable-rule",
+    severity: Severity::Warning,
+    summary: "A rule is constant, or the schema or other rules already settle it.",
+    explanation: "\
+        Such a rule loads and never decides anything, which usually means a wrong number or \
+        a wrong operator. Any deny beats any ask, so an ask is also settled by a deny that \
+        comes after it. The lint reports only what it can prove: a rule that can never be \
+        false, or one that can never be true and so refuses every call. A rule that several \
+        tools share is reported if this holds for all of them.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -48,7 +45,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     // An entry becomes `None` once its rule is seen to do something for some tool.
     let mut settled: BTreeMap<Span, Option<Vec<(&Tool, Problem)>>> = BTreeMap::new();
     for granted in &context.granted {
@@ -83,15 +80,11 @@ impl RuleAnalysis<'_, '_> {
         let GrantedTool { terms, conditions, .. } = self.granted;
         let name = quoted(rule.reason);
         let settles = |other: usize| {
-            conditions.get(other).is_some_and(|it| {
-                it.check == Check::Rule
-                    && self.is_reported.get(other) != Some(&true)
-                    && if it.denies() {
-                        other < at || !rule.denies()
-                    } else {
-                        other < at && !rule.denies()
-                    }
-            })
+            let Some(it) = conditions.get(other) else { return false };
+            let (is_earlier, asks) = (other < at, !rule.denies());
+            it.check == Check::Rule
+                && self.is_reported.get(other) != Some(&true)
+                && if it.denies() { is_earlier || asks } else { is_earlier && asks }
         };
         let others = self.premises.bearing_on(rule.term, at, terms, |it| it != at && settles(it));
         let mut others: Vec<_> = others.into_iter().filter_map(|it| conditions.get(it)).collect();

@@ -2,18 +2,15 @@ use super::*;
 use crate::base::json::Kinds;
 use crate::base::text::listed;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "untyped-argument",
-        severity: Severity::Warning,
-        summary: "An argument may be a value of any type.",
-        explanation: "\
-            The handler can get an object where it expects a string, and the rules that read the \
-            argument are checked only when they run. A list of names under `args` is a quick \
-            start; replace it with a schema. Paths and URLs pass, since they must be strings.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "untyped-argument",
+    severity: Severity::Warning,
+    summary: "An argument may be a value of any type.",
+    explanation: "\
+        The handler can get an object where it expects a string, and the rules that read the \
+        argument are checked only when they run. A list of names under `args` is a quick \
+        start; replace it with a schema. Paths and URLs pass, since they must be strings.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -34,7 +31,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let is_untyped = |position: &&SchemaPosition<'_>| {
             position.place.kinds() == Kinds::JSON

@@ -2,18 +2,15 @@ use super::*;
 use crate::base::json::Kinds;
 use crate::checks::schema::{Role, Schema};
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "untyped-bound",
-        severity: Severity::Warning,
-        summary: "A schema has a bound and no `type`.",
-        explanation: "\
-            In JSON Schema a keyword passes every value of another type: the string `\"5000\"` \
-            fits `{\"maximum\": 100}`. The same goes for `pattern`, `maxLength`, `maxItems` and \
-            `properties`.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "untyped-bound",
+    severity: Severity::Warning,
+    summary: "A schema has a bound and no `type`.",
+    explanation: "\
+        In JSON Schema a keyword passes every value of another type: the string `\"5000\"` \
+        fits `{\"maximum\": 100}`. The same goes for `pattern`, `maxLength`, `maxItems` and \
+        `properties`.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -34,7 +31,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     context.each_position(|tool, position| {
         let place = &position.place;
         // The top of the arguments is an object whatever its schema says.

@@ -1,16 +1,13 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unused-fact",
-        severity: Severity::Warning,
-        summary: "No expression reads a fact.",
-        explanation: "\
-            A fact does nothing until a rule, a budget or a `lock` reads it. Usually the rule \
-            that was meant to use it is missing.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unused-fact",
+    severity: Severity::Warning,
+    summary: "No expression reads a fact.",
+    explanation: "\
+        A fact does nothing until a rule, a budget or a `lock` reads it. Usually the rule \
+        that was meant to use it is missing.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -34,7 +31,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for fact in context.policy.facts.iter().filter(|fact| !fact.is_read) {
         let message = format!("nothing reads the fact {}", quoted(&fact.name.value));
         report.on_card(finding(fact.name.span, message).help("use it in a rule, or remove it"));

@@ -1,16 +1,13 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unused-let",
-        severity: Severity::Warning,
-        summary: "No expression uses a `let`.",
-        explanation: "\
-            A `let` is only a name for an expression. Until a rule uses it, it restricts nothing \
-            and its types are not even checked.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unused-let",
+    severity: Severity::Warning,
+    summary: "No expression uses a `let`.",
+    explanation: "\
+        A `let` is only a name for an expression. Until a rule uses it, it restricts nothing \
+        and its types are not even checked.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -34,7 +31,7 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for name in &context.policy.unused_lets {
         let message = format!("nothing uses the `let` {}", quoted(&name.value));
         report.on_card(finding(name.span, message).help("use it in a rule, or remove it"));

@@ -1,16 +1,13 @@
 use super::*;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "unused-waiver",
-        severity: Severity::Warning,
-        summary: "A waiver silences nothing.",
-        explanation: "\
-            Left on the card, it would hide the next real finding. A waiver of \
-            `self-editing-card` counts as unused only when the linter has a root.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "unused-waiver",
+    severity: Severity::Warning,
+    summary: "A waiver silences nothing.",
+    explanation: "\
+        Left on the card, it would hide the next real finding. A waiver of \
+        `self-editing-card` counts as unused only when the linter has a root.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -30,9 +27,9 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for waiver in context.waivers() {
-        let has_run = context.root.is_some() || waiver.value != self_editing_card::LINT.code.name;
+        let has_run = context.root.is_some() || waiver.value != self_editing_card::LINT.name;
         let is_lint = explain(&waiver.value).is_some_and(unknown_waiver::can_be_waived);
         if is_lint && has_run && !report.has_used(waiver) {
             let message = format!("the waiver of {} silences nothing", quoted(&waiver.value));

@@ -1,18 +1,15 @@
 use super::*;
 use crate::tooling::lint::names::is_in;
 
-pub(super) const LINT: Lint = Lint {
-    code: Code {
-        name: "write-marked-read",
-        severity: Severity::Warning,
-        summary: "A tool is named like a write, and has `\"writes\": false`.",
-        explanation: "\
-            A read skips the check on where its instruction came from, and runs on read-only \
-            loops and in dry runs. Sending data out counts as a write. The lint goes by the verb \
-            in the name: `delete_…`, `send_…`, `update_…` and the like.",
-        examples: Some(Examples { bad: BAD, mended: MENDED }),
-    },
-    check,
+pub(super) const LINT: Code = Code {
+    name: "write-marked-read",
+    severity: Severity::Warning,
+    summary: "A tool is named like a write, and has `\"writes\": false`.",
+    explanation: "\
+        A read skips the check on where its instruction came from, and runs on read-only \
+        loops and in dry runs. Sending data out counts as a write. The lint goes by the verb \
+        in the name: `delete_…`, `send_…`, `update_…` and the like.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
 const BAD: &str = r#"{
@@ -46,7 +43,7 @@ const READS: &str = "get list read search find fetch show view check lookup look
     preview estimate calculate validate count is has can";
 const REPORTS: &str = "status history details info log logs diff summary policy stats preview";
 
-fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for GrantedTool { tool, .. } in context.granted.iter().filter(|it| !it.tool.writes) {
         let words = Words::of(tool.name());
         let Some(verb) = writing_verb(&words) else { continue };
