@@ -105,7 +105,7 @@ impl RecordingEntry {
     }
 
     pub(crate) fn child(&mut self, Narrowing { tools, read_only, loops }: &Narrowing) {
-        let tools = tools.as_ref().map(BTreeSet::from_iter);
+        let tools = tools.listed().map(BTreeSet::from_iter);
         self.add("child", json!({"tools": tools, "readOnly": read_only, "loops": loops}));
     }
 

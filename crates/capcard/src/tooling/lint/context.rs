@@ -8,7 +8,7 @@ use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
 use crate::base::verdict::Check;
 use crate::card::policy::{Policy, Tool};
-use crate::checks::expr::{Read, Accessor};
+use crate::checks::expr::{Accessor, Read};
 use crate::checks::resources::Root;
 use crate::checks::schema::{Place, Schema, Shape, keywords};
 use crate::syntax::{Node, Problems, Span, Text};

@@ -1,6 +1,7 @@
 //! Points out the arguments of an imported tool that look like paths or URLs.
 
 use crate::base::text::listed;
+use crate::checks::schema::refs;
 use crate::syntax::Node;
 
 #[rustfmt::skip]
@@ -62,11 +63,11 @@ impl ResourceFinder<'_> {
             let dot = if name.is_empty() { "" } else { "." };
             self.schema(inner, &format!("{name}{dot}{}", key.value), depth + 1);
         }
-        let pointer = schema.get("$ref").and_then(Node::as_str).and_then(|to| to.strip_prefix('#'));
+        let pointer = schema.get("$ref").and_then(Node::as_str).and_then(refs::target);
         let args = self.args;
         let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key));
         let same_name = branches.flat_map(Node::items).chain(schema.get("items"));
-        for inner in same_name.chain(pointer.map(|pointer| args.nearest(pointer))) {
+        for inner in same_name.chain(pointer.map(|pointer| args.nearest(&pointer))) {
             self.schema(inner, name, depth + 1);
         }
     }
