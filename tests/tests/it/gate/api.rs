@@ -20,6 +20,12 @@ const UNPROMISED: [&str; 4] =
 
 const DECLARATIONS: [&str; 4] = ["pub struct ", "pub enum ", "pub trait ", "pub type "];
 
+/// The `impl` line implies these, and their text differs between derived and written ones.
+fn is_serde_method(line: &str) -> bool {
+    (line.contains("::serialize<") && line.contains("::Serializer"))
+        || (line.contains("::deserialize<") && line.contains("::Deserializer"))
+}
+
 fn is_in_path(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == ':'
 }
@@ -117,6 +123,7 @@ fn the_public_api_is_as_listed() {
         let mut now: Vec<_> =
             api.items().map(|item| exports.with_public_paths(&item.to_string())).collect();
         now.retain(|line| !UNPROMISED.iter().any(|it| line.contains(it)));
+        now.retain(|line| !is_serde_method(line));
 
         let is_foreign = |it: &str| !it.starts_with("capcard") && !MAY_NAME.contains(&it);
         let leaks: Vec<_> = now.iter().filter(|line| crates_named(line).any(is_foreign)).collect();
