@@ -65,7 +65,7 @@ pub use tooling::{authoring, diff, lint};
 /// Model providers' shapes of calls, results and tool definitions.
 ///
 /// One step of an agent loop: show the model [`Session::tools`](crate::Session::tools), read its
-/// response as a [`Turn`], and send back what
+/// response as a [`Turn`](wire::Turn), and send back what
 /// [`Session::dispatch_all`](crate::Session::dispatch_all) answers.
 ///
 /// ```

@@ -2,6 +2,7 @@
 
 pub(crate) mod ask_id;
 pub(crate) mod call;
+mod cause_json;
 pub(crate) mod digest;
 pub(crate) mod host_code;
 pub(crate) mod json;
