@@ -195,16 +195,18 @@ impl Verdict {
     pub(crate) fn refusing(
         tool: Option<CompactString>,
         deciding: Cause,
-        mut others: Vec<Cause>,
+        others: Vec<Cause>,
     ) -> Self {
         let decision = match deciding.finding {
             Finding::Ask(_) => Decision::NeedsApproval,
             Finding::Deny | Finding::Passed => Decision::Deny,
         };
         let span = deciding.span;
-        others.reserve_exact(1);
-        others.insert(0, deciding);
-        Self { tool, decision, span, causes: others }
+        let mut causes = vec![deciding];
+        if !others.is_empty() {
+            causes.extend(others);
+        }
+        Self { tool, decision, span, causes }
     }
 
     pub(crate) fn span(&self) -> Span {

@@ -26,20 +26,29 @@ impl From<Cause> for Stop {
 }
 
 /// Runs the checks up to the rules, and works out what the call would take from each budget.
-pub(crate) fn judge(input: &DecisionInput<'_>, call: &PreparedCall<'_>) -> Result<Judgement, Need> {
-    let mut found = Findings { steps: input.explains.then(Vec::new), ..Findings::default() };
-    let checked = callable_tool(input, call, &mut found).and_then(|tool| {
-        let arena = Bump::new();
-        let evaluator =
-            Evaluator::new(input, (&tool.paths, &call.arguments), &arena, input.limits.steps);
-        Judge { input, call, tool, evaluator, found: &mut found, has_forgotten: false }.run()
+///
+/// It fills an empty `found`, which is large enough that returning it shows in a decision's time.
+pub(crate) fn judge(
+    input: &DecisionInput<'_>,
+    call: &PreparedCall<'_>,
+    found: &mut Findings,
+) -> Result<Result<NotDenied, Box<Cause>>, Need> {
+    if input.explains {
+        found.steps = Some(Vec::new());
+    }
+    let checked = callable_tool(input, call, found).and_then(|tool| {
+        let (arena, steps) = (Bump::new(), input.limits.steps);
+        let evaluator = Evaluator::new(input, &tool.paths, &call.arguments, &arena, steps);
+        Judge { input, call, tool, evaluator, found, has_forgotten: false }.run()
     });
-    let result = match checked {
-        Ok(passed) => Ok(passed),
-        Err(Stop::Deny(cause)) => Err(cause),
-        Err(Stop::Need(need)) => return Err(need),
-    };
-    Ok(Judgement { result, found })
+    match checked {
+        Ok(passed) => Ok(Ok(passed)),
+        Err(Stop::Deny(cause)) => Ok(Err(cause)),
+        Err(Stop::Need(need)) => {
+            *found = Findings::default();
+            Err(need)
+        }
+    }
 }
 
 /// How far a call has got, before its counters and tickets are read.

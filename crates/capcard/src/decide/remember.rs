@@ -29,7 +29,7 @@ pub(crate) fn remember(
 ) -> Result<NewlySeen, Need> {
     let trace = input.trace.ok_or(Need::Trace)?;
     let arena = Bump::new();
-    let mut evaluator = Evaluator::new(input, (&tool.paths, arguments), &arena, input.limits.steps)
+    let mut evaluator = Evaluator::new(input, &tool.paths, arguments, &arena, input.limits.steps)
         .with_result(result);
     let mut newly_seen = NewlySeen::default();
     for (name, expression) in &tool.remember {

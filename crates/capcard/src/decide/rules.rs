@@ -28,15 +28,12 @@ impl<'a> Judge<'a, '_> {
         let Some(lock) = self.tool.lock.as_ref().filter(|_| self.call.is_valid()) else {
             return Ok(());
         };
-        let Locking::Holding(held) = self.input.locking else {
-            return self
-                .evaluator
-                .has_identity(lock)
-                .map_err(|f| self.stop(Check::Running, lock, *f));
-        };
         let value =
             self.evaluator.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
-        if held == Some(&value) { Ok(()) } else { Err(Stop::Need(Need::Lock(value))) }
+        match self.input.locking {
+            Locking::Holding(held) if held != Some(&value) => Err(Stop::Need(Need::Lock(value))),
+            Locking::Holding(_) | Locking::Preview => Ok(()),
+        }
     }
 
     pub(super) fn rules(&mut self) -> Result<(), Stop> {

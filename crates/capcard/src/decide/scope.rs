@@ -17,6 +17,7 @@ impl Narrowing {
     }
 
     /// The place on the card that keeps `tool` from this session, if any does.
+    #[inline]
     pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
         for name in session.loops.iter().chain(&self.loops) {
             match policy.loops.get(name.as_str()) {
@@ -35,6 +36,7 @@ impl Narrowing {
     }
 
     /// The place on the card that forbids `tool` as a write, if any does.
+    #[inline]
     pub(crate) fn forbids_write(
         &self,
         policy: &Policy,

@@ -23,6 +23,7 @@ pub(crate) struct SessionSnapshot(Entry);
 impl Deref for SessionSnapshot {
     type Target = SessionRow;
 
+    #[inline]
     fn deref(&self) -> &SessionRow {
         // Never used, as the kind is checked when a snapshot is made.
         static OVER: LazyLock<SessionRow> =
@@ -33,6 +34,7 @@ impl Deref for SessionSnapshot {
 
 impl Storage {
     /// The session of this name, unless it has ended or been idle too long.
+    #[inline]
     pub(crate) fn any_session(
         &self,
         rows: &mut dyn Rows,
@@ -49,6 +51,7 @@ impl Storage {
     }
 
     /// As [`Self::any_session`], but not a later one with the same id.
+    #[inline]
     pub(crate) fn session(
         &self,
         rows: &mut dyn Rows,

@@ -11,7 +11,7 @@ use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
-use crate::decide::{DecisionInput, PreparedCall, judge};
+use crate::decide::{DecisionInput, Findings, Judgement, PreparedCall, judge};
 use crate::dispatch::context::CheckedCall;
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::outcome::{REPEATED, RunDetails};
@@ -96,10 +96,12 @@ impl Session {
                 (self.gate().storage.try_now()?, call.uses_trace(&loaded.policy));
             let mut basis = Basis { loaded: &loaded, row: &row, now, uses_trace };
             let (source, is_counted) = (source.as_deref(), *is_counted);
+            let mut found = Findings::default();
             let attempt = |input: DecisionInput<'_>| {
-                judge(&DecisionInput { source, is_counted, ..input }, call)
+                judge(&DecisionInput { source, is_counted, ..input }, call, &mut found)
             };
-            let judgement = self.evaluate(&mut basis, &mut fetches, attempt).await?;
+            let result = self.evaluate(&mut basis, &mut fetches, attempt).await?;
+            let judgement = Judgement { result, found };
             // A call that waited for its lock is decided on the card and the facts of now.
             if !Arc::ptr_eq(&loaded, &self.loaded()) {
                 continue;
@@ -111,7 +113,7 @@ impl Session {
             let is_recorded = session.is_some()
                 && !matches!(outcome, AdmitOutcome::Stale | AdmitOutcome::Repeated(_));
             let to_record = order.filter(|_| is_recorded).map(|order| {
-                let looked_up = std::mem::take(&mut fetches.looked_up);
+                let looked_up = fetches.looked_up.take().unwrap_or_default();
                 Box::new(DecisionToRecord { order, loaded: Arc::clone(&loaded), looked_up })
             });
             self.cache_row(session);

@@ -36,8 +36,8 @@ pub(in crate::dispatch) struct Basis<'a> {
 pub(in crate::dispatch) struct Fetches {
     pub(in crate::dispatch) fetched: LookupResults,
     pub(in crate::dispatch) lock: Option<HeldLock>,
-    /// Empty unless there is a recording.
-    pub(in crate::dispatch) looked_up: LookedUp,
+    /// `None` unless there is a recording.
+    pub(in crate::dispatch) looked_up: Option<LookedUp>,
 }
 
 impl Session {
@@ -46,7 +46,7 @@ impl Session {
         &self,
         basis: &mut Basis<'_>,
         fetches: &mut Fetches,
-        attempt: impl Fn(DecisionInput<'_>) -> Result<T, Need>,
+        mut attempt: impl FnMut(DecisionInput<'_>) -> Result<T, Need>,
     ) -> Result<T, StoreError> {
         let gate = self.gate();
         for _ in 0..MOST_ATTEMPTS {
@@ -105,7 +105,11 @@ impl Session {
                     Err(stopped) => Err(format!("has a lookup that {stopped}")),
                 };
                 if gate.storage.recorder.is_some() {
-                    fetches.looked_up.add(&fact.name.value, &key, &returned);
+                    fetches.looked_up.get_or_insert_default().add(
+                        &fact.name.value,
+                        &key,
+                        &returned,
+                    );
                 }
                 fetches.fetched.add(position, fact, key, returned, limits);
             }
@@ -156,7 +160,7 @@ impl Session {
         };
         let newly_seen = self.evaluate(&mut basis, &mut fetches, remember).await?;
         if let Some(entry) = entry {
-            entry.also_looked_up(fetches.looked_up);
+            entry.also_looked_up(fetches.looked_up.unwrap_or_default());
         }
         Ok(newly_seen)
     }

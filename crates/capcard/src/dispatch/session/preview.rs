@@ -7,8 +7,7 @@ use super::fetch::{Basis, Fetches};
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
-use crate::decide::{DecisionInput, Judgement, Locking, PreparedCall, ended, judge};
-use crate::dispatch::facts::PolicyWithFacts;
+use crate::decide::{DecisionInput, Findings, Locking, NotDenied, PreparedCall, ended, judge};
 use crate::state::{ConclusionInput, RowsRead, Storage, conclude};
 use crate::store::{Rows, StoreError};
 use crate::{Call, Verdict, block_on};
@@ -60,35 +59,40 @@ impl Session {
     }
 
     async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
-        let loaded = self.loaded();
-        let prepared = PreparedCall::new(&loaded.policy, call, &self.gate().storage.limits);
-        let previewed =
-            self.try_preview(&loaded, &prepared, call.source.as_deref(), explains).await;
-        previewed.unwrap_or_else(|error| one_step(unavailable(&loaded.policy, &prepared, &error)))
-    }
-
-    async fn try_preview(
-        &self,
-        loaded: &PolicyWithFacts,
-        call: &PreparedCall<'_>,
-        source: Option<&str>,
-        explains: bool,
-    ) -> Result<Explanation, StoreError> {
-        let (storage, policy) = (&self.gate().storage, &loaded.policy);
-        let now = storage.try_now()?;
-        let Some(row) = self.read_row(now).await? else {
-            return Ok(one_step(call.refusal(ended(), Vec::new())));
+        let (loaded, storage, key) = (self.loaded(), &self.gate().storage, self.key());
+        let (policy, source) = (&loaded.policy, call.source.as_deref());
+        let call = &PreparedCall::new(policy, call, &storage.limits);
+        let failed = |error| one_step(unavailable(policy, call, &error));
+        let in_place = !storage.store.blocks();
+        let now = match storage.try_now() {
+            Ok(now) => now,
+            Err(error) => return failed(error),
         };
-        let mut basis = Basis { loaded, row: &row, now, uses_trace: call.uses_trace(policy) };
+        let row = match in_place {
+            true => storage.read_in_place(|rows| storage.session(rows, key, now)),
+            false => Box::pin(self.read_row(now)).await,
+        };
+        let row = match row {
+            Ok(Some(row)) => row,
+            Ok(None) => return one_step(call.refusal(ended(), Vec::new())),
+            Err(error) => return failed(error),
+        };
+        let (session, uses_trace) = (&*row, call.uses_trace(policy));
+        let mut basis = Basis { loaded: &loaded, row: session, now, uses_trace };
+        let mut found = Findings::default();
         let attempt = |input: DecisionInput<'_>| {
-            judge(&DecisionInput { source, explains, locking: Locking::Preview, ..input }, call)
+            let input = DecisionInput { source, explains, locking: Locking::Preview, ..input };
+            judge(&input, call, &mut found)
         };
-        let judgement = self.evaluate(&mut basis, &mut Fetches::default(), attempt).await?;
-        let (key, now) = (self.key(), basis.now);
-        if !storage.store.blocks() {
-            let input =
-                ConclusionInput { policy, call, source, group: &key.group, session: &row, now };
-            return storage.read_in_place(|rows| finish(storage, &input, judgement, rows));
+        let result = match self.evaluate(&mut basis, &mut Fetches::default(), attempt).await {
+            Ok(result) => result,
+            Err(error) => return failed(error),
+        };
+        let now = basis.now;
+        if in_place {
+            let input = ConclusionInput { policy, call, source, group: &key.group, session, now };
+            let finishing = |rows: &mut dyn Rows| finish(storage, &input, result, &mut found, rows);
+            return storage.read_in_place(finishing).unwrap_or_else(failed);
         }
         // The thread pool needs its own copies.
         let (policy, key, call) = (Arc::clone(policy), Arc::clone(key), call.clone().into_owned());
@@ -97,22 +101,24 @@ impl Session {
             let (policy, call, source) = (&*policy, &call, source.as_deref());
             let input =
                 ConclusionInput { policy, call, source, group: &key.group, session: &row, now };
-            finish(storage, &input, judgement, rows)
+            finish(storage, &input, result, &mut found, rows)
         });
-        Box::pin(finishing).await
+        Box::pin(finishing).await.unwrap_or_else(failed)
     }
 }
 
+#[inline]
 fn finish(
     storage: &Storage,
     input: &ConclusionInput<'_>,
-    Judgement { result, mut found }: Judgement,
+    result: Result<NotDenied, Box<Cause>>,
+    found: &mut Findings,
     rows: &mut dyn Rows,
 ) -> Result<Explanation, StoreError> {
     let verdict = storage.as_seen_by(input.policy, input.call, rows, |rows| {
-        conclude(input, result, &mut found, rows, &mut RowsRead::default())
+        conclude(input, result, found, rows, &mut RowsRead::default())
     })?;
-    Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
+    Ok(Explanation { verdict, steps: found.steps.take().unwrap_or_default() })
 }
 
 fn one_step(verdict: Verdict) -> Explanation {

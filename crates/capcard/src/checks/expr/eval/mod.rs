@@ -43,8 +43,8 @@ pub(crate) struct Evaluator<'a> {
     arena: &'a Bump,
     steps_left: usize,
     locals: Vec<Value<'a>>,
-    paths: &'a ReadCache,
-    /// What is at the end of each of those, from the first expression on.
+    read_cache: &'a ReadCache,
+    /// What is at the end of each of its paths, from the first expression on.
     located: ArrayVec<Option<&'a Json<'a>>, { read_cache::SLOTS }>,
     /// What the latest expression read, for the operator.
     reads: ArrayVec<reads::Noted<'a>, { reads::MOST_SHOWN }>,
@@ -58,11 +58,12 @@ fn mismatch(user: &str, wanted: Kinds, found: Value<'_>) -> Box<Fault> {
 }
 
 impl<'a> Evaluator<'a> {
-    /// `paths` are those of the tool whose expressions it will be given.
+    /// `read_cache` is that of the tool whose expressions it will be given.
     #[inline]
     pub(crate) fn new(
         environment: &'a dyn Environment,
-        (paths, args): (&'a ReadCache, &'a Json<'a>),
+        read_cache: &'a ReadCache,
+        args: &'a Json<'a>,
         arena: &'a Bump,
         steps: usize,
     ) -> Self {
@@ -73,7 +74,7 @@ impl<'a> Evaluator<'a> {
             arena,
             steps_left: steps,
             locals: Vec::new(),
-            paths,
+            read_cache,
             located: ArrayVec::new(),
             reads: ArrayVec::new(),
             untraced: Vec::new(),

@@ -1,4 +1,4 @@
-//! Compares whole numbers and short strings where they lie, which is what most rules do.
+//! Compares whole numbers and short strings without converting them, which is what most rules do.
 //!
 //! It has no faults of its own: whatever it cannot answer is evaluated in full.
 

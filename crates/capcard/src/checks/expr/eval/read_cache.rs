@@ -13,7 +13,7 @@ pub(crate) type Slot = u8;
 /// A read that needs a path past these is evaluated step by step.
 pub(super) const SLOTS: usize = 24;
 
-/// The distinct ways, through objects alone, that one tool's expressions go.
+/// The distinct paths that one tool's expressions read, where every step is a member of an object.
 #[derive(Debug, Default)]
 pub(crate) struct ReadCache(Vec<Path>);
 
@@ -79,7 +79,7 @@ impl<'a> Evaluator<'a> {
     /// One pass does it, since a path comes after those that it goes through.
     #[inline(never)]
     pub(super) fn locate_all(&mut self) {
-        for path in &self.paths.0 {
+        for path in &self.read_cache.0 {
             let found = self.end_of(path);
             let _ = self.located.try_push(found);
         }

@@ -45,14 +45,6 @@ impl<'a> Evaluator<'a> {
         Ok(text.into())
     }
 
-    /// Fails where [`Self::identity`] would.
-    pub(crate) fn has_identity(&mut self, expression: &'a Expression) -> Outcome<()> {
-        match self.run(&expression.expr)? {
-            Value::String(text) => self.spend(1 + text.len() / BYTES_A_STEP),
-            other => self.write_identity(other, &mut String::new()),
-        }
-    }
-
     #[inline(never)]
     fn write_identity(&mut self, value: Value<'a>, out: &mut String) -> Outcome<()> {
         self.spend(1)?;
