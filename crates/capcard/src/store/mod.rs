@@ -55,6 +55,11 @@ pub trait Store: Send + Sync + 'static {
     /// that a concurrent transaction renews.
     fn prune(&self, now: SystemTime) -> Result<(), StoreError>;
 
+    /// The time that all users of the store share. It must not wait for I/O.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
     /// Whether methods may wait for I/O. If not, they are called directly.
     fn blocks(&self) -> bool {
         true
