@@ -11,7 +11,9 @@ use crate::base::json::Kinds;
 use crate::base::reason::UNTRUSTED_SOURCE;
 use crate::base::text::quoted;
 use crate::base::tool_selection::ToolSelection;
-use crate::card::policy::{Denied, Otherwise, Permission, Refusal, Skill, Tainted, Tool, Uses};
+use crate::card::policy::{
+    AfterUnknown, Denied, Otherwise, Permission, Refusal, Skill, Tainted, Tool, Uses,
+};
 use crate::checks::expr::{Expr, Expression, Function, Root, Site};
 use crate::checks::resources::{Lists, ResourceRules};
 use crate::checks::schema::{Role, Schema};
@@ -20,11 +22,16 @@ use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "name", "description", "args", "result", "writes", "permission", "paths", "urls", "pathAllow",
-    "pathDeny", "hostAllow", "rules", "lock", "output", "tainted", "remember", "log", "waive",
+    "pathDeny", "hostAllow", "rules", "lock", "afterUnknown", "output", "tainted", "remember",
+    "log", "waive",
 ];
 
 const PERMISSIONS: &[(&str, Permission)] =
     &[("allow", Permission::Allow), ("ask", Permission::Ask), ("deny", Permission::Deny)];
+
+/// The words of a key that may also let a call pass.
+const ASK_DENY_OR_ALLOW: &[(&str, Option<Otherwise>)] =
+    &[("ask", Some(Otherwise::Ask)), ("deny", Some(Otherwise::Deny)), ("allow", None)];
 
 /// The parts of the card that bear on each tool.
 pub(super) struct CardParts {
@@ -157,6 +164,7 @@ impl Loader<'_, '_> {
             rules,
             meters,
             lock: self.expression(node, "lock", Kinds::ANY, site),
+            after_unknown: after_unknown(node, self.problems),
             has_trusted_output: node.choice("output", &outputs, self.problems).unwrap_or(false),
             is_guarded: shared.has_write_flags && (writes || tainted.is_some()),
             tainted,
@@ -242,9 +250,8 @@ impl Loader<'_, '_> {
             return write.map(|span| always(span, Otherwise::Ask));
         };
         if !matches!(node.content, Content::Map(_)) {
-            let words =
-                [("ask", Some(Otherwise::Ask)), ("deny", Some(Otherwise::Deny)), ("allow", None)];
-            return Some(always(node.span, tool.choice("tainted", &words, self.problems)??));
+            let otherwise = tool.choice("tainted", ASK_DENY_OR_ALLOW, self.problems)??;
+            return Some(always(node.span, otherwise));
         }
         node.is_object_of("`tainted`", &["require", "else", "message"], self.problems);
         node.must_have("`tainted`", "require", self.problems);
@@ -264,6 +271,17 @@ impl Loader<'_, '_> {
         });
         entries.collect()
     }
+}
+
+fn after_unknown(tool: &Node, problems: &mut Problems) -> Option<AfterUnknown> {
+    let span = tool.get("afterUnknown")?.span;
+    if tool.get("lock").is_none() {
+        let message = "`afterUnknown` does nothing on a tool with no `lock`";
+        let problem = Problem::error("missing-key", tool.key_span("afterUnknown"), message);
+        problems.push(problem.help("set `lock` to what the call changes, as in `args.order_id`"));
+    }
+    let otherwise = tool.choice("afterUnknown", ASK_DENY_OR_ALLOW, problems)??;
+    Some(AfterUnknown { otherwise, span })
 }
 
 fn refuse_tainted(tool: &Node, problems: &mut Problems) {

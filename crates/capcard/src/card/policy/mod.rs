@@ -13,8 +13,8 @@ use globset::GlobSet;
 use hashbrown::HashMap;
 
 pub(crate) use rule::{Budget, Meter, Otherwise, Refusal, Rule, Test};
+pub(crate) use tool::{AfterUnknown, Tainted, Uses};
 pub use tool::{Permission, Tool};
-pub(crate) use tool::{Tainted, Uses};
 
 use crate::base::json::same;
 use crate::base::tool_selection::ToolSelection;

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use serde_json::Value;
 
-use super::{Meter, Refusal, Rule, Test};
+use super::{Meter, Otherwise, Refusal, Rule, Test};
 use crate::base::ask_id::AskId;
 use crate::checks::expr::{Expression, ReadCache};
 use crate::checks::resources::ResourceRules;
@@ -40,6 +40,8 @@ pub struct Tool {
     pub(crate) rules: Vec<Rule>,
     pub(crate) meters: Vec<Meter>,
     pub(crate) lock: Option<Expression>,
+    /// It is `None` for `allow`, and on every tool with no `lock`.
+    pub(crate) after_unknown: Option<AfterUnknown>,
     pub(crate) has_trusted_output: bool,
     /// It is `None` if a tainted session makes no difference to the tool.
     pub(crate) tainted: Option<Tainted>,
@@ -53,6 +55,13 @@ pub struct Tool {
     pub(crate) uses: Uses,
     /// What its expressions read.
     pub(crate) paths: ReadCache,
+}
+
+/// What a call gets while an earlier one with its `lock` value has an unsettled, unknown outcome.
+#[derive(Debug)]
+pub(crate) struct AfterUnknown {
+    pub(crate) otherwise: Otherwise,
+    pub(crate) span: Span,
 }
 
 /// What a call gets in a tainted session.
@@ -133,7 +142,7 @@ impl Tool {
             lock, tainted, rules, meters, remember,
             position: _, name: _, description: _, args: _, result: _, writes: _, writes_span: _,
             permission: _, permission_span: _, resources: _, has_trusted_output: _, is_guarded: _,
-            log: _, skills: _, waivers: _, uses: _, paths: _,
+            after_unknown: _, log: _, skills: _, waivers: _, uses: _, paths: _,
         } = self;
         let tainted = tainted.iter().flat_map(|Tainted { unless, refusal: _, ask: _ }| unless);
         let rules = rules.iter().filter_map(|Rule { test, refusal: _, ask: _ }| match test {

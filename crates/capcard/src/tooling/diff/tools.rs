@@ -4,7 +4,7 @@ use super::pair::{Pair, are_same, pairs};
 use super::{Changes, Effect, conditions, resources, schemas, scope, seen};
 use crate::base::text::{listed, quoted};
 use crate::base::verdict::Check;
-use crate::card::policy::{Permission, Policy, Tool};
+use crate::card::policy::{Otherwise, Permission, Policy, Tool};
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     for tool in new.granted_tools().filter(|tool| old.granted_tool(tool.name()).is_none()) {
@@ -24,7 +24,7 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         let Tool {
             // This file compares these.
             writes: _, writes_span: _, is_guarded: _, has_trusted_output: _, skills: _, lock: _,
-            log, waivers,
+            after_unknown: _, log, waivers,
             // `conditions` compares these.
             rules: _, tainted: _, permission: _, permission_span: _,
             // `schemas`, `resources`, `budgets` and `seen` compare these.
@@ -35,6 +35,7 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         flags(pair, changes);
         skills(pair, changes);
         lock(pair, changes);
+        after_unknown(pair, changes);
         schemas::arguments(pair, changes);
         schemas::result(pair, changes);
         lists.compare(pair, changes);
@@ -100,4 +101,18 @@ fn lock(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     };
     let span = |tool: &Tool| tool.lock.as_ref().map(|lock| lock.text.span);
     changes.either(old.lock.is_none(), message).of(new).was(span(old)).now(span(new));
+}
+
+fn after_unknown(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+    let setting = |tool: &Tool| match tool.after_unknown.as_ref().map(|it| it.otherwise) {
+        None => (Permission::Allow, "runs"),
+        Some(Otherwise::Ask) => (Permission::Ask, "needs approval"),
+        Some(Otherwise::Deny) => (Permission::Deny, "is denied"),
+    };
+    let ((was, _), (now, verb)) = (setting(old), setting(new));
+    if was != now {
+        let message = format!("{name} now {verb} after an unknown outcome on its `lock`.");
+        let span = |tool: &Tool| tool.after_unknown.as_ref().map(|it| it.span);
+        changes.either(now > was, message).of(new).was(span(old)).now(span(new));
+    }
 }
