@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use capcard::{Builder, Card, Dispatcher};
 use capcard_store::{AuditFile, RecordingFile, sqlite_file};
@@ -78,7 +77,7 @@ impl StateArgs {
         let mut builder = Dispatcher::builder(card).root(&self.root);
         if let Some(location) = &self.store {
             let store = capcard_store::open(location)?;
-            if prunes && let Err(error) = store.prune(SystemTime::now()) {
+            if prunes && let Err(error) = store.prune(store.now()) {
                 output::note(format_args!("expired state could not be pruned: {error}"));
             }
             builder = builder.store(store);

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use capcard::store::{Store, StoreError};
+use capcard::store::Store;
 
 use crate::AuditLog;
 
@@ -19,14 +19,11 @@ pub trait DurableStore: Store + Debug + Sealed {
 pub trait Sealed {}
 
 #[cfg(not(all(feature = "sqlite", feature = "tls")))]
-pub(crate) fn not_built(what: &str, feature: &str) -> StoreError {
-    StoreError::new(format!("this build has no {what}: turn on the `{feature}` feature"))
+pub(crate) fn not_built(what: &str, feature: &str) -> capcard::store::StoreError {
+    capcard::store::StoreError::new(format!(
+        "this build has no {what}: turn on the `{feature}` feature"
+    ))
 }
 
-pub(crate) fn accept_version(found: i32, ours: i32) -> Result<(), StoreError> {
-    if found == ours {
-        return Ok(());
-    }
-    let origin = if found > ours { "from a newer capcard" } else { "which no capcard wrote" };
-    Err(StoreError::new(format!("its schema is version {found}, {origin}; this one reads {ours}")))
-}
+/// Why a store that was opened with [`Options::read_only`](crate::Options::read_only) refuses a change.
+pub(crate) const READ_ONLY: &str = "it was opened only to read";

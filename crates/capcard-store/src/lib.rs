@@ -34,6 +34,7 @@ mod private;
 mod recording;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod version;
 mod wait;
 
 pub use audit::{AuditFile, AuditLog, Damage, DamageKind, Head, Logged, Records, Verification};

@@ -11,6 +11,9 @@ use crate::{AuditLog, DurableStore, Options, private};
 
 /// Opens a SQLite file or a `postgres://` URL, and sets the store up if it is new.
 ///
+/// A store of an older schema is upgraded, and an older capcard refuses it from then on. See
+/// [`Options::read_only`] to leave it as it is.
+///
 /// It blocks the calling thread. The store needs no async runtime, and works inside any.
 ///
 /// # Errors
@@ -49,7 +52,7 @@ impl AuditLog {
     /// The log in a JSON Lines file, a SQLite file or a PostgreSQL database, whichever this is.
     ///
     /// # Errors
-    /// If there is no such log. Nothing is created.
+    /// If there is no such log. Nothing is created or upgraded.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = Location::parse(location.as_ref()).map_err(StoreError::new)?;
         if let Location::File(path) = location
@@ -57,6 +60,6 @@ impl AuditLog {
         {
             return Ok(Self::file(path));
         }
-        Ok(Options::new().create(false).connect(location)?.audit_log())
+        Ok(Options::new().read_only(true).connect(location)?.audit_log())
     }
 }

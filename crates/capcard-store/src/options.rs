@@ -5,7 +5,8 @@ use std::time::Duration;
 /// How to open a store.
 #[derive(Debug, Clone)]
 pub struct Options {
-    pub(crate) create: bool,
+    create: bool,
+    pub(crate) read_only: bool,
     pub(crate) timeout: Duration,
     pub(crate) connections: usize,
     #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only PostgreSQL has one"))]
@@ -16,6 +17,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             create: true,
+            read_only: false,
             timeout: Duration::from_secs(5),
             connections: 8,
             lock_grace: Duration::from_secs(3),
@@ -34,6 +36,18 @@ impl Options {
     pub fn create(mut self, create: bool) -> Self {
         self.create = create;
         self
+    }
+
+    /// Whether to only read. Then the store is neither created nor upgraded, so an older capcard
+    /// can go on using it, and every transaction, lock and pruning is an error. Default: false.
+    #[must_use]
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.read_only = read_only;
+        self
+    }
+
+    pub(crate) fn creates(&self) -> bool {
+        self.create && !self.read_only
     }
 
     /// How long one use waits for a store that is locked or silent. Keep it under the

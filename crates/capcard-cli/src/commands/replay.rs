@@ -45,9 +45,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut transcript = Transcript::open(args.events.as_deref())?;
     let mut replay = Replay::new(args.state.builder(card)?)?;
     if args.state.has_store() {
-        output::note(
-            "this spends the store's budgets at the transcript's clock: use a copy of a live store",
-        );
+        output::note("this spends the store's real budgets, and adds to its tickets and audit log");
     }
     let (mut out, mut tally) = (io::stdout().lock(), Tally::default());
     while let Some(event) = transcript.next_event()? {

@@ -47,6 +47,10 @@ impl Store for Collecting {
         self.store.prune(now)
     }
 
+    fn now(&self) -> SystemTime {
+        self.store.now()
+    }
+
     fn blocks(&self) -> bool {
         false
     }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use capcard::store::StoreError;
 use futures_lite::future;
@@ -15,6 +15,7 @@ use tokio::task::AbortHandle;
 use tokio_postgres::types::{FromSqlOwned, ToSql};
 use tokio_postgres::{Client, Config, Row, Statement};
 
+use super::clock::ServerClock;
 use super::tls;
 use super::url::Target;
 use crate::wait::Deadline;
@@ -44,6 +45,7 @@ pub(super) struct Server {
     tls: tls::Connector,
     pub(super) name: String,
     pub(super) timeout: Duration,
+    pub(super) clock: ServerClock,
 }
 
 impl Server {
@@ -56,7 +58,7 @@ impl Server {
             let hosts = u32::try_from(config.get_hosts().len()).unwrap_or(u32::MAX);
             config.connect_timeout(timeout / hosts.max(1));
         }
-        Ok(Self { config, tls, name, timeout })
+        Ok(Self { config, tls, name, timeout, clock: ServerClock::default() })
     }
 
     /// Must run on the background thread.
@@ -66,9 +68,17 @@ impl Server {
             let socket = tokio::spawn(socket).abort_handle();
             let mut db = Connection { client, socket, statements: HashMap::new() };
             db.query((SETTINGS, &[&self.timeout.as_millis().to_string()])).await?;
+            self.read_clock(&mut db).await?;
             Ok(db)
         };
         self.with_timeout(connect).await
+    }
+
+    pub(super) async fn read_clock(&self, db: &mut Connection) -> Result<(), PgError> {
+        let asked = Instant::now();
+        let time = column(&db.query(("SELECT clock_timestamp()", &[])).await?, 0)?;
+        self.clock.correct(time, asked..Instant::now());
+        Ok(())
     }
 
     /// Must run on the background thread.

@@ -1,5 +1,6 @@
 //! The PostgreSQL store.
 
+mod clock;
 mod connection;
 mod locks;
 mod schema;
@@ -20,9 +21,9 @@ use self::locks::Locks;
 use self::transaction::TransactionRows;
 use crate::audit::{AuditTable, PAGE};
 use crate::bytes::{Key, after_prefix, micros, sha256};
-use crate::durable::Sealed;
+use crate::durable::{READ_ONLY, Sealed};
 use crate::wait::{Deadline, Pool, Slot};
-use crate::{AuditLog, DurableStore, Head, Options};
+use crate::{AuditLog, DurableStore, Head, Options, version};
 
 /// How many groups one transaction prunes. Each takes a place in the server's lock table.
 const PRUNE_BATCH: i64 = 64;
@@ -47,6 +48,7 @@ struct PostgresState {
     pool: Connections,
     locks: Locks,
     key: Key,
+    read_only: bool,
 }
 
 impl PostgresStore {
@@ -55,8 +57,15 @@ impl PostgresStore {
         let server = Arc::new(Server::new(url, options.timeout)?);
         let (locks, runtime) = Locks::start(Arc::clone(&server), options.lock_grace)?;
         let pool = Connections { server, runtime, slots: Pool::new(options.connections) };
-        let key = pool.run(async |db| schema::prepare(db, options.create).await)?;
-        Ok(Self(Arc::new(PostgresState { pool, locks, key })))
+        let key = pool.run(async |db| schema::prepare(db, options).await)?;
+        Ok(Self(Arc::new(PostgresState { pool, locks, key, read_only: options.read_only })))
+    }
+
+    fn refuse_if_read_only(&self) -> Result<(), StoreError> {
+        if self.0.read_only {
+            return Err(self.0.pool.server.error(PgError::other(READ_ONLY)));
+        }
+        Ok(())
     }
 
     /// A number for a name. It is keyed, since stores in one database share advisory locks.
@@ -73,12 +82,13 @@ impl PostgresStore {
             return Ok(0);
         }
         let ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
-        let answers = db.pipeline(&[("BEGIN", &[]), (PRUNE, &[&groups, &ids, &now])]).await?;
-        let gone = answers.last().map_or(&[][..], Vec::as_slice);
-        let expired_groups: Vec<String> = column(gone, 1)?;
+        let begun = db.pipeline(&[("BEGIN", &[]), (schema::VERSION, &[])]).await?;
+        version::check_writable(column(begun.last().map_or(&[], Vec::as_slice), 0)?)?;
+        let gone = db.query((PRUNE, &[&groups, &ids, &now])).await?;
+        let expired_groups: Vec<String> = column(&gone, 1)?;
         let rest = "DELETE FROM capcard_rows WHERE grp = ANY ($1)";
         db.pipeline(&[(rest, &[&expired_groups]), ("COMMIT", &[])]).await?;
-        column(gone, 0)
+        column(&gone, 0)
     }
 }
 
@@ -96,6 +106,7 @@ impl Store for PostgresStore {
     }
 
     fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        self.refuse_if_read_only()?;
         let PostgresState { pool, locks, .. } = &*self.0;
         let (server, deadline) = (&*pool.server, pool.deadline());
         let mut ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
@@ -119,14 +130,22 @@ impl Store for PostgresStore {
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        self.refuse_if_read_only()?;
         let PostgresState { pool, locks, .. } = &*self.0;
         locks.try_lock(self.id(name), pool.deadline()).map_err(|error| pool.server.error(error))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
-        self.0.locks.remove_stale();
-        while self.0.pool.run(async |db| self.prune_some(db, micros(now)).await)? > 0 {}
+        self.refuse_if_read_only()?;
+        let PostgresState { pool, locks, .. } = &*self.0;
+        pool.run(async |db| pool.server.read_clock(db).await)?;
+        locks.remove_stale();
+        while pool.run(async |db| self.prune_some(db, micros(now)).await)? > 0 {}
         Ok(())
+    }
+
+    fn now(&self) -> SystemTime {
+        self.0.pool.server.clock.now()
     }
 
     fn keeps_audit(&self) -> bool {

@@ -1,12 +1,12 @@
-//! Creating the tables, and refusing ones that are not ours to use.
+//! Creating and upgrading the tables, and refusing ones that are not ours to use.
 
 use capcard::internal::random_bytes;
 
 use super::connection::{Connection, PgError, column};
-use crate::Head;
 use crate::bytes::Key;
+use crate::{Head, Options, version};
 
-const VERSION: i32 = 1;
+pub(super) const VERSION: &str = "SELECT version FROM capcard_meta";
 
 const TABLES: &str = r#"
     CREATE TABLE capcard_meta (version integer NOT NULL, digest_key bytea NOT NULL);
@@ -34,15 +34,23 @@ const TABLES: &str = r#"
     ALTER TABLE capcard_audit_head REPLICA IDENTITY FULL;
 "#;
 
-/// Sets up the store if there is none, and returns the digest key.
-pub(super) async fn prepare(db: &mut Connection, create: bool) -> Result<Key, PgError> {
+/// Sets up the store if there is none or upgrades an older one, and returns the digest key.
+pub(super) async fn prepare(db: &mut Connection, options: &Options) -> Result<Key, PgError> {
     if !exists(db).await? {
-        if !create {
+        if !options.creates() {
             return Err(PgError::other("the database holds no capcard store"));
         }
         set_up(db).await?;
     }
-    accept(column(&db.query(("SELECT version FROM capcard_meta", &[])).await?, 0)?)?;
+    let found = stored_version(db).await?;
+    if found != version::CURRENT && !options.read_only {
+        upgrade(db).await.map_err(|error| match error {
+            PgError::Other(cause) => {
+                PgError::other(&format!("cannot upgrade its schema from version {found}: {cause}"))
+            }
+            error => error,
+        })?;
+    }
     let key: Vec<u8> = column(&db.query(("SELECT digest_key FROM capcard_meta", &[])).await?, 0)?;
     key.try_into().map_err(|_| PgError::other("the stored digest key is damaged"))
 }
@@ -64,7 +72,7 @@ async fn set_up(db: &mut Connection) -> Result<(), PgError> {
         db.script(TABLES).await?;
         let key: Key = random_bytes()?;
         db.pipeline(&[
-            ("INSERT INTO capcard_meta VALUES ($1, $2)", &[&VERSION, &key.as_slice()]),
+            ("INSERT INTO capcard_meta VALUES ($1, $2)", &[&version::CURRENT, &key.as_slice()]),
             ("INSERT INTO capcard_audit_head VALUES (0, $1, $1)", &[&Head::default().hash()]),
         ])
         .await?;
@@ -72,6 +80,20 @@ async fn set_up(db: &mut Connection) -> Result<(), PgError> {
     db.script("COMMIT").await
 }
 
-pub(super) fn accept(version: i32) -> Result<(), PgError> {
-    Ok(crate::durable::accept_version(version, VERSION)?)
+/// The version of a store that this build can read.
+async fn stored_version(db: &mut Connection) -> Result<i32, PgError> {
+    let found = column(&db.query((VERSION, &[])).await?, 0)?;
+    version::check_readable(found)?;
+    Ok(found)
+}
+
+/// A transaction of any release starts by reading the version, and so shares a lock on its table
+/// until it ends. Waiting for those means that none which saw the old version meets a new row.
+async fn upgrade(db: &mut Connection) -> Result<(), PgError> {
+    db.script("BEGIN; LOCK TABLE capcard_meta IN ACCESS EXCLUSIVE MODE").await?;
+    // Another process may have got in first, and may be newer than this one.
+    if stored_version(db).await? != version::CURRENT {
+        db.query(("UPDATE capcard_meta SET version = $1", &[&version::CURRENT])).await?;
+    }
+    db.script("COMMIT").await
 }

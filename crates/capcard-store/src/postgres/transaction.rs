@@ -8,9 +8,9 @@ use tokio_postgres::types::ToSql;
 
 use super::connection::{Connection, PgError, Query, Server, column, wait};
 use super::locks::Locks;
-use super::schema;
 use crate::audit::members;
 use crate::bytes::micros;
+use crate::version;
 use crate::wait::Deadline;
 
 const HOLD: &str = "
@@ -56,7 +56,7 @@ pub(super) async fn begin(
     let mut answers = db.pipeline(needed).await?.into_iter().skip(1);
     let mut next = || answers.next().unwrap_or_default();
 
-    schema::accept(column(&next(), 0)?)?;
+    version::check_writable(column(&next(), 0)?)?;
     let mut heads: Heads = groups.iter().map(|&group| (group.to_owned(), None)).collect();
     for row in next() {
         heads.insert(row.try_get(0)?, row.try_get(1)?);

@@ -17,7 +17,7 @@ use self::locks::LockFolder;
 use self::tables::Tables;
 use crate::audit::AuditTable;
 use crate::bytes::{Key, micros};
-use crate::durable::Sealed;
+use crate::durable::{READ_ONLY, Sealed};
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, private};
 
@@ -35,6 +35,7 @@ struct SqliteState {
     file: Database,
     key: Key,
     locks: LockFolder,
+    read_only: bool,
     /// The device and inode of the file that was opened.
     file_id: Option<(u64, u64)>,
     /// The write-ahead log may still hold an erased value.
@@ -44,19 +45,20 @@ struct SqliteState {
 impl SqliteStore {
     /// Opens the file, or creates it for its owner alone.
     pub(crate) fn open(path: &Path, options: &Options) -> Result<Self, StoreError> {
-        let path = schema::find_file(path, options.create)
+        let path = schema::find_file(path, options.creates())
             .map_err(|cause| private::error("store", path, cause))?;
         let locks = LockFolder::beside(&path);
         let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
         let file = Database { path, timeout: options.timeout, writer, readers };
         let key = file.with_connection(&file.writer, |db, deadline| {
-            retry_while_busy(deadline, || schema::prepare(db, options.create))
+            retry_while_busy(deadline, || schema::prepare(db, options))
         })?;
         let file_id = file_id(&file.path);
         Ok(Self(Arc::new(SqliteState {
             file,
             key,
             locks,
+            read_only: options.read_only,
             file_id,
             log_holds_erased: AtomicBool::new(false),
         })))
@@ -76,6 +78,13 @@ fn file_id(_: &Path) -> Option<(u64, u64)> {
 }
 
 impl SqliteState {
+    fn refuse_if_read_only(&self) -> Result<(), StoreError> {
+        if self.read_only {
+            return Err(private::error("store", &self.file.path, READ_ONLY));
+        }
+        Ok(())
+    }
+
     /// Runs one write transaction. `change` says whether it erased a confidential value.
     fn write(
         &self,
@@ -89,7 +98,7 @@ impl SqliteState {
         self.file.with_connection(&self.file.writer, |db, deadline| {
             let begin = || Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?);
             let transaction = retry_while_busy(deadline, begin)?;
-            schema::check_version(db)?;
+            schema::check_writable(db)?;
             let erased = change(Tables(db))?;
             transaction.commit()?;
             if erased || self.log_holds_erased.load(Ordering::Relaxed) {
@@ -119,6 +128,7 @@ impl Store for SqliteStore {
     }
 
     fn transact(&self, _groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        self.0.refuse_if_read_only()?;
         self.0.write(|mut tables| {
             let changes = work(&mut tables).map_err(SqliteError::Work)?;
             tables.apply(&changes)
@@ -126,11 +136,13 @@ impl Store for SqliteStore {
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        self.0.refuse_if_read_only()?;
         let failed = |cause| private::error("the locks of", &self.0.file.path, cause);
         Ok(self.0.locks.try_lock(name).map_err(failed)?.map(Lock::new))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
+        self.0.refuse_if_read_only()?;
         self.0.locks.remove_stale();
         // A process may have died between an erasure and emptying the log.
         self.0.log_holds_erased.store(true, Ordering::Relaxed);

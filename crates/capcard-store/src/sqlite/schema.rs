@@ -1,4 +1,4 @@
-//! Creating the file and its tables, and refusing a file that is not ours to use.
+//! Creating and upgrading the file and its tables, and refusing a file that is not ours to use.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -9,13 +9,10 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use super::SqliteError;
 use crate::bytes::Key;
-use crate::{Head, private};
+use crate::{Head, Options, private, version};
 
 /// `capc`, in the file's header.
 const APPLICATION: i32 = 0x6361_7063;
-
-/// The file's `user_version`.
-const VERSION: i32 = 1;
 
 const TABLES: &str = "
     CREATE TABLE capcard_rows (
@@ -56,52 +53,67 @@ pub(super) fn find_file(path: &Path, create: bool) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Sets up an empty file, and returns the digest key. It takes no write lock on a finished store.
-pub(super) fn prepare(db: &mut Connection, create: bool) -> Result<Key, SqliteError> {
-    let is_new = is_empty(db)?;
-    if is_new && !create {
+/// Sets up an empty file or upgrades an older one, and returns the digest key. It takes no write
+/// lock on a store that needs neither.
+pub(super) fn prepare(db: &mut Connection, options: &Options) -> Result<Key, SqliteError> {
+    let found = stored_version(db)?;
+    if found.is_none() && !options.creates() {
         return Err(SqliteError::other("the file is empty, not a capcard store"));
     }
+    if !options.read_only {
+        use_write_ahead_log(db)?;
+        if found != Some(version::CURRENT) {
+            make_current(db)?;
+        }
+    }
+    Ok(db.query_row("SELECT digest_key FROM capcard_meta", [], |row| row.get(0))?)
+}
+
+fn use_write_ahead_log(db: &Connection) -> Result<(), SqliteError> {
     db.pragma_update(None, "page_size", super::PAGE_SIZE)?;
     let mode: String = db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))?;
     if mode != "wal" {
         return Err(SqliteError::other("its file system cannot hold a write-ahead log"));
     }
-    if is_new {
-        let setup = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if is_empty(&setup)? {
-            setup.execute_batch(TABLES)?;
-            setup.execute("INSERT INTO capcard_meta VALUES (?1)", [random_bytes::<32>()?])?;
-            setup.execute(
-                "INSERT INTO capcard_audit_head VALUES (0, ?1)",
-                [Head::default().hash()],
-            )?;
-            setup.pragma_update(None, "application_id", APPLICATION)?;
-            setup.pragma_update(None, "user_version", VERSION)?;
-        }
-        setup.commit()?;
-    }
-    Ok(db.query_row("SELECT digest_key FROM capcard_meta", [], |row| row.get(0))?)
+    Ok(())
 }
 
-fn is_empty(db: &Connection) -> Result<bool, SqliteError> {
+/// Every writer of any release checks the version under the write lock that this takes.
+fn make_current(db: &mut Connection) -> Result<(), SqliteError> {
+    let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have got in first, and may be newer than this one.
+    let found = stored_version(&change)?;
+    if found.is_none() {
+        change.execute_batch(TABLES)?;
+        change.execute("INSERT INTO capcard_meta VALUES (?1)", [random_bytes::<32>()?])?;
+        change
+            .execute("INSERT INTO capcard_audit_head VALUES (0, ?1)", [Head::default().hash()])?;
+        change.pragma_update(None, "application_id", APPLICATION)?;
+    }
+    if found != Some(version::CURRENT) {
+        change.pragma_update(None, "user_version", version::CURRENT)?;
+    }
+    Ok(change.commit()?)
+}
+
+/// The version of a store that this build can read, or `None` if the file is empty.
+fn stored_version(db: &Connection) -> Result<Option<i32>, SqliteError> {
     // One statement reads all three, so that another process's setup cannot fall between them.
     let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                   FROM pragma_application_id, pragma_user_version";
     match db.query_row(header, [], |row| <(i32, i32, i64)>::try_from(row))? {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION, version, _) => accept(version).map(|()| false),
+        (0, 0, 0) => Ok(None),
+        (APPLICATION, found, _) => {
+            version::check_readable(found)?;
+            Ok(Some(found))
+        }
         _ => {
             Err(SqliteError::other("it is another program's SQLite database, not a capcard store"))
         }
     }
 }
 
-/// A newer capcard may upgrade the file while this one runs.
-pub(super) fn check_version(db: &Connection) -> Result<(), SqliteError> {
-    accept(db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?)
-}
-
-fn accept(version: i32) -> Result<(), SqliteError> {
-    crate::durable::accept_version(version, VERSION).map_err(SqliteError::Other)
+pub(super) fn check_writable(db: &Connection) -> Result<(), SqliteError> {
+    let found = db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?;
+    Ok(version::check_writable(found)?)
 }

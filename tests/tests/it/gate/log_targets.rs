@@ -50,6 +50,9 @@ impl Store for Unprunable {
     fn prune(&self, _: SystemTime) -> Result<(), StoreError> {
         Err(StoreError::new("read-only"))
     }
+    fn now(&self) -> SystemTime {
+        self.0.now()
+    }
     fn blocks(&self) -> bool {
         false
     }

@@ -42,7 +42,8 @@ fn keyed(to: &str) -> capcard::Call<'static> {
     pay(to, 1).idempotency_key(to)
 }
 
-fn check(site: &Site) {
+/// Uses everything that the store should hold.
+pub fn check(site: &Site) {
     let bank = Bank::default();
     check_log(&site.log());
     bank.wait(HOUR);
@@ -83,12 +84,17 @@ fn check_log(log: &AuditLog) {
     assert_eq!(records[3].arguments["amount"], 1);
 }
 
-fn format_1_opens(site: Site) {
+/// Puts the store that the first release wrote at the site.
+pub fn restore_format_1(site: &Site) {
     if site.is_postgres() {
         site.sql(&fs::read_to_string(fixture("v1.postgres.sql")).unwrap());
     } else {
         fs::copy(fixture("v1.sqlite"), &site.location).unwrap();
     }
+}
+
+fn format_1_opens(site: Site) {
+    restore_format_1(&site);
     check(&site);
 }
 

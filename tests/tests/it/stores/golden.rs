@@ -90,6 +90,10 @@ impl Store for NotingLocks {
         self.rows.prune(now)
     }
 
+    fn now(&self) -> SystemTime {
+        self.rows.now()
+    }
+
     fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
         Ok(Some([7; 32]))
     }

@@ -16,9 +16,11 @@ macro_rules! on_stores {
 
 mod audit;
 mod bank;
+mod clock;
 mod commands;
 #[cfg(unix)]
 mod crashes;
+mod first_release;
 mod fixtures;
 mod golden;
 mod opening;
@@ -27,3 +29,4 @@ mod recording;
 mod secrets;
 mod site;
 mod suite;
+mod upgrading;

@@ -14,13 +14,16 @@ fn refusal(location: &str) -> String {
 }
 
 fn a_newer_schema_is_refused(site: Site) {
-    let bank = Bank::default();
-    let running = chat(&bank.gate(site.open()), "s");
-    site.sql(match site.is_postgres() {
-        true => "UPDATE capcard_meta SET version = 2",
-        false => "PRAGMA user_version = 2",
-    });
-    assert!(refusal(&site.location).contains("version 2, from a newer capcard"));
+    let (bank, store) = (Bank::default(), site.open());
+    let running = chat(&bank.gate(store.clone()), "s");
+    site.set_version(3);
+    assert!(refusal(&site.location).contains("version 3, from a newer capcard"));
+    for command in [&["approvals", "list"][..], &["audit", "verify"], &["prune"]] {
+        site.capcard(command).fails_with("version 3, from a newer capcard");
+    }
+    let pruned = store.prune(bank.now() + HOUR * 24 * 365);
+    assert!(pruned.unwrap_err().to_string().contains("version 3"));
+    assert_eq!((site.version(), store.list("s/").unwrap().len()), (3, 1));
     assert_eq!((&*send(&running, pay("a", 1)), bank.payments()), ("denied unavailable", 0));
 }
 
@@ -44,6 +47,7 @@ fn only_a_writer_creates(site: Site) {
         site.capcard(command).exits(2);
     }
     assert!(Options::new().create(false).open(&site.location).is_err());
+    assert!(Options::new().read_only(true).open(&site.location).is_err());
 }
 
 #[test]

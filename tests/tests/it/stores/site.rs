@@ -92,6 +92,33 @@ impl Site {
         }
     }
 
+    /// The one number that a query gives.
+    pub fn number(&self, query: &str) -> i64 {
+        if self.is_postgres() {
+            let mut psql = Command::new("psql");
+            let ran = Ran::of(psql.args(["-XqAt", "-c", query, &self.location])).exits(0);
+            ran.out.trim().parse().unwrap()
+        } else {
+            let db = rusqlite::Connection::open(&self.location).unwrap();
+            db.query_row(query, [], |row| row.get(0)).unwrap()
+        }
+    }
+
+    /// The version of the store's schema.
+    pub fn version(&self) -> i64 {
+        self.number(match self.is_postgres() {
+            true => "SELECT version FROM capcard_meta",
+            false => "PRAGMA user_version",
+        })
+    }
+
+    pub fn set_version(&self, version: i64) {
+        self.sql(&match self.is_postgres() {
+            true => format!("UPDATE capcard_meta SET version = {version}"),
+            false => format!("PRAGMA user_version = {version}"),
+        });
+    }
+
     /// The store's tables as SQL, with no schema's name in it.
     pub fn dump(&self) -> String {
         let schema = self.location.rsplit_once("%3D").unwrap().1;

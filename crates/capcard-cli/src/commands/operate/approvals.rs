@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::time::SystemTime;
 
 use capcard::internal::clip;
 use capcard::{Answer, Approvals, Ticket, TicketState, block_on};
@@ -62,7 +63,11 @@ struct Reply {
 }
 
 pub(super) fn run(args: Args) -> Result<(), Failure> {
-    let approvals = Approvals::new(args.store.open()?);
+    let store = match args.action {
+        Action::List { .. } | Action::Show { .. } => args.store.open_to_read()?,
+        Action::Approve(_) | Action::Reject(_) => args.store.open_to_write()?,
+    };
+    let approvals = Approvals::new(store.clone());
     let ticket = match args.action {
         Action::List { all, card, session } => {
             let mut tickets = block_on(approvals.list())?;
@@ -71,14 +76,14 @@ pub(super) fn run(args: Args) -> Result<(), Failure> {
                     && card.as_deref().is_none_or(|card| card == ticket.card())
                     && session.as_deref().is_none_or(|session| session == ticket.session())
             });
-            return list(&tickets, args.format);
+            return list(&tickets, args.format, store.now());
         }
         Action::Show { ticket } => block_on(approvals.get(ticket.trim()))?,
         Action::Approve(reply) => reply.give(approvals, Answer::approve)?,
         Action::Reject(reply) => reply.give(approvals, Answer::reject)?,
     };
     match args.format {
-        Format::Text => Ok(describe(&mut io::stdout(), &ticket, usize::MAX)?),
+        Format::Text => Ok(describe(&mut io::stdout(), &ticket, usize::MAX, store.now())?),
         Format::Json => output::json_line(&mut io::stdout(), &ticket),
     }
 }
@@ -100,20 +105,25 @@ impl Reply {
     }
 }
 
-fn list(tickets: &[Ticket], format: Format) -> Result<(), Failure> {
+fn list(tickets: &[Ticket], format: Format, now: SystemTime) -> Result<(), Failure> {
     let out = &mut io::stdout().lock();
     if format == Format::Json {
         return output::json_line(out, &tickets);
     }
     for ticket in tickets {
-        describe(out, ticket, LISTED_BYTES)?;
+        describe(out, ticket, LISTED_BYTES, now)?;
         writeln!(out)?;
     }
     let pending = tickets.iter().filter(|ticket| ticket.state() == TicketState::Pending).count();
     Ok(writeln!(out, "{pending} waiting for an answer")?)
 }
 
-fn describe(out: &mut impl Write, ticket: &Ticket, most_bytes: usize) -> io::Result<()> {
+fn describe(
+    out: &mut impl Write,
+    ticket: &Ticket,
+    most_bytes: usize,
+    now: SystemTime,
+) -> io::Result<()> {
     writeln!(out, "{}  {}", capcard::text::escape(ticket.id()), ticket.state())?;
     field(out, "tool", ticket.tool())?;
     let arguments = ticket.arguments().to_string();
@@ -133,7 +143,7 @@ fn describe(out: &mut impl Write, ticket: &Ticket, most_bytes: usize) -> io::Res
     }
     field(out, "card", ticket.card())?;
     field(out, "session", ticket.session())?;
-    let (created, expires) = (when(ticket.created()), when(ticket.expires()));
+    let (created, expires) = (when(ticket.created(), now), when(ticket.expires(), now));
     let rest = [
         ("source", ticket.source()),
         ("created", Some(&*created)),

@@ -31,7 +31,10 @@ impl Command {
             Self::Approvals(args) => approvals::run(args)?,
             Self::Audit(args) => return audit::run(args),
             Self::Unknown(args) => unknown::run(args)?,
-            Self::Prune(store) => store.open()?.prune(SystemTime::now())?,
+            Self::Prune(store) => {
+                let store = store.open_to_write()?;
+                store.prune(store.now())?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -51,10 +54,19 @@ pub(crate) struct StoreArg {
 }
 
 impl StoreArg {
+    /// Never upgrades the store, so that looking at it does not lock an older capcard out.
+    fn open_to_read(&self) -> Result<Arc<dyn DurableStore>, Failure> {
+        self.open(&Options::new().read_only(true))
+    }
+
     /// Never creates one: a mistyped name must not look like a store with nothing waiting.
-    fn open(&self) -> Result<Arc<dyn DurableStore>, Failure> {
+    fn open_to_write(&self) -> Result<Arc<dyn DurableStore>, Failure> {
+        self.open(&Options::new().create(false))
+    }
+
+    fn open(&self, options: &Options) -> Result<Arc<dyn DurableStore>, Failure> {
         let missing = || Failure::new("name the store with --store or CAPCARD_STORE");
-        Ok(Options::new().create(false).open(self.store.as_ref().ok_or_else(missing)?)?)
+        Ok(options.open(self.store.as_ref().ok_or_else(missing)?)?)
     }
 }
 
@@ -80,8 +92,8 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 /// Such as `2030-01-01T09:00:00Z (in 23h 59m)`.
-fn when(time: SystemTime) -> String {
-    let (distance, before, after) = match time.duration_since(SystemTime::now()) {
+fn when(time: SystemTime, now: SystemTime) -> String {
+    let (distance, before, after) = match time.duration_since(now) {
         Ok(ahead) => (ahead, "in ", ""),
         Err(behind) => (behind.duration(), "", " ago"),
     };

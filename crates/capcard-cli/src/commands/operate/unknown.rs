@@ -1,6 +1,7 @@
 //! `capcard unknown`
 
 use std::io::{self, Write};
+use std::time::SystemTime;
 
 use capcard::text::escape;
 use capcard::{OpenCall, Recovery, RecoveryError, Settlement, block_on};
@@ -53,14 +54,18 @@ enum SettlementArg {
 }
 
 pub(super) fn run(args: Args) -> Result<(), Failure> {
-    let mut recovery = Recovery::new(args.store.open()?);
+    let store = match args.action {
+        Action::List => args.store.open_to_read()?,
+        Action::Settle { .. } => args.store.open_to_write()?,
+    };
+    let mut recovery = Recovery::new(store.clone());
     let out = &mut io::stdout().lock();
     let Action::Settle { call, found, author, force } = args.action else {
         let calls = block_on(recovery.list())?;
         if args.format == Format::Json {
             return output::json_line(out, &calls);
         }
-        calls.iter().try_for_each(|call| describe(out, call))?;
+        calls.iter().try_for_each(|call| describe(out, call, store.now()))?;
         return Ok(writeln!(out, "{} with an unknown outcome", calls.len())?);
     };
     let (settlement, outcome) = match found {
@@ -87,13 +92,13 @@ pub(super) fn run(args: Args) -> Result<(), Failure> {
     }
 }
 
-fn describe(out: &mut impl Write, call: &OpenCall) -> io::Result<()> {
+fn describe(out: &mut impl Write, call: &OpenCall, now: SystemTime) -> io::Result<()> {
     let remark = if call.may_be_running() { ", and may still be running" } else { "" };
     writeln!(out, "{}  unknown{remark}", escape(call.id()))?;
     field(out, "tool", call.tool())?;
     field(out, "key", call.idempotency_key())?;
     field(out, "card", call.card())?;
     field(out, "session", call.session())?;
-    field(out, "started", &when(call.started()))?;
+    field(out, "started", &when(call.started(), now))?;
     writeln!(out)
 }
