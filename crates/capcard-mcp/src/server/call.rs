@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use capcard::{Outcome, Permit, Tool};
+use capcard::{Permit, Tool};
 use rmcp::model::{CallToolResponse, ErrorData};
 
 use super::gate::Gate;
 use super::request::ToolRequest;
-use super::response::result;
-use crate::upstream::{Output, Progress};
+use super::response::{result, unanswered};
+use crate::upstream::{Forwarded, Progress};
 use crate::wire::Outbox;
 
 impl Gate {
@@ -23,15 +23,23 @@ impl Gate {
         };
         let card = self.dispatcher.card();
         let tool = card.tool(permit.context().tool());
-        let (outcome, output) = match &self.upstream {
-            Some(_) => {
-                request.unless_cancelled(self.forward(permit, tool, request, client)).await?
+        let running = async {
+            match &self.upstream {
+                Some(_) => self.forward(permit, tool, request, client).await,
+                None => Forwarded::Ended(permit.run().await, None),
             }
-            // Stopping a handler halfway through a write would only lose its outcome.
-            None if tool.is_none_or(Tool::writes) => (permit.run().await, None),
-            None => (request.unless_cancelled(permit.run()).await?, None),
         };
-        Ok(result(&outcome, tool, output, request).into())
+        // A write that nobody waits for any more still holds its lock, and still has an outcome.
+        let ended = if tool.is_none_or(Tool::writes) {
+            running.await
+        } else {
+            request.unless_cancelled(running).await?
+        };
+        Ok(match ended {
+            Forwarded::Ended(outcome, output) => result(&outcome, tool, output, request),
+            Forwarded::Unanswered(why) => unanswered(tool.map_or("?", Tool::name), &why),
+        }
+        .into())
     }
 
     async fn forward(
@@ -40,14 +48,21 @@ impl Gate {
         tool: Option<&Tool>,
         request: &ToolRequest<'_>,
         client: &Outbox,
-    ) -> (Outcome, Option<Output>) {
+    ) -> Forwarded {
         let Some((upstream, tool)) = self.upstream.as_ref().zip(tool) else {
             let gone = capcard::HandlerError::nothing_happened("it is no longer on the card");
-            return (permit.report(Err(gone.tell_model())).await, None);
+            return Forwarded::Ended(permit.report(Err(gone.tell_model())).await, None);
         };
         let token = request.context.meta.get_progress_token();
         let progress = token.map(|token| Arc::new(Progress { token, client: client.clone() }));
         let card_file = self.card_file.as_ref().map(|file| file.path());
-        upstream.forward(permit, tool, card_file, progress).await
+        let cancelled = async {
+            // A read is cancelled by being dropped.
+            if !tool.writes() {
+                std::future::pending::<()>().await;
+            }
+            request.context.ct.cancelled().await;
+        };
+        upstream.forward(permit, tool, card_file, progress, cancelled).await
     }
 }

@@ -38,6 +38,15 @@ pub(super) fn result(
     result
 }
 
+/// What the model is told of a write that may still be running, and so has no outcome yet.
+pub(super) fn unanswered(tool: &str, why: &str) -> CallToolResult {
+    log::warn(format_args!("the outcome of `{tool}` is unknown"));
+    error(format!(
+        "The tool started, but whether it took effect is not known. Do not repeat the call; tell \
+         the user. It said: {why}"
+    ))
+}
+
 pub(super) fn error(text: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(text)])
 }

@@ -1,18 +1,20 @@
 //! A live connection to the server. Every request has a deadline, and none is ever sent twice.
 
-use std::sync::{Arc, Weak};
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, GetExtensions, JsonObject,
-    ListToolsRequest, PaginatedRequestParams, ProtocolVersion, ServerResult, SubscriptionFilter,
+    CallToolRequest, CallToolRequestParams, ClientRequest, CustomNotification, GetExtensions,
+    JsonObject, ListToolsRequest, PaginatedRequestParams, ProtocolVersion, RequestId, ServerResult,
+    SubscriptionFilter,
 };
-use rmcp::service::{PeerRequestOptions, RunningService};
+use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::transport::Transport;
 use rmcp::{ClientLifecycleMode, Peer, RoleClient, serve_client_with_lifecycle};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::error::RequestError::{self, Lost, NotSent, Refused, SessionEnded};
 use super::filter::{NotificationFilter, Progress, ToolsOnly};
@@ -32,6 +34,7 @@ const LIST_PAGES: usize = 10_000;
 pub(crate) struct Connection {
     state: Mutex<ConnectionState>,
     timeout: Duration,
+    is_http: bool,
     pub(super) secrets: Vec<String>,
     pub(super) protected: ProtectedFiles,
     tools_changed: Arc<Notify>,
@@ -59,8 +62,9 @@ impl Connection {
         let session = session
             .map_err(|why| Error::new(format!("no MCP connection: {}", why.redacted(&secrets))))?;
         let (timeout, protected) = (upstream.timeout, std::mem::take(&mut upstream.protected));
+        let is_http = !matches!(upstream.address, Address::Command(_));
         let state = Mutex::new(ConnectionState { upstream, session: Some(session) });
-        Ok(Self { state, timeout, secrets, protected, tools_changed })
+        Ok(Self { state, timeout, is_http, secrets, protected, tools_changed })
     }
 
     /// Ends the session, and the server's process group.
@@ -79,22 +83,63 @@ impl Connection {
         self.tools_changed.notified().await;
     }
 
+    /// Once `cancelled` resolves the server is told so, but its answer is still waited for: it is
+    /// free to go on, and only the answer shows that it is done.
     pub(super) async fn call(
         &self,
         tool: &str,
         arguments: JsonObject,
-        progress: Option<Weak<Progress>>,
+        progress: Option<Arc<Progress>>,
+        cancelled: impl Future<Output = ()>,
     ) -> Result<Value, RequestError> {
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let mut request = ClientRequest::from(CallToolRequest::new(params));
-        if let Some(progress) = progress {
-            request.extensions_mut().insert(progress);
+        if let Some(progress) = &progress {
+            request.extensions_mut().insert(Arc::downgrade(progress));
         }
-        self.with_timeout(self.request(request)).await
+        let (mut cancelled, mut time_limit) = (pin!(cancelled), pin!(sleep(self.timeout)));
+        let sent = tokio::select! {
+            biased;
+            () = &mut cancelled => return Err(NotSent("it was cancelled before it was sent".into())),
+            () = &mut time_limit => return Err(NotSent("cannot connect to the server in time".into())),
+            sent = self.send(request) => sent?,
+        };
+        let (peer, id) = (sent.peer.clone(), sent.id.clone());
+        let answering = async {
+            let mut answer = pin!(self.answer(sent));
+            tokio::select! {
+                biased;
+                answer = &mut answer => return answer,
+                () = cancelled => drop(progress),
+            }
+            if self.cancels_by_closing(&peer) {
+                return Err(Lost("it was cancelled, which closes the stream of its answer".into()));
+            }
+            cancel_but_keep_listening(peer, &id);
+            match answer.await {
+                // Servers acknowledge a cancellation with an error, even while the work goes on.
+                Err(Refused(_)) => {
+                    Err(Lost("it was cancelled, and the server gave no result".into()))
+                }
+                answer => answer,
+            }
+        };
+        tokio::select! {
+            biased;
+            answer = answering => answer.map_err(|error| error.redacted(&self.secrets)),
+            () = time_limit => Err(timed_out(self.timeout)),
+        }
+    }
+
+    /// Stateless HTTP has no message that cancels a request.
+    fn cancels_by_closing(&self, peer: &Peer<RoleClient>) -> bool {
+        self.is_http && peer.peer_info().is_some_and(|it| !it.protocol_version.has_initialize())
     }
 
     pub(crate) async fn list_tools(&self) -> Result<Vec<Value>, Error> {
-        let tools = self.with_timeout(self.read_pages()).await;
+        let tools = timeout(self.timeout, self.read_pages()).await;
+        let tools = tools.unwrap_or_else(|_| Err(timed_out(self.timeout)));
+        let tools = tools.map_err(|error| error.redacted(&self.secrets));
         tools.map_err(|error| Error::new(format!("cannot list the server's tools: {error}")))
     }
 
@@ -102,7 +147,8 @@ impl Connection {
         let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
         for _ in 0..LIST_PAGES {
             let params = PaginatedRequestParams::default().with_cursor(cursor.clone());
-            let mut page = self.request(ListToolsRequest::with_param(params).into()).await?;
+            let sent = self.send(ListToolsRequest::with_param(params).into()).await?;
+            let mut page = self.answer(sent).await?;
             bytes += page.to_string().len();
             let Some(Value::Array(found)) = page.get_mut("tools") else {
                 return Err(Lost("its answer has no list of `tools`".into()));
@@ -121,20 +167,18 @@ impl Connection {
         Err(Lost("its pages do not end".into()))
     }
 
-    async fn with_timeout<T>(
+    async fn send(
         &self,
-        work: impl Future<Output = Result<T, RequestError>>,
-    ) -> Result<T, RequestError> {
-        let result =
-            timeout(self.timeout, work).await.unwrap_or_else(|_| Err(timed_out(self.timeout)));
-        result.map_err(|error| error.redacted(&self.secrets))
+        request: ClientRequest,
+    ) -> Result<RequestHandle<RoleClient>, RequestError> {
+        let peer = self.peer().await?;
+        let sent = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
+        sent.map_err(|_| not_running())
     }
 
     /// Dropping the future cancels the request at the server.
-    async fn request(&self, request: ClientRequest) -> Result<Value, RequestError> {
-        let peer = self.peer().await?;
-        let sent = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
-        let sent = sent.map_err(|_| not_running())?;
+    async fn answer(&self, sent: RequestHandle<RoleClient>) -> Result<Value, RequestError> {
+        let peer = sent.peer.clone();
         let mut unanswered = Unanswered::new(peer.clone(), sent.id.clone());
         let answer = sent.await_response().await;
         unanswered.forget();
@@ -266,6 +310,13 @@ async fn handshake(
 ) -> Result<RunningService<RoleClient, ToolsOnly>, RequestError> {
     let transport = NotificationFilter::new(transport, Arc::clone(changed));
     Ok(serve_client_with_lifecycle(ToolsOnly, transport, mode).await?)
+}
+
+/// rmcp forgets a request once it has sent its own type of cancellation, and would drop the answer.
+fn cancel_but_keep_listening(peer: Peer<RoleClient>, id: &RequestId) {
+    let params = Some(json!({"requestId": id}));
+    let cancelled = CustomNotification::new("notifications/cancelled", params);
+    tokio::spawn(async move { peer.send_notification(cancelled.into()).await });
 }
 
 fn timed_out(limit: Duration) -> RequestError {

@@ -1,10 +1,14 @@
 //! The ways in which a request to the server fails, by what is known about its effect.
 
 use rmcp::ServiceError;
+use rmcp::model::ErrorCode;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 
 use super::transport::UNREADABLE;
+
+/// What rmcp answers in the server's place when a broken response stream cannot be resumed.
+const STREAM_EXPIRED: &str = "Session expired (HTTP 404)";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RequestError {
@@ -14,7 +18,10 @@ pub(super) enum RequestError {
     /// The server answered with an error, in these words.
     #[error("{0}")]
     Refused(String),
-    /// The server may have acted on it. The words are this side's.
+    /// The server is done with it, but its answer does not say what it did.
+    #[error("{0}")]
+    Unreadable(&'static str),
+    /// The server may have acted on it, and may still be at work. The words are this side's.
     #[error("{0}")]
     Lost(String),
     /// The next request needs a new handshake.
@@ -56,7 +63,10 @@ impl From<rmcp::ErrorData> for RequestError {
     fn from(error: rmcp::ErrorData) -> Self {
         if error.code == UNREADABLE {
             // A server could send this code too, so its words are not used.
-            return Self::Lost("the server's answer is too large, or not valid JSON-RPC".into());
+            return Self::Unreadable("the server's answer is too large, or not valid JSON-RPC");
+        }
+        if error.code == ErrorCode::INTERNAL_ERROR && error.message == STREAM_EXPIRED {
+            return Self::Lost("the server ended its session before it answered".into());
         }
         Self::Refused(format!("{} (error {})", error.message, error.code.0))
     }

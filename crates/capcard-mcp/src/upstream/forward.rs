@@ -10,31 +10,44 @@ use super::paths::arguments;
 use super::{Connection, Output, Progress};
 use crate::log;
 
-impl Connection {
+/// How a forwarded call ended, as far as this side can tell.
+pub(crate) enum Forwarded {
     /// The outcome, and for a call that ran, the output as the server rendered it.
+    Ended(Outcome, Option<Output>),
+    /// Why a write has no answer, though the server may still be at work on it.
+    Unanswered(String),
+}
+
+impl Connection {
     pub(crate) async fn forward(
         &self,
         permit: Permit,
         tool: &Tool,
         card_file: Option<&Path>,
         progress: Option<Arc<Progress>>,
-    ) -> (Outcome, Option<Output>) {
+        cancelled: impl Future<Output = ()>,
+    ) -> Forwarded {
         let calling = async {
             let arguments = arguments(permit.context(), tool.writes(), card_file, &self.protected)?;
-            let progress = progress.as_ref().map(Arc::downgrade);
-            let output = Output::read(self.call(tool.name(), arguments, progress).await?)?;
+            let output =
+                Output::read(self.call(tool.name(), arguments, progress, cancelled).await?)?;
             if output.is_error {
                 return Err(RequestError::Refused(output.error_text()).redacted(&self.secrets));
             }
             Ok(output)
         };
-        let answer = calling.await;
-        drop(progress);
-        match answer {
+        match calling.await {
             Ok(output) => {
-                (permit.report(Ok(output.value(tool.result_schema()))).await, Some(output))
+                let outcome = permit.report(Ok(output.value(tool.result_schema()))).await;
+                Forwarded::Ended(outcome, Some(output))
             }
-            Err(error) => (permit.report(Err(failure(error, tool))).await, None),
+            Err(RequestError::Lost(why)) if tool.writes() => {
+                // A report would free the lock. A dropped permit keeps it until its time limit.
+                drop(permit);
+                log::warn(format_args!("`{}`: {why}", tool.name()));
+                Forwarded::Unanswered(why)
+            }
+            Err(error) => Forwarded::Ended(permit.report(Err(failure(error, tool))).await, None),
         }
     }
 }
@@ -48,10 +61,11 @@ fn failure(error: RequestError, tool: &Tool) -> HandlerError {
             "[its error text is withheld, since the tool has a `result` schema]",
         ),
         RequestError::NotSent(_) => HandlerError::nothing_happened(error),
-        RequestError::Lost(_) if tool.writes() => HandlerError::unknown(error),
-        RequestError::Lost(_) | RequestError::Refused(_) | RequestError::SessionEnded => {
-            HandlerError::failed(error)
-        }
+        RequestError::Unreadable(_) if tool.writes() => HandlerError::unknown(error),
+        RequestError::Lost(_)
+        | RequestError::Unreadable(_)
+        | RequestError::Refused(_)
+        | RequestError::SessionEnded => HandlerError::failed(error),
     };
     error.tell_model()
 }

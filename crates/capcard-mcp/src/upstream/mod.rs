@@ -18,6 +18,7 @@ use std::time::Duration;
 
 pub(crate) use connection::Connection;
 pub(crate) use filter::Progress;
+pub(crate) use forward::Forwarded;
 pub(crate) use output::Output;
 use serde_json::Value;
 
@@ -101,8 +102,10 @@ impl Upstream {
         self
     }
 
-    /// How long the server has for one request; progress does not extend it. Default: 55 seconds,
-    /// which is within the dispatcher's default [`handler_time`](capcard::Limits::handler_time).
+    /// How long the server has for one request; progress does not extend it. Default: 55 seconds.
+    ///
+    /// Keep it within the dispatcher's [`handler_time`](capcard::Limits::handler_time), as the
+    /// defaults are: that is how long a write that gets no answer keeps its `lock`.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;

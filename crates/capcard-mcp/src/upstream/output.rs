@@ -15,13 +15,13 @@ pub(crate) struct Output {
 
 impl Output {
     pub(super) fn read(result: Value) -> Result<Self, RequestError> {
-        let unreadable = || RequestError::Lost("the server's answer is not a tool's result".into());
+        let unreadable = || RequestError::Unreadable("the server's answer is not a tool's result");
         let Value::Object(mut result) = result else { return Err(unreadable()) };
         match result.get("resultType").and_then(Value::as_str) {
             None | Some("complete") => {}
             Some("input_required") => {
                 let why = "the server asked the client for more input, which is not passed on";
-                return Err(RequestError::Lost(why.into()));
+                return Err(RequestError::Unreadable(why));
             }
             Some(_) => return Err(RequestError::Lost("the server deferred its result".into())),
         }

@@ -59,8 +59,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         "name the server: `capcard mcp CARD -- SERVER…`, or `capcard mcp CARD --url URL`";
     let upstream = args.server.upstream()?.ok_or_else(|| Failure::new(no_server))?;
     let facts = args.facts.as_deref().map(facts).transpose()?;
-    // A call holds its `lock` for as long as the server may take.
-    let limits = Limits::default().handler_time(args.server.timeout + Duration::from_secs(5));
+    // A write that gets no answer holds its `lock` for as long as the server may take.
+    let limits = Limits::default().handler_time(args.server.timeout);
     let builder = args.state.builder(Card::load(&args.card)?)?.limits(limits).dry_run(args.dry_run);
     let private = args.state.files().chain(args.facts);
     let mut server = Server::new(builder.build_without_handlers()?)
