@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::Limits;
-use crate::base::json::{Json, Kinds, Object};
+use crate::base::json::{Json, Kinds, Object, TooLarge};
 use crate::card::policy::Fact;
+use crate::checks::schema::Schema;
 
 /// What the host gave for one of the card's facts.
 #[derive(Debug, Clone)]
@@ -24,18 +25,26 @@ impl FactSource {
     }
 
     pub(crate) fn value(fact: &Fact, value: &Arc<Json<'static>>, limits: &Limits) -> Self {
-        let schema = &fact.schema;
-        if !schema.can_afford(value, limits.steps) {
-            return Self::Unavailable("is too costly to check against its schema".into());
-        }
-        if let Some(violation) = schema.violations(value).first() {
-            return Self::Unavailable(format!("is off its schema: {violation}"));
+        Self::checked(&fact.schema, value, limits.steps).unwrap_or_else(|TooLarge| {
+            Self::Unavailable("is too costly to check against its schema".into())
+        })
+    }
+
+    fn checked(
+        schema: &Schema,
+        value: &Arc<Json<'static>>,
+        steps: usize,
+    ) -> Result<Self, TooLarge> {
+        if let Some(violation) = schema.violations(value, steps)?.first() {
+            return Ok(Self::Unavailable(format!("is off its schema: {violation}")));
         }
         let mut value = Arc::clone(value);
-        if schema.needs_pruning(&value) {
-            schema.prune(Arc::make_mut(&mut value));
-        }
-        Self::Value(value)
+        schema.budget(&value, steps)?.run(|| {
+            if schema.needs_pruning(&value) {
+                schema.prune(Arc::make_mut(&mut value));
+            }
+        })?;
+        Ok(Self::Value(value))
     }
 }
 
@@ -82,21 +91,26 @@ impl LookupResults {
 }
 
 fn checked(fact: &Fact, key: &str, value: &Value, limits: &Limits) -> Member {
-    let Some(place) = fact.schema.top().as_kind(Kinds::MAP).member(key) else { return Ok(None) };
-    let too_large = || "has a member that is too large to check".to_owned();
-    let member = Json::borrow(value, Limits::HOST_DEPTH, usize::MAX).map_err(|_| too_large())?;
+    let too_large = |TooLarge| "has a member that is too large to check".to_owned();
+    let schema = &fact.schema;
+    // The key may be the model's, and is matched against `patternProperties`.
+    let budget = schema.budget(&Json::String(key.into()), limits.steps).map_err(too_large)?;
+    let place = budget.run(|| schema.top().as_kind(Kinds::MAP).member(key)).map_err(too_large)?;
+    let Some(place) = place else { return Ok(None) };
+    let member = Json::borrow(value, Limits::HOST_DEPTH, usize::MAX).map_err(too_large)?;
     let whole = Json::Object(Object::new(vec![(key.into(), member)]));
-    let Some(member) = whole.get(key).filter(|_| fact.schema.can_afford(&whole, limits.steps))
-    else {
-        return Err(too_large());
-    };
-    if !place.is_free() && !place.admits(member) {
-        let violations = fact.schema.violations(&whole);
-        let own = violations.iter().find(|violation| violation.member() == Some(key));
-        let why = own.map(|violation| format!(": {violation}")).unwrap_or_default();
-        return Err(format!("has a member that is off its schema{why}"));
+    let budget = schema.budget(&whole, limits.steps).map_err(too_large)?;
+    let pruned = budget.run(|| {
+        let member = whole.get(key).filter(|member| place.is_free() || place.admits(member))?;
+        let mut member = member.clone().into_owned();
+        place.prune(&mut member);
+        Some(member)
+    });
+    if let Some(member) = pruned.map_err(too_large)? {
+        return Ok(Some(member));
     }
-    let mut member = member.clone().into_owned();
-    place.prune(&mut member);
-    Ok(Some(member))
+    let violations = schema.violations(&whole, limits.steps).unwrap_or_default();
+    let own = violations.iter().find(|violation| violation.member() == Some(key));
+    let why = own.map(|violation| format!(": {violation}")).unwrap_or_default();
+    Err(format!("has a member that is off its schema{why}"))
 }

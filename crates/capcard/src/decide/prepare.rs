@@ -114,7 +114,7 @@ impl<'a> PreparedCall<'a> {
             self.urls = tool.resources.check_urls(&mut self.arguments);
             // Parsing may have made a URL longer, or changed how it starts.
             if self.urls.is_ok() {
-                self.check_fit(tool)?;
+                self.check_fit(tool, limits)?;
             }
         }
         Ok(())
@@ -129,17 +129,15 @@ impl<'a> PreparedCall<'a> {
         if self.arguments.any(&mut |it| matches!(it, Json::Number(n) if n.is_past_64_bits())) {
             return Err(unreadable(CallError::NumberOutOfRange, span, limits));
         }
-        if !schema.can_afford(&self.arguments, limits.steps)
-            || schema.normalise(&mut self.arguments, limits.steps).is_err()
-            || !schema.can_afford(&self.arguments, limits.steps)
-        {
+        if schema.normalise(&mut self.arguments, limits.steps).is_err() {
             return Err(unreadable(CallError::TooLarge, span, limits));
         }
-        self.check_fit(tool)
+        self.check_fit(tool, limits)
     }
 
-    fn check_fit(&mut self, tool: &Tool) -> Result<(), Box<Cause>> {
-        let violations = tool.args.violations(&self.arguments);
+    fn check_fit(&mut self, tool: &Tool, limits: &Limits) -> Result<(), Box<Cause>> {
+        let violations = (tool.args.violations(&self.arguments, limits.steps))
+            .map_err(|error| unreadable(error.into(), tool.args.span(), limits))?;
         let is_claimed =
             |violation: &Violation| violation.member().is_some_and(|name| tool.claims(name));
         if let Some(first) = violations.iter().find(|violation| !is_claimed(violation)) {

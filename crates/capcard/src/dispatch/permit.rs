@@ -205,10 +205,7 @@ fn checked_output<'a>(tool: &Tool, output: &'a Value, limits: &Limits) -> Result
     let json = Json::borrow(output, Limits::HOST_DEPTH, limits.result_bytes);
     let json = json.map_err(|_| too_large())?;
     let Some(schema) = &tool.result else { return Ok(json) };
-    if !schema.can_afford(&json, limits.steps) {
-        return Err(too_large());
-    }
-    match schema.violations(&json).first() {
+    match schema.violations(&json, limits.steps).map_err(|_| too_large())?.first() {
         Some(violation) => Err(format!("it is off its schema: {violation}")),
         None => Ok(json),
     }

@@ -282,3 +282,21 @@ fn a_path_is_checked_beside_a_url() {
     rig.allows(save("a/x"));
     rig.denies(save("b/x"), "path_not_allowed");
 }
+
+#[test]
+fn arguments_given_as_the_text_null_are_none() {
+    let card = json!({"name": "c", "tools": [{"name": "t", "args": {"properties": {"x": {}}}}]});
+    let builder = capcard::Dispatcher::builder(capcard::Card::parse(&card.to_string()).unwrap());
+    let dispatcher = builder.build_without_handlers().unwrap();
+    let session =
+        capcard::block_on(dispatcher.session("s", capcard::Trust::Tracked).open()).unwrap();
+    for (call, reason) in [
+        (json!({"name": "t", "arguments": "null"}), "ok"),
+        (json!({"function": {"name": "t", "arguments": " null\n"}}), "ok"),
+        (json!({"name": "t", "arguments": "null", "x": 1}), "bad_arguments"),
+        (json!({"name": "t", "arguments": "\"null\""}), "bad_arguments"),
+    ] {
+        assert_eq!(session.check_blocking(call.to_string()).reason(), reason, "{call}");
+    }
+    assert_eq!(session.check_blocking(capcard::Call::new("t", json!("null"))).reason(), "ok");
+}

@@ -7,6 +7,7 @@ mod language;
 mod limits;
 #[cfg(unix)]
 mod paths;
+mod patterns;
 mod policy;
 mod schemas;
 

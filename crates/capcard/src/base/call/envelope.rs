@@ -125,6 +125,7 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Call
     for (key, value) in call {
         let (slot, repeated) = match (&**key, &*value) {
             (_, Json::Null) => continue,
+            ("arguments" | "args" | "input", Json::String(text)) if is_null(text) => continue,
             ("name" | "tool", _) => (&mut name, "it has two names"),
             ("arguments" | "args" | "input", _) => (&mut arguments, "it has two sets of arguments"),
             ("function" | "functionCall" | "function_call" | "toolUse", _) => {
@@ -183,10 +184,15 @@ fn open<'a>(call: &mut [Member<'a>], may_wrap: bool) -> Result<Request<'a>, Call
 fn unwrap(arguments: &mut Json<'_>, depth: usize) -> Result<(), CallError> {
     *arguments = match &*arguments {
         Json::Null => Json::Object(Object::default()),
-        Json::String(text) if text.is_empty() => Json::Object(Object::default()),
+        Json::String(text) if text.is_empty() || is_null(text) => Json::Object(Object::default()),
         Json::String(text) => json::parse(text, depth)?.into_owned(),
         other if other.depth() > depth => return Err(CallError::TooLarge),
         _ => return Ok(()),
     };
     Ok(())
+}
+
+/// Some providers encode the arguments as text even when there are none.
+fn is_null(text: &str) -> bool {
+    text.trim_matches([' ', '\t', '\n', '\r']) == "null"
 }

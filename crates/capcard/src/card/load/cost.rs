@@ -1,6 +1,7 @@
 //! What the parts of a card cost to compile, for its [`Allowance`](crate::syntax::Allowance).
 
 use super::Loader;
+use crate::checks::pattern::Dialect;
 use crate::checks::resources::Lists;
 use crate::checks::schema::{Role, Schema};
 use crate::syntax::{Content, Node, Problem, Span};
@@ -52,22 +53,23 @@ impl Loader<'_, '_> {
         };
         let own = node.get("pattern").and_then(Node::as_str);
         let named = node.get("patternProperties").map(Node::members).unwrap_or_default();
-        let mut patterns = own.into_iter().chain(named.iter().map(|(key, _)| key.value.as_str()));
+        let keys = named.iter().map(|(key, _)| (key.value.as_str(), Dialect::SchemaKey));
+        let mut patterns = own.map(|own| (own, Dialect::Schema)).into_iter().chain(keys);
         self.spend(cost, node.span)
-            && patterns.all(|pattern| self.pay_for_pattern(pattern, node.span))
+            && patterns.all(|(pattern, dialect)| self.pay_for_pattern(pattern, dialect, node.span))
             && node.items().iter().all(|item| self.pay_for_schema(item, pointer + 8))
             && (node.members().iter())
                 .all(|(key, member)| self.pay_for_schema(member, pointer + 1 + key.value.len()))
     }
 
     /// Only counted repeats and Unicode classes make a pattern much larger than its text.
-    fn pay_for_pattern(&mut self, pattern: &str, span: Span) -> bool {
+    fn pay_for_pattern(&mut self, pattern: &str, dialect: Dialect, span: Span) -> bool {
         let may_grow = pattern.contains('{') || pattern.contains(r"\p") || pattern.contains(r"\P");
         if !self.spend(4 * SUBSCHEMA + 256 * pattern.len(), span) {
             return false;
         }
-        let cost = if may_grow { self.names.patterns.compile(pattern).1 } else { 0 };
-        // The validator compiles it again.
+        let cost = if may_grow { self.compiler.pattern(pattern, dialect).1 } else { 0 };
+        // The validator compiles a key again, and a schema's pattern may be larger than a rule's.
         self.spend(2 * cost, span)
     }
 

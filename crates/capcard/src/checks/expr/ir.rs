@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 use jiff::{SignedDuration, Timestamp};
-use regex::Regex;
 use rust_decimal::Decimal;
 
 pub(crate) use super::eval::ReadCache;
 use super::eval::Slot;
+use crate::checks::pattern::Pattern;
 use crate::syntax::{Span, Text};
 
 /// An expression compiled for one tool.
@@ -34,7 +34,7 @@ pub(crate) enum Expr {
     If(Box<[Expr; 3]>),
     /// A method's receiver is the first argument.
     Call(Function, Vec<Expr>),
-    Matches(Box<Expr>, Arc<Regex>),
+    Matches(Box<Expr>, Arc<Pattern>),
     Called(CompactString),
     Each(Box<Each>),
     /// A `let` with parameters: each value takes the next local slot, then the body runs.

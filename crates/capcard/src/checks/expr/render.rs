@@ -44,7 +44,7 @@ impl Display for Expr {
                 joined(f, "(", arguments, ", ", ")")
             }
             Self::Matches(text, pattern) => {
-                write!(f, "matches({text}, {})", quote(pattern.as_str()))
+                write!(f, "matches({text}, {})", quote(pattern.meaning()))
             }
             Self::Called(tool) => write!(f, "called({})", quote(tool)),
             Self::Each(each) => {

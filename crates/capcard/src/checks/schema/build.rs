@@ -1,21 +1,28 @@
 //! Turns a schema on a card into its graph of shapes and its validator.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use jsonschema::{Draft, PatternCache};
-use serde_json::json;
+use jsonschema::{Draft, PatternCache, ValidationError};
+use jsonschema_regex::is_valid_ecma_regex;
 
 use super::flat::Flat;
-use super::validate::options;
-use super::{Id, Role, Schema, Shape, Validator, cost, keywords, refs};
+use super::meter::Tolls;
+use super::patterns::{self, Renamed};
+use super::validate::{by_reference, options};
+use super::{Id, Role, Schema, Shape, cost, keywords, refs};
 use crate::base::json::{Kinds, pointer};
 use crate::base::text::{clip, escape, quoted};
+use crate::checks::pattern::{Dialect, Pattern, Patterns};
 use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
 
 /// Compiles the schemas of one card, which share their compiled patterns.
 #[derive(Default)]
 pub(crate) struct Compiler {
-    patterns: PatternCache,
+    patterns: RefCell<Patterns>,
+    /// The validator's own copies of the keys of `patternProperties`.
+    keys: PatternCache,
 }
 
 impl Compiler {
@@ -37,18 +44,33 @@ impl Compiler {
             anchors: HashMap::new(),
         };
         graph.add(node, String::new());
-        let has_refs = graph.link();
+        let links = graph.link();
         let mut shapes = graph.shapes;
         if problems.count() > before {
             return None;
         }
-        if let Err(problem) = cost::settle(&mut shapes) {
-            problems.push(*problem);
-            return None;
-        }
+        let widest = cost::settle(&mut shapes).map_err(|problem| problems.push(*problem)).ok()?;
         let json = node.to_json().to_value();
-        let built = options(draft).with_pattern_cache(self.patterns.clone()).build(&json);
+        let renamed = Renamed::translated(&json, &shapes, &links).map(Box::new);
+        let values = shapes.iter().filter_map(|shape| shape.pattern.as_ref());
+        let patterns: patterns::Compiled =
+            Arc::new(values.map(|it| (it.written().to_owned(), Arc::clone(it))).collect());
+        let keys = shapes.iter().flat_map(|shape| &shape.patterns);
+        let keys: BTreeMap<_, _> = keys.map(|(key, _)| (key.written(), key)).collect();
+        let options = options(draft, &patterns).with_pattern_cache(self.keys.clone());
+        let given = renamed.as_ref().map_or(&json, |renamed| &renamed.json);
+        let mut written = patterns.keys().map(String::as_str).chain(keys.keys().copied());
+        let built =
+            if draft == Draft::Draft7 && (renamed.is_some() || !written.all(is_valid_ecma_regex)) {
+                jsonschema::draft7::meta::validate(&patterns::blanked(&json, &shapes))
+                    .map_err(ValidationError::to_owned)
+                    .and_then(|()| by_reference(options, draft, given, ""))
+            } else {
+                options.build(given)
+            };
         let validator = built.map_err(|error| problems.push(rejected(node, &error))).ok()?;
+        let names = (!keys.is_empty()).then(|| keys.into_values().cloned().collect());
+        let tolls = Tolls { child: widest.weight / 16, names };
         let has_defaults = shapes.iter().any(|shape| shape.default.is_some());
         let mut shapes = shapes.into_iter();
         let (root, subschemas) = (shapes.next()?, shapes.collect());
@@ -60,19 +82,24 @@ impl Compiler {
             root,
             subschemas,
             validator,
+            renamed,
+            patterns,
+            tolls,
+            longest_chain: widest.chain,
             flat,
-            has_refs,
+            has_refs: !links.is_empty(),
             has_defaults,
         })
     }
 
-    fn pattern(&self, pattern: &str) -> Option<Validator> {
-        let options = options(Draft::Draft202012).with_pattern_cache(self.patterns.clone());
-        options.build(&json!({"pattern": pattern})).ok()
+    /// As [`Patterns::compile`].
+    pub(crate) fn pattern(&self, written: &str, dialect: Dialect) -> (Option<Arc<Pattern>>, usize) {
+        let (compiled, cost) = self.patterns.borrow_mut().compile(written, dialect);
+        (compiled.ok(), cost)
     }
 }
 
-fn rejected(schema: &Node, error: &jsonschema::ValidationError<'_>) -> Problem {
+fn rejected(schema: &Node, error: &ValidationError<'_>) -> Problem {
     let pointer = error.instance_path().as_str();
     let keyword = pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or("");
     let cause = escape(&clip(&error.to_string(), 300)).into_owned();
@@ -159,10 +186,11 @@ impl Graph<'_> {
             }
             "patternProperties" => {
                 for ((pattern, _), (_, id)) in value.members().iter().zip(self.named(value, at)) {
-                    shape.patterns.extend(self.pattern(pattern).map(|pattern| (pattern, id)));
+                    let key = self.pattern(pattern, Dialect::SchemaKey);
+                    shape.patterns.extend(key.map(|key| (key, id)));
                 }
             }
-            "pattern" => drop(self.pattern(&text())),
+            "pattern" => shape.pattern = self.pattern(&text(), Dialect::Schema),
             "$defs" | "definitions" => drop(self.named(value, at)),
             "dependentSchemas" | "dependencies" => {
                 for (name, node) in value.members() {
@@ -204,8 +232,8 @@ impl Graph<'_> {
         items.map(|(index, node)| self.add(node, format!("{at}/{index}"))).collect()
     }
 
-    fn pattern(&mut self, pattern: &Text) -> Option<Validator> {
-        let compiled = self.compiler.pattern(&pattern.value);
+    fn pattern(&mut self, pattern: &Text, dialect: Dialect) -> Option<Arc<Pattern>> {
+        let compiled = self.compiler.pattern(&pattern.value, dialect).0;
         if compiled.is_none() {
             let message = format!(
                 "the pattern {} is not a usable regular expression",
@@ -242,10 +270,11 @@ impl Graph<'_> {
         )
     }
 
-    /// Points each `$ref` at its shape, and says whether there were any.
-    fn link(&mut self) -> bool {
+    /// Points each `$ref` at its shape, and returns where each leads from and to.
+    fn link(&mut self) -> Vec<(Id, Id)> {
+        let mut links = Vec::new();
         if self.refs.is_empty() {
-            return false;
+            return links;
         }
         let pointers: HashMap<String, Id> =
             self.shapes.iter().enumerate().map(|(id, shape)| (shape.pointer.clone(), id)).collect();
@@ -259,14 +288,17 @@ impl Graph<'_> {
             };
             let target = pointers.get(&*fragment).or_else(|| self.anchors.get(&*fragment));
             match (target, self.shapes.get_mut(*from)) {
-                (Some(&target), Some(shape)) => shape.always.push(target),
+                (Some(&target), Some(shape)) => {
+                    shape.always.push(target);
+                    links.push((*from, target));
+                }
                 _ => self.problems.push(invalid(
                     reference.span,
                     format!("the `$ref` {shown} leads to no schema"),
                 )),
             }
         }
-        true
+        links
     }
 }
 

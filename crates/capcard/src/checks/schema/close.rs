@@ -4,7 +4,7 @@
 //! more: it never changes what `if`, `not`, `contains` or `oneOf` decide.
 
 use super::place::Ids;
-use super::{Id, Role, Schema, Shape, Violation};
+use super::{Id, Role, Schema, Shape, Violation, meter};
 use crate::base::json::{Json, Object};
 use crate::base::text::{listed, quoted};
 
@@ -56,7 +56,7 @@ struct UndeclaredSearch<'s> {
 
 impl<'s> UndeclaredSearch<'s> {
     fn value(&mut self, ids: &[Id], value: &Json<'_>, trail: Option<&Trail<'_>>) {
-        if !value.is_container() || self.found.len() >= MOST {
+        if !value.is_container() || self.found.len() >= MOST || !meter::spend(2) {
             return;
         }
         let schema = self.schema;
@@ -73,6 +73,9 @@ impl<'s> UndeclaredSearch<'s> {
                     self.refuse_undeclared(ids, object, trail);
                 }
                 for (name, member) in object.iter().filter(|(_, member)| member.is_container()) {
+                    if !meter::spend(1) {
+                        return;
+                    }
                     let mut inner = Ids::new();
                     shapes().for_each(|shape| shape.member(name, |id| inner.push(id)));
                     if inner.is_empty() {
@@ -89,6 +92,9 @@ impl<'s> UndeclaredSearch<'s> {
                 for (index, item) in
                     items.iter().enumerate().filter(|(_, item)| item.is_container())
                 {
+                    if !meter::spend(active.len()) {
+                        return;
+                    }
                     let mut inner: Ids =
                         shapes().filter_map(|shape| shape.element(index)).collect();
                     if inner.is_empty() {
@@ -114,6 +120,9 @@ impl<'s> UndeclaredSearch<'s> {
     /// Collects the shapes that apply to `value`, and says whether they close it.
     fn activate(&mut self, id: Id, value: &Json<'_>, active: &mut Ids) -> bool {
         let shape = self.schema.shape(id);
+        if !meter::spend(1 + active.len() / 16) {
+            return false;
+        }
         if !active.contains(&id) {
             active.push(id);
         }
@@ -185,7 +194,8 @@ impl Schema {
     /// Whether `test` holds for a shape whose names count as declared at `id`.
     fn any_in_place<'s>(&'s self, id: Id, test: &mut impl FnMut(&'s Shape) -> bool) -> bool {
         let shape = self.shape(id);
-        test(shape)
+        !meter::spend(1)
+            || test(shape)
             || (shape.always.iter().copied().chain(shape.branches()))
                 .any(|id| self.any_in_place(id, test))
     }

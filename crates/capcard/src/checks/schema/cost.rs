@@ -1,7 +1,11 @@
 //! Keeps `$ref`s from making validation endless, exponential or too deep for the stack.
 
+use std::collections::HashMap;
+
+use super::meter::{self, Budget};
+use super::place::Ids;
 use super::{Id, Schema, Shape};
-use crate::base::json::{Json, Kinds};
+use crate::base::json::{Json, Kinds, TooLarge};
 use crate::syntax::{Problem, Span};
 
 /// How long a chain of shapes may apply to one value.
@@ -11,14 +15,16 @@ const HEAVIEST: usize = 20_000;
 /// How deeply shapes may nest while the validator is built or run.
 const DEEPEST: usize = 260;
 
+/// The shapes that apply to one value: their longest chain, and their number.
 #[derive(Clone, Copy)]
-struct Extent {
-    chain: usize,
-    weight: usize,
+pub(super) struct Extent {
+    pub(super) chain: usize,
+    pub(super) weight: usize,
 }
 
 /// Refuses shapes that apply themselves or explode, and works out each one's kinds.
-pub(super) fn settle(shapes: &mut [Shape]) -> Result<(), Box<Problem>> {
+/// Returns the greatest extent of any.
+pub(super) fn settle(shapes: &mut [Shape]) -> Result<Extent, Box<Problem>> {
     let mut extents = vec![None; shapes.len()];
     (0..shapes.len()).try_for_each(|id| measure(shapes, &mut extents, id, 0).map(drop))?;
     let mut heights = vec![None; shapes.len()];
@@ -26,7 +32,8 @@ pub(super) fn settle(shapes: &mut [Shape]) -> Result<(), Box<Problem>> {
         let span = shapes.first().map_or(Span::TOP, |root| root.span);
         return Err(too_large(span, "the schema nests too deeply through `$ref`"));
     }
-    Ok(())
+    let greatest = |of: fn(&Extent) -> usize| extents.iter().flatten().map(of).max().unwrap_or(1);
+    Ok(Extent { chain: greatest(|it| it.chain), weight: greatest(|it| it.weight) })
 }
 
 fn too_large(span: Span, message: &str) -> Box<Problem> {
@@ -107,46 +114,53 @@ fn height(shapes: &[Shape], heights: &mut [Option<usize>], id: Id, depth: usize)
 }
 
 impl Schema {
-    /// Whether validating `value` takes a bounded effort. Without `$ref`s it always does.
-    pub(crate) fn can_afford(&self, value: &Json<'_>, steps: usize) -> bool {
-        if !self.has_refs {
-            return true;
+    /// The work that checking `value` may take, unless it would take too much of the stack.
+    pub(crate) fn budget(&self, value: &Json<'_>, steps: usize) -> Result<Budget<'_>, TooLarge> {
+        let budget = Budget::new(&self.tolls, value, steps);
+        if self.has_refs && (value.depth() + 1) * self.longest_chain >= DEEPEST {
+            budget
+                .run(|| self.visit(Self::ROOT, value, 0, &mut HashMap::new()))?
+                .ok_or(TooLarge)?;
         }
-        let mut values = 0_usize;
-        value.any(&mut |_| {
-            values += 1;
-            false
-        });
-        let mut steps_left = steps.saturating_add(values.saturating_mul(16));
-        self.visit(Self::ROOT, value, 0, &mut steps_left).is_some()
+        Ok(budget)
     }
 
-    /// Goes wherever the validator might, without checking anything.
-    fn visit(&self, id: Id, value: &Json<'_>, depth: usize, steps_left: &mut usize) -> Option<()> {
-        *steps_left = steps_left.checked_sub(1).filter(|_| depth < DEEPEST)?;
-        let shape = self.shape(id);
-        // An `unevaluated…` keyword makes the validator go through the other shapes again.
-        let passes = if shape.unevaluated.or(shape.unevaluated_items).is_some() { 2 } else { 1 };
-        for _ in 0..passes {
-            shape
-                .in_place()
-                .try_for_each(|other| self.visit(other, value, depth + 1, steps_left))?;
+    /// Goes wherever the validator might, without checking anything. `entered` has the greatest
+    /// depth at which each shape has been applied to the list or object at each address.
+    fn visit(
+        &self,
+        id: Id,
+        value: &Json<'_>,
+        depth: usize,
+        entered: &mut HashMap<(Id, usize), usize>,
+    ) -> Option<()> {
+        if depth >= DEEPEST || !meter::spend(if value.is_container() { 16 } else { 1 }) {
+            return None;
         }
+        if value.is_container() {
+            let deepest = entered.entry((id, std::ptr::from_ref(value).addr())).or_default();
+            if *deepest > depth {
+                return Some(());
+            }
+            *deepest = depth + 1;
+        } else if depth + self.longest_chain < DEEPEST {
+            return Some(());
+        }
+        let shape = self.shape(id);
+        let mut visit = |id, value: &Json<'_>| self.visit(id, value, depth + 1, entered);
+        shape.in_place().try_for_each(|other| visit(other, value))?;
         match value {
             Json::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
+                meter::spend(1).then_some(())?;
                 let own = shape.element(index).or(shape.unevaluated_items);
-                own.into_iter()
-                    .chain(shape.contains)
-                    .try_for_each(|id| self.visit(id, item, depth + 1, steps_left))
+                own.into_iter().chain(shape.contains).try_for_each(|id| visit(id, item))
             }),
             Json::Object(object) => object.iter().try_for_each(|(name, member)| {
-                let mut ids = super::place::Ids::new();
+                let mut ids = Ids::new();
                 shape.member(name, |id| ids.push(id));
                 ids.extend(shape.unevaluated.filter(|_| ids.is_empty()));
-                shape
-                    .property_names
-                    .map_or(Some(()), |id| self.visit(id, &Json::Null, depth + 1, steps_left))?;
-                ids.into_iter().try_for_each(|id| self.visit(id, member, depth + 1, steps_left))
+                shape.property_names.map_or(Some(()), |id| visit(id, &Json::Null))?;
+                ids.into_iter().try_for_each(|id| visit(id, member))
             }),
             _ => Some(()),
         }

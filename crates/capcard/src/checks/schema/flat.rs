@@ -237,7 +237,11 @@ mod tests {
                     let mut normal = given.clone();
                     args.normalise(&mut normal, 1_000).unwrap();
                     assert_eq!(normal, given, "{schema}");
-                    assert!(args.violations(&given).is_empty(), "{schema} {}", given.canonical());
+                    assert!(
+                        args.violations(&given, 1_000).unwrap().is_empty(),
+                        "{schema} {}",
+                        given.canonical()
+                    );
                     assert!(
                         !given.any(&mut |it| matches!(it, Json::Number(n) if n.is_past_64_bits()))
                     );

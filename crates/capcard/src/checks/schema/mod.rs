@@ -10,13 +10,15 @@ mod cost;
 mod flat;
 pub(crate) mod handler_types;
 pub(crate) mod keywords;
+mod meter;
 mod normalise;
+mod patterns;
 mod place;
 pub(crate) mod refs;
 mod repr;
 mod validate;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use jsonschema::Draft;
 use serde_json::Value;
@@ -27,6 +29,7 @@ pub(crate) use validate::Violation;
 
 use crate::base::json::{Json, Kinds};
 use crate::base::span::Span;
+use crate::checks::pattern::Pattern;
 
 type Validator = jsonschema::Validator<repr::Repr>;
 
@@ -43,6 +46,12 @@ pub(crate) struct Schema {
     root: Shape,
     subschemas: Vec<Shape>,
     validator: Validator,
+    /// What the validator was given instead of `json`, if anything.
+    renamed: Option<Box<patterns::Renamed>>,
+    patterns: patterns::Compiled,
+    tolls: meter::Tolls,
+    /// The longest chain of shapes that apply to one value.
+    longest_chain: usize,
     flat: Option<flat::Flat>,
     has_refs: bool,
     has_defaults: bool,
@@ -66,7 +75,9 @@ pub(crate) struct Shape {
     /// Sorted by name.
     pub(crate) properties: Option<Vec<(String, Id)>>,
     pub(crate) required: Vec<String>,
-    pub(crate) patterns: Vec<(Validator, Id)>,
+    pub(crate) pattern: Option<Arc<Pattern>>,
+    /// `patternProperties`.
+    pub(crate) patterns: Vec<(Arc<Pattern>, Id)>,
     pub(crate) additional: Option<Id>,
     pub(crate) unevaluated: Option<Id>,
     /// Whether it says itself what to do with undeclared names.
@@ -120,6 +131,7 @@ impl Shape {
             kinds: Kinds::JSON,
             properties: None,
             required: Vec::new(),
+            pattern: None,
             patterns: Vec::new(),
             additional: None,
             unevaluated: None,
@@ -153,8 +165,8 @@ impl Shape {
 
     /// The shapes that this one gives a member, leaving `unevaluatedProperties` aside.
     fn member(&self, name: &str, mut found: impl FnMut(Id)) {
-        let text = Json::String(name.into());
-        let matching = self.patterns.iter().filter(|(pattern, _)| pattern.is_valid(&text));
+        meter::spend(1);
+        let matching = self.patterns.iter().filter(|(pattern, _)| meter::is_match(pattern, name));
         let mut named = false;
         for id in self.property(name).into_iter().chain(matching.map(|&(_, id)| id)) {
             named = true;

@@ -2,18 +2,24 @@
 
 use std::mem::take;
 
-use super::{Id, Place, Schema};
+use super::{Id, Place, Schema, meter};
 use crate::base::json::{Json, Kinds, Object, TooLarge};
 
 impl Schema {
     /// Drops each `null` that stands for "not given", and fills in defaults, at every depth.
     pub(crate) fn normalise(&self, value: &mut Json<'_>, steps: usize) -> Result<(), TooLarge> {
         let pass = |fills| Normaliser { fills, steps_left: steps, filling: Vec::new() };
-        // Nulls go first, since defaults depend on which branch of a union the value fits.
-        if value.any(&mut |value| matches!(value, Json::Null)) {
-            pass(false).value(&self.top(), value)?;
+        let has_nulls = value.any(&mut |value| matches!(value, Json::Null));
+        if !has_nulls && !self.has_defaults {
+            return Ok(());
         }
-        if self.has_defaults { pass(true).value(&self.top(), value) } else { Ok(()) }
+        self.budget(value, steps)?.run(|| {
+            // Nulls go first, since defaults depend on which branch of a union the value fits.
+            if has_nulls {
+                pass(false).value(&self.top(), value)?;
+            }
+            if self.has_defaults { pass(true).value(&self.top(), value) } else { Ok(()) }
+        })?
     }
 
     /// Removes from a fact the members that the card does not declare, so that no rule reads them.
@@ -67,6 +73,7 @@ impl Normaliser {
     fn value(&mut self, place: &Place<'_>, value: &mut Json<'_>) -> Result<(), TooLarge> {
         match value {
             _ if place.is_free() => Ok(()),
+            _ if !meter::spend(1) => Err(TooLarge),
             Json::Array(items) => {
                 let list = place.as_kind(Kinds::LIST);
                 (0..)
@@ -172,7 +179,7 @@ fn weight(value: &Json<'_>) -> usize {
 
 fn prune(place: &Place<'_>, value: &mut Json<'_>) {
     match value {
-        _ if place.is_free() => {}
+        _ if place.is_free() || !meter::spend(1) => {}
         Json::Array(items) => {
             let list = place.as_kind(Kinds::LIST);
             (0..).zip(items).for_each(|(index, item)| prune(&list.element(index), item));
@@ -191,7 +198,7 @@ fn prune(place: &Place<'_>, value: &mut Json<'_>) {
 
 fn needs_pruning(place: &Place<'_>, value: &Json<'_>) -> bool {
     match value {
-        _ if place.is_free() => false,
+        _ if place.is_free() || !meter::spend(1) => false,
         Json::Array(items) => {
             let list = place.as_kind(Kinds::LIST);
             (0..).zip(items).any(|(index, item)| needs_pruning(&list.element(index), item))

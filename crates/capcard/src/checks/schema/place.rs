@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Id, Role, Schema, Shape};
+use super::{Id, Role, Schema, Shape, meter};
 use crate::base::json::Kinds;
 
 pub(super) type Ids = SmallVec<[Id; 4]>;
@@ -63,6 +63,9 @@ impl<'s> Place<'s> {
     }
 
     fn add(&mut self, id: Id, certain: bool) -> bool {
+        if !meter::spend(1 + (self.certain.len() + self.possible.len()) / 16) {
+            return false;
+        }
         let known = self.certain.contains(&id) || (!certain && self.possible.contains(&id));
         if !known {
             if certain { &mut self.certain } else { &mut self.possible }.push(id);
@@ -115,6 +118,7 @@ impl<'s> Place<'s> {
     /// The position of a member; `None` if the card does not declare such a name.
     pub(crate) fn member(&self, name: &str) -> Option<Self> {
         let mut inner = Self::empty(self.schema);
+        meter::spend(1).then_some(())?;
         for (shape, certain) in self.tagged() {
             shape.member(name, |id| _ = inner.add(id, certain));
         }
@@ -143,7 +147,7 @@ impl<'s> Place<'s> {
 
     pub(crate) fn element(&self, index: usize) -> Self {
         let mut inner = Self::empty(self.schema);
-        for (shape, certain) in self.tagged() {
+        for (shape, certain) in self.tagged().take_while(|_| meter::spend(1)) {
             if let Some(id) = shape.element(index) {
                 inner.add(id, certain);
             }

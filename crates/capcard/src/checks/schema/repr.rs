@@ -1,13 +1,17 @@
 //! Lets `jsonschema` validate our own tree, so that a call is parsed once.
+//!
+//! Each look at a value is paid for, and finds nothing once the [`meter`](super::meter) has run out.
 
 use std::borrow::Cow;
-use std::iter::Map;
+use std::iter::{MapWhile, TakeWhile};
 use std::slice::Iter;
 
 use jsonschema::JsonType;
 use jsonschema::json::{self, NodeIdentity};
+use jsonschema_value::LazyInstance;
 use serde_json::Value;
 
+use super::meter::{self, BYTES_A_UNIT, spend};
 use crate::base::json::{Json, Number, Object};
 
 #[derive(Debug)]
@@ -36,30 +40,35 @@ impl<'a> json::Node<'a, Repr> for &'a Json<'a> {
     type Number = Number;
 
     fn as_object(&self) -> Option<Self::Object> {
-        if let Json::Object(object) = self { Some(object) } else { None }
+        if let (true, Json::Object(object)) = (spend(1), *self) { Some(object) } else { None }
     }
 
     fn as_array(&self) -> Option<Self::Array> {
-        if let Json::Array(items) = self { Some(items) } else { None }
+        if let (true, Json::Array(items)) = (spend(1), *self) { Some(items) } else { None }
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
-        Json::as_str(self).map(Cow::Borrowed)
+        let text = Json::as_str(self);
+        let is_paid = spend(1 + text.map_or(0, str::len) / BYTES_A_UNIT);
+        text.filter(|_| is_paid).map(Cow::Borrowed)
     }
 
     fn as_number(&self) -> Option<Number> {
-        if let Json::Number(number) = self { Some(*number) } else { None }
+        if let (true, Json::Number(number)) = (spend(2), *self) { Some(*number) } else { None }
     }
 
     fn as_boolean(&self) -> Option<bool> {
+        spend(1);
         if let Json::Bool(flag) = self { Some(*flag) } else { None }
     }
 
     fn is_null(&self) -> bool {
+        spend(1);
         matches!(self, Json::Null)
     }
 
     fn json_type(&self) -> JsonType {
+        spend(1);
         match self {
             Json::Null => JsonType::Null,
             Json::Bool(_) => JsonType::Boolean,
@@ -71,11 +80,24 @@ impl<'a> json::Node<'a, Repr> for &'a Json<'a> {
     }
 
     fn to_value(&self) -> Cow<'a, Value> {
-        Cow::Owned(Json::to_value(self))
+        Cow::Owned(if spend_on_copy(self) { Json::to_value(self) } else { Value::Null })
+    }
+
+    /// Each error has one, so this pays for the error too.
+    fn lazy_value(&self) -> LazyInstance<'a> {
+        spend(64);
+        LazyInstance::Ready(json::Node::<Repr>::to_value(self))
     }
 
     fn identity(&self) -> Option<NodeIdentity> {
         Some(NodeIdentity::new(std::ptr::from_ref::<Json<'_>>(self).addr()))
+    }
+}
+
+fn spend_on_copy(value: &Json<'_>) -> bool {
+    spend(1) && {
+        let (values, bytes) = meter::size(value);
+        spend(8 * values + bytes / (4 * BYTES_A_UNIT))
     }
 }
 
@@ -84,36 +106,39 @@ type Member<'a> = (Cow<'a, str>, Json<'a>);
 impl<'a> json::Object<'a, Repr> for &'a Object<'a> {
     type Node = &'a Json<'a>;
     type MemberName = &'a str;
-    type MembersIter = Map<Iter<'a, Member<'a>>, fn(&'a Member<'a>) -> (&'a str, &'a Json<'a>)>;
+    type MembersIter =
+        MapWhile<Iter<'a, Member<'a>>, fn(&'a Member<'a>) -> Option<(&'a str, &'a Json<'a>)>>;
 
     fn len(&self) -> usize {
         Object::len(self)
     }
 
     fn get(&self, key: &String) -> Option<Self::Node> {
-        Object::get(self, key)
+        spend(2).then(|| Object::get(self, key))?
     }
 
     fn members(&self) -> Self::MembersIter {
-        Object::members(self).iter().map(|(name, value)| (name, value))
+        Object::members(self)
+            .iter()
+            .map_while(|(name, value)| meter::spend_on_member(name).then_some((&**name, value)))
     }
 }
 
 impl<'a> json::Array<'a, Repr> for &'a [Json<'a>] {
     type Node = &'a Json<'a>;
-    type ElementsIter = Iter<'a, Json<'a>>;
+    type ElementsIter = TakeWhile<Iter<'a, Json<'a>>, fn(&&'a Json<'a>) -> bool>;
 
     fn len(&self) -> usize {
         <[Json<'_>]>::len(self)
     }
 
     fn elements(&self) -> Self::ElementsIter {
-        self.iter()
+        self.iter().take_while(|_| meter::spend_on_item())
     }
 
     fn is_unique(&self) -> bool {
         let mut seen = std::collections::HashSet::new();
-        self.iter().all(|item| seen.insert(item.canonical()))
+        self.iter().all(|item| spend(16) && spend_on_copy(item) && seen.insert(item.canonical()))
     }
 }
 

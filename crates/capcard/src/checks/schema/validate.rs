@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, Registry, Retrieve, ValidationError, ValidationOptions};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::meter;
+use super::patterns::{Compiled, PatternKeyword};
 use super::repr::Repr;
 use super::{Id, Schema, Validator, refs};
-use crate::base::json::{Json, pointer};
+use crate::base::json::{Json, TooLarge, pointer};
 use crate::base::span::Span;
 use crate::base::text::{clip, escape, quoted};
 
@@ -42,41 +44,82 @@ impl fmt::Display for Violation {
     }
 }
 
-pub(super) fn options<'a>(draft: Draft) -> ValidationOptions<'a, Arc<dyn Retrieve>, Repr> {
+type Options<'a> = ValidationOptions<'a, Arc<dyn Retrieve>, Repr>;
+
+pub(super) fn options<'a>(draft: Draft, patterns: &Compiled) -> Options<'a> {
+    let patterns = Arc::clone(patterns);
     jsonschema::options_for::<Repr>()
         .offline()
         .with_draft(draft)
         .should_validate_formats(true)
         .with_pattern_options(PatternOptions::regex())
+        .with_keyword("pattern", move |_, written, _| {
+            match written.as_str().and_then(|written| patterns.get(written)) {
+                Some(pattern) => Ok(Box::new(PatternKeyword(Arc::clone(pattern)))),
+                None => Err(ValidationError::custom("it is not a regular expression")),
+            }
+        })
+}
+
+/// The validator for the part of `whole` at `pointer`, which is not held to the meta-schema.
+pub(super) fn by_reference(
+    options: Options<'_>,
+    draft: Draft,
+    whole: &Value,
+    pointer: &str,
+) -> Result<Validator, ValidationError<'static>> {
+    const WHOLE: &str = "urn:capcard:schema";
+    let registry = Registry::new().draft(draft).add(WHOLE, whole)?.prepare()?;
+    let reference = json!({"$ref": format!("{WHOLE}{}", refs::to(pointer))});
+    options.with_registry(&registry).build(&reference)
 }
 
 /// In a larger value only the first error is sought, since each one costs memory.
 const FULLY_REPORTED_VALUES: usize = 2_000;
 
 impl Schema {
-    /// Empty if `value` is valid and holds no undeclared name. Check `can_afford` first.
-    pub(crate) fn violations(&self, value: &Json<'_>) -> Vec<Violation> {
-        let mut violations = self.undeclared_keys(value);
-        if self.validator.is_valid(value) {
-            return violations;
+    /// Empty if `value` is valid and holds no undeclared name.
+    pub(crate) fn violations(
+        &self,
+        value: &Json<'_>,
+        steps: usize,
+    ) -> Result<Vec<Violation>, TooLarge> {
+        let budget = self.budget(value, steps)?;
+        let (mut violations, is_valid) =
+            budget.run(|| (self.undeclared_keys(value), self.validator.is_valid(value)))?;
+        if is_valid {
+            return Ok(violations);
         }
-        let mut values = 0;
-        let is_large = value.any(&mut |_| {
-            values += 1;
-            values > FULLY_REPORTED_VALUES
-        });
-        let undeclared_keys = violations.len();
+        // Listing the errors of every branch of a union costs far more than finding that none fits.
+        let budget = budget.for_reporting();
+        match budget.run(|| self.errors(value)) {
+            Ok(errors) if !errors.is_empty() => violations.extend(errors),
+            _ => {
+                let member = budget.run(|| self.member_at_fault(value)).ok().flatten();
+                let problem = format!("{} is off its schema", member.as_deref().unwrap_or("it"));
+                violations.push(Violation::new(Vec::new(), self.span(), problem));
+            }
+        }
+        Ok(violations)
+    }
+
+    fn errors(&self, value: &Json<'_>) -> Vec<Violation> {
+        let is_large = meter::size(value).0 > FULLY_REPORTED_VALUES;
+        let is_afforded = |_: &ValidationError<'_>| meter::spend(self.subschemas.len() / 4);
+        let violation = |error| self.violation(&error);
         if is_large || self.has_refs && value.depth() > 8 {
-            violations
-                .extend(self.validator.validate(value).err().map(|error| self.violation(&error)));
+            self.validator.validate(value).err().map(violation).into_iter().collect()
         } else {
-            violations
-                .extend(self.validator.iter_errors(value).map(|error| self.violation(&error)));
+            self.validator.iter_errors(value).take_while(is_afforded).map(violation).collect()
         }
-        if violations.len() == undeclared_keys {
-            violations.push(Violation::new(Vec::new(), self.span(), "it is off its schema".into()));
-        }
-        violations
+    }
+
+    /// The name, quoted, of a declared member that does not fit.
+    fn member_at_fault(&self, value: &Json<'_>) -> Option<String> {
+        let is_off = |(name, id): &&(String, Id)| {
+            value.get(name).is_some_and(|member| self.accepts(*id, member) == Some(false))
+        };
+        self.root.declared().iter().find(is_off).map(|(name, _)| quoted(name).to_string())
     }
 
     fn violation(&self, error: &ValidationError<'_>) -> Violation {
@@ -90,29 +133,33 @@ impl Schema {
         };
         let keyword = error.schema_path().as_str();
         let holder = keyword.rsplit_once('/').map_or("", |(holder, _)| holder);
-        let shape = self.shapes().find(|shape| shape.pointer == holder);
+        let shape = match &self.renamed {
+            Some(renamed) => {
+                renamed.pointers.iter().position(|it| it == holder).map(|id| self.shape(id))
+            }
+            None => self.shapes().find(|shape| shape.pointer == holder),
+        };
         Violation::new(path, shape.map_or(self.span(), |shape| shape.span), problem)
     }
 
     /// Whether one subschema accepts `value`; `None` if it cannot be compiled on its own.
     pub(crate) fn accepts(&self, id: Id, value: &Json<'_>) -> Option<bool> {
         let shape = self.shape(id);
-        if !shape.kinds.meets(value.kind()) {
+        if !meter::spend(2) || !shape.kinds.meets(value.kind()) {
             return Some(false);
         }
-        let validator =
-            shape.validator.get_or_init(|| self.compile_part(&shape.pointer).map(Box::new));
+        let validator = shape.validator.get_or_init(|| self.compile_part(id).map(Box::new));
         validator.as_ref().map(|validator| validator.is_valid(value))
     }
 
-    fn compile_part(&self, pointer: &str) -> Option<Validator> {
-        const WHOLE: &str = "urn:capcard:schema";
-        if !self.has_refs {
-            return options(self.draft).build(self.json.pointer(pointer)?).ok();
-        }
-        let registry =
-            Registry::new().draft(self.draft).add(WHOLE, &self.json).ok()?.prepare().ok()?;
-        let reference = json!({"$ref": format!("{WHOLE}{}", refs::to(pointer))});
-        options(self.draft).with_registry(&registry).build(&reference).ok()
+    fn compile_part(&self, id: Id) -> Option<Validator> {
+        let (whole, pointer) = match &self.renamed {
+            Some(renamed) => (&renamed.json, renamed.pointers.get(id)?),
+            None => (&self.json, &self.shape(id).pointer),
+        };
+        let options = || options(self.draft, &self.patterns);
+        let alone = || options().build(whole.pointer(pointer)?).ok();
+        let alone = if self.has_refs { None } else { alone() };
+        alone.or_else(|| by_reference(options(), self.draft, whole, pointer).ok())
     }
 }

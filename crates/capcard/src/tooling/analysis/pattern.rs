@@ -2,9 +2,11 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
+use crate::checks::pattern::Pattern;
+
 /// Whether it must match at the start of the text, and whether at its end.
-pub(crate) fn anchors(pattern: &str) -> Option<(bool, bool)> {
-    let hir = regex_syntax::parse(pattern).ok()?;
+pub(crate) fn anchors(pattern: &Pattern) -> Option<(bool, bool)> {
+    let hir = regex_syntax::parse(pattern.meaning()).ok()?;
     let found = hir.properties();
     Some((
         found.look_set_prefix().contains(Look::Start),
@@ -13,7 +15,7 @@ pub(crate) fn anchors(pattern: &str) -> Option<(bool, bool)> {
 }
 
 /// Whether it is anchored at both ends, and none of its classes has one of `characters`.
-pub(crate) fn excludes(pattern: &str, characters: &str) -> bool {
+pub(crate) fn excludes(pattern: &Pattern, characters: &str) -> bool {
     fn admits(hir: &Hir, characters: &str) -> bool {
         match hir.kind() {
             HirKind::Class(Class::Unicode(class)) => characters
@@ -23,21 +25,21 @@ pub(crate) fn excludes(pattern: &str, characters: &str) -> bool {
         }
     }
     anchors(pattern) == Some((true, true))
-        && regex_syntax::parse(pattern).is_ok_and(|hir| !admits(&hir, characters))
+        && regex_syntax::parse(pattern.meaning()).is_ok_and(|hir| !admits(&hir, characters))
 }
 
 /// The text that it matches, if apart from anchors it is plain text.
-pub(crate) fn literal(pattern: &str) -> Option<String> {
-    let hir = regex_syntax::parse(pattern).ok()?;
+pub(crate) fn literal(pattern: &Pattern) -> Option<String> {
+    let hir = regex_syntax::parse(pattern.meaning()).ok()?;
     let HirKind::Concat(parts) = hir.kind() else { return None };
     let is_plain = |part: &Hir| matches!(part.kind(), HirKind::Literal(_) | HirKind::Look(_));
     parts.iter().all(is_plain).then(|| sample(pattern)).flatten()
 }
 
 /// A short text that it is likely to match.
-pub(crate) fn sample(pattern: &str) -> Option<String> {
+pub(crate) fn sample(pattern: &Pattern) -> Option<String> {
     let mut text = Vec::new();
-    write_sample(&regex_syntax::parse(pattern).ok()?, &mut text);
+    write_sample(&regex_syntax::parse(pattern.meaning()).ok()?, &mut text);
     String::from_utf8(text).ok()
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use super::Operand;
 use crate::base::json::Kinds;
+use crate::checks::pattern::Pattern;
 use crate::checks::schema::{Place, Schema, Shape};
 
 pub(crate) fn keyword<'s>(schema: &'s Schema, shape: &Shape, name: &str) -> Option<&'s Json> {
@@ -74,6 +75,12 @@ impl<'s> Place<'s> {
     pub(crate) fn keywords(&self, kind: Kinds, name: &str) -> Vec<&'s Json> {
         let (schema, place) = (self.schema, self.as_kind(kind));
         place.certain().iter().filter_map(|&id| keyword(schema, schema.shape(id), name)).collect()
+    }
+
+    /// Each `pattern` that certainly applies to a string.
+    pub(crate) fn patterns(&self) -> Vec<&'s Pattern> {
+        let (schema, place) = (self.schema, self.as_kind(Kinds::STRING));
+        place.certain().iter().filter_map(|&id| schema.shape(id).pattern.as_deref()).collect()
     }
 
     /// A list that holds every value of `kind` that fits, if `enum` or `const` gives one.

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 
@@ -13,6 +14,7 @@ use super::Operand;
 use super::value::mirrored;
 use crate::base::span::Span;
 use crate::checks::expr::{Accessor, EachKind, Expr, Function, Operator, Read, Root, add_exactly};
+use crate::checks::pattern::Pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Id(usize);
@@ -42,7 +44,7 @@ pub(crate) enum Term {
     If,
     Binary(Operator),
     Call(Function),
-    Matches(String),
+    Matches(Arc<Pattern>),
     /// A collection and a body, which has the locals from `first` on.
     Each {
         kind: EachKind,
@@ -209,7 +211,7 @@ impl Terms {
             Expr::Or(_) => Term::Or,
             Expr::If(_) => Term::If,
             Expr::Call(function, _) => Term::Call(*function),
-            Expr::Matches(_, pattern) => Term::Matches(pattern.as_str().to_owned()),
+            Expr::Matches(_, pattern) => Term::Matches(Arc::clone(pattern)),
             Expr::Called(tool) => Term::Called(tool.clone()),
         };
         let mut parts = Vec::new();

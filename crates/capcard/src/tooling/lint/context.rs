@@ -182,12 +182,8 @@ impl<'p> SchemaPosition<'p> {
 
     /// Whether a `pattern` keeps all of these characters out of its text.
     pub(super) fn excludes(&self, characters: &str) -> bool {
-        let patterns = self.free_text().map(|text| text.keywords(Kinds::STRING, "pattern"));
-        patterns
-            .iter()
-            .flatten()
-            .filter_map(|it| it.as_str())
-            .any(|it| pattern::excludes(it, characters))
+        let patterns = self.free_text().map(|text| text.patterns());
+        patterns.iter().flatten().any(|it| pattern::excludes(it, characters))
     }
 
     pub(super) fn has_format(&self, formats: &str) -> bool {

@@ -4,6 +4,7 @@
 
 mod calls;
 mod cards;
+mod work;
 
 use serde_json::{Value, json};
 

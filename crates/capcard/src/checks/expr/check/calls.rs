@@ -10,6 +10,7 @@ use crate::checks::expr::parse::Tree;
 use crate::checks::expr::types::Type;
 use crate::checks::expr::value::{duration, timestamp};
 use crate::checks::expr::{Each, EachKind, Expr, Function, Literal};
+use crate::checks::pattern::Dialect;
 
 /// What a function takes, a method's receiver first, and what it gives.
 fn signature(function: Function) -> (Vec<Kinds>, Type<'static>) {
@@ -167,7 +168,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     fn matches(&mut self, text: &'t Tree, tree: &'t Tree) -> Typed<'t> {
         let text = self.expect(text, Kinds::STRING, "`matches`").0;
         let Some(pattern) = self.fixed_string(tree, "matches") else { return broken() };
-        let (compiled, cost) = self.names.patterns.compile(&pattern);
+        let (compiled, cost) = self.names.patterns.compile(&pattern, Dialect::Rule);
         self.spend(cost, tree);
         match compiled {
             Ok(regex) => (Expr::Matches(Box::new(text), regex), Type::of(Kinds::BOOL)),

@@ -10,10 +10,11 @@ pub(crate) use reads::sorted;
 use super::lets::Let;
 use super::parse::{Parsed, Syntax, Tree};
 use super::types::Type;
-use super::{Expr, Expression, Lets, Literal, Operator, Patterns};
+use super::{Expr, Expression, Lets, Literal, Operator};
 use crate::Limits;
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
+use crate::checks::pattern::Patterns;
 use crate::checks::schema::Schema;
 use crate::syntax::{Allowance, Problem, Problems, Source, Span, Text};
 

@@ -1,6 +1,5 @@
 //! Evaluates the built-in functions.
 
-use regex::Regex;
 use rust_decimal::Decimal;
 
 use super::operators::overflow;
@@ -9,6 +8,7 @@ use crate::base::json::Kinds;
 use crate::base::text::{links, words};
 use crate::checks::expr::value::{List, Value, duration, timestamp};
 use crate::checks::expr::{Expr, Function, Trace, decimal};
+use crate::checks::pattern::{OutOfSteps, Pattern};
 
 impl<'a> Evaluator<'a> {
     #[inline(never)]
@@ -70,13 +70,16 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(never)]
-    pub(super) fn matches(&mut self, text: &'a Expr, pattern: &Regex) -> Outcome<bool> {
+    pub(super) fn matches(&mut self, text: &'a Expr, pattern: &Pattern) -> Outcome<bool> {
         let value = self.value(text)?;
         let Value::String(text) = value else {
             return Err(mismatch("`matches`", Kinds::STRING, value));
         };
-        self.spend_on_text(text.len().saturating_mul(1 + pattern.as_str().len() / 64))?;
-        Ok(pattern.is_match(text))
+        self.spend_on_text(text.len())?;
+        let searches = self.searches.get_or_insert_default();
+        pattern
+            .is_match(text, searches, &mut self.steps_left)
+            .map_err(|OutOfSteps| self.out_of_steps())
     }
 
     fn strings(&mut self, texts: Vec<&'a str>) -> Outcome<Value<'a>> {

@@ -17,6 +17,7 @@ use super::value::{List, Value};
 use super::{Each, EachKind, Expr, Trace};
 use crate::base::json::{Json, Kinds};
 use crate::base::time::Moment;
+use crate::checks::pattern::Searches;
 use crate::store::SessionRow;
 
 /// What an expression can read, besides the call.
@@ -42,6 +43,8 @@ pub(crate) struct Evaluator<'a> {
     result: Option<&'a Json<'a>>,
     arena: &'a Bump,
     steps_left: usize,
+    /// Boxed, as most decisions match no pattern.
+    searches: Option<Box<Searches>>,
     locals: Vec<Value<'a>>,
     read_cache: &'a ReadCache,
     /// What is at the end of each of its paths, from the first expression on.
@@ -73,6 +76,7 @@ impl<'a> Evaluator<'a> {
             result: None,
             arena,
             steps_left: steps,
+            searches: None,
             locals: Vec::new(),
             read_cache,
             located: ArrayVec::new(),

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::base::json::{Json, Kinds};
+use crate::checks::pattern::{Dialect, Patterns};
 use crate::checks::schema::refs;
 use crate::checks::schema::{Id, Role, Schema, Shape};
 
@@ -273,8 +274,10 @@ impl<'a> HandlerCase<'a> {
 
     pub(super) fn member(&self, name: &str) -> Vec<&'a Value> {
         let patterns = self.all("patternProperties").filter_map(Value::as_object).flatten();
-        let matching = patterns
-            .filter(|(pattern, _)| regex::Regex::new(pattern).is_ok_and(|re| re.is_match(name)));
+        let matching = patterns.filter(|(key, _)| {
+            let (compiled, _) = Patterns::default().compile(key, Dialect::SchemaKey);
+            compiled.is_ok_and(|key| key.is_match_at_any_cost(name))
+        });
         let declared = self.all("properties").filter_map(|properties| properties.get(name));
         let named: Vec<_> = declared.chain(matching.map(|(_, part)| part)).collect();
         if named.is_empty() { self.other_members() } else { named }

@@ -6,6 +6,7 @@ use std::mem::take;
 use jsonschema::Draft;
 
 use crate::base::json::Number;
+use crate::checks::pattern::{Dialect, Patterns};
 use crate::checks::schema::keywords::{self, Holds, draft_named, fault};
 use crate::syntax::{Content, Node, Text};
 use crate::tooling::authoring::print::{member, node, object, string};
@@ -134,7 +135,7 @@ fn standardise_type(schema: &mut Node) {
 /// Whether a pattern needs a backtracking engine, as the one that Zod writes for e-mail does.
 fn looks_around(pattern: &str) -> bool {
     ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|group| pattern.contains(group))
-        && regex::Regex::new(pattern).is_err()
+        && Patterns::default().compile(pattern, Dialect::Schema).0.is_err()
 }
 
 /// Moves each property's `"required": true` to the object's list.

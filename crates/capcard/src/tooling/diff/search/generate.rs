@@ -257,7 +257,8 @@ impl ValueGenerator<'_> {
             "uuid" => "00000000-0000-0000-0000-000000000000",
             _ => "https://shop.test/",
         });
-        let fitting = given("pattern").filter_map(pattern::sample).chain(formats.map(Into::into));
+        let fitting =
+            place.patterns().into_iter().filter_map(pattern::sample).chain(formats.map(Into::into));
         let sized = sizes.iter().take(4).map(|&size| PLAIN.repeat(size));
         let others = self.candidates.strings.iter().cloned().chain(["b".into()]);
         listed.iter().cloned().chain(fitting).chain(sized).chain(others).map(Value::from).collect()

@@ -1,6 +1,7 @@
 //! The lints, one to a file, each with its explanation and its examples.
 
 mod confusable_name;
+mod foreign_pattern;
 mod injectable_write;
 mod invalid_default;
 mod missing_lock;
@@ -68,6 +69,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (open_arguments::LINT, open_arguments::check),
     (untyped_bound::LINT, untyped_bound::check),
     (unanchored_pattern::LINT, unanchored_pattern::check),
+    (foreign_pattern::LINT, foreign_pattern::check),
     (invalid_default::LINT, invalid_default::check),
     (optional_without_has::LINT, optional_without_has::check),
     (missing_lock::LINT, missing_lock::check),

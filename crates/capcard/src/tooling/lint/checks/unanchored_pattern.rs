@@ -1,6 +1,7 @@
 use super::*;
+use crate::checks::pattern::Pattern;
 use crate::syntax::{Problem, Span};
-use crate::tooling::analysis::{Term, keyword, pattern};
+use crate::tooling::analysis::{Term, pattern};
 
 pub(super) const LINT: Code = Code {
     name: "unanchored-pattern",
@@ -36,9 +37,7 @@ const MENDED: &str = r#"{
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     context.each_position(|tool, position| {
         for shape in position.shapes() {
-            let pattern =
-                keyword(position.place.schema, shape, "pattern").and_then(|it| it.as_str());
-            if let Some(pattern) = pattern.filter(|pattern| is_loose(pattern)) {
+            if let Some(pattern) = shape.pattern.as_deref().filter(|pattern| is_loose(pattern)) {
                 report.on_either(tool, problem(context.keyword(shape, "pattern"), pattern));
             }
         }
@@ -56,11 +55,12 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     }
 }
 
-fn is_loose(pattern: &str) -> bool {
+fn is_loose(pattern: &Pattern) -> bool {
     let Some((at_start, at_end)) = pattern::anchors(pattern) else { return false };
     let is_plain_to = |edge: fn(&str) -> Option<char>| {
         pattern::literal(pattern).and_then(|text| edge(&text)).is_some_and(|c| !c.is_alphanumeric())
     };
+    let pattern = pattern.written();
     match (at_start || pattern.starts_with(".*"), at_end || pattern.ends_with(".*")) {
         (true, true) => false,
         (true, false) => !is_plain_to(|text| text.chars().next_back()),
@@ -69,7 +69,8 @@ fn is_loose(pattern: &str) -> bool {
     }
 }
 
-fn problem(span: Span, pattern: &str) -> Problem {
+fn problem(span: Span, pattern: &Pattern) -> Problem {
+    let pattern = pattern.written();
     let anchored = format!("^(?:{})$", pattern.trim_start_matches('^').trim_end_matches('$'));
     finding(span, format!("the pattern {} can match just a part of the text", quoted(pattern)))
         .help(format!("anchor it: {}", quoted(&anchored)))

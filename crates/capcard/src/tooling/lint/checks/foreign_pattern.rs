@@ -1,0 +1,80 @@
+use super::*;
+use crate::checks::expr::Expr;
+use crate::checks::pattern::{Doubt, Pattern};
+use crate::checks::schema::Schema;
+use crate::syntax::{Problem, Span};
+
+pub(super) const LINT: Code = Code {
+    name: "foreign-pattern",
+    severity: Severity::Warning,
+    summary: "A regular expression is written in another dialect than the one it is read in.",
+    explanation: "\
+        `matches` takes RE2's syntax, and a schema JavaScript's. A pattern that its engine \
+        would refuse, such as `(?i)a` in a schema, is read as Rust's `regex` crate reads it, and \
+        other programs will not take it. JavaScript refuses little: to it `\\A` and `\\z` are \
+        plain letters, and so is the `p` of `\\p{L}` in a pattern that is not valid with the `u` \
+        flag, such as one that has `\\-` outside a class.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
+};
+
+const BAD: &str = r#"{
+  "name": "orders",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "lookup", "writes": false,
+    "args": {"properties": {"id": {"type": "string", "pattern": "(?i)^o-[0-9]+$"}}}
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "orders",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "lookup", "writes": false,
+    "args": {"properties": {"id": {"type": "string", "pattern": "^[oO]-[0-9]+$"}}}
+  }]
+}"#;
+
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    for GrantedTool { tool, .. } in &context.granted {
+        let schemas = std::iter::once(&tool.args).chain(&tool.result);
+        let mut problems: Vec<_> = schemas.flat_map(|it| in_schema(context, it)).collect();
+        for expression in tool.expressions() {
+            expression.expr.walk(&mut |expr| {
+                if let Expr::Matches(_, pattern) = expr {
+                    problems.extend(problem(pattern, "RE2", || expression.text.span));
+                }
+            });
+        }
+        for problem in problems {
+            report.on_tool(tool, problem);
+        }
+    }
+    for problem in context.policy.facts.iter().flat_map(|fact| in_schema(context, &fact.schema)) {
+        report.on_card(problem);
+    }
+}
+
+fn in_schema(context: &LintContext<'_>, schema: &Schema) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for shape in schema.shapes() {
+        if let Some(pattern) = &shape.pattern {
+            problems.extend(problem(pattern, "JavaScript", || context.keyword(shape, "pattern")));
+        }
+        for (key, id) in &shape.patterns {
+            problems.extend(problem(key, "JavaScript", || context.key_of(schema.shape(*id).span)));
+        }
+    }
+    problems
+}
+
+fn problem(pattern: &Pattern, engine: &str, span: impl FnOnce() -> Span) -> Option<Problem> {
+    let (doubt, shown) = (pattern.doubt()?, quoted(pattern.written()));
+    let message = match doubt {
+        Doubt::Refused => format!("{engine} would refuse the pattern {shown}"),
+        Doubt::PlainLetter(letter) => {
+            format!("in the pattern {shown}, {engine} reads `\\{letter}` as the letter `{letter}`")
+        }
+    };
+    Some(finding(span(), message).help(format!("write it in {engine}'s syntax")))
+}
