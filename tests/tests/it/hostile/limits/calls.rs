@@ -124,11 +124,15 @@ fn work_on_text_counts_as_steps() {
 }
 
 #[test]
-fn a_schema_that_branches_at_each_level_is_not_followed_to_the_end() {
+fn a_schema_that_branches_at_each_level_is_followed_once_and_not_past_the_stack() {
     on_a_small_stack(|| {
         let again = json!({"properties": {"x": {"$ref": "#"}}});
-        let session = open(builder(&card(json!({"allOf": [again, again]}), "true")));
-        for (levels, expected) in [(3, "ok"), (60, "too_large")] {
+        let plain = json!({"allOf": [again, again]});
+        let chained = json!({"allOf": [{"allOf": [{"allOf": [plain]}]}]});
+        for (args, levels, expected) in
+            [(&plain, 60, "ok"), (&chained, 3, "ok"), (&chained, 60, "too_large")]
+        {
+            let session = open(builder(&card(args.clone(), "true")));
             assert_eq!(reason(&session, call(&nested(r#"{"x":"#, "1", "}", levels))), expected);
         }
     });

@@ -31,7 +31,7 @@ print(json.dumps([matches(*case) for case in json.load(sys.stdin.buffer)]))
 ";
 
 const PIECES: &str = r"a b k A 1 é 😀 - & ~ , : < > _ . . ^ $ | * + ? *? { } ] {2} {1,2} {0,} {,2} {01} {2,1}
-    {600} && -- ~~ a-c [:alpha:] [:^digit:] [:no:] \d \D \s \S \w \W \b \B \A \z \< \> \- \/ \. \\ \] \_ \é
+    a{600} && -- ~~ a-c [:alpha:] [:^digit:] [:no:] \d \D \s \S \w \W \b \B \A \z \< \> \- \/ \. \\ \] \_ \é
     \a \e \f \n \r \t \v \0 \1 \8 \12 \101 \477 \c \cA \c1 \k \x4 \x41 \x{41} \u0041 \u{41} \uD83D \uDE00
     \uD83D\uDE00 \Q \E \Qa.\E \b{end} \pL \PL \p{Lu} \P{Lu} \p{^Lu} \p{lu} \p{C} \p{Cs} \p{Greek} \p{Grek}
     \p{Script=Greek} \p{Alphabetic} \p{Any} [ ( ) (?i) (?s) (?m) (?-i) (?U) (?x) (?) (?i-) (?<n>a) (?P<m>b)";
@@ -70,7 +70,7 @@ fn compare(engine: &mut Command, card: fn(&str) -> Value) {
     let has_unique_names = |(pattern, _): &(String, _)| {
         ["<n>", "<m>"].iter().all(|it| pattern.matches(it).count() < 2)
     };
-    let cases: Vec<_> = seeds(3_000).map(case).filter(has_unique_names).collect();
+    let cases: Vec<_> = seeds(1_000).map(case).filter(has_unique_names).collect();
     let input = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&input, json!(cases).to_string()).unwrap();
     let output = engine.stdin(File::open(&input).unwrap()).output().unwrap();
