@@ -182,3 +182,18 @@ fn the_condition_matters_only_once_tainted_and_never_excuses_a_stated_source() {
     assert_eq!(block_on(session.dispatch(from_page)).verdict().reason(), "untrusted_source");
     assert_eq!(send(&session, &json!("baker")).label(), "ran");
 }
+
+#[test]
+fn the_manuals_table_is_what_said_gives() {
+    let page = super::page("rules");
+    let section = page.split("### What counts as said").nth(1).unwrap();
+    let rows = section.lines().take_while(|line| !line.starts_with('#'));
+    let rows: Vec<_> = rows.filter_map(|row| row.strip_prefix("| `")).collect();
+    assert!(rows.len() > 10);
+    for row in rows {
+        let cells: Vec<_> = row.split('`').step_by(2).collect();
+        let [said, not_said] =
+            [cells[1], cells[2]].map(|cell| json!([cell.parse::<Value>().unwrap()]));
+        assert_traces("said(args.x)", cells[0], &said, &not_said);
+    }
+}
