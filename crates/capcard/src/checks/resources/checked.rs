@@ -34,7 +34,8 @@ impl CheckedPath {
         &self.written
     }
 
-    /// The path relative to the root, with links followed; `.` for the root itself.
+    /// The path relative to the root, with links followed; `.` for the root itself. It starts with
+    /// `./` where it would otherwise read as a URL.
     ///
     /// No part of it was a link when it was checked. Open it without following links, and a link
     /// that was swapped in since gets nowhere.

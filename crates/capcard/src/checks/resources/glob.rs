@@ -1,10 +1,19 @@
 //! The syntax of path patterns.
 
+use std::collections::HashSet;
 use std::fmt::Write as _;
 
 /// The most alternatives that one pattern's braces may stand for.
 const MOST_ALTERNATIVES: usize = 1024;
 const MOST_BYTES: usize = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sense {
+    Allow,
+    /// Ignores case, covers all below a match, and matches at any depth unless anchored. Its
+    /// brackets and braces also stand for themselves, since folders have names such as `[tenant]`.
+    Deny,
+}
 
 /// One alternative of a pattern, normalised.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -26,7 +35,7 @@ const UNCLOSED_CLASS: Fault =
 
 impl Glob {
     /// The alternatives that `pattern` stands for.
-    pub(super) fn parse(pattern: &str) -> Result<Vec<Self>, Fault> {
+    pub(super) fn parse(pattern: &str, sense: Sense) -> Result<Vec<Self>, Fault> {
         if pattern.len() > MOST_BYTES {
             return Err(Fault("is longer than any path", "a path is at most 4096 bytes"));
         }
@@ -37,7 +46,19 @@ impl Glob {
         if pattern.contains(char::is_control) {
             return Err(Fault("has a control character", "no path may have one"));
         }
-        expand(pattern)?.iter().map(|alternative| Self::new(alternative)).collect()
+        let alternatives = expand(pattern)?;
+        let mut globs =
+            alternatives.iter().map(|it| Self::new(it)).collect::<Result<Vec<_>, _>>()?;
+        if sense == Sense::Deny && pattern.contains('{') {
+            let mut known: HashSet<_> = alternatives.into_iter().collect();
+            for braces in [Braces::WithoutComma, Braces::All] {
+                let mut spelt = expand(&escape_braces(pattern, braces)?)?;
+                spelt.retain(|text| known.insert(text.clone()));
+                // A reading that is no pattern, such as that of `{**}`, adds nothing.
+                globs.extend(spelt.iter().filter_map(|text| Self::new(text).ok()));
+            }
+        }
+        Ok(globs)
     }
 
     fn new(text: &str) -> Result<Self, Fault> {
@@ -69,9 +90,19 @@ impl Glob {
         Ok(Self { parts: parts.into_iter().map(String::from).collect(), is_tree, is_anchored })
     }
 
-    /// The leading components that have no wildcard.
-    pub(crate) fn fixed(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().map(String::as_str).take_while(|part| !part.contains(['*', '?', '[']))
+    /// The names that its leading components spell, up to the first with a `*` or a `?`.
+    pub(crate) fn fixed(&self) -> impl Iterator<Item = String> {
+        let spelling = |token| match token {
+            Token::Literal(text) => Some(text.to_owned()),
+            Token::Class(sign @ ("[" | "]" | "{" | "}" | "*" | "?" | "," | " ")) => {
+                Some(sign.into())
+            }
+            Token::Class(class) => Some(format!("[{class}]")),
+            Token::Star | Token::One => None,
+        };
+        self.parts
+            .iter()
+            .map_while(move |part| tokens(part).ok()?.into_iter().map(spelling).collect())
     }
 
     /// Whether its only wildcards are stars, which match alike by byte and by character.
@@ -80,7 +111,7 @@ impl Glob {
     }
 
     /// A regular expression for its components, with each run of literal text put through `spell`.
-    pub(super) fn regex(&self, spell: impl Fn(&str) -> String) -> String {
+    pub(super) fn regex(&self, sense: Sense, spell: impl Fn(&str) -> String) -> String {
         let mut regex = String::new();
         let mut separator = "";
         for part in &self.parts {
@@ -95,7 +126,15 @@ impl Glob {
                     Token::Literal(text) => regex.push_str(&regex::escape(&spell(text))),
                     Token::Star => regex.push_str("[^/]*"),
                     Token::One => regex.push_str("[^/]"),
-                    Token::Class(class) => regex.push_str(&class_regex(class).unwrap_or_default()),
+                    Token::Class(class) => {
+                        let members = class_regex(class).unwrap_or_default();
+                        regex.push_str(&match sense {
+                            Sense::Allow => members,
+                            Sense::Deny => {
+                                format!(r"(?:{members}|\[{}\])", regex::escape(&spell(class)))
+                            }
+                        });
+                    }
                 }
             }
         }
@@ -153,7 +192,8 @@ fn class_regex(class: &str) -> Result<String, Fault> {
     let mut regex = String::from(if is_negated { "[[^" } else { "[[" });
     for (low, high) in ranges {
         if high < low {
-            return Err(Fault("has a range that runs backwards", "write it as in `[a-z]`"));
+            let help = "write it as in `[a-z]`, or `[[]user-id]` for the name `[user-id]`";
+            return Err(Fault("has a range that runs backwards", help));
         }
         let _ = write!(regex, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(low), u32::from(high));
     }
@@ -174,6 +214,53 @@ pub(crate) fn class_ranges(class: &str) -> (bool, Vec<(char, char)>) {
         };
         ranges.push(range);
     }
+}
+
+/// Which braces are read as part of a name.
+#[derive(Clone, Copy, PartialEq)]
+enum Braces {
+    /// Those that a shell leaves alone, as in `{name}.{js,ts}`.
+    WithoutComma,
+    /// Also lists, except in a name with a wildcard, such as `*.{js,ts}`, which spells nothing.
+    All,
+}
+
+/// Puts a backslash, which no card's pattern has, before these braces and their commas.
+fn escape_braces(pattern: &str, braces: Braces) -> Result<String, Fault> {
+    // For each open group: where its `{` and its commas are.
+    let mut open: Vec<Vec<usize>> = Vec::new();
+    let mut escaped = HashSet::new();
+    let mut chars = pattern.chars();
+    while let Some(c) = chars.next() {
+        let at = pattern.len() - chars.as_str().len() - c.len_utf8();
+        match c {
+            '[' => chars = split_class(chars.as_str())?.1.chars(),
+            '{' => open.push(vec![at]),
+            ',' => {
+                if let Some(signs) = open.last_mut() {
+                    signs.push(at);
+                }
+            }
+            '}' => {
+                let signs = open.pop().unwrap_or_default();
+                let (before, after) = pattern.split_at(at);
+                let name_start = before.rfind('/').map_or(0, |slash| slash + 1);
+                let name_end = at + after.find('/').unwrap_or(after.len());
+                let name = pattern.get(name_start..name_end).unwrap_or_default();
+                let is_in_name = signs.first().is_some_and(|&first| first >= name_start);
+                let is_spelt =
+                    signs.len() == 1 || braces == Braces::All && !name.contains(['*', '?']);
+                if is_in_name && is_spelt {
+                    escaped.extend(signs.into_iter().chain([at]));
+                }
+            }
+            _ => {}
+        }
+    }
+    let chars = pattern.char_indices();
+    Ok(chars
+        .flat_map(|(at, c)| escaped.contains(&at).then_some('\\').into_iter().chain([c]))
+        .collect())
 }
 
 /// Multiplies out the braces.
@@ -214,6 +301,10 @@ fn expand(pattern: &str) -> Result<Vec<String>, Fault> {
                 let (class, after) = split_class(chars.as_str())?;
                 current.iter_mut().for_each(|text| text.extend(["[", class, "]"]));
                 chars = after.chars();
+            }
+            ('\\', _) => {
+                let sign = chars.next();
+                current.iter_mut().for_each(|text| text.extend(sign));
             }
             _ => current.iter_mut().for_each(|text| text.push(c)),
         }

@@ -1,7 +1,8 @@
 //! The `pathAllow`, `pathDeny` and `hostAllow` of a card or of one tool.
 
+use super::glob::Sense;
 use super::hosts::HostList;
-use super::paths::{PathList, Sense};
+use super::paths::PathList;
 use crate::syntax::{Node, Problem, Problems};
 
 /// Each is `None` if its key is absent.

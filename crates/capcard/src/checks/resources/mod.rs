@@ -6,6 +6,7 @@ mod hosts;
 mod lists;
 mod paths;
 mod root;
+mod scheme;
 mod selector;
 #[cfg(test)]
 mod tests;
@@ -16,10 +17,10 @@ use std::sync::Arc;
 use url::Url;
 
 pub use checked::{CheckedPath, CheckedUrl};
-pub(crate) use glob::{Glob, Token, class_ranges, tokens};
+pub(crate) use glob::{Glob, Sense, Token, class_ranges, tokens};
 pub(crate) use hosts::HostEntry;
 pub(crate) use lists::Lists;
-pub(crate) use paths::{PathList, Sense};
+pub(crate) use paths::PathList;
 pub(crate) use root::Root;
 pub(crate) use selector::Selector;
 
@@ -178,7 +179,12 @@ impl ResourceRules {
             self.judge_name(&resolved)
                 .map_err(|refusal| Refusal { leads_to: Some(resolved.clone()), ..refusal })?;
         }
-        Ok(if resolved.is_empty() { ".".into() } else { resolved.into() })
+        Ok(match resolved {
+            name if name.is_empty() => ".".into(),
+            // A handler may pass it on to a tool, so `./file:a` keeps its lead.
+            name if scheme::is_url(&name) => format!("./{name}").into(),
+            name => name.into(),
+        })
     }
 
     /// Holds a normalised name, relative to the root, against the card's lists and the tool's.

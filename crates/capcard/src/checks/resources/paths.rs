@@ -7,19 +7,16 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use icu_normalizer::ComposingNormalizerBorrowed;
 use regex::{RegexSet, RegexSetBuilder};
 
-use super::glob::{Fault, Glob};
+use super::glob::{Fault, Glob, Sense};
 use crate::base::text::quoted;
 use crate::syntax::{Problem, Problems, Span, Text};
 
 /// Braces multiply a list's text; past this it would take seconds and gigabytes to compile.
 const MOST_EXPANDED_BYTES: usize = 1 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sense {
-    Allow,
-    /// Ignores case, covers all below a match, and matches at any depth unless anchored.
-    Deny,
-}
+/// The most that a list's regular expressions may take. A deny's hold each class twice.
+const MOST_ALLOW_REGEX_BYTES: usize = 10 << 20;
+const MOST_DENY_REGEX_BYTES: usize = 20 << 20;
 
 #[derive(Debug)]
 pub(crate) struct PathList {
@@ -55,7 +52,7 @@ impl PathList {
         let mut globs = Vec::new();
         let mut bytes = 0;
         for (at, pattern) in patterns.iter().enumerate() {
-            match Glob::parse(&pattern.value) {
+            match Glob::parse(&pattern.value, sense) {
                 Ok(alternatives) => {
                     let parts = alternatives.iter().flat_map(|glob| &glob.parts);
                     bytes += alternatives.len() + parts.map(|part| part.len() + 1).sum::<usize>();
@@ -123,6 +120,7 @@ impl Matcher {
             } else if glob.is_plain() {
                 let lead = if is_floating { "**/" } else { "" };
                 let text = format!("{lead}{}", glob.parts.join("/"));
+                let text = text.replace('{', r"\{").replace('}', r"\}");
                 texts.extend(spellings.iter().map(|spell| spell(&text).into_owned()));
                 texts.dedup();
                 if is_tree {
@@ -131,7 +129,8 @@ impl Matcher {
             } else {
                 let lead = if is_floating { "(?:^|/)" } else { "^" };
                 let end = if is_tree { "(?:$|/)" } else { "$" };
-                let spelt = spellings.iter().map(|spell| glob.regex(|text| spell(text).into()));
+                let spelt =
+                    spellings.iter().map(|spell| glob.regex(sense, |text| spell(text).into()));
                 let mut spelt: Vec<_> = spelt.collect();
                 spelt.dedup();
                 regexes.push(format!("{lead}(?:{}){end}", spelt.join("|")));
@@ -145,7 +144,9 @@ impl Matcher {
         }
         matcher.plain = plain.build().ok()?;
         if !regexes.is_empty() {
-            let set = RegexSetBuilder::new(regexes).case_insensitive(is_deny).build();
+            let most = if is_deny { MOST_DENY_REGEX_BYTES } else { MOST_ALLOW_REGEX_BYTES };
+            let set =
+                RegexSetBuilder::new(regexes).case_insensitive(is_deny).size_limit(most).build();
             matcher.by_character = Some(set.ok()?);
         }
         Some(matcher)
@@ -155,7 +156,7 @@ impl Matcher {
         let mut folder = String::new();
         self.folders.entry(String::new()).or_insert(at);
         for part in glob.fixed() {
-            folder.extend([if folder.is_empty() { "" } else { "/" }, &fold(part)]);
+            folder.extend([if folder.is_empty() { "" } else { "/" }, &fold(&part)]);
             self.folders.entry(folder.clone()).or_insert(at);
         }
     }

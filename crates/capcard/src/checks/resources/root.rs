@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
+use super::scheme;
+
 const MOST_BYTES: usize = 4096;
 
 #[derive(Debug, Clone)]
@@ -87,6 +89,8 @@ fn fault(written: &str) -> Option<&'static str> {
         "it has a control character"
     } else if written.split('/').any(|part| part == "..") {
         "it has `..`; give it relative to the root folder"
+    } else if !Path::new(written).is_absolute() && scheme::is_url(written) {
+        "it reads as a URL; give it relative to the root folder, starting with `./`"
     } else {
         return None;
     })

@@ -16,6 +16,8 @@ enum Piece<'g> {
     Star,
     One,
     Class(&'g str),
+    /// In a deny: one character of the class, or the class as it is written, brackets included.
+    ClassOrItself(&'g str),
 }
 
 /// The paths that one alternative of a pattern matches.
@@ -31,7 +33,7 @@ impl<'g> PathSet<'g> {
         let mut parts = Vec::from_iter((is_deny && !glob.is_anchored).then_some(Part::Folders));
         parts.extend(glob.parts.iter().map(|part| match part.as_str() {
             "**" => Part::Folders,
-            name => Part::Name(name, pieces(name)),
+            name => Part::Name(name, pieces(name, sense)),
         }));
         parts.extend((is_deny || glob.is_tree).then_some(Part::Folders));
         Self { parts, sense }
@@ -70,9 +72,9 @@ impl<'g> PathSet<'g> {
 /// A path that a pattern is likely to match. With `is_deep`, each `**` stands for something.
 pub(crate) fn sample(glob: &Glob, is_deep: bool) -> String {
     let name = |part: &String| -> String {
-        let chars = pieces(part).into_iter().map(|piece| match piece {
+        let chars = pieces(part, Sense::Allow).into_iter().map(|piece| match piece {
             Piece::Char(c) => c,
-            Piece::Class(class) => (('a'..='z').chain('!'..='~'))
+            Piece::Class(class) | Piece::ClassOrItself(class) => (('a'..='z').chain('!'..='~'))
                 .chain(class.chars())
                 .find(|&c| is_in_class(class, c))
                 .unwrap_or('x'),
@@ -94,13 +96,14 @@ pub(crate) fn covers_names(outer: &str, inner: &str) -> bool {
             && subsumes(outer.as_bytes(), inner.as_bytes(), |byte| *byte == b'*', |a, b| a == b))
 }
 
-fn pieces(name: &str) -> Vec<Piece<'_>> {
+fn pieces(name: &str, sense: Sense) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     for token in tokens(name).unwrap_or_default() {
         match token {
             Token::Literal(text) => pieces.extend(text.chars().map(Piece::Char)),
             Token::Star => pieces.push(Piece::Star),
             Token::One => pieces.push(Piece::One),
+            Token::Class(class) if sense == Sense::Deny => pieces.push(Piece::ClassOrItself(class)),
             Token::Class(class) => pieces.push(Piece::Class(class)),
         }
     }
@@ -115,6 +118,8 @@ fn is_in_class(class: &str, c: char) -> bool {
 fn covers_piece(outer: Piece<'_>, inner: Piece<'_>, ignores_case: bool) -> bool {
     match (outer, inner) {
         (_, Piece::Star) => false,
+        (_, Piece::ClassOrItself(_)) => outer == inner,
+        (Piece::ClassOrItself(class), _) => covers_piece(Piece::Class(class), inner, ignores_case),
         (Piece::One, _) => true,
         (Piece::Char(a), Piece::Char(b)) => a == b || (ignores_case && a.eq_ignore_ascii_case(&b)),
         // With case ignored, a negated class leaves out more than it lists.
@@ -153,4 +158,45 @@ fn subsumes<T>(
         }
     }
     outer.iter().skip(at).all(is_run)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::PathSet;
+    use crate::Card;
+    use crate::checks::resources::PathList;
+
+    fn sets(list: &PathList) -> Vec<PathSet<'_>> {
+        list.globs.iter().map(|(glob, _)| PathSet::new(glob, list.sense)).collect()
+    }
+
+    #[test]
+    fn a_pattern_said_to_cover_another_matches_all_that_it_does() {
+        let patterns =
+            "[ab]/c [a-c]/c ?/c */c [ab] [[]ab]/c {a}/c [{]a[}]/c a/c {a,b}/c [!x]/c ?*/c";
+        let paths = "a a/c b/c c/c A/c x/c [ab] [ab]/c [AB]/c [a-c]/c {a}/c {a,b}/c [!x]/c a/c/d";
+        let cards = Vec::from_iter(patterns.split(' ').map(|it| {
+            let tools = json!([{"name": "t", "args": ["path"]}]);
+            let card = json!({"name": "c", "pathAllow": [it], "pathDeny": [it], "tools": tools});
+            Card::parse(&card.to_string()).unwrap()
+        }));
+        let lists = cards.iter().map(|card| &card.0.lists);
+        let lists = lists.flat_map(|it| it.path_allow.iter().chain(&it.path_deny));
+        let mut narrowed = 0;
+        for outer in lists.clone() {
+            let is_covered = |inner: &&PathList| {
+                sets(inner).iter().all(|set| sets(outer).iter().any(|wide| wide.covers(set)))
+            };
+            for inner in lists.clone().filter(is_covered) {
+                let lost =
+                    paths.split(' ').find(|path| inner.matches(path) && !outer.matches(path));
+                assert_eq!(lost, None, "{:?} and {:?}", outer.globs, inner.globs);
+                narrowed +=
+                    usize::from(paths.split(' ').any(|it| outer.matches(it) != inner.matches(it)));
+            }
+        }
+        assert!(narrowed >= 40, "too little was tested: {narrowed} pairs");
+    }
 }

@@ -156,3 +156,25 @@ fn no_accepted_path_leaves_the_root() {
     assert!(reached > 500, "{reached}");
     assert_eq!(fs::read_dir(top.path().join("other")).unwrap().count(), 2);
 }
+
+#[test]
+fn a_url_is_not_a_relative_path() {
+    let top = tree();
+    let root = Root::open(&top.path().join("proj")).unwrap();
+    let resources = path_tool(json!({"pathAllow": ["**"]}), false);
+    let urls = "file:///proj/k|FILE://localhost/k|File:/k|file:k|file:|file:src/keys/k| file:///k|\
+        https://x.test/a|http:x.test|s3://bucket/k|hdfs:/k|git+ssh://x.test/a|compress.zlib://k|\
+        jar:file:k!/a|zip::s3://bucket/k|cache:file:k|data:text/plain,a|C:/k";
+    for url in urls.split('|') {
+        let cause = check(&resources, &root, url).unwrap_err();
+        assert_eq!(cause.reason(), "path_not_allowed");
+        assert!(cause.message().contains("reads as a URL"), "{url}: {cause:?}");
+    }
+    let names = "notes/file:a|a:b|a:b/c|todo:|Re: plan.txt|12:30.log|2030-01-01T09:00/a|profile:a|\
+        data:2030.csv|a:file|Foo::Bar.3pm|my notes:/a|./file:a";
+    for name in names.split('|') {
+        assert_eq!(check(&resources, &root, name).unwrap().to_str(), Some(name));
+    }
+    let inside = format!("{}/file:///k", root.path().display());
+    assert_eq!(check(&resources, &root, &inside).unwrap().to_str(), Some("./file:/k"));
+}

@@ -85,6 +85,56 @@ fn a_write_may_not_name_a_folder_that_holds_a_denied_path() {
 }
 
 #[test]
+fn a_deny_also_covers_the_names_that_it_spells() {
+    assert_matches(
+        "pathDeny",
+        &[
+            (
+                "app/[tenant]/billing/**",
+                &["app/[tenant]/billing/a.ts", "app/[Tenant]/billing", "app/t/billing/a.ts"],
+                &["app/[tenant]/home/a.ts", "app/tenant/billing", "app/[team]/billing"],
+            ),
+            ("[...slug]", &["[...slug]", "app/[...slug]/page.tsx", "s"], &["[slug]"]),
+            ("app/[[...slug]]/", &["app/[[...slug]]/a"], &["app/[...slug]"]),
+            ("[org]/[id].[jt]s", &["[org]/[id].ts", "o/[id].js"], &["[org]/[id].rs"]),
+            ("[id]/*.{ts,js}", &["[id]/a.ts"], &["[id]/a.rs", "[id]/a.{ts,js}"]),
+            ("[CLÉ]", &["[clé]", "[cle\u{301}]"], &["[cle]"]),
+            ("[[]id]", &["[id]"], &["i"]),
+            ("{a}/k", &["{a}/k", "{A}/k/x", "a/k"], &["{b}/k"]),
+            ("{{app.name}}/*.{key,pem}", &["{{app.name}}/a.pem"], &["{{app.name}}/a.rs"]),
+            ("{src,lib}/{id}/[k]", &["lib/{id}/[k]", "src/id/k"], &["app/{id}/[k]"]),
+            ("${HOME}", &["${HOME}/a", "$HOME"], &["HOME"]),
+            ("x/{a,b}/**", &["x/{a,b}/k", "x/a/k"], &["x/{a}/k", "x/a,b/k"]),
+            ("{**}/k", &["a/k"], &["a"]),
+        ],
+    );
+}
+
+#[test]
+fn an_allow_does_not_grant_the_names_that_it_spells() {
+    assert_matches(
+        "pathAllow",
+        &[
+            ("[ab]/**", &["a/x"], &["[ab]/x"]),
+            ("{a}", &["a"], &["{a}"]),
+            ("[[]id]", &["[id]"], &["i"]),
+        ],
+    );
+}
+
+#[test]
+fn a_write_may_not_name_a_spelt_folder_that_holds_a_denied_path() {
+    let denies = ["app/[tenant]/billing/**", "b/[[]id]/k", "c/{a}/k"];
+    let writer = path_tool(json!({"pathAllow": ["**"], "pathDeny": denies}), true);
+    for name in ["app", "app/[tenant]", "b/[id]", "c/{a}"] {
+        assert!(writer.judge_name(name).unwrap_err().why.contains("write"), "{name}");
+    }
+    assert!(writer.judge_name("app/[tenant]/home").is_ok());
+    let floating = path_tool(json!({"pathAllow": ["**"], "pathDeny": ["{.git/,x}"]}), true);
+    assert!(floating.judge_name("").is_ok());
+}
+
+#[test]
 fn faulty_patterns_do_not_load() {
     let too_many = "{a,b}".repeat(11);
     for (pattern, fault) in [

@@ -126,6 +126,10 @@ impl Candidates {
             .take(4)
             .flat_map(|folder| denied.iter().map(move |it| format!("{folder}/{it}")));
         self.paths.extend(allowed.iter().chain(&denied).cloned().chain(inside));
+        // A deny also covers the name that its classes spell.
+        let globs = lists.path_deny.iter().flat_map(|list| &list.globs).take(MOST_VALUES);
+        self.paths
+            .extend(globs.map(|(glob, _)| glob.parts.join("/")).filter(|it| it.contains('[')));
         for (entry, _) in lists.host_allow.iter().flat_map(|list| &list.entries) {
             let origin = entry.origin.to_string();
             self.urls.push(
