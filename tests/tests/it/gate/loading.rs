@@ -92,6 +92,8 @@ fn tool_keys() {
         (json!({"tainted": true}), "invalid-value", "`tainted`"),
         (json!({"tainted": {"else": "ask"}}), "missing-key", "`require`"),
         (json!({"log": ["amont"]}), "unknown-name", "did you mean `amount`"),
+        (json!({"afterUnknown": "ask"}), "missing-key", "no `lock`"),
+        (json!({"lock": "1", "afterUnknown": "wait"}), "invalid-value", "`afterUnknown`"),
         (json!({"lock": "args.order"}), "unknown-name", "`order`"),
         (json!({"lock": "result"}), "unknown-name", "inside `remember`"),
         (json!({"remember": {"x": "args.amount > 1"}}), "type-mismatch", "`remember`"),

@@ -211,3 +211,75 @@ fn a_stricter_card_that_keeps_less_state_is_wider() {
         json!({"name": "c", "tools": [{"name": "t", "writes": false, "permission": "ask"}]});
     assert!(may_grant_more(&asking, "/name", json!("d")));
 }
+
+fn is_wider(old: &Value, new: &Value) -> bool {
+    let load = |card: &Value| Card::parse(&card.to_string()).unwrap();
+    compare(&load(old), &load(new)).may_grant_more()
+}
+
+#[test]
+fn after_unknown_widens_from_deny_to_ask_to_allow_and_with_its_lock() {
+    let card = |lock: &str, after: &str| {
+        let tool = json!({"name": "t", "args": ["a", "b"], "lock": lock, "afterUnknown": after});
+        json!({"name": "c", "tools": [tool]})
+    };
+    let settings = ["deny", "ask", "allow"].into_iter().enumerate();
+    for (was, old) in settings.clone() {
+        for (now, new) in settings.clone() {
+            assert_eq!(
+                is_wider(&card("args.a", old), &card("args.a", new)),
+                now > was,
+                "{old} to {new}"
+            );
+            assert!(is_wider(&card("args.a", old), &card("args.b", new)));
+        }
+    }
+    let unlocked = json!({"name": "c", "tools": [{"name": "t", "args": ["a", "b"]}]});
+    assert!(is_wider(&card("args.a", "ask"), &unlocked));
+    assert!(!is_wider(&unlocked, &card("args.a", "ask")));
+}
+
+#[test]
+fn after_unknown_is_wider_where_it_takes_the_place_of_a_refusal_that_halts() {
+    let card = |after: &str, has_budget: bool, halt: &[&str]| {
+        let budgets = if has_budget { json!({"b": {"max": 1}}) } else { json!({}) };
+        let tool = json!({"name": "t", "lock": "1", "afterUnknown": after});
+        json!({"name": "c", "budgets": budgets, "halt": {"on": halt}, "tools": [tool]})
+    };
+    for (old, new, halt, expected) in [
+        (("allow", true), ("deny", true), &["budget_exceeded"][..], true),
+        (("allow", true), ("deny", true), &["budget_exceeded", "unavailable"], false),
+        (("allow", true), ("ask", true), &["budget_exceeded"], false),
+        (("ask", false), ("deny", false), &["approval_rejected"], true),
+        (("deny", false), ("deny", true), &["unavailable"], true),
+        (("deny", true), ("deny", true), &["unavailable", "approval_rejected"], false),
+        (("ask", false), ("deny", false), &["unavailable"], false),
+    ] {
+        let found = is_wider(&card(old.0, old.1, halt), &card(new.0, new.1, halt));
+        assert_eq!(found, expected, "{old:?} to {new:?} under {halt:?}");
+    }
+}
+
+#[test]
+fn a_deny_that_no_longer_covers_the_name_that_it_spelt_is_wider() {
+    let card = |deny: &[&str]| {
+        let tool = json!({"name": "t", "writes": false, "args": ["path"]});
+        Card::parse(
+            &json!({"name": "c", "pathAllow": ["**"], "pathDeny": deny, "tools": [tool]})
+                .to_string(),
+        )
+    };
+    let diff = |old, new| compare(&card(&[old]).unwrap(), &card(new).unwrap());
+    for (old, new) in
+        [("a/[id]/k", &["a/?/k"]), ("a/[id]/k", &["a/[a-z]/k"]), ("a/{id}/k", &["a/id/k"])]
+    {
+        let found = diff(old, new);
+        let has_witness = found.changes().iter().any(|change| change.witness().is_some());
+        assert!(found.may_grant_more() && has_witness, "{old}\n{found}");
+    }
+    for (old, new) in
+        [("a/[id]/k", &["a/*/k"][..]), ("a/[id]/k", &["a/[id]"]), ("*.{a,b}", &["*.a", "*.b"])]
+    {
+        assert!(!diff(old, new).may_grant_more(), "{old}");
+    }
+}

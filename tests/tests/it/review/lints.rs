@@ -215,3 +215,36 @@ fn a_folders_search_keeps_a_misspelt_card_and_names_what_it_skips() {
     assert!(String::from_utf8_lossy(&run.stdout).contains("1 card: 1 error"));
     assert!(String::from_utf8_lossy(&run.stderr).contains("list.json, which is not a card"));
 }
+
+#[test]
+fn only_a_class_that_reads_as_a_word_is_taken_for_a_name() {
+    let is_found = |name: &&str| {
+        trips(
+            "bracketed-name",
+            json!({"pathAllow": [format!("app/{name}/**")]}),
+            json!({"args": ["path"]}),
+        )
+    };
+    for name in ["[id]", "[id].tsx", "[...all]", "[[...slug]]", "[[lang]]", "{a}", "{{app.name}}"] {
+        assert!(is_found(&name), "{name}");
+    }
+    for name in ["[abc]", "[dD]ocs", "*.[hc]", "[0-9]", "[!id]", "[[]id]", "[{]a[}]", "{a,b}"] {
+        assert!(!is_found(&name), "{name}");
+    }
+}
+
+#[test]
+fn after_unknown_is_suggested_only_where_nobody_has_chosen() {
+    let is_found = |has_budget: bool, mut more: Value| {
+        let card = if has_budget { json!({"budgets": {"b": {"max": 1}}}) } else { json!({}) };
+        more["lock"] = json!("'all'");
+        trips("retry-after-unknown", card, more)
+    };
+    assert!(is_found(true, json!({"writes": true})));
+    assert!(!is_found(false, json!({"writes": true})));
+    assert!(!is_found(true, json!({"writes": false})));
+    assert!(!is_found(true, json!({"writes": true, "permission": "ask"})));
+    for choice in ["allow", "ask", "deny"] {
+        assert!(!is_found(true, json!({"writes": true, "afterUnknown": choice})), "{choice}");
+    }
+}

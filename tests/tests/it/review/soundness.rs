@@ -86,7 +86,7 @@ fn transcript(random: &mut Rng) -> Vec<Event> {
         let mut arguments = Value::from_iter(given);
         arguments["path"] = one_of(
             random,
-            &json!(["c", "c", "c", "c", "a", "b", "a/b", "A/b", "a/b/c", "b/b", "."]),
+            &json!(["c", "c", "c", "c", "a", "b", "a/b", "A/b", "a/b/c", "b/b", ".", "[ab]/b"]),
         );
         events.push(json!({"session": {"trust": "tracked"}}));
         events.extend((random.usize(..4) == 0).then(|| json!({"document": "text"})));

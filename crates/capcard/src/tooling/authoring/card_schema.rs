@@ -119,6 +119,8 @@ struct Tool {
     rules: Option<Vec<Rule>>,
     /// An expression. Calls with equal values run one at a time, across tools and sessions.
     lock: Option<String>,
+    /// What a call gets while one with its `lock` value has an unknown outcome. Default: `allow`.
+    after_unknown: Option<Permission>,
     /// Whether its output taints a tracked session. Default: `untrusted`.
     output: Option<Output>,
     /// What a call gets in a tainted session. Default: `ask` for a write, `allow` for a read.

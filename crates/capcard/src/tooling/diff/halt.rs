@@ -7,7 +7,7 @@ use super::{Changes, scope};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
 use crate::base::{digest, reason};
-use crate::card::policy::{Halt, Loop, Policy, Refusal, Test, Tool};
+use crate::card::policy::{Halt, Loop, Otherwise, Policy, Refusal, Test, Tool};
 use crate::checks::expr::Root;
 use crate::checks::resources::Selector;
 use crate::syntax::Text;
@@ -195,10 +195,19 @@ fn denials<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<Denial<'p>> {
         // A `lock` that fails is reported after the last rule.
         all.push(exact(Check::Rule, format!("lock {}", lock.expr), &FAULTS));
     }
+    // `afterUnknown` is checked with the budgets. Listed on both sides of them, it is compared
+    // soundly whichever comes first.
+    let after_unknown = |side: &str| {
+        tool.after_unknown.as_ref().filter(|it| it.otherwise == Otherwise::Deny)?;
+        let content = format!("unknown {side} {}", tool.lock.as_ref()?.expr);
+        Some(exact(Check::Budget, content, &[reason::UNAVAILABLE]))
+    };
+    all.extend(after_unknown("before"));
     for meter in &tool.meters {
         let Some(budget) = policy.budgets.get(meter.budget) else { continue };
         all.push(exact(Check::Budget, meter.ask.as_str().to_owned(), &reasons_of(&budget.refusal)));
     }
+    all.extend(after_unknown("after"));
     if scope::may_ask(tool) {
         let answers = [reason::APPROVAL_REJECTED, reason::APPROVAL_EXPIRED];
         all.push(compared(Check::Approval, String::new(), &answers));

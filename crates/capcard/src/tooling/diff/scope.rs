@@ -6,7 +6,7 @@ use super::change::duration;
 use super::{Changes, Effect};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
-use crate::card::policy::{Denied, Loop, Permission, Policy, Tool};
+use crate::card::policy::{Denied, Loop, Otherwise, Permission, Policy, Tool};
 use crate::syntax::Text;
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
@@ -85,6 +85,7 @@ pub(super) fn may_ask(tool: &Tool) -> bool {
     let mut refusals = tool.tainted.iter().map(|tainted| &tainted.refusal).chain(rules);
     tool.permission == Permission::Ask
         || tool.has_budget()
+        || tool.after_unknown.as_ref().is_some_and(|it| it.otherwise == Otherwise::Ask)
         || refusals.any(|refusal| refusal.decision() != Decision::Deny)
 }
 

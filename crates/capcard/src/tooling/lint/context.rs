@@ -49,6 +49,8 @@ pub(super) struct SchemaPosition<'p> {
 struct KeyIndex {
     /// The key of each value.
     keys: HashMap<Span, Span>,
+    /// The object that holds each value.
+    owners: HashMap<Span, Span>,
     /// The keys and values of each object.
     members: HashMap<Span, Vec<(String, Span)>>,
 }
@@ -88,6 +90,13 @@ impl<'p> LintContext<'p> {
         self.key_index().keys.get(&value).copied().unwrap_or(value)
     }
 
+    /// Whether the tool's entry has this key, which tells a default from a choice.
+    pub(super) fn has_key(&self, tool: &Tool, key: &str) -> bool {
+        let index = self.key_index();
+        let members = index.owners.get(&tool.name.span).and_then(|entry| index.members.get(entry));
+        members.is_some_and(|members| members.iter().any(|(name, _)| name == key))
+    }
+
     /// Where the value of a keyword is written.
     pub(super) fn keyword(&self, shape: &Shape, keyword: &str) -> Span {
         let mut members = self.key_index().members.get(&shape.span).into_iter().flatten();
@@ -111,6 +120,7 @@ impl KeyIndex {
         node.items().iter().for_each(|item| self.add(item));
         for (key, value) in node.members() {
             self.keys.insert(value.span, key.span);
+            self.owners.insert(value.span, node.span);
             self.members.entry(node.span).or_default().push((key.value.clone(), value.span));
             self.add(value);
         }

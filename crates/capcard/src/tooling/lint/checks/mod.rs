@@ -1,5 +1,6 @@
 //! The lints, one to a file, each with its explanation and its examples.
 
+mod bracketed_name;
 mod confusable_name;
 mod foreign_pattern;
 mod injectable_write;
@@ -12,6 +13,7 @@ mod nothing_denied;
 mod open_arguments;
 mod optional_without_has;
 mod prefix_check;
+mod retry_after_unknown;
 mod rule_on_path;
 mod self_editing_card;
 mod shadowed_allow;
@@ -61,6 +63,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (unreachable_rule::LINT, unreachable_rule::check),
     (no_effect::LINT, no_effect::check),
     (shadowed_allow::LINT, shadowed_allow::check),
+    (bracketed_name::LINT, bracketed_name::check),
     (self_editing_card::LINT, self_editing_card::check),
     (write_marked_read::LINT, write_marked_read::check),
     (missing_write_flags::LINT, missing_write_flags::check),
@@ -73,6 +76,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (invalid_default::LINT, invalid_default::check),
     (optional_without_has::LINT, optional_without_has::check),
     (missing_lock::LINT, missing_lock::check),
+    (retry_after_unknown::LINT, retry_after_unknown::check),
     (unused_fact::LINT, unused_fact::check),
     (unused_let::LINT, unused_let::check),
     (confusable_name::LINT, confusable_name::check),
