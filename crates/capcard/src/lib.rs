@@ -51,8 +51,8 @@ pub use card::policy::{Permission, Tool};
 pub use card::{Card, CardLoader};
 pub use checks::resources::{CheckedPath, CheckedUrl};
 pub use dispatch::{
-    Approver, BuildError, Builder, ChildBuilder, Context, Dispatcher, Explanation, Handler,
-    HandlerError, Lookup, Outcome, Permit, Run, Session, SessionBuilder, SessionError,
+    Approver, BuildError, Builder, ChildBuilder, Context, Dispatcher, Explanation, Failure,
+    Handler, HandlerError, Lookup, Outcome, Permit, Run, Session, SessionBuilder, SessionError,
     SessionStatus, block_on,
 };
 pub use state::approval::{

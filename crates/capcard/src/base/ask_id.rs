@@ -43,6 +43,11 @@ impl AskId {
         Self::hashed(&format!("budget {} {millis} {content}", max.normalize()))
     }
 
+    /// The ask of `afterUnknown` about these calls. Another unknown call makes it another ask.
+    pub(crate) fn of_unknown_calls(calls: &[String]) -> Self {
+        Self::hashed(&format!("unknown {}", serde_json::json!(calls)))
+    }
+
     /// The same ask about these paths, each as it was written and where it led.
     pub(crate) fn with_files(&self, files: &[(&str, impl AsRef<str>)]) -> Self {
         let pairs = files.iter().map(|(written, file)| {
@@ -57,6 +62,16 @@ impl AskId {
 
     fn hashed(content: &str) -> Self {
         Self(digest::of_text(content).chars().take(24).collect())
+    }
+}
+
+/// For each check that can ask, the digest of the values that an approval of it is bound to.
+#[derive(Debug, Default)]
+pub(crate) struct Bindings(pub(crate) Vec<(AskId, String)>);
+
+impl Bindings {
+    pub(crate) fn get(&self, ask: &AskId) -> Option<&str> {
+        self.0.iter().find(|(id, _)| id == ask).map(|(_, digest)| digest.as_str())
     }
 }
 

@@ -33,3 +33,19 @@ fn finish(mut hasher: Hasher, value: &impl Serialize) -> String {
     let _ = serde_json::to_writer(&mut hasher, value);
     hasher.finalize().to_hex().to_string()
 }
+
+/// The digest of a series of values, each as a line of compact JSON.
+#[derive(Default)]
+pub(crate) struct Series(Hasher);
+
+impl Series {
+    pub(crate) fn add(&mut self, value: &impl Serialize) {
+        // Writing string-keyed values to a hasher cannot fail.
+        let _ = serde_json::to_writer(&mut self.0, value);
+        self.0.update(b"\n");
+    }
+
+    pub(crate) fn finish(&self) -> String {
+        self.0.finalize().to_hex().to_string()
+    }
+}

@@ -20,6 +20,15 @@ impl Moment {
         Self(self.0.saturating_add(micros(duration)).min(latest))
     }
 
+    pub(crate) fn shifted(self, micros: i64) -> Self {
+        Self(self.0.saturating_add(micros))
+    }
+
+    /// Zero if `earlier` is not earlier.
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
     pub(crate) fn micros(self) -> i64 {
         self.0
     }

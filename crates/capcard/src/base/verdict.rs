@@ -65,7 +65,7 @@ pub enum Check {
     Hosts,
     /// A rule.
     Rule,
-    /// A budget.
+    /// A budget, or the tool's `afterUnknown`.
     Budget,
     /// `permission: ask`.
     Permission,

@@ -5,6 +5,7 @@ use rust_decimal::Decimal;
 use smallvec::SmallVec;
 
 use crate::CheckedPath;
+use crate::base::ask_id::Bindings;
 use crate::base::verdict::Cause;
 
 /// It decides nothing by itself, so an empty one grants nothing.
@@ -13,6 +14,10 @@ pub(crate) struct Findings {
     pub(crate) asks: Vec<Cause>,
     pub(crate) charges: SmallVec<[Charge; 1]>,
     pub(crate) paths: Vec<CheckedPath>,
+    /// Of the checks that asked and, if the session has tickets, of those that could have.
+    pub(crate) bindings: Bindings,
+    /// The value of the tool's `lock`.
+    pub(crate) lock: Option<CompactString>,
     /// Every step in order, if they were asked for.
     pub(crate) steps: Option<Vec<Cause>>,
 }

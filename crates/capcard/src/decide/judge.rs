@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use compact_str::CompactString;
 
 use super::prepare::unknown_tool;
-use super::{DecisionInput, Findings, Locking, Need, PreparedCall, halted};
+use super::{DecisionInput, Findings, Need, PreparedCall, halted};
 use crate::base::json::Json;
 use crate::base::reason;
 use crate::base::span::Span;
@@ -138,8 +138,7 @@ impl Judge<'_, '_> {
             return Err(Stop::Need(Need::Trace));
         }
         // A `lock` that fails is reported last, as the order of checks has no place for it.
-        let is_preview = matches!(self.input.locking, Locking::Preview);
-        let lock_fault = match if is_preview { Ok(()) } else { self.lock() } {
+        let lock_fault = match self.lock() {
             Err(Stop::Deny(fault)) => Some(fault),
             taken => taken.map(|()| None)?,
         };
@@ -148,10 +147,8 @@ impl Judge<'_, '_> {
             self.resources()?;
         }
         self.rules()?;
-        match lock_fault {
-            Some(fault) => return Err(Stop::Deny(fault)),
-            None if is_preview => self.lock()?,
-            None => {}
+        if let Some(fault) = lock_fault {
+            return Err(Stop::Deny(fault));
         }
         self.charges()?;
         Ok(NotDenied(()))
@@ -193,7 +190,7 @@ impl Judge<'_, '_> {
         };
         let unless = tainted.unless.as_ref().filter(|_| self.call.claimed.is_empty());
         if let Some(unless) = unless
-            && self.holds(Check::Source, unless)?
+            && self.holds(Check::Source, unless, &tainted.refusal, &tainted.ask)?
         {
             return Ok(());
         }

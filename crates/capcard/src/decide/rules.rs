@@ -4,11 +4,12 @@ use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::judge::{Judge, Stop, shown};
 use super::prepare::{describe, invalid_arguments};
-use super::{Charge, Locking, Need};
+use super::{Charge, DecisionInput, Locking, Need};
+use crate::base::ask_id::AskId;
 use crate::base::reason;
 use crate::base::text::{Details, escape};
 use crate::base::verdict::{Cause, Check};
-use crate::card::policy::{Refusal, Test};
+use crate::card::policy::{Otherwise, Refusal, Test};
 use crate::checks::expr::{Expression, Fault};
 use crate::syntax::Text;
 
@@ -32,7 +33,10 @@ impl<'a> Judge<'a, '_> {
             self.evaluator.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
         match self.input.locking {
             Locking::Holding(held) if held != Some(&value) => Err(Stop::Need(Need::Lock(value))),
-            Locking::Holding(_) | Locking::Preview => Ok(()),
+            Locking::Holding(_) | Locking::Preview => {
+                self.found.lock = Some(value);
+                Ok(())
+            }
         }
     }
 
@@ -41,7 +45,8 @@ impl<'a> Judge<'a, '_> {
             match &rule.test {
                 Test::Claim(_) if self.call.claimed.is_empty() && !self.input.explains => {}
                 Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
-                Test::Require(condition) if self.holds(Check::Rule, condition)? => {}
+                Test::Require(condition)
+                    if self.holds(Check::Rule, condition, &rule.refusal, &rule.ask)? => {}
                 Test::Require(_) => {
                     let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE, &rule.ask);
                     cause.details = self.why_not();
@@ -69,8 +74,29 @@ impl<'a> Judge<'a, '_> {
         Err(cause.detail("why", why).into())
     }
 
+    /// Evaluates the condition of a check, and notes what an approval of its ask is bound to.
+    #[inline]
+    pub(super) fn holds(
+        &mut self,
+        check: Check,
+        condition: &'a Expression,
+        refusal: &Refusal,
+        ask: &AskId,
+    ) -> Result<bool, Stop> {
+        let holds = self.evaluate(check, condition)?;
+        let DecisionInput { session, locking, .. } = self.input;
+        let may_issue_ticket = !holds && !matches!(locking, Locking::Preview);
+        if refusal.otherwise == Otherwise::Ask
+            && (may_issue_ticket || session.has_tickets(self.input.now))
+            && let Some(digest) = self.evaluator.binding(condition)
+        {
+            self.found.bindings.0.push((ask.clone(), digest));
+        }
+        Ok(holds)
+    }
+
     /// A condition on what the session could not keep counts as false.
-    pub(super) fn holds(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
+    fn evaluate(&mut self, check: Check, condition: &'a Expression) -> Result<bool, Stop> {
         self.has_forgotten = false;
         match self.evaluator.holds(condition) {
             Ok(true) => {

@@ -1,8 +1,10 @@
 //! Puts a dispatcher together.
 
+use std::error::Error;
 use std::fmt;
 use std::io::Write;
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -10,7 +12,9 @@ use arc_swap::ArcSwap;
 use serde_json::Value;
 
 use super::registry::Registry;
-use super::{Approver, BuildError, Dispatcher, Gate, Handler, Lookup, erase_approver, facts};
+use super::{
+    Approver, BuildError, Dispatcher, Failure, Gate, Handler, Lookup, erase_approver, facts,
+};
 use crate::audit::AuditSink;
 use crate::base::text::quoted;
 use crate::checks::resources::Root;
@@ -78,6 +82,32 @@ impl Builder {
         self
     }
 
+    /// Lets each write outlive its caller: it runs as a task that `spawn` starts and detaches, as
+    /// `|task| drop(tokio::spawn(task))` does.
+    ///
+    /// Without this, a caller that is dropped drops an async handler part-way, and the outcome is
+    /// unknown. A web server does that whenever a client disconnects.
+    pub fn spawner(
+        mut self,
+        spawn: impl Fn(Pin<Box<dyn Future<Output = ()> + Send>>) + Send + Sync + 'static,
+    ) -> Self {
+        self.registry.spawner = Some(Box::new(spawn));
+        self
+    }
+
+    /// Says what the errors that handlers pass on with `?` mean. Where `classify` gives `None`, a
+    /// write's time-out is [`Failure::Unknown`], and anything else is [`Failure::Failed`].
+    pub fn classify_errors(
+        mut self,
+        classify: impl Fn(&(dyn Error + Send + Sync + 'static)) -> Option<Failure>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.registry.classifier = Some(Box::new(classify));
+        self
+    }
+
     /// Keeps sessions, tickets, budgets and locks in `store`. Default: a new [`MemoryStore`].
     pub fn store(mut self, store: Arc<dyn Store>) -> Self {
         self.storage.store = store;
@@ -119,7 +149,8 @@ impl Builder {
         self
     }
 
-    /// Replaces the system's clock for `now`, windows and expiry. Time-outs still use real time.
+    /// Replaces the store's clock for `now`, windows and expiry. Time-outs still use real time, and
+    /// nothing is deleted that is still live by the store's clock.
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.storage.clock = Some(Arc::new(now));
         self

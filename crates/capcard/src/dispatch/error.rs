@@ -1,15 +1,31 @@
 //! What can go wrong for a host, and what a handler reports.
 
 use std::error::Error;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::Trust;
+use crate::base::host_code::catch_panic;
 use crate::base::text::{escape, quoted};
 use crate::state::Effect;
 use crate::store::StoreError;
 
 type Cause = Box<dyn Error + Send + Sync>;
+
+/// What a call that did not succeed did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Failure {
+    /// It certainly changed nothing. Its budgets are given back, and it is safe to make again.
+    NothingHappened,
+    /// It failed, and may have done part of its work.
+    Failed,
+    /// It may or may not have taken effect. An operator settles it.
+    Unknown,
+}
+
+pub(super) type Classifier =
+    Box<dyn Fn(&(dyn Error + Send + Sync + 'static)) -> Option<Failure> + Send + Sync>;
 
 /// How a handler, a lookup or an approver failed. Any error or message converts into one with `?`.
 ///
@@ -18,12 +34,14 @@ type Cause = Box<dyn Error + Send + Sync>;
 pub struct HandlerError {
     pub(crate) effect: Effect,
     pub(crate) is_for_model: bool,
+    /// Whether the handler said what happened, as one that only used `?` did not.
+    is_classified: bool,
     cause: Arc<dyn Error + Send + Sync>,
 }
 
 impl HandlerError {
     fn new(effect: Effect, cause: Cause) -> Self {
-        Self { effect, is_for_model: false, cause: cause.into() }
+        Self { effect, is_for_model: false, is_classified: true, cause: cause.into() }
     }
 
     /// It failed, and may have done part of its work. Its budgets stay spent.
@@ -51,12 +69,41 @@ impl HandlerError {
     pub fn cause(&self) -> &(dyn Error + Send + Sync + 'static) {
         &*self.cause
     }
+
+    /// Works out what an error that came through `?` means.
+    pub(super) fn classified(self, classifier: Option<&Classifier>, is_write: bool) -> Self {
+        if self.is_classified {
+            return self;
+        }
+        let classify = || {
+            let by_host = classifier.and_then(|classify| classify(self.cause()));
+            by_host.or_else(|| (is_write && is_time_out(self.cause())).then_some(Failure::Unknown))
+        };
+        let effect = match catch_panic(classify) {
+            Ok(Some(Failure::NothingHappened)) => Effect::NothingHappened,
+            Ok(Some(Failure::Failed) | None) => Effect::Failed,
+            Ok(Some(Failure::Unknown)) | Err(_) => Effect::Unknown,
+        };
+        Self { effect, is_classified: true, ..self }
+    }
 }
 
-/// As [`HandlerError::failed`].
+/// Runtimes and clients each have their own type for a time-out, so it is known by its words.
+fn is_time_out(error: &(dyn Error + 'static)) -> bool {
+    const WORDS: [&str; 5] =
+        ["timed out", "timeout", "time-out", "deadline has elapsed", "deadline exceeded"];
+    std::iter::successors(Some(error), |&error| error.source()).take(32).any(|error| {
+        let (kind, text) =
+            (error.downcast_ref().map(io::Error::kind), error.to_string().to_lowercase());
+        kind == Some(io::ErrorKind::TimedOut) || WORDS.iter().any(|word| text.contains(word))
+    })
+}
+
+/// As [`HandlerError::failed`], unless the host's
+/// [`classify_errors`](crate::Builder::classify_errors) says otherwise, or it is a write's time-out.
 impl<E: Into<Cause>> From<E> for HandlerError {
     fn from(cause: E) -> Self {
-        Self::failed(cause)
+        Self { is_classified: false, ..Self::failed(cause) }
     }
 }
 

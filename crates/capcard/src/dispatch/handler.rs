@@ -19,7 +19,7 @@ pub(super) type ErasedLookup = Box<dyn Fn(String) -> Reply<Option<Value>> + Send
 pub(crate) type ErasedApprover = Box<dyn Fn(Ticket) -> Reply<Answer> + Send + Sync>;
 
 /// Lives for as long as a sync handler runs, which may be longer than its caller waits.
-pub(super) type AliveMarker = Arc<()>;
+pub(super) type AliveMarker = Option<Arc<dyn Send + Sync>>;
 
 mod sealed {
     use super::{AliveMarker, Context, ErasedApprover, ErasedLookup, Reply, Value};
@@ -31,6 +31,7 @@ mod sealed {
     pub struct ErasedHandler {
         /// The JSON Schema of its argument type.
         pub(in crate::dispatch) takes: Value,
+        pub(in crate::dispatch) is_sync: bool,
         pub(in crate::dispatch) run: Run,
     }
 
@@ -119,7 +120,7 @@ where
             Ok(serde_json::to_value(handler(arguments(&cx)?, cx)?).ok())
         })
     };
-    ErasedHandler { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
+    ErasedHandler { takes: schemars::schema_for!(A).to_value(), is_sync: true, run: Box::new(run) }
 }
 
 fn async_handler<A, R, Fut>(
@@ -134,7 +135,7 @@ where
         let started = arguments(&cx).map(|arguments| handler(arguments, cx));
         Box::pin(async { Ok(serde_json::to_value(started?.await?).ok()) })
     };
-    ErasedHandler { takes: schemars::schema_for!(A).to_value(), run: Box::new(run) }
+    ErasedHandler { takes: schemars::schema_for!(A).to_value(), is_sync: false, run: Box::new(run) }
 }
 
 macro_rules! handlers {

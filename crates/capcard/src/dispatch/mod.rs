@@ -7,11 +7,13 @@ mod error;
 mod facts;
 mod handler;
 mod outcome;
+mod overdue;
 mod permit;
 mod recording;
 mod registry;
 mod session;
 mod started;
+mod sync_handler;
 mod telemetry;
 
 use std::fmt;
@@ -25,7 +27,7 @@ use parking_lot::Mutex;
 
 pub use builder::Builder;
 pub use context::Context;
-pub use error::{BuildError, HandlerError, SessionError};
+pub use error::{BuildError, Failure, HandlerError, SessionError};
 pub use handler::{Approver, Handler, Lookup};
 pub(crate) use handler::{ErasedApprover, erase_approver};
 pub use outcome::{Outcome, Run};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::HandlerError;
+use super::{Failure, HandlerError};
 use crate::base::reason;
 use crate::base::text::clip;
 use crate::state::Effect;
@@ -68,7 +68,7 @@ impl Run {
     /// | `unavailable` | What `remember` took could not be stored, so the output is withheld |
     /// | `dry_run` | A write that was not run |
     /// | `repeated` | A call with this idempotency key had already started |
-    /// | `timed_out`, `panicked` | Why the outcome is unknown |
+    /// | `timed_out`, `panicked`, `dropped` | Why the outcome is unknown |
     pub fn reason(&self) -> Option<&str> {
         self.0.reason
     }
@@ -116,6 +116,20 @@ impl Outcome {
             Self::Ran(_) => "ran",
             Self::Failed(_) => "failed",
             Self::Unknown(_) => "unknown",
+        }
+    }
+
+    /// What a call that started and did not succeed did; `None` for any other call.
+    pub fn failure(&self) -> Option<Failure> {
+        match self {
+            Self::Failed(run)
+                if run.error().is_some_and(|it| it.effect == Effect::NothingHappened) =>
+            {
+                Some(Failure::NothingHappened)
+            }
+            Self::Failed(_) => Some(Failure::Failed),
+            Self::Unknown(_) => Some(Failure::Unknown),
+            Self::Denied(_) | Self::Pending(_) | Self::Ran(_) => None,
         }
     }
 

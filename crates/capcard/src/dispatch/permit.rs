@@ -9,9 +9,10 @@ use tracing::{Instrument, Span};
 
 use super::handler::AliveMarker;
 use super::outcome::{DRY_RUN, RunDetails};
-use super::started::{HandlerLock, StartedCall};
+use super::started::{Progress, StartedCall};
+use super::sync_handler::SyncHandler;
 use super::{Context, HandlerError, Outcome, Session, telemetry};
-use crate::base::host_code::{Stopped, with_timeout};
+use crate::base::host_code::{Stopped, catch_panic, with_timeout};
 use crate::base::json::Json;
 use crate::base::{log_target, reason};
 use crate::card::policy::Tool;
@@ -22,7 +23,8 @@ use crate::{Limits, Verdict};
 
 /// The right to run one checked call. Only a decision makes one, and running consumes it.
 ///
-/// Its budgets are reserved and its `lock` is held. Dropping it records the outcome as unknown.
+/// Its budgets are reserved and its `lock` is held. Dropping it records the outcome as unknown,
+/// and a write then keeps its lock until its time limit has passed or it is settled.
 ///
 /// It cannot be used twice:
 ///
@@ -55,7 +57,6 @@ use crate::{Limits, Verdict};
 #[must_use = "dropping a permit records its outcome as unknown"]
 pub struct Permit {
     pub(super) started: StartedCall,
-    pub(super) lock: HandlerLock,
     pub(super) session: Session,
     pub(super) verdict: Verdict,
     pub(super) context: Context,
@@ -76,18 +77,41 @@ impl Permit {
     }
 
     /// Runs the tool's handler.
-    pub async fn run(mut self) -> Outcome {
+    pub async fn run(self) -> Outcome {
+        let gate = Arc::clone(self.session.gate());
+        let Some(spawn) = gate.registry.spawner.as_ref().filter(|_| self.started.writes()) else {
+            return self.run_in_place().await;
+        };
+        let error = Some(HandlerError::unknown("the handler's task was dropped"));
+        let dropped = RunDetails { error, ..self.ended(Some("dropped")) };
+        let (sender, outcome) = async_channel::bounded(1);
+        let task = Box::pin(async move { drop(sender.try_send(self.run_in_place().await)) });
+        // A spawner that panics drops the task, which closes the channel.
+        let _ = catch_panic(|| spawn(task));
+        outcome.recv().await.unwrap_or_else(|_| Outcome::of(Effect::Unknown, dropped))
+    }
+
+    async fn run_in_place(mut self) -> Outcome {
         let gate = Arc::clone(self.session.gate());
         let Some(handler) = gate.registry.handler(self.context.tool()) else {
             let none = HandlerError::nothing_happened("the dispatcher has no handler for it");
             return self.report(Err(none)).await;
         };
-        let (marker, limit) = (AliveMarker::default(), gate.storage.limits.handler_time);
-        self.lock.handler = Some((Arc::downgrade(&marker), Instant::now(), limit));
+        let marker: AliveMarker = if handler.is_sync {
+            let running = Arc::new(SyncHandler::default());
+            self.started.progress = Progress::Sync(Arc::downgrade(&running));
+            self.started.may_outlast_its_deadline();
+            Some(running)
+        } else {
+            self.started.progress = Progress::Async { since: Instant::now() };
+            None
+        };
         let context = self.context.clone();
         let work = async { (handler.run)(context, marker).await }.instrument(self.span.clone());
-        let ended = with_timeout(limit, work).await;
-        self.lock.handler = None;
+        let ended = with_timeout(gate.storage.limits.handler_time, work).await;
+        if !matches!(ended, Err(Stopped::TimedOut)) {
+            self.started.progress = Progress::Returned;
+        }
         match ended {
             Ok(Ok(Some(output))) => self.report(Ok(output)).await,
             Ok(Ok(None)) => self.withhold("it is not JSON".into()).await,
@@ -104,6 +128,9 @@ impl Permit {
     /// Says how the call ended, for a host that ran it itself. The output is held against the
     /// tool's `result` and `remember`, as a handler's is.
     pub async fn report(mut self, result: Result<Value, HandlerError>) -> Outcome {
+        self.started.progress = Progress::Returned;
+        let classifier = self.session.gate().registry.classifier.as_ref();
+        let result = result.map_err(|error| error.classified(classifier, self.started.writes()));
         if let Some(entry) = &mut self.entry {
             entry.end_with(&result, &self.session.gate().storage.limits);
         }
@@ -143,11 +170,15 @@ impl Permit {
         self.finish(Effect::Ran, ended, NewlySeen::default()).await
     }
 
+    /// For a host that may run the call itself, for however long that takes.
+    pub(super) fn handed_to_host(mut self) -> Self {
+        self.started.may_outlast_its_deadline();
+        self
+    }
+
     /// A dry run's writes go no further.
     pub(super) async fn unless_dry_write(self) -> Result<Self, Outcome> {
-        let in_flight = &self.started.in_flight;
-        let writes = in_flight.call.tool(&in_flight.policy).is_none_or(|tool| tool.writes);
-        if writes && self.session.gate().storage.is_dry_run {
+        if self.session.gate().storage.is_dry_run && self.started.writes() {
             return Err(self.skip(Some(DRY_RUN)).await);
         }
         Ok(self)
@@ -170,27 +201,28 @@ impl Permit {
         mut ended: RunDetails,
         newly_seen: NewlySeen,
     ) -> Outcome {
-        let mut completion = self.started.completion(effect, ended.reason);
-        let halt = &self.started.in_flight.policy.halt;
-        completion.halt = ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
-        completion.seen = newly_seen.fresh;
-        if let Some(record) = completion.record.as_mut().filter(|_| !newly_seen.failures.is_empty())
-        {
-            record.note = Some(newly_seen.failures.join("; "));
-        }
-        if !completion.is_empty() {
-            let must_remember = !completion.seen.is_empty();
-            match self.session.gate().storage.write(move |storage| completion.close(storage)).await
+        let (mut pending, must_remember) =
+            (self.started.close(effect, ended.reason), !newly_seen.fresh.is_empty());
+        if let Some(completion) = pending.completion() {
+            let halt = &self.started.in_flight.policy.halt;
+            completion.halt =
+                ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
+            completion.seen = newly_seen.fresh;
+            if let Some(record) = &mut completion.record
+                && !newly_seen.failures.is_empty()
             {
-                Ok(session) => self.session.cache_row(session),
-                // A rule may refuse what the session has seen, so it must not be seen unrecorded.
-                Err(error) if must_remember => {
-                    (ended.output, ended.reason) = (None, Some(reason::UNAVAILABLE));
-                    ended.error = Some(error.into());
-                }
-                Err(error) => {
-                    tracing::warn!(target: log_target::OUTCOMES, parent: &self.span, %error, "an outcome was not stored")
-                }
+                record.note = Some(newly_seen.failures.join("; "));
+            }
+        }
+        match pending.store().await {
+            Ok(session) => self.session.cache_row(session),
+            // A rule may refuse what the session has seen, so it must not be seen unrecorded.
+            Err(error) if must_remember => {
+                (ended.output, ended.reason) = (None, Some(reason::UNAVAILABLE));
+                ended.error = Some(error.into());
+            }
+            Err(error) => {
+                tracing::warn!(target: log_target::OUTCOMES, parent: &self.span, %error, "an outcome was not stored")
             }
         }
         let outcome = Outcome::of(effect, ended);

@@ -1,8 +1,10 @@
 //! What the host supplies, and whether it agrees with a card.
 
 use std::collections::BTreeMap;
+use std::pin::Pin;
 use std::sync::Arc;
 
+use super::error::Classifier;
 use super::facts::{PolicyWithFacts, RawFacts};
 use super::handler::{ErasedApprover, ErasedHandler, ErasedLookup};
 use crate::Limits;
@@ -13,6 +15,8 @@ use crate::checks::resources::Root;
 use crate::checks::schema::handler_types;
 use crate::decide::FactSource;
 
+pub(super) type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
 #[derive(Default)]
 pub(super) struct Registry {
     pub(super) handlers: BTreeMap<String, ErasedHandler>,
@@ -21,6 +25,8 @@ pub(super) struct Registry {
     pub(super) lookups: BTreeMap<String, ErasedLookup>,
     pub(super) facts: RawFacts,
     pub(super) approver: Option<ErasedApprover>,
+    pub(super) spawner: Option<Box<dyn Fn(Task) + Send + Sync>>,
+    pub(super) classifier: Option<Classifier>,
     pub(super) root: Option<Arc<Root>>,
 }
 

@@ -1,20 +1,39 @@
-//! Guards that settle a call and free its lock, however the task that holds them ends.
+//! Stores a call's outcome and frees its lock, however the task that holds the call ends.
+//!
+//! The lock is freed only once the store knows that the call is over, or for how long it may go on.
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use super::overdue::OverdueTimer;
+use super::sync_handler::SyncHandler;
 use crate::audit::{Record, RecordKind};
-use crate::state::{CallInFlight, Completion, Effect, HeldLock, Storage, micros};
-use crate::store::RunRow;
+use crate::base::time::Moment;
+use crate::state::{CallInFlight, Completion, Effect, HeldLock, SessionSnapshot, Storage, micros};
+use crate::store::{HandlerState, RunRow, StoreError};
 
 /// A call whose intent is stored, and whose outcome is not.
 pub(super) struct StartedCall {
     storage: Arc<Storage>,
     pub(super) in_flight: Arc<CallInFlight>,
     run: Option<RunRow>,
+    lock: Option<Arc<HeldLock>>,
     /// When the permit was handed out. From then on the host could have acted on it.
     released: Option<Instant>,
+    pub(super) progress: Progress,
+    timer: Option<OverdueTimer>,
     is_closed: bool,
+}
+
+/// How far the code that runs the call has got.
+pub(super) enum Progress {
+    /// The host holds the permit, and may be running the call itself.
+    NotStarted,
+    Async {
+        since: Instant,
+    },
+    Sync(Weak<SyncHandler>),
+    Returned,
 }
 
 impl StartedCall {
@@ -22,16 +41,38 @@ impl StartedCall {
         storage: Arc<Storage>,
         in_flight: Arc<CallInFlight>,
         run: Option<RunRow>,
+        lock: Option<Arc<HeldLock>>,
     ) -> Self {
-        Self { storage, in_flight, run, released: None, is_closed: false }
+        let progress = Progress::NotStarted;
+        Self {
+            storage,
+            in_flight,
+            run,
+            lock,
+            released: None,
+            progress,
+            timer: None,
+            is_closed: false,
+        }
     }
 
     pub(super) fn release(&mut self) {
         self.released = Some(Instant::now());
     }
 
-    /// From here on, storing the outcome is up to the caller.
-    pub(super) fn completion(&mut self, effect: Effect, reason: Option<&str>) -> Completion {
+    pub(super) fn writes(&self) -> bool {
+        self.in_flight.call.tool(&self.in_flight.policy).is_none_or(|tool| tool.writes)
+    }
+
+    /// For a call that will be run by code which no time limit can stop.
+    pub(super) fn may_outlast_its_deadline(&mut self) {
+        if let (Some(run), None) = (&self.run, &self.timer) {
+            self.timer = Some(OverdueTimer::start(&self.storage, run.clone()));
+        }
+    }
+
+    /// From here on, the outcome is stored when the result is stored or dropped.
+    pub(super) fn close(&mut self, effect: Effect, reason: Option<&str>) -> PendingOutcome {
         self.is_closed = true;
         let record = self.storage.is_audited().then(|| Record {
             kind: RecordKind::Outcome,
@@ -39,47 +80,111 @@ impl StartedCall {
             duration_micros: self.released.and_then(|since| micros(since.elapsed())),
             ..self.in_flight.bare_record(&self.storage)
         });
-        Completion::new(Arc::clone(&self.in_flight.session), self.run.take(), effect, record)
+        let session = Arc::clone(&self.in_flight.session);
+        let mut ending = Ending {
+            completion: Completion::new(session, self.run.take(), effect, record),
+            lock: self.lock.take(),
+            still_running: None,
+            may_run_for: None,
+        };
+        let time_left =
+            |since: Instant| self.storage.limits.handler_time.saturating_sub(since.elapsed());
+        match &self.progress {
+            Progress::Sync(handler) => ending.still_running = handler.upgrade(),
+            Progress::NotStarted if effect == Effect::Unknown && self.writes() => {
+                ending.may_run_for = self.released.map(time_left);
+            }
+            &Progress::Async { since } if self.writes() => {
+                ending.may_run_for = Some(time_left(since))
+            }
+            Progress::NotStarted | Progress::Async { .. } | Progress::Returned => {}
+        }
+        PendingOutcome { storage: Arc::clone(&self.storage), ending: Some(ending) }
     }
 }
 
 impl Drop for StartedCall {
     fn drop(&mut self) {
-        if self.is_closed {
-            return;
-        }
-        // Not released: the store took the intent after its caller had stopped waiting.
-        let effect =
-            if self.released.is_some() { Effect::Unknown } else { Effect::NothingHappened };
-        let completion = self.completion(effect, Some("dropped"));
-        if !completion.is_empty() {
-            self.storage.write_later(move |storage| drop(completion.close(storage)));
+        if !self.is_closed {
+            // Not released: the store took the intent after its caller had stopped waiting.
+            let effect =
+                if self.released.is_some() { Effect::Unknown } else { Effect::NothingHappened };
+            drop(self.close(effect, Some("dropped")));
         }
     }
 }
 
-/// A tool's `lock`. A sync handler runs on when its caller is dropped, and keeps it meanwhile.
-pub(super) struct HandlerLock {
-    pub(super) lock: Option<HeldLock>,
-    /// The handler's token, when it started, and how long it may take.
-    pub(super) handler: Option<(Weak<()>, Instant, Duration)>,
+/// An outcome on its way to the store. If it is dropped, it is stored in the background.
+pub(super) struct PendingOutcome {
+    storage: Arc<Storage>,
+    ending: Option<Ending>,
 }
 
-impl Drop for HandlerLock {
+struct Ending {
+    completion: Completion,
+    lock: Option<Arc<HeldLock>>,
+    still_running: Option<Arc<SyncHandler>>,
+    /// `Some` for a write whose answer nobody will hear.
+    may_run_for: Option<Duration>,
+}
+
+impl PendingOutcome {
+    pub(super) fn completion(&mut self) -> Option<&mut Completion> {
+        self.ending.as_mut().map(|ending| &mut ending.completion)
+    }
+
+    /// Returns the session if it changed.
+    pub(super) async fn store(mut self) -> Result<Option<SessionSnapshot>, StoreError> {
+        if self.ending.as_ref().is_none_or(|ending| ending.completion.is_empty()) {
+            return Ok(None);
+        }
+        let storage = Arc::clone(&self.storage);
+        storage
+            .write(move |storage| self.ending.take().map_or(Ok(None), |it| it.store(storage)))
+            .await
+    }
+}
+
+impl Drop for PendingOutcome {
     fn drop(&mut self) {
-        let (Some(lock), Some((marker, began, limit))) = (self.lock.take(), self.handler.take())
-        else {
-            return;
-        };
-        let is_at_work = move || marker.strong_count() > 0 && began.elapsed() < limit;
-        if is_at_work() {
-            let wait = move || {
-                let _lock = lock;
-                while is_at_work() {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
+        let Some(ending) = self.ending.take() else { return };
+        if ending.completion.is_empty() {
+            drop(ending.store(&self.storage));
+        } else {
+            self.storage.write_later(move |storage| drop(ending.store(storage)));
+        }
+    }
+}
+
+impl Ending {
+    fn store(self, storage: &Arc<Storage>) -> Result<Option<SessionSnapshot>, StoreError> {
+        let Self { mut completion, mut lock, still_running, may_run_for } = self;
+        // While this holds the handler, its return cannot be stored before this outcome is.
+        if let Some(handler) = &still_running {
+            handler.keep_until_it_returns(storage, completion.run.clone(), lock.take());
+            completion.handler = HandlerState::Unstoppable;
+        } else if let Some(time) = may_run_for {
+            let until = Moment::from(storage.store.now()).plus(time);
+            completion.handler = HandlerState::Dropped { until };
+        }
+        // If the store is not told for how long the lock is taken, this process keeps it that long.
+        let mut fallback = LockKeptFor(lock.clone().zip(may_run_for));
+        let stored = if completion.is_empty() { None } else { completion.close(storage)? };
+        fallback.0 = None;
+        Ok(stored)
+    }
+}
+
+struct LockKeptFor(Option<(Arc<HeldLock>, Duration)>);
+
+impl Drop for LockKeptFor {
+    fn drop(&mut self) {
+        if let Some((lock, time)) = self.0.take() {
+            let keep = move || {
+                std::thread::sleep(time);
+                drop(lock);
             };
-            blocking::unblock(wait).detach();
+            blocking::unblock(keep).detach();
         }
     }
 }

@@ -31,6 +31,8 @@ pub struct Event {
     pub(crate) expect: Option<Expectation>,
     /// What a sub-agent that makes this call, or redeems this answer, has given up.
     pub(crate) child: Option<Narrowing>,
+    /// Earlier calls on its lock whose outcome is unknown, and that nobody has settled.
+    pub(crate) unknown_calls: Vec<String>,
     note: Option<String>,
 }
 
@@ -82,6 +84,8 @@ pub(crate) struct RecordedCall {
     pub(crate) ending: Option<Ending>,
     /// Whether a person approves, if asked.
     pub(crate) answer: Option<bool>,
+    /// The label of a ticket that a person approved before the call.
+    pub(crate) approved: Option<String>,
     pub(crate) label: Option<String>,
 }
 
@@ -107,7 +111,8 @@ const KINDS: [&str; 11] = [
     "session", "user", "document", "facts", "skill", "clock", "tool", "call", "approve", "reject",
     "redeem",
 ];
-const CALL_KEYS: [&str; 7] = ["source", "result", "error", "answer", "as", "expect", "child"];
+const CALL_KEYS: [&str; 9] =
+    ["source", "result", "error", "answer", "approved", "as", "expect", "child", "unknownCalls"];
 
 impl Event {
     /// Whether it is a call.
@@ -147,15 +152,18 @@ impl FromStr for Event {
         match key {
             "tool" => known.extend(CALL_KEYS.into_iter().chain(["arguments"])),
             "call" => known.extend(CALL_KEYS),
-            "approve" | "redeem" => known.extend(["result", "error", "as", "expect", "child"]),
-            "reject" => known.extend(["expect", "child"]),
+            "approve" | "redeem" => {
+                known.extend(["result", "error", "as", "expect", "child", "unknownCalls"])
+            }
+            "reject" => known.extend(["expect", "child", "unknownCalls"]),
             _ => {}
         }
         event.allow_only(&format!("a `{key}` event"), &known)?;
         let expect = event.given("expect").map(expectation).transpose()?;
         let note = event.text("note").unwrap_or_else(|_| event.raw("note").map(str::to_owned));
         let child = event.given("child").map(narrowing).transpose()?;
-        Ok(Self { kind: kind(key, &event)?, expect, child, note })
+        let unknown_calls = event.typed("unknownCalls", "a list of labels")?.unwrap_or_default();
+        Ok(Self { kind: kind(key, &event)?, expect, child, unknown_calls, note })
     }
 }
 
@@ -233,6 +241,7 @@ fn call(event: &Members<'_>) -> Result<RecordedCall, EventError> {
         source: event.text("source")?,
         ending: ending(event)?,
         answer,
+        approved: event.text("approved")?,
         label: event.text("as")?,
     })
 }

@@ -95,6 +95,15 @@ impl RecordingEntry {
         self.add(answer_word(is_rejected), ticket);
     }
 
+    /// The ticket that was approved before the call was made.
+    pub(crate) fn approved(&mut self, ticket: &str) {
+        self.add("approved", ticket);
+    }
+
+    pub(crate) fn unknown_calls(&mut self, calls: Vec<String>) {
+        self.add("unknownCalls", calls);
+    }
+
     pub(crate) fn redeem(&mut self, ticket: &str) {
         self.add("redeem", ticket);
     }

@@ -41,6 +41,7 @@ pub struct Replay {
     dispatcher: Dispatcher,
     /// `None` until a `clock` event.
     time: Arc<Mutex<Option<SystemTime>>>,
+    unknown_calls: Arc<Mutex<Vec<String>>>,
     current: Option<Session>,
     named: HashMap<String, Session>,
     labelled: HashMap<String, Labelled>,
@@ -69,13 +70,15 @@ impl Replay {
     /// transcript's, and its handlers and approver are not used.
     pub fn new(builder: Builder) -> Result<Self, BuildError> {
         let time = Arc::new(Mutex::new(None));
-        let shared = Arc::clone(&time);
-        let mut builder = builder.clock(move || shared.lock().unwrap_or_else(SystemTime::now));
+        let (shared, store) = (Arc::clone(&time), Arc::clone(&builder.storage.store));
+        let mut builder = builder.clock(move || shared.lock().unwrap_or_else(|| store.now()));
         builder.storage.is_replay = true;
+        let unknown_calls = Arc::clone(&builder.storage.stated_unknown_calls);
         let dispatcher = builder.build_without_handlers()?;
         Ok(Self {
             dispatcher,
             time,
+            unknown_calls,
             current: None,
             named: HashMap::new(),
             labelled: HashMap::new(),
@@ -87,6 +90,7 @@ impl Replay {
     /// # Errors
     /// If the event cannot happen, such as a skill that is not on the card.
     pub async fn apply(&mut self, event: &Event) -> Result<Option<Step>, SessionError> {
+        self.unknown_calls.lock().clone_from(&event.unknown_calls);
         match &event.kind {
             Kind::Session(opening) => self.current = Some(self.open(opening).await?),
             Kind::User(text) => self.session().await?.user_message(text).await?,
@@ -111,6 +115,7 @@ impl Replay {
     /// Walks a call through the checks without playing it; `None` for any other event.
     pub async fn explain(&mut self, event: &Event) -> Result<Option<Explanation>, SessionError> {
         let Kind::Call(call) = &event.kind else { return Ok(None) };
+        self.unknown_calls.lock().clone_from(&event.unknown_calls);
         Ok(Some(self.session().await?.narrowed(event.child.as_ref()).explain(call.to_call()).await))
     }
 
@@ -147,6 +152,9 @@ impl Replay {
         child: Option<&Narrowing>,
     ) -> Result<(Outcome, Option<Verdict>), SessionError> {
         let session = self.session().await?;
+        if let Some(labelled) = call.approved.as_ref().and_then(|label| self.labelled.get(label)) {
+            self.give_answer(&labelled.ticket, true).await?;
+        }
         let asked = Arc::new(Mutex::new(None));
         let approver = call.answer.map(|approves| {
             let asked = Arc::clone(&asked);
@@ -169,6 +177,14 @@ impl Replay {
         Ok((outcome, asked.map(|ticket| ticket.verdict().clone())))
     }
 
+    async fn give_answer(&self, ticket: &str, approves: bool) -> Result<(), SessionError> {
+        match self.dispatcher.approvals().answer(ticket, answer(approves)).await {
+            Err(ApprovalError::Store(error)) => Err(error.into()),
+            // Any other failure shows in the verdict that follows.
+            _ => Ok(()),
+        }
+    }
+
     async fn answer(
         &mut self,
         given: &RecordedAnswer,
@@ -177,15 +193,10 @@ impl Replay {
         let Some(labelled) = self.labelled.get(&given.label) else {
             return Ok(self.session().await?.redeem("").await);
         };
-        // Any other failure shows in what redeeming then says.
-        let approvals = self.dispatcher.approvals();
-        if let Some(approves) = given.approves
-            && let Err(ApprovalError::Store(error)) =
-                approvals.answer(&labelled.ticket, answer(approves)).await
-        {
-            return Err(error.into());
+        if let Some(approves) = given.approves {
+            self.give_answer(&labelled.ticket, approves).await?;
         }
-        let passed = labelled.session.narrowed(child).authorize_ticket(&labelled.ticket).await;
+        let passed = labelled.session.narrowed(child).admit_ticket(&labelled.ticket).await;
         let outcome = end(passed, given.ending.as_ref().or(labelled.ending.as_ref())).await;
         if let Outcome::Pending(again) = &outcome {
             let again = Labelled { ticket: again.id().to_owned(), ..labelled.clone() };

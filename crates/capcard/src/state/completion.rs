@@ -11,8 +11,8 @@ use super::{SessionKey, SessionSnapshot, Storage, keys, read};
 use crate::audit::Record;
 use crate::base::time::Moment;
 use crate::store::{
-    Changes, HEAD, Remembered, Reserved, Rows, RunRow, RunState, SessionRow, StoreError, Stored,
-    TracePage,
+    Changes, HEAD, HandlerState, Remembered, Reserved, Rows, RunRow, RunState, SessionRow,
+    StoreError, Stored, TracePage,
 };
 
 /// How long a host's idempotency key is remembered after its call ends.
@@ -49,6 +49,8 @@ pub(crate) struct Completion {
     pub(crate) session: Arc<SessionKey>,
     pub(crate) run: Option<RunRow>,
     pub(crate) effect: Effect,
+    /// It is stored only if the effect is unknown.
+    pub(crate) handler: HandlerState,
     pub(crate) seen: Vec<(CompactString, Vec<Remembered>)>,
     /// The reason that ends the session.
     pub(crate) halt: Option<&'static str>,
@@ -64,7 +66,16 @@ impl Completion {
         effect: Effect,
         record: Option<Record>,
     ) -> Self {
-        Self { session, run, effect, record, seen: Vec::new(), halt: None, must_be_first: false }
+        Self {
+            session,
+            run,
+            effect,
+            handler: HandlerState::Returned,
+            record,
+            seen: Vec::new(),
+            halt: None,
+            must_be_first: false,
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -85,9 +96,11 @@ impl Completion {
         mut self,
         storage: &Storage,
     ) -> Result<Option<SessionSnapshot>, StoreError> {
-        let run_group = self.run.as_ref().map(|run| keys::run(&run.card, &run.key));
+        let run_group = self.run.as_ref().map(RunRow::group);
+        let lock_group = self.run.as_ref().and_then(|run| run.lock.clone());
         let (key, given_back) = (Arc::clone(&self.session), self.given_back().to_vec());
-        let mut groups: SmallVec<[&str; 3]> = run_group.iter().map(String::as_str).collect();
+        let mut groups: SmallVec<[&str; 4]> =
+            run_group.iter().chain(&lock_group).map(String::as_str).collect();
         let mut holds_session = self.changes_session();
         for reserved in &given_back {
             match reserved {
@@ -98,7 +111,7 @@ impl Completion {
         groups.extend(holds_session.then_some(key.group.as_str()));
         storage.transact(&mut groups, |rows, changes| {
             let now = storage.now();
-            let is_first = self.close_run(run_group.as_deref(), now, rows, changes)?;
+            let is_first = self.close_run(storage, run_group.as_deref(), now, rows, changes)?;
             if self.must_be_first && !is_first {
                 return Err(StoreError::new("the call has just been settled"));
             }
@@ -135,6 +148,7 @@ impl Completion {
     /// Whether the run was still open, so that its budgets are given back only once.
     fn close_run(
         &self,
+        storage: &Storage,
         group: Option<&str>,
         now: Moment,
         rows: &mut dyn Rows,
@@ -145,8 +159,14 @@ impl Completion {
         let Some(run) = read(rows, group, HEAD)?.filter(is_open) else { return Ok(false) };
         let ended = match self.effect {
             Effect::Unknown => {
-                // The dispatcher has stopped waiting, so an operator need not wait either.
-                let run = RunRow { deadline: run.started, ..run };
+                // The handler's time began when it started, which a host may have put off.
+                let deadline = match self.handler {
+                    HandlerState::Dropped { until } => {
+                        run.deadline.max(now.plus(until.since(storage.store_time(now))))
+                    }
+                    _ => run.deadline,
+                };
+                let run = RunRow { deadline, handler: self.handler, ..run };
                 changes.push(group, HEAD, Some(run.into_entry()));
                 return Ok(true);
             }
@@ -154,9 +174,17 @@ impl Completion {
             Effect::Failed => Some(RunState::Failed),
             Effect::NothingHappened => None,
         };
+        run.remove_from_lock(rows, changes)?;
         if let Some(state) = ended.filter(|_| run.host_key) {
             let expires = Some(now.plus(KEYS_KEPT_FOR));
-            let run = RunRow { state, expires, reserved: Vec::new(), ..run };
+            let run = RunRow {
+                state,
+                expires,
+                reserved: Vec::new(),
+                lock: None,
+                handler: HandlerState::default(),
+                ..run
+            };
             changes.push(&ended_run(group), HEAD, Some(run.into_entry()));
         }
         changes.push(group, HEAD, None);

@@ -6,21 +6,24 @@ use compact_str::ToCompactString;
 use rust_decimal::Decimal;
 use smallvec::SmallVec;
 
-use super::counter::Counter;
-use super::{StoredTicket, keys};
+use super::counter::{Clocks, Counter};
+use super::open_runs::OpenRuns;
+use super::{HeldLock, Storage, StoredTicket, keys};
 use crate::CheckedPath;
-use crate::base::ask_id::AskId;
+use crate::base::ask_id::{AskId, Bindings};
+use crate::base::digest;
 use crate::base::reason;
 use crate::base::text::escape;
 use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check, Finding, Verdict};
-use crate::card::policy::{Budget, Meter, Permission, Policy, Tool};
+use crate::card::policy::{Budget, Meter, Otherwise, Permission, Policy, Tool};
 use crate::checks::expr::{add_exactly, compare_exactly};
 use crate::decide::{Charge, Findings, NotDenied, PreparedCall};
 use crate::store::{Rows, SessionRow, StoreError};
 
 /// What concluding needs besides the judgement and the store.
 pub(crate) struct ConclusionInput<'a> {
+    pub(crate) storage: &'a Storage,
     pub(crate) policy: &'a Policy,
     pub(crate) call: &'a PreparedCall<'a>,
     pub(crate) source: Option<&'a str>,
@@ -28,6 +31,8 @@ pub(crate) struct ConclusionInput<'a> {
     pub(crate) group: &'a str,
     pub(crate) session: &'a SessionRow,
     pub(crate) now: Moment,
+    /// `None` in a preview, which holds no lock.
+    pub(crate) lock: Option<&'a HeldLock>,
 }
 
 /// What was read on the way to a verdict, for a transaction to change.
@@ -37,6 +42,10 @@ pub(crate) struct RowsRead {
     pub(super) counters: SmallVec<[Option<Counter>; 1]>,
     /// The call's unexpired tickets, whatever their source.
     pub(super) tickets: Vec<StoredTicket>,
+    /// Those that have expired only by this dispatcher's clock, and so must stay listed.
+    pub(super) tickets_of_others: Vec<StoredTicket>,
+    /// What `afterUnknown` found.
+    pub(super) unknown_calls: Vec<String>,
 }
 
 impl Charge {
@@ -51,7 +60,7 @@ impl Charge {
     }
 }
 
-/// The last checks: budgets, `permission: ask` and tickets. It takes the asks out of `found`.
+/// The last checks: budgets, `afterUnknown`, `permission: ask` and tickets. It takes the asks out of `found`.
 pub(crate) fn conclude(
     input: &ConclusionInput<'_>,
     mut result: Result<NotDenied, Box<Cause>>,
@@ -59,17 +68,27 @@ pub(crate) fn conclude(
     rows: &mut dyn Rows,
     read: &mut RowsRead,
 ) -> Result<Verdict, StoreError> {
-    let ConclusionInput { policy, call, source, group, session, now } = *input;
+    let ConclusionInput { storage, policy, call, source, group, session, now, .. } = *input;
     if let Some(tool) = call.tool(policy) {
         if let Some(denial) = check_budgets(input, tool, found, rows, read)? {
+            result = Err(denial);
+        }
+        if result.is_ok()
+            && let Some(denial) = check_unknown_calls(input, tool, found, rows, read)?
+        {
             result = Err(denial);
         }
         if result.is_ok() && tool.permission == Permission::Ask {
             found.ask(permission_ask(tool));
         }
     }
-    if call.is_valid() && session.tickets_until.is_some_and(|until| now < until) {
-        read.tickets = StoredTicket::of_call(rows, group, &call.digest(), now)?;
+    if call.is_valid() && session.tickets_until.is_some() {
+        let deletion_time = storage.deletion_time(now);
+        if session.has_tickets(deletion_time) {
+            let tickets = StoredTicket::of_call(rows, group, &call.digest(), deletion_time)?;
+            (read.tickets_of_others, read.tickets) =
+                tickets.into_iter().partition(|it| it.has_expired(now));
+        }
     }
     if result.is_ok()
         && let Some(rejection) = read.tickets.iter().find_map(|ticket| ticket.refusal(now))
@@ -78,9 +97,7 @@ pub(crate) fn conclude(
     }
     let mut asks = take(&mut found.asks);
     if !found.paths.is_empty() {
-        for ask in &mut asks {
-            bind_to_files(ask, &found.paths);
-        }
+        bind_to_files(&mut asks, &mut found.bindings, &found.paths);
     }
     let not_denied = match result {
         Ok(passed) => passed,
@@ -90,7 +107,7 @@ pub(crate) fn conclude(
         }
     };
     let approvals = || read.tickets.iter().filter(|ticket| ticket.approves(source));
-    let is_approved = |ask: &Cause| approvals().any(|ticket| ticket.shows(ask));
+    let is_approved = |ask: &Cause| approvals().any(|ticket| ticket.shows(ask, &found.bindings));
     if !asks.iter().all(is_approved) {
         // An ask that is still open decides.
         asks.sort_by_key(is_approved);
@@ -108,14 +125,19 @@ fn allow(_: NotDenied, input: &ConclusionInput<'_>) -> Verdict {
 }
 
 /// An approval is for the files that the paths led to, so a link that is moved asks again.
-fn bind_to_files(ask: &mut Cause, paths: &[CheckedPath]) {
+fn bind_to_files(asks: &mut [Cause], bindings: &mut Bindings, paths: &[CheckedPath]) {
     let resolved = paths.iter().map(|path| (path.written(), path.resolved().to_string_lossy()));
     let files: Vec<_> = resolved.collect();
-    if let Finding::Ask(id) = &mut ask.finding {
+    for (id, _) in &mut bindings.0 {
         *id = id.with_files(&files);
     }
-    for (written, file) in files.iter().filter(|(written, file)| written != file) {
-        ask.details.push("resolved", &escape(&format!("{written:?} is {file:?}")));
+    for ask in asks {
+        if let Finding::Ask(id) = &mut ask.finding {
+            *id = id.with_files(&files);
+        }
+        for (written, file) in files.iter().filter(|(written, file)| written != file) {
+            ask.details.push("resolved", &escape(&format!("{written:?} is {file:?}")));
+        }
     }
 }
 
@@ -139,12 +161,13 @@ fn check_budgets(
     read: &mut RowsRead,
 ) -> Result<Option<Box<Cause>>, StoreError> {
     const SPENT: &str = "This call would pass a limit on its use. Do not repeat it; tell the user.";
-    let ConclusionInput { policy, session, now, .. } = *input;
+    let ConclusionInput { storage, policy, session, now, .. } = *input;
     for position in 0..found.charges.len() {
         let Some(charge) = found.charges.get(position) else { break };
         let (amount, (meter, budget)) = (charge.amount, charge.budget(policy, tool)?);
         let group = charge.key.as_ref().map(|per| keys::counter(&policy.name, budget, per));
-        let counter = group.map(|group| Counter::load(rows, group, budget.window, now));
+        let counter = group
+            .map(|group| Counter::load(rows, group, budget.window, Clocks::read(storage, now)));
         let counter = counter.transpose()?;
         let spent = match &counter {
             Some(counter) => counter.total,
@@ -158,8 +181,14 @@ fn check_budgets(
                 .detail("max", text(budget.max))
         };
         let span = budget.refusal.span;
-        let cause = match add_exactly(spent, amount) {
-            Some(total) if compare_exactly(total, budget.max).is_le() => {
+        let total = add_exactly(spent, amount);
+        let fits = total.is_some_and(|total| compare_exactly(total, budget.max).is_le());
+        if budget.refusal.otherwise == Otherwise::Ask && (!fits || session.has_tickets(now)) {
+            let values = digest::of_json(&(amount.normalize().to_string(), &charge.key));
+            found.bindings.0.push((meter.ask.clone(), values));
+        }
+        let cause = match total {
+            Some(_) if fits => {
                 found.note(|| with_figures(Cause::passed(Check::Budget, span)));
                 continue;
             }
@@ -173,4 +202,55 @@ fn check_budgets(
         found.ask(with_figures(cause));
     }
     Ok(None)
+}
+
+/// Notes the ask of the tool's `afterUnknown`, or returns its denial.
+fn check_unknown_calls(
+    input: &ConclusionInput<'_>,
+    tool: &Tool,
+    found: &mut Findings,
+    rows: &mut dyn Rows,
+    read: &mut RowsRead,
+) -> Result<Option<Box<Cause>>, StoreError> {
+    const QUESTION: &str =
+        "An earlier call may or may not have taken effect, so this one needs a person's approval.";
+    const DENIAL: &str = "An earlier call may or may not have taken effect, so this one is refused \
+                          until an operator has found out. Tell the user.";
+    let (Some(after_unknown), Some(value)) = (&tool.after_unknown, &found.lock) else {
+        return Ok(None);
+    };
+    let ConclusionInput { storage, policy, now, lock, .. } = *input;
+    let (calls, span) = (&mut read.unknown_calls, after_unknown.span);
+    *calls = match lock {
+        Some(lock) => lock.unknown_calls.clone(),
+        None => OpenRuns::load(rows, &keys::lock_runs(&policy.name, value))?.unknown_calls(now),
+    };
+    if storage.is_replay {
+        calls.extend_from_slice(&storage.stated_unknown_calls.lock());
+    }
+    if calls.is_empty() {
+        found.note(|| Cause::passed(Check::Budget, span).detail("unknown calls", "none"));
+        return Ok(None);
+    }
+    let with_calls =
+        |cause| calls.iter().fold(cause, |it: Cause, id| it.detail("unknown call", escape(id)));
+    match after_unknown.otherwise {
+        Otherwise::Deny => Ok(Some(Box::new(with_calls(Cause::deny(
+            Check::Budget,
+            reason::UNAVAILABLE,
+            span,
+            DENIAL,
+        ))))),
+        Otherwise::Ask => {
+            let id = AskId::of_unknown_calls(calls);
+            found.ask(with_calls(Cause::ask(
+                Check::Budget,
+                reason::APPROVAL_REQUIRED,
+                span,
+                QUESTION,
+                id,
+            )));
+            Ok(None)
+        }
+    }
 }

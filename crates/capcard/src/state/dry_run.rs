@@ -95,6 +95,10 @@ impl Store for DryRunStore {
         self.own.prune(now)
     }
 
+    fn now(&self) -> SystemTime {
+        self.real.now()
+    }
+
     fn blocks(&self) -> bool {
         self.real.blocks()
     }

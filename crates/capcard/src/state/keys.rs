@@ -4,9 +4,10 @@
 //! |---|---|---|
 //! | `s/CARD/ID` | a session | `p/N` trace pages, `a/TICKET` ticket bodies, `c/DIGEST` a call's tickets |
 //! | `t/TICKET` | a ticket | |
-//! | `b/CARD/BUDGET/PER` | a counter | `N` pages of spends, `c/N` sums of 64 pages |
+//! | `b/CARD/BUDGET/PER` | a counter | `N` pages of spends, `c/N` sums of 64 pages; both after `LIFE/` for another clock's log |
 //! | `r/CARD/KEY` | a call whose outcome is not known | |
 //! | `k/CARD/KEY` | a call that ended under a host's idempotency key | |
+//! | `u/CARD/VALUE` | the `r/` groups of one value of a `lock` | |
 
 use compact_str::{CompactString, format_compact};
 
@@ -56,6 +57,10 @@ pub(crate) fn run(card: &str, key: &str) -> String {
 
 pub(crate) fn lock(card: &str, value: &str) -> String {
     name("l", &[card, value])
+}
+
+pub(crate) fn lock_runs(card: &str, value: &str) -> String {
+    name("u", &[card, value])
 }
 
 pub(crate) fn trace_page(number: u64) -> CompactString {

@@ -11,6 +11,7 @@ mod counter;
 mod dry_run;
 pub(crate) mod keys;
 mod lock;
+mod open_runs;
 mod record;
 mod session;
 mod storage;

@@ -68,7 +68,9 @@ impl Storage {
         now: Moment,
         changes: &mut Changes,
     ) -> SessionSnapshot {
-        row.expires = Some(now.plus(self.limits.session_idle)).max(row.tickets_until);
+        // It only grows, or a clock that is behind would have the session pruned.
+        row.expires =
+            row.expires.max(Some(now.plus(self.limits.session_idle))).max(row.tickets_until);
         let entry = row.into_entry();
         changes.push(group, HEAD, Some(entry.clone()));
         SessionSnapshot(entry)

@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
+
 use crate::Limits;
 use crate::audit::{AuditSink, Record};
 use crate::base::host_code::{Stopped, catch_panic, with_timeout};
@@ -28,6 +30,8 @@ pub(crate) struct Storage {
     pub(crate) is_dry_run: bool,
     /// A transcript's clock jumps about, so nothing is forgotten by it.
     pub(crate) is_replay: bool,
+    /// In a replay, the `unknownCalls` of the event that is being played.
+    pub(crate) stated_unknown_calls: Arc<Mutex<Vec<String>>>,
     digest_key: OnceLock<[u8; 32]>,
     pruned_at: Arc<AtomicI64>,
 }
@@ -46,13 +50,25 @@ impl Storage {
             limits: Limits::default(),
             is_dry_run: false,
             is_replay: false,
+            stated_unknown_calls: Arc::default(),
             digest_key: OnceLock::new(),
             pruned_at: Arc::new(AtomicI64::new(0)),
         }
     }
 
     pub(crate) fn now(&self) -> Moment {
-        self.clock.as_ref().map_or_else(SystemTime::now, |clock| clock()).into()
+        self.clock.as_ref().map_or_else(|| self.store.now(), |clock| clock()).into()
+    }
+
+    /// The store's time, given that this dispatcher's is `now`.
+    pub(crate) fn store_time(&self, now: Moment) -> Moment {
+        if self.clock.is_none() { now } else { self.store.now().into() }
+    }
+
+    /// Only what has expired by this time may be deleted, so that a clock that is ahead deletes
+    /// nothing that is live for the store's other users.
+    pub(crate) fn deletion_time(&self, now: Moment) -> Moment {
+        now.min(self.store_time(now))
     }
 
     /// As [`Self::now`], for use outside [`Self::read`] and [`Self::write`], which catch a panic.
@@ -95,7 +111,7 @@ impl Storage {
     }
 
     /// As [`Self::write`], for a `Drop`, which cannot wait.
-    pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) {
+    pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let storage = Arc::clone(self);
         let work = move || _ = catch_panic(|| work(&storage));
         if self.writes_block() { blocking::unblock(work).detach() } else { work() }
@@ -185,7 +201,7 @@ impl Storage {
         if self.is_replay || !is_due || !claim() {
             return;
         }
-        let store = Arc::clone(&self.store);
+        let (store, now) = (Arc::clone(&self.store), self.deletion_time(now));
         let prune = move || {
             if let Ok(Err(error)) = catch_panic(|| store.prune(now.into())) {
                 tracing::warn!(target: log_target::STORE, %error, "expired state could not be pruned");

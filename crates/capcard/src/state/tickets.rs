@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{keys, read};
+use crate::base::ask_id::Bindings;
 use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::time::Moment;
@@ -31,7 +32,7 @@ impl StoredTicket {
         Ok(Self { body: body.filter(|_| !self.has_expired(now)), ..self })
     }
 
-    /// The unexpired tickets of one call in one session.
+    /// The unexpired tickets of one call in one session, with their bodies.
     pub(super) fn of_call(
         rows: &mut dyn Rows,
         group: &str,
@@ -41,7 +42,9 @@ impl StoredTicket {
         let listed: Option<CallTickets> = read(rows, group, &keys::call_tickets(digest))?;
         let mut tickets = Vec::new();
         for id in listed.unwrap_or_default().ids {
-            tickets.extend(Self::load(rows, &id)?.filter(|ticket| !ticket.has_expired(now)));
+            if let Some(ticket) = Self::load(rows, &id)?.filter(|ticket| !ticket.has_expired(now)) {
+                tickets.push(ticket.with_body(rows, now)?);
+            }
         }
         Ok(tickets)
     }
@@ -59,8 +62,11 @@ impl StoredTicket {
         self.row.answer.as_ref().map(|answer| answer.approved)
     }
 
-    pub(super) fn shows(&self, ask: &Cause) -> bool {
+    /// Whether it showed this ask, and every value that it showed is still the same.
+    pub(super) fn shows(&self, ask: &Cause, bindings: &Bindings) -> bool {
+        let is_current = |body: &TicketBody| !body.asks.iter().any(|ask| ask.is_outdated(bindings));
         ask.ask_id().is_some_and(|id| self.row.shown.contains(id))
+            && self.body.as_ref().is_some_and(is_current)
     }
 
     pub(crate) fn span(&self) -> Span {

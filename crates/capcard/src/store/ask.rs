@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use crate::base::ask_id::AskId;
+use crate::base::ask_id::{AskId, Bindings};
 use crate::base::span::Span;
 use crate::base::store_error::StoreError;
 use crate::base::verdict::{Cause, Check};
@@ -17,6 +17,9 @@ pub(crate) struct StoredAsk {
     span: StoredSpan,
     details: Vec<(String, String)>,
     identity: AskId,
+    /// The digest of the values that it is bound to. The first release bound none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    values: Option<String>,
 }
 
 /// The checks that can ask.
@@ -43,7 +46,7 @@ struct StoredSpan {
 }
 
 impl StoredAsk {
-    pub(crate) fn new(ask: &Cause) -> Result<Self, StoreError> {
+    pub(crate) fn new(ask: &Cause, bindings: &Bindings) -> Result<Self, StoreError> {
         let not_an_ask = || StoreError::new("a ticket can hold only asks");
         let check = match ask.check {
             Check::Source => StoredCheck::Source,
@@ -53,6 +56,7 @@ impl StoredAsk {
             _ => return Err(not_an_ask()),
         };
         let Span { start, end, line } = ask.span;
+        let identity = ask.ask_id().ok_or_else(not_an_ask)?.clone();
         Ok(Self {
             check,
             decision: StoredDecision::NeedsApproval,
@@ -60,12 +64,19 @@ impl StoredAsk {
             message: ask.message().to_owned(),
             span: StoredSpan { start, end, line },
             details: ask.details().map(|(name, value)| (name.into(), value.into())).collect(),
-            identity: ask.ask_id().ok_or_else(not_an_ask)?.clone(),
+            values: bindings.get(&identity).map(str::to_owned),
+            identity,
         })
     }
 
     pub(crate) fn id(&self) -> &AskId {
         &self.identity
+    }
+
+    /// Whether its check has now read other values than it showed.
+    pub(crate) fn is_outdated(&self, bindings: &Bindings) -> bool {
+        let both = self.values.as_deref().zip(bindings.get(&self.identity));
+        both.is_some_and(|(shown, current)| shown != current)
     }
 
     pub(crate) fn to_cause(&self) -> Cause {

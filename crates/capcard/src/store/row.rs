@@ -49,6 +49,7 @@ impl Entry {
             Row::TicketBody(row) => Some(row.expires),
             Row::CallTickets(row) => Some(row.expires),
             Row::Run(row) => row.expires,
+            Row::LockRuns(row) => row.expires,
             Row::Trace(_) | Row::Spends(_) => None,
         }
     }
@@ -107,6 +108,11 @@ rows! {
     TicketBody(TicketBody),
     CallTickets(CallTickets),
     Run(RunRow),
+    LockRuns(LockRuns),
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// An exact decimal, stored as text.
@@ -155,6 +161,13 @@ pub(crate) struct SessionRow {
     pub(crate) expires: Option<Moment>,
 }
 
+impl SessionRow {
+    /// Whether it may have a ticket that has not expired.
+    pub(crate) fn has_tickets(&self, now: Moment) -> bool {
+        self.tickets_until.is_some_and(|until| now < until)
+    }
+}
+
 /// One addition to what a session has heard or seen.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -170,7 +183,8 @@ pub(crate) enum Remembered {
     Number(Amount),
 }
 
-/// A budget's counter. Spends are numbered from 0, and stored in pages.
+/// A budget's counter: a log of spends in the order of their times, numbered from 0 and stored in
+/// pages.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct CounterRow {
     /// Random: tells this counter from an earlier one with the same name.
@@ -187,6 +201,24 @@ pub(crate) struct CounterRow {
     /// How many pages have been deleted.
     pub(crate) swept: u64,
     pub(crate) expires: Option<Moment>,
+    /// The least that a clock which wrote to this log was ahead of the store's, in microseconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) clock_offset: i64,
+    /// Where the window began for a writer that could not move `first` that far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cursor: Option<Cursor>,
+    /// The logs of other clocks, whose spends would be out of order in this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) others: Vec<CounterRow>,
+}
+
+/// Where in a log the window begins at the time `as_of`, and the sum from there on.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub(crate) as_of: Moment,
+    pub(crate) total: Amount,
+    pub(crate) first: u64,
+    pub(crate) first_at: Moment,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -263,6 +295,35 @@ pub(crate) struct RunRow {
     pub(crate) deadline: Moment,
     pub(crate) state: RunState,
     pub(crate) reserved: Vec<Reserved>,
+    pub(crate) expires: Option<Moment>,
+    /// The group of the [`LockRuns`] that lists it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lock: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) handler: HandlerState,
+}
+
+/// What is known of the code that runs a call whose outcome is not known.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum HandlerState {
+    /// Its dispatcher is waiting for it, or has died.
+    #[default]
+    Awaited,
+    /// Nothing can stop it, so it may be running after its deadline too.
+    Unstoppable,
+    /// Nobody waits for it any more. What it began may go on until then, by the store's clock.
+    Dropped {
+        until: Moment,
+    },
+    Returned,
+}
+
+/// The open runs of one value of a `lock`, oldest first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct LockRuns {
+    /// Their groups.
+    pub(crate) runs: Vec<String>,
     pub(crate) expires: Option<Moment>,
 }
 

@@ -16,7 +16,7 @@ use crate::dispatch::context::CheckedCall;
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::outcome::{REPEATED, RunDetails};
 use crate::dispatch::session::{Basis, Fetches, MOST_ATTEMPTS, kept_changing, unavailable};
-use crate::dispatch::started::{HandlerLock, StartedCall};
+use crate::dispatch::started::StartedCall;
 use crate::dispatch::{Context, Outcome, Permit};
 use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
 use crate::store::{RunState, StoreError};
@@ -106,7 +106,9 @@ impl Session {
             if !Arc::ptr_eq(&loaded, &self.loaded()) {
                 continue;
             }
-            let admission = Admission { in_flight: Arc::clone(in_flight), basis: row, judgement };
+            let lock = fetches.lock.clone();
+            let admission =
+                Admission { in_flight: Arc::clone(in_flight), basis: row, judgement, lock };
             let (AdmitResult { outcome, session, order }, started) =
                 self.gate().storage.write(|storage| enter(admission, storage)).await?;
             // No transcript can end a session or repeat a key, and neither call changes anything.
@@ -150,8 +152,7 @@ impl Session {
             root: self.gate().registry.root.clone(),
             paths,
         }));
-        let (lock, session) = (HandlerLock { lock: fetches.lock, handler: None }, self.clone());
-        Permit { started, lock, session, verdict, context, span: Span::none(), entry: None }
+        Permit { started, session: self.clone(), verdict, context, span: Span::none(), entry: None }
     }
 
     async fn refuse_unavailable(
@@ -177,11 +178,11 @@ fn enter(
     storage: &Arc<Storage>,
 ) -> Result<(AdmitResult, Option<StartedCall>), StoreError> {
     storage.prune_if_due(storage.now());
-    let in_flight = Arc::clone(&admission.in_flight);
+    let (in_flight, lock) = (Arc::clone(&admission.in_flight), admission.lock.clone());
     let mut result = admission.admit(storage)?;
     let started = match &mut result.outcome {
         AdmitOutcome::Allowed(_, intent) => {
-            Some(StartedCall::new(Arc::clone(storage), in_flight, intent.run.take()))
+            Some(StartedCall::new(Arc::clone(storage), in_flight, intent.run.take(), lock))
         }
         _ => None,
     };

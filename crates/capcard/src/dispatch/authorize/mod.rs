@@ -20,7 +20,7 @@ impl Session {
     ///
     /// Every failure on the way is an [`Outcome`], which the model should be told.
     pub async fn dispatch<'a>(&self, call: impl Into<Call<'a>>) -> Outcome {
-        run(self.authorize(call).await).await
+        run(self.authorize_with(call.into(), self.gate().registry.approver.as_ref()).await).await
     }
 
     /// Decides a call and, if it is allowed, spends what it needs and records the intent to run.
@@ -29,17 +29,22 @@ impl Session {
     /// The outcome of a call that is not to be run: denied, pending, already run under its
     /// idempotency key, or a write in a dry run.
     pub async fn authorize<'a>(&self, call: impl Into<Call<'a>>) -> Result<Permit, Outcome> {
-        self.authorize_with(call.into(), self.gate().registry.approver.as_ref()).await
+        let approver = self.gate().registry.approver.as_ref();
+        self.authorize_with(call.into(), approver).await.map(Permit::handed_to_host)
     }
 
     /// Runs the call of an approved ticket of this session, after checking it all again.
     /// A ticket that nobody has answered stays pending for as long as its call would ask.
     pub async fn redeem(&self, ticket: &str) -> Outcome {
-        run(self.authorize_ticket(ticket).await).await
+        run(self.admit_ticket(ticket).await).await
     }
 
     /// As [`Self::redeem`], for a host that runs the call itself.
     pub async fn authorize_ticket(&self, ticket: &str) -> Result<Permit, Outcome> {
+        self.admit_ticket(ticket).await.map(Permit::handed_to_host)
+    }
+
+    pub(crate) async fn admit_ticket(&self, ticket: &str) -> Result<Permit, Outcome> {
         let span = telemetry::span(self.id(), None);
         let admitting = async {
             let request = self.redemption(ticket, false).await;

@@ -29,8 +29,11 @@ impl Session {
         origin: Origin<'_>,
         admitted: &mut Result<Permit, Outcome>,
     ) {
-        let DecisionToRecord { order: RecordingOrder { place, at, cited }, loaded, looked_up } =
-            to_record;
+        let DecisionToRecord {
+            order: RecordingOrder { place, at, cited, unknown_calls },
+            loaded,
+            looked_up,
+        } = to_record;
         let (verdict, issued) = match &*admitted {
             Ok(permit) => (&permit.verdict, None),
             Err(Outcome::Pending(ticket)) => (ticket.verdict(), Some(ticket.id())),
@@ -56,6 +59,11 @@ impl Session {
                     entry.label(&cited.ticket);
                 }
             }
+            // It spent one approval and asks for another, and counts as a call.
+            (Origin::Call { call, .. }, Some(cited)) if counts_calls => {
+                entry.call(call);
+                entry.approved(&cited.ticket);
+            }
             (_, Some(cited)) => entry.answer_ticket(&cited.ticket, cited.is_rejected),
             (Origin::Redemption { ticket, call: Some(_) }, None) if counts_calls => {
                 entry.redeem(ticket);
@@ -64,6 +72,9 @@ impl Session {
                 entry.call(call);
             }
             (Origin::Redemption { call: None, .. }, None) => entry.answer_ticket("", false),
+        }
+        if !unknown_calls.is_empty() {
+            entry.unknown_calls(unknown_calls);
         }
         if self.is_child() {
             entry.child(self.narrowing());
@@ -81,6 +92,9 @@ impl Session {
 /// Whether it was refused for what no event can say: an idempotency key that is taken, or an
 /// approver that failed. A replay would let such a call through.
 fn is_beyond_events(verdict: &Verdict) -> bool {
-    let is_running = verdict.causes().first().is_some_and(|cause| cause.check == Check::Running);
-    is_running || verdict.reason() == reason::UNAVAILABLE
+    verdict.causes().first().is_some_and(|cause| match cause.check {
+        Check::Running => true,
+        Check::Budget => false,
+        _ => cause.reason() == reason::UNAVAILABLE,
+    })
 }

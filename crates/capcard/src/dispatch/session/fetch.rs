@@ -35,7 +35,7 @@ pub(in crate::dispatch) struct Basis<'a> {
 #[derive(Default)]
 pub(in crate::dispatch) struct Fetches {
     pub(in crate::dispatch) fetched: LookupResults,
-    pub(in crate::dispatch) lock: Option<HeldLock>,
+    pub(in crate::dispatch) lock: Option<Arc<HeldLock>>,
     /// `None` unless there is a recording.
     pub(in crate::dispatch) looked_up: Option<LookedUp>,
 }
@@ -90,7 +90,8 @@ impl Session {
             Need::Lock(value) => {
                 // What was fetched without the lock may be out of date by the time it is held.
                 *fetches = Fetches::default();
-                fetches.lock = Some(gate.locks.take(&gate.storage, &policy.name, value).await?);
+                let lock = gate.locks.take(&gate.storage, &policy.name, value).await?;
+                fetches.lock = Some(Arc::new(lock));
             }
             Need::Lookup(position, key) => {
                 let missing = || StoreError::new("a lookup is missing");

@@ -125,7 +125,8 @@ impl Session {
         let key = Arc::clone(&self.shared.key);
         let end = move |storage: &Arc<Storage>| {
             storage.transact(&mut [&key.group], |rows, changes| {
-                let current = storage.any_session(rows, &key.group, storage.now())?;
+                let current =
+                    storage.any_session(rows, &key.group, storage.deletion_time(storage.now()))?;
                 if current.is_none_or(|row| row.life == key.life) {
                     changes.push(&key.group, HEAD, None);
                 }

@@ -79,7 +79,9 @@ impl SessionBuilder {
             storage.prune_if_due(storage.now());
             storage.transact(&mut [&name], |rows, changes| {
                 let now = storage.now();
-                let mut row = match storage.any_session(rows, &name, now)? {
+                // A new session would delete the old one, with its taint.
+                let as_of = if may_create { storage.deletion_time(now) } else { now };
+                let mut row = match storage.any_session(rows, &name, as_of)? {
                     Some(row) if row.tracked == tracked => SessionRow::clone(&row),
                     Some(row) => return Ok(Err(SessionError::OtherTrust(row.trust()))),
                     None if !may_create => return Ok(Err(unknown)),

@@ -8,7 +8,7 @@ use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
 use crate::decide::{DecisionInput, Findings, Locking, NotDenied, PreparedCall, ended, judge};
-use crate::state::{ConclusionInput, RowsRead, Storage, conclude};
+use crate::state::{ConclusionInput, RowsRead, conclude};
 use crate::store::{Rows, StoreError};
 use crate::{Call, Verdict, block_on};
 
@@ -90,8 +90,17 @@ impl Session {
         };
         let now = basis.now;
         if in_place {
-            let input = ConclusionInput { policy, call, source, group: &key.group, session, now };
-            let finishing = |rows: &mut dyn Rows| finish(storage, &input, result, &mut found, rows);
+            let input = ConclusionInput {
+                storage,
+                policy,
+                call,
+                source,
+                group: &key.group,
+                session,
+                now,
+                lock: None,
+            };
+            let finishing = |rows: &mut dyn Rows| finish(&input, result, &mut found, rows);
             return storage.read_in_place(finishing).unwrap_or_else(failed);
         }
         // The thread pool needs its own copies.
@@ -99,9 +108,17 @@ impl Session {
         let source = source.map(str::to_owned);
         let finishing = storage.read(move |storage, rows| {
             let (policy, call, source) = (&*policy, &call, source.as_deref());
-            let input =
-                ConclusionInput { policy, call, source, group: &key.group, session: &row, now };
-            finish(storage, &input, result, &mut found, rows)
+            let input = ConclusionInput {
+                storage,
+                policy,
+                call,
+                source,
+                group: &key.group,
+                session: &row,
+                now,
+                lock: None,
+            };
+            finish(&input, result, &mut found, rows)
         });
         Box::pin(finishing).await.unwrap_or_else(failed)
     }
@@ -109,13 +126,12 @@ impl Session {
 
 #[inline]
 fn finish(
-    storage: &Storage,
     input: &ConclusionInput<'_>,
     result: Result<NotDenied, Box<Cause>>,
     found: &mut Findings,
     rows: &mut dyn Rows,
 ) -> Result<Explanation, StoreError> {
-    let verdict = storage.as_seen_by(input.policy, input.call, rows, |rows| {
+    let verdict = input.storage.as_seen_by(input.policy, input.call, rows, |rows| {
         conclude(input, result, found, rows, &mut RowsRead::default())
     })?;
     Ok(Explanation { verdict, steps: found.steps.take().unwrap_or_default() })

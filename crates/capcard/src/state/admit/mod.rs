@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::tickets::list_for_call;
 use super::{
-    ConclusionInput, RowsRead, SessionKey, SessionSnapshot, Storage, StoredTicket, conclude,
-    ended_run, keys,
+    ConclusionInput, HeldLock, RowsRead, SessionKey, SessionSnapshot, Storage, StoredTicket,
+    conclude, ended_run, keys,
 };
 use crate::CheckedPath;
 use crate::audit::Record;
@@ -43,6 +43,7 @@ pub(crate) struct Admission {
     pub(crate) in_flight: Arc<CallInFlight>,
     pub(crate) basis: SessionSnapshot,
     pub(crate) judgement: Judgement,
+    pub(crate) lock: Option<Arc<HeldLock>>,
 }
 
 pub(crate) enum AdmitOutcome {
@@ -77,6 +78,7 @@ pub(crate) struct RecordingOrder {
     pub(crate) place: Place,
     pub(crate) at: Moment,
     pub(crate) cited: Option<CitedTicket>,
+    pub(crate) unknown_calls: Vec<String>,
 }
 
 /// The ticket whose answer or expiry the verdict rests on.
@@ -113,7 +115,10 @@ impl Admission {
                 others.push(keys::counter(&policy.name, charge.budget(policy, tool)?.1, per));
             }
         }
-        let mut groups: SmallVec<[&str; 3]> = others.iter().map(String::as_str).collect();
+        let lock_runs =
+            self.judgement.found.lock.as_ref().map(|it| keys::lock_runs(&policy.name, it));
+        let mut groups: SmallVec<[&str; 4]> =
+            others.iter().chain(&lock_runs).map(String::as_str).collect();
         groups.push(&session.group);
         let record =
             storage.is_audited().then(|| in_flight.record(storage, &self.judgement.found.paths));
@@ -129,12 +134,15 @@ impl Admission {
                     now,
                     record,
                     cited: None,
+                    unknown_calls: Vec::new(),
+                    lock_runs: lock_runs.as_deref(),
                 };
                 let (outcome, session) = transaction.enter(self)?;
                 // Taken inside the transaction, so that rivals are recorded in the order they were decided.
                 let place = storage.recorder.as_ref().map(|recorder| recorder.reserve());
+                let AdmitTransaction { cited, unknown_calls, .. } = transaction;
                 let order =
-                    place.map(|place| RecordingOrder { place, at: now, cited: transaction.cited });
+                    place.map(|place| RecordingOrder { place, at: now, cited, unknown_calls });
                 Ok(AdmitResult { outcome, session, order })
             })
         })
@@ -146,6 +154,8 @@ impl Admission {
         let is_over = |session| halted(policy, session, *is_counted).is_some();
         current.version != self.basis.version
             || is_over(current) != is_over(&self.basis)
+            // Checks that pass are bound to their values only in a session that has tickets.
+            || current.tickets_until != self.basis.tickets_until
             || (uses.called && current.started != self.basis.started)
             || (uses.trace() && current.trace_pages != self.basis.trace_pages)
     }
@@ -159,6 +169,9 @@ struct AdmitTransaction<'a> {
     now: Moment,
     record: Option<Record>,
     cited: Option<CitedTicket>,
+    unknown_calls: Vec<String>,
+    /// The group that lists the open runs of the call's lock.
+    lock_runs: Option<&'a str>,
 }
 
 impl AdmitTransaction<'_> {
@@ -186,11 +199,13 @@ impl AdmitTransaction<'_> {
         };
         let redeemed = self.redeemed(&mut judgement)?;
         let (source, group) = (self.in_flight.source.as_deref(), &key.group);
-        let input =
-            ConclusionInput { policy, call, source, group, session: &current, now: self.now };
+        let (storage, session, now, lock) =
+            (self.storage, &*current, self.now, admission.lock.as_deref());
+        let input = ConclusionInput { storage, policy, call, source, group, session, now, lock };
         let (Judgement { result, mut found }, mut read) = (judgement, RowsRead::default());
         let verdict = conclude(&input, result, &mut found, self.rows, &mut read)?;
-        let RowsRead { counters, mut tickets } = read;
+        let RowsRead { counters, mut tickets, tickets_of_others, unknown_calls } = read;
+        self.unknown_calls = unknown_calls;
         let mut session = SessionRow::clone(&current);
         if self.in_flight.redeeming.is_none() {
             session.calls = session.calls.saturating_add(1);
@@ -204,7 +219,7 @@ impl AdmitTransaction<'_> {
                 AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
             }
             (Decision::NeedsApproval, Some(_)) => {
-                let ticket = self.ticket(&verdict, &mut tickets, &mut session)?;
+                let ticket = self.ticket(&verdict, &found.bindings, &mut tickets, &mut session)?;
                 AdmitOutcome::Pending(verdict.clone(), Box::new(ticket))
             }
             _ => {
@@ -215,6 +230,7 @@ impl AdmitTransaction<'_> {
             }
         };
         if had_tickets || !tickets.is_empty() {
+            tickets.extend(tickets_of_others);
             list_for_call(group, &call.digest(), &tickets, self.changes);
         }
         self.audit(&verdict);

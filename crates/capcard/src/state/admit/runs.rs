@@ -7,9 +7,11 @@ use crate::card::policy::Tool;
 use crate::checks::expr::add_exactly;
 use crate::decide::{Charge, Judgement};
 use crate::state::completion::KEYS_KEPT_FOR;
-use crate::state::counter::Counter;
+use crate::state::counter::{Clocks, Counter};
 use crate::state::{ended_run, keys, read};
-use crate::store::{Amount, HEAD, Reserved, RunRow, RunState, SessionRow, StoreError, Stored};
+use crate::store::{
+    Amount, HEAD, HandlerState, Reserved, RunRow, RunState, SessionRow, StoreError, Stored,
+};
 
 impl AdmitTransaction<'_> {
     /// The run that already has this idempotency key. A repeat is never denied, whatever the card
@@ -53,7 +55,10 @@ impl AdmitTransaction<'_> {
         for (charge, counter) in charges.filter(|(charge, _)| !charge.amount.is_zero()) {
             let (budget, amount) = (charge.budget(policy, tool)?.1, charge.amount);
             reserved.push(match counter {
-                Some(counter) => counter.spend(amount, budget.window, self.now, self.changes)?,
+                Some(counter) => {
+                    let clocks = Clocks::read(self.storage, self.now);
+                    counter.spend(amount, budget.window, clocks, self.rows, self.changes)?
+                }
                 None => {
                     let spent = session.spent.entry(budget.name.clone()).or_default();
                     spent.0 = add_exactly(spent.0, amount)
@@ -87,8 +92,11 @@ impl AdmitTransaction<'_> {
             reserved,
             // On disk it waits for an operator, however long. Memory must stay bounded.
             expires: (!self.storage.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
+            lock: self.lock_runs.map(str::to_owned),
+            handler: HandlerState::Awaited,
         };
-        self.changes.push(&keys::run(&run.card, &run.key), HEAD, Some(run.clone().into_entry()));
+        run.add_to_lock(self.rows, self.changes)?;
+        self.changes.push(&run.group(), HEAD, Some(run.clone().into_entry()));
         Ok(Some(run))
     }
 

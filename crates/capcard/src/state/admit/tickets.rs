@@ -1,6 +1,7 @@
 //! What an admission does with tickets: spends, voids and issues them.
 
 use super::{AdmitTransaction, CallInFlight, CitedTicket};
+use crate::base::ask_id::Bindings;
 use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Check, Decision, Verdict};
@@ -50,7 +51,8 @@ impl AdmitTransaction<'_> {
         Ok(None)
     }
 
-    /// A call that runs voids all its tickets. One that does not still spends its approvals.
+    /// A call that runs voids all its tickets. One that is refused spends its approvals,
+    /// unless that was for something that may soon be put right.
     pub(super) fn close_tickets(
         &mut self,
         verdict: &Verdict,
@@ -62,6 +64,9 @@ impl AdmitTransaction<'_> {
             && let Some(rejected) = tickets.iter().find(|it| it.is_approved() == Some(false))
         {
             self.cite(rejected);
+        }
+        if matches!(verdict.reason(), reason::FACT_UNAVAILABLE | reason::UNAVAILABLE) {
+            return;
         }
         let in_flight = self.in_flight;
         let runs = verdict.decision() == Decision::Allow;
@@ -98,6 +103,7 @@ impl AdmitTransaction<'_> {
     pub(super) fn ticket(
         &mut self,
         verdict: &Verdict,
+        bindings: &Bindings,
         tickets: &mut Vec<StoredTicket>,
         session: &mut SessionRow,
     ) -> Result<StoredTicket, StoreError> {
@@ -106,13 +112,16 @@ impl AdmitTransaction<'_> {
         let open = tickets.iter().find(|it| {
             it.is_approved().is_none()
                 && it.row.source == *source
-                && asks.iter().all(|a| it.shows(a))
+                && asks.iter().all(|a| it.shows(a, bindings))
         });
         let ticket = match open {
-            Some(open) => open.clone().with_body(self.rows, self.now)?,
+            Some(open) => open.clone(),
             None => {
                 let expires = self.now.plus(policy.approval_ttl);
-                let asks: Vec<_> = asks.iter().map(StoredAsk::new).collect::<Result<_, _>>()?;
+                let asks: Vec<_> = asks
+                    .iter()
+                    .map(|ask| StoredAsk::new(ask, bindings))
+                    .collect::<Result<_, _>>()?;
                 let row = TicketRow {
                     card: policy.name.clone(),
                     card_digest: policy.digest.clone(),

@@ -30,8 +30,8 @@ pub enum RecoveryError {
     /// No call with this id has an unknown outcome.
     #[error("no call with this id has an unknown outcome")]
     Unknown,
-    /// Its handler's time is not up.
-    #[error("the call may still be running: its handler's time is not up")]
+    /// Its handler's time is not up, or its handler cannot be stopped and has not returned.
+    #[error("the call may still be running: its handler has not returned")]
     MayBeRunning,
     /// The store or the audit log did not answer.
     #[error(transparent)]
@@ -78,7 +78,7 @@ impl OpenCall {
         self.row.started.into()
     }
 
-    /// Whether a dispatcher may still be waiting for its handler.
+    /// Whether its handler, or what that began, may still be at work.
     pub fn may_be_running(&self) -> bool {
         self.may_be_running
     }
@@ -124,7 +124,7 @@ impl Recovery {
         self
     }
 
-    /// Lets [`Self::settle`] take a call whose handler's time is not up, for an operator who knows
+    /// Lets [`Self::settle`] take a call that may still be running, for an operator who knows
     /// that its process has died.
     #[must_use]
     pub fn assume_stopped(self) -> Self {
@@ -139,7 +139,7 @@ impl Recovery {
             for (_, head) in storage.store.list(keys::RUNS)? {
                 let row = RunRow::of(&head)?;
                 if card.as_deref().is_none_or(|it| it == row.card) {
-                    let may_be_running = row.started < row.deadline && now < row.deadline;
+                    let may_be_running = row.may_be_running(now, storage.store_time(now));
                     open.push(OpenCall { row: row.clone(), may_be_running });
                 }
             }

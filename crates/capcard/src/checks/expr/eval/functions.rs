@@ -20,7 +20,13 @@ impl<'a> Evaluator<'a> {
                 self.spend_on_text(text.len())?;
             }
         }
-        self.apply(function, values)
+        let result = self.apply(function, values)?;
+        let [first, _] = values;
+        match function {
+            Function::Size => self.bind_part(first, result),
+            _ => self.bind_whole(first),
+        }
+        Ok(result)
     }
 
     fn apply(&mut self, function: Function, [first, second]: [Value<'a>; 2]) -> Outcome<Value<'a>> {
@@ -105,6 +111,7 @@ impl<'a> Evaluator<'a> {
             match item? {
                 Value::List(inner) => {
                     self.spend(inner.len())?;
+                    self.bind_whole(Value::List(inner));
                     inner.iter().try_for_each(|item| item.map(|item| flat.push(item)))?;
                 }
                 other => flat.push(other),

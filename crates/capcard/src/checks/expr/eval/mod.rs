@@ -1,5 +1,6 @@
 //! Evaluates checked expressions, within a number of steps.
 
+mod binding;
 mod functions;
 mod operators;
 mod plain;
@@ -53,6 +54,8 @@ pub(crate) struct Evaluator<'a> {
     reads: ArrayVec<reads::Noted<'a>, { reads::MOST_SHOWN }>,
     /// The values that it could not trace, and to what.
     untraced: Vec<(&'a str, Value<'a>)>,
+    /// `Some` only while an approval's values are being digested.
+    values_read: Option<Box<binding::ValuesRead>>,
 }
 
 #[cold]
@@ -82,6 +85,7 @@ impl<'a> Evaluator<'a> {
             located: ArrayVec::new(),
             reads: ArrayVec::new(),
             untraced: Vec::new(),
+            values_read: None,
         }
     }
 
@@ -252,6 +256,9 @@ impl<'a> Evaluator<'a> {
         let mut kept = Vec::new();
         for index in 0.. {
             let Some((element, pair)) = entry(over, index, each.kind)? else { break };
+            let [key, item] = pair;
+            self.bind_part(over, key);
+            self.bind_part(over, if each.pairs { item } else { element });
             if each.pairs {
                 self.locals.extend(pair)
             } else {

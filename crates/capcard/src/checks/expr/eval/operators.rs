@@ -110,6 +110,8 @@ impl<'a> Evaluator<'a> {
             }
             (Add, Value::List(a), Value::List(b)) => {
                 self.spend(a.len() + b.len())?;
+                self.bind_whole(left);
+                self.bind_whole(right);
                 Some(self.built(&a.iter().chain(b.iter()).collect::<Outcome<Vec<_>>>()?)?)
             }
             _ => return Err(cannot_take(operator, left, right)),
@@ -123,6 +125,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn equal(&mut self, left: Value<'a>, right: Value<'a>) -> Outcome<bool> {
+        if left.kind() == right.kind() {
+            self.bind_whole(left);
+            self.bind_whole(right);
+        }
         Ok(match (left, right) {
             (Value::Null, Value::Null) => true,
             (Value::Bool(a), Value::Bool(b)) => a == b,
@@ -163,16 +169,21 @@ impl<'a> Evaluator<'a> {
             match &read.root {
                 Root::Seen(name) => return self.is_seen(sought, name, &read.label),
                 &Root::Fact(index, _) if self.environment.fact(index)?.is_none() => {
-                    return Ok(self.look_up(index, sought)?.is_some());
+                    let is_there = self.look_up(index, sought)?.is_some();
+                    self.bind_scalar(Value::Bool(is_there));
+                    return Ok(is_there);
                 }
                 _ => {}
             }
         }
-        match (sought, self.operand(within)?) {
-            (Value::String(key), Value::Map(map)) => Ok(map.get(key).is_some()),
-            (_, Value::List(list)) => self.is_in_list(sought, list),
-            (_, other) => Err(cannot_take(Operator::In, sought, other)),
-        }
+        let within = self.operand(within)?;
+        let is_there = match (sought, within) {
+            (Value::String(key), Value::Map(map)) => map.get(key).is_some(),
+            (_, Value::List(list)) => self.is_in_list(sought, list)?,
+            _ => return Err(cannot_take(Operator::In, sought, within)),
+        };
+        self.bind_part(within, Value::Bool(is_there));
+        Ok(is_there)
     }
 
     /// A list with nothing of the value's kind is a mismatch, or `!(5 in ['5'])` would grant.

@@ -27,6 +27,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn read(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
         let value = self.follow(read)?.ok_or_else(|| absent(read))?;
         self.note(read, value);
+        self.bind_read(read, value);
         Ok(value)
     }
 
@@ -39,7 +40,9 @@ impl<'a> Evaluator<'a> {
         }
         let value = self.follow(read)?.unwrap_or(Value::Null);
         self.note(read, value);
-        Ok(!matches!(value, Value::Null))
+        let is_there = !matches!(value, Value::Null);
+        self.bind_read(read, Value::Bool(is_there));
+        Ok(is_there)
     }
 
     /// Inside a loop, the latest value is the one that decided. Elsewhere a read happens once.

@@ -1,0 +1,215 @@
+//! A budget's counter over a sliding window, shared by dispatchers whose clocks may differ.
+//!
+//! Each spend counts by its own time, so a counter has one log for each clock that has written to
+//! it. Nearly always that is one. No spend is deleted while it counts by the store's clock.
+
+mod log;
+
+use std::iter::once;
+use std::time::Duration;
+
+use rust_decimal::Decimal;
+use smallvec::SmallVec;
+
+use self::log::Pages;
+use super::{Storage, keys, read};
+use crate::base::time::Moment;
+use crate::store::{
+    Amount, Changes, CounterRow, Cursor, Entry, HEAD, Reserved, Rows, StoreError, Stored,
+};
+
+/// A spend that is at most this much out of order takes the newest one's time.
+const JITTER: Duration = Duration::from_secs(1);
+/// Clocks that are ahead by amounts that differ by less than this share a log.
+const SAME_CLOCK: Duration = Duration::from_mins(1);
+/// Past this a spend joins the log that suits it best, where it may count for longer.
+const MOST_LOGS: usize = 8;
+
+/// The clocks at one instant.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Clocks {
+    now: Moment,
+    store: Moment,
+    is_replay: bool,
+}
+
+impl Clocks {
+    pub(super) fn read(storage: &Storage, now: Moment) -> Self {
+        Self { now, store: storage.store_time(now), is_replay: storage.is_replay }
+    }
+
+    fn offset(self) -> i64 {
+        self.now.micros().saturating_sub(self.store.micros())
+    }
+
+    /// A log that lies in this clock's future is read by the clock that wrote it, or its spends
+    /// would count until that future came. A replay keeps to the transcript's time.
+    fn reading_time(self, log: &CounterRow) -> Moment {
+        match self.is_replay || log.newest() <= self.now {
+            true => self.now,
+            false => self.now.max(self.store.shifted(log.clock_offset)),
+        }
+    }
+
+    /// What has left `log` by then counts for nobody. A transcript's clock may yet go back.
+    fn deletion_time(self, log: &CounterRow) -> Option<Moment> {
+        (!self.is_replay).then(|| self.now.min(self.store.shifted(log.clock_offset.max(0))))
+    }
+
+    fn may_delete(self, log: &CounterRow, window: Option<Duration>) -> bool {
+        self.deletion_time(log).is_some_and(|time| log.has_all_left(window, time))
+    }
+}
+
+impl CounterRow {
+    fn logs(&self) -> impl Iterator<Item = &Self> {
+        once(self).chain(&self.others)
+    }
+
+    fn log_mut(&mut self, position: usize) -> Option<&mut Self> {
+        match position.checked_sub(1) {
+            None => Some(self),
+            Some(other) => self.others.get_mut(other),
+        }
+    }
+
+    fn empty(clocks: Clocks) -> Result<Self, StoreError> {
+        Ok(Self {
+            life: keys::random_life()?,
+            first_at: clocks.now,
+            chapter: Some(Amount::default()),
+            clock_offset: clocks.offset(),
+            ..Self::default()
+        })
+    }
+
+    /// The position of the log that a spend made now joins; `None` if it needs a new one.
+    fn log_for(&self, clocks: Clocks) -> Option<usize> {
+        let lead = |offset: i64| Duration::from_micros(offset.try_into().unwrap_or(0));
+        let own_lead = lead(clocks.offset());
+        let in_order =
+            || self.logs().enumerate().filter(|(_, it)| it.newest() <= clocks.now.plus(JITTER));
+        let newest = |(_, log): &(usize, &Self)| log.newest();
+        let of_this_clock =
+            in_order().filter(|(_, log)| lead(log.clock_offset).abs_diff(own_lead) < SAME_CLOCK);
+        // Clocks that are ahead must not take the room of those that are right.
+        let room = if own_lead < SAME_CLOCK { 2 * MOST_LOGS } else { MOST_LOGS };
+        let chosen = match of_this_clock.max_by_key(newest) {
+            None if self.logs().count() < room => None,
+            None => in_order().max_by_key(newest).or(self.logs().enumerate().min_by_key(newest)),
+            own => own,
+        };
+        chosen.map(|(position, _)| position)
+    }
+}
+
+fn pages<'a>(group: &'a str, position: usize, log: &CounterRow) -> Pages<'a> {
+    Pages { group, life: (position > 0).then_some(log.life) }
+}
+
+/// A counter, less the spends that have left its window.
+#[derive(Debug)]
+pub(super) struct Counter {
+    group: String,
+    head: Option<Entry>,
+    pub(super) total: Decimal,
+    /// One for each log.
+    cursors: SmallVec<[Cursor; 1]>,
+}
+
+impl Counter {
+    pub(super) fn load(
+        rows: &mut dyn Rows,
+        group: String,
+        window: Option<Duration>,
+        clocks: Clocks,
+    ) -> Result<Self, StoreError> {
+        let head = rows.get(&group, HEAD)?;
+        let (mut total, mut cursors) = (Decimal::ZERO, SmallVec::new());
+        if let Some(head) = &head {
+            for (position, log) in CounterRow::of(head)?.logs().enumerate() {
+                let pages = pages(&group, position, log);
+                let cursor = log.cursor_at(clocks.reading_time(log), window, pages, rows)?;
+                total = if position == 0 {
+                    cursor.total.0
+                } else {
+                    total.saturating_add(cursor.total.0)
+                };
+                cursors.push(cursor);
+            }
+        }
+        Ok(Self { group, head, total, cursors })
+    }
+
+    pub(super) fn spend(
+        self,
+        amount: Decimal,
+        window: Option<Duration>,
+        clocks: Clocks,
+        rows: &mut dyn Rows,
+        changes: &mut Changes,
+    ) -> Result<Reserved, StoreError> {
+        let Self { group, head, mut cursors, .. } = self;
+        let mut row = match head.as_ref().map(CounterRow::of).transpose()? {
+            Some(row) if !row.logs().all(|log| clocks.may_delete(log, window)) => row.clone(),
+            _ => {
+                changes.push(&group, HEAD, None);
+                cursors.clear();
+                CounterRow::empty(clocks)?
+            }
+        };
+        let position = match if window.is_some() { row.log_for(clocks) } else { Some(0) } {
+            Some(position) => position,
+            None => {
+                row.others.push(CounterRow::empty(clocks)?);
+                row.others.len()
+            }
+        };
+        let log = row.log_mut(position).ok_or_else(|| StoreError::new("a counter is damaged"))?;
+        let (pages, life) = (pages(&group, position, log), log.life);
+        log.clock_offset = log.clock_offset.min(clocks.offset());
+        if let Some(&read) = cursors.get(position) {
+            let kept = match clocks.deletion_time(log) {
+                Some(time) if time >= read.as_of => Some(read),
+                Some(time) => Some(log.cursor_at(time, window, pages, rows)?),
+                None => None,
+            };
+            if let Some(Cursor { total, first, first_at, .. }) = kept {
+                (log.total, log.first, log.first_at) = (total, first, first_at);
+            }
+            log.cursor = Some(read).filter(|read| read.first > log.first);
+        }
+        log.sweep(log.first, pages, changes);
+        let spend = log.append(amount, window, clocks.now, pages, changes)?;
+        row.others.retain_mut(|log| {
+            let is_over = log.life != life && clocks.may_delete(log, window);
+            if is_over {
+                log.sweep(u64::MAX, Pages { group: &group, life: Some(log.life) }, changes);
+            }
+            !is_over || log.swept < log.pages
+        });
+        let newest = row.logs().map(CounterRow::newest).max();
+        row.expires = newest.zip(window).map(|(newest, window)| newest.plus(window));
+        changes.push(&group, HEAD, Some(row.into_entry()));
+        Ok(Reserved::Counter { group: group.into(), life, spend, amount: Amount(amount) })
+    }
+}
+
+/// Takes `amount` out of a spend in the log with this `life`, unless that has left the window.
+pub(super) fn give_back(
+    rows: &mut dyn Rows,
+    group: &str,
+    life: u64,
+    spend: u64,
+    amount: Decimal,
+    changes: &mut Changes,
+) -> Result<(), StoreError> {
+    let Some(mut row) = read::<CounterRow>(rows, group, HEAD)? else { return Ok(()) };
+    let Some(position) = row.logs().position(|log| log.life == life) else { return Ok(()) };
+    if let Some(log) = row.log_mut(position) {
+        let pages = pages(group, position, log);
+        log.lessen(spend, amount, pages, rows, changes)?;
+    }
+    changes.push(group, HEAD, Some(row.into_entry()));
+    Ok(())
+}
