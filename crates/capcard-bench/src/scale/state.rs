@@ -33,7 +33,9 @@ pub(super) fn seen(bench: Bench) -> Result<()> {
 
 /// Gives the dispatcher a clock that the caller moves, in milliseconds.
 fn with_clock(builder: Builder) -> (Builder, Arc<AtomicU64>) {
-    let (start, passed) = (SystemTime::now(), Arc::new(AtomicU64::new(0)));
+    // It starts in the past, since nothing is pruned that is live by the real clock.
+    let start = SystemTime::now() - Duration::from_hours(24 * 365 * 10);
+    let passed = Arc::new(AtomicU64::new(0));
     let read = Arc::clone(&passed);
     (builder.clock(move || start + Duration::from_millis(read.load(Ordering::Relaxed))), passed)
 }

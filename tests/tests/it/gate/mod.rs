@@ -3,6 +3,7 @@
 mod api;
 mod approvals;
 mod audit;
+mod binding;
 mod budgets;
 mod calls;
 mod cases;
@@ -18,3 +19,4 @@ mod rig;
 mod sessions;
 mod sources;
 mod threads;
+mod unknown;

@@ -17,6 +17,7 @@ macro_rules! on_stores {
 mod audit;
 mod bank;
 mod clock;
+mod clocks;
 mod commands;
 #[cfg(unix)]
 mod crashes;
@@ -25,6 +26,7 @@ mod fixtures;
 mod golden;
 mod opening;
 mod outages;
+mod paying_twice;
 mod recording;
 mod secrets;
 mod site;

@@ -112,7 +112,9 @@ fn traffic(site: &Site, card: &Card, seed: u64) {
 fn random_traffic_replays_to_the_same_verdicts() {
     let counting = card_with(|card| card["halt"]["afterCalls"] = 12.into());
     let mut reasons = std::collections::BTreeSet::new();
-    for seed in 0..std::env::var("CAPCARD_SEEDS").map_or(12, |it| it.parse().unwrap()) {
+    // In seed 45 one call spends an approval and asks for another.
+    let seeds = std::env::var("CAPCARD_SEEDS").map_or(12, |it| it.parse().unwrap());
+    for seed in (0..seeds).chain([45]) {
         let (site, card) = (Site::memory(), if seed % 3 == 0 { counting.clone() } else { card() });
         traffic(&site, &card, seed);
         let steps = replayed(&site, card);

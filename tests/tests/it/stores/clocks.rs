@@ -1,0 +1,173 @@
+//! One replica's clock is wrong, and the others' are right.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, SystemTime};
+
+use capcard::store::{Entry, Lock, Store, StoreError, Work};
+use capcard::{Dispatcher, block_on};
+use serde_json::json;
+
+use super::bank::*;
+use super::site::Site;
+
+on_stores!([memory, sqlite, postgres] [
+    a_clock_that_is_ahead_neither_empties_nor_freezes_a_budget,
+    a_clock_that_is_ahead_deletes_no_session_and_no_ticket,
+    a_clock_that_is_behind_shortens_nothing,
+    counters_agree_with_a_list_of_spends_under_any_clocks,
+]);
+on_stores!([sqlite, postgres][a_replay_in_the_future_leaves_a_live_budget_alone]);
+
+const YEARS: i64 = 14 * 365 * 24 * 3600;
+
+/// A store whose own clock the test moves.
+struct Timed {
+    store: Arc<dyn Store>,
+    start: SystemTime,
+    seconds: AtomicU64,
+}
+
+impl Store for Timed {
+    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
+        self.store.get(group, item)
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
+        self.store.list(prefix)
+    }
+
+    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
+        self.store.transact(groups, work)
+    }
+
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
+        self.store.try_lock(name)
+    }
+
+    fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
+        self.store.prune(now)
+    }
+
+    /// Pruning then ends before the call that began it.
+    fn blocks(&self) -> bool {
+        false
+    }
+
+    fn now(&self) -> SystemTime {
+        self.start + Duration::from_secs(self.seconds.load(SeqCst))
+    }
+}
+
+fn timed(site: &Site) -> Arc<Timed> {
+    Arc::new(Timed { store: site.open(), start: SystemTime::now(), seconds: 0.into() })
+}
+
+impl Timed {
+    fn wait(&self, time: Duration) {
+        self.seconds.fetch_add(time.as_secs(), SeqCst);
+    }
+}
+
+/// A replica whose clock is this many seconds ahead of the store's.
+fn replica(store: &Arc<Timed>, ahead: i64) -> Dispatcher {
+    let (time, by) = (Arc::clone(store), Duration::from_secs(ahead.unsigned_abs()));
+    let clock = move || if ahead < 0 { time.now() - by } else { time.now() + by };
+    Bank::default().builder(card(), store.clone()).clock(clock).build().unwrap()
+}
+
+fn a_clock_that_is_ahead_neither_empties_nor_freezes_a_budget(site: Site) {
+    let store = timed(&site);
+    let (right, wrong) = (replica(&store, 0), replica(&store, YEARS));
+    let now = || chat(&right, "right");
+    assert_eq!(send(&now(), pay("a", 100)), "ran");
+    store.wait(HOUR);
+    assert_eq!(send(&chat(&wrong, "wrong"), pay("a", 7)), "ran");
+    assert_eq!(send(&chat(&wrong, "wrong"), pay("nobody", 50)), "failed");
+    assert_eq!(spent(&now()), 107);
+    store.wait(HOUR);
+    assert_eq!(send(&now(), pay("a", 20)), "ran");
+
+    store.wait(HOUR * 22);
+    let totals = [(); 3].map(|()| {
+        let total = spent(&now());
+        store.wait(HOUR);
+        total
+    });
+    assert_eq!(totals, [27, 20, 0]);
+}
+
+fn a_clock_that_is_ahead_deletes_no_session_and_no_ticket(site: Site) {
+    let store = timed(&site);
+    let (right, wrong) = (replica(&store, 0), replica(&store, YEARS));
+    let session = chat(&right, "s");
+    let [approved, rejected] = [150, 160].map(|amount| ask(&session, pay("a", amount)));
+    approve(&right, &approved);
+    reject(&right, &rejected);
+    let tainted = chat(&right, "tainted");
+    block_on(tainted.document("a receipt")).unwrap();
+
+    for amount in [150, 160] {
+        assert_eq!(send(&chat(&wrong, "s"), pay("a", amount)), "pending over_limit");
+    }
+    assert_eq!(redeem(&chat(&wrong, "s"), &approved), "denied approval_expired");
+    assert_eq!(send(&chat(&wrong, "tainted"), pay("a", 1)), "pending untrusted_source");
+
+    assert_eq!(send(&session, pay("a", 160)), "denied approval_rejected");
+    assert_eq!(send(&session, pay("a", 150)), "ran");
+    assert_eq!(send(&tainted, pay("b", 1)), "pending untrusted_source");
+}
+
+fn a_clock_that_is_behind_shortens_nothing(site: Site) {
+    let store = timed(&site);
+    let (right, wrong) = (replica(&store, 0), replica(&store, -YEARS));
+    let session = chat(&right, "s");
+    assert_eq!(send(&session, pay("a", 100)), "ran");
+    assert_eq!(send(&chat(&wrong, "s"), pay("a", 1)), "ran");
+    store.prune(store.now()).unwrap();
+    assert_eq!(spent(&session), 100);
+}
+
+/// Enough spends to fill pages, from replicas that are right, a little ahead and far ahead.
+fn counters_agree_with_a_list_of_spends_under_any_clocks(site: Site) {
+    let (store, mut random) = (timed(&site), fastrand::Rng::with_seed(11));
+    let replicas = [0, 7200, YEARS].map(|ahead| chat(&replica(&store, ahead), &ahead.to_string()));
+    let mut spends = Vec::new();
+    for _ in 0..if site.is_postgres() { 150 } else { 450 } {
+        store.wait(Duration::from_secs(if random.u8(..200) == 0 {
+            90_000
+        } else {
+            random.u64(..700)
+        }));
+        let now = store.seconds.load(SeqCst);
+        let session = random.choice(&replicas).unwrap();
+        match random.u8(..5) {
+            0 => assert_eq!(send(session, pay("nobody", 1)), "failed"),
+            _ => {
+                assert_eq!(send(session, pay("a", 1)), "ran");
+                spends.push(now);
+            }
+        }
+        // The spends of a clock that is a little ahead may count for that much longer.
+        let within = |seconds| spends.iter().filter(|&&at| now < at + seconds).count() as u32;
+        let (total, window) = (spent(&replicas[0]), (HOUR * 24).as_secs());
+        assert!((within(window)..=within(window + 7200)).contains(&total), "{total} at {now}");
+    }
+}
+
+#[test]
+fn a_replay_in_the_future_leaves_a_live_budget_alone() {
+    let site = Site::sqlite();
+    let live = Bank::default().builder(card(), site.open()).clock(SystemTime::now).build().unwrap();
+    let session = chat(&live, "s");
+    assert_eq!(send(&session, pay("a", 100)), "ran");
+    let events = [
+        json!({"clock": "2140-01-01T00:00:00Z"}),
+        json!({"session": {"facts": {"customer": "c-1"}}}),
+        json!({"tool": "pay", "arguments": {"to": "a", "amount": 5}, "source": "user", "expect": {"decision": "allow"}}),
+    ];
+    std::fs::write(site.path("events"), events.map(|it| it.to_string()).join("\n")).unwrap();
+    let card = fixture("card.json").display().to_string();
+    site.capcard(&["replay", &card, "events", "--store", &site.location]).exits(0);
+    assert_eq!(spent(&session), 105);
+}
