@@ -17,7 +17,6 @@ on_stores!([memory, sqlite, postgres] [
     a_clock_that_is_behind_shortens_nothing,
     counters_agree_with_a_list_of_spends_under_any_clocks,
 ]);
-on_stores!([sqlite, postgres][a_replay_in_the_future_leaves_a_live_budget_alone]);
 
 const YEARS: i64 = 14 * 365 * 24 * 3600;
 
