@@ -141,7 +141,10 @@ fn a_dropped_permit_is_unknown_and_keeps_its_budget_until_it_is_settled() {
     rig.denies(pay(1), "budget_exceeded");
     let recovery = rig.desk.recovery();
     let [open] = &block_on(recovery.list()).unwrap()[..] else { panic!("not one open call") };
-    block_on(recovery.settle(open.id(), Settlement::NothingHappened, "operator")).unwrap();
+    let settle = || block_on(recovery.settle(open.id(), Settlement::NothingHappened, "operator"));
+    assert!(matches!(settle(), Err(capcard::RecoveryError::MayBeRunning)));
+    rig.wait(std::time::Duration::from_mins(1));
+    settle().unwrap();
     rig.allows(pay(1));
 }
 

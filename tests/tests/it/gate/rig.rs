@@ -84,6 +84,11 @@ impl Rig {
         *self.now.lock().unwrap() += time;
     }
 
+    /// Nothing is pruned that is live by the real clock.
+    pub(crate) fn go_back_to_1970(&self) {
+        *self.now.lock().unwrap() = SystemTime::UNIX_EPOCH;
+    }
+
     pub(crate) fn runs(&self) -> usize {
         self.ran.lock().unwrap().len()
     }

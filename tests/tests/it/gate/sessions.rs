@@ -160,6 +160,8 @@ fn the_memory_store_empties_as_sessions_windows_and_tickets_end() {
     let tools = [pay_tool(json!({"rules": rules}))];
     let mut rig =
         Rig::new(json!({"name": "c", "facts": {"who": {}}, "tools": tools, "budgets": budgets}));
+    block_on(rig.chat.end()).unwrap();
+    rig.go_back_to_1970();
     for who in 0..50 {
         rig.switch(&format!("s-{who}"), json!({"who": who}));
         rig.allows(pay(1));

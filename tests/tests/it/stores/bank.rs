@@ -36,16 +36,25 @@ pub fn card_with(edit: impl FnOnce(&mut Value)) -> Card {
 pub struct Bank {
     payments: Arc<AtomicUsize>,
     seconds: Arc<AtomicU64>,
+    is_in_the_past: bool,
 }
 
 impl Bank {
+    /// Its clock starts in 1970, so that what expires by it may be pruned.
+    pub fn in_the_past() -> Self {
+        Self { is_in_the_past: true, ..Self::default() }
+    }
+
     /// How often `pay` has started.
     pub fn payments(&self) -> usize {
         self.payments.load(SeqCst)
     }
 
     pub fn now(&self) -> SystemTime {
-        UNIX_EPOCH + Duration::from_secs(START + self.seconds.load(SeqCst))
+        UNIX_EPOCH
+            + Duration::from_secs(
+                if self.is_in_the_past { 0 } else { START } + self.seconds.load(SeqCst),
+            )
     }
 
     pub fn wait(&self, time: Duration) {

@@ -174,15 +174,14 @@ fn an_unknown_call_keeps_its_budget_until_it_is_settled(site: Site) {
     std::mem::forget(block_on(chat.authorize(pay("b", 2))).unwrap());
     bank.wait(Duration::from_secs(1));
     drop(block_on(chat.authorize(keyed())).unwrap());
-    let [crashed, dropped] = eventually(|| match &block_on(recovery.list()).unwrap()[..] {
-        [crashed, dropped] if !dropped.may_be_running() => Ok([crashed.clone(), dropped.clone()]),
-        others => Err(others.to_vec()),
-    });
+    let [crashed, dropped] = block_on(recovery.list()).unwrap().try_into().unwrap();
     assert_eq!((dropped.idempotency_key(), spent(&chat)), ("k", 42));
     assert_eq!(send(&chat, keyed()), "unknown repeated");
 
     let settle = |id, found| block_on(recovery.settle(id, found, "operator"));
-    assert!(matches!(settle(crashed.id(), Settlement::Ran), Err(RecoveryError::MayBeRunning)));
+    for id in [crashed.id(), dropped.id()] {
+        assert!(matches!(settle(id, Settlement::Ran), Err(RecoveryError::MayBeRunning)));
+    }
     bank.wait(HOUR);
     settle(crashed.id(), Settlement::Ran).unwrap();
     settle(dropped.id(), Settlement::NothingHappened).unwrap();
@@ -257,20 +256,21 @@ fn a_transaction_is_all_or_nothing(site: Site) {
 }
 
 fn expired_state_is_pruned(site: Site) {
-    let (bank, store) = (Bank::default(), site.open());
+    let (bank, store) = (Bank::in_the_past(), site.open());
     let gate = bank.gate(store.clone());
     let old = chat(&gate, "old");
     block_on(old.user_message("hello")).unwrap();
     ask(&old, pay("a", 150));
     assert_eq!(send(&old, pay("a", 5).idempotency_key("k")), "ran");
     assert_eq!(send(&old, pay("lost", 5)), "unknown");
-    let kinds = || ["s/", "t/", "b/", "k/", "r/"].map(|kind| store.list(kind).unwrap().len());
+    let kinds = || ["s/", "t/", "b/", "k/", "r/", "u/"].map(|kind| store.list(kind).unwrap().len());
     store.prune(bank.now()).unwrap();
-    assert_eq!(kinds(), [1; 5]);
+    assert_eq!(kinds(), [1; 6]);
 
     bank.wait(HOUR * 24 * 31);
     // The dispatcher prunes by itself. On disk an unknown call waits for an operator.
-    let left = [1, 0, 0, 0, usize::from(store.blocks())];
+    let open = usize::from(store.blocks());
+    let left = [1, 0, 0, 0, open, open];
     eventually(|| {
         bank.wait(HOUR);
         chat(&gate, "new");

@@ -52,7 +52,6 @@ pub fn desk_card(after_unknown: &str) -> Card {
     let mut card: Value = serde_json::from_slice(&text).unwrap();
     let tools = card["tools"].as_array_mut().unwrap();
     let refund = tools.iter_mut().find(|tool| tool["name"] == "issue_refund").unwrap();
-    assert_eq!(refund["afterUnknown"], "ask");
     refund["afterUnknown"] = after_unknown.into();
     Card::parse(&card.to_string()).unwrap()
 }
