@@ -1,10 +1,10 @@
-//! What the parts of a card cost to compile, for its [`Allowance`](crate::syntax::Allowance).
+//! What the parts of a card cost to compile, for its [`Allowance`].
 
 use super::Loader;
 use crate::checks::pattern::Dialect;
-use crate::checks::resources::Lists;
+use crate::checks::resources::{Glob, Sense};
 use crate::checks::schema::{Role, Schema};
-use crate::syntax::{Content, Node, Problem, Span};
+use crate::syntax::{Allowance, Content, Node, Problem, Problems, Span};
 
 const VALUE: usize = 64;
 const SUBSCHEMA: usize = 1_024;
@@ -25,11 +25,26 @@ pub(super) fn denied(card: &Node) -> usize {
     patterns.iter().filter_map(Node::as_str).map(|text| GLOB + GLOB_BYTE * text.len()).sum()
 }
 
-/// Each list has a size limit of its own, so it is safe to count its cost after compiling it.
-pub(super) fn lists(lists: &Lists) -> usize {
-    let globs = lists.path_allow.iter().chain(&lists.path_deny).flat_map(|list| &list.globs);
-    let bytes = |parts: &[String]| parts.iter().map(String::len).sum::<usize>();
-    globs.map(|(glob, _)| GLOB + GLOB_BYTE * bytes(&glob.parts)).sum()
+/// Pays for the path lists of every tool before any is compiled, which takes far longer.
+pub(super) fn pay_for_path_lists(
+    card: &Node,
+    allowance: &mut Allowance,
+    problems: &mut Problems,
+) -> bool {
+    let tools = card.get("tools").map(Node::items).unwrap_or_default();
+    let lists = tools.iter().flat_map(|tool| {
+        let of = |(key, sense)| Some(tool.get(key)?.items().iter().map(move |it| (it, sense)));
+        [("pathAllow", Sense::Allow), ("pathDeny", Sense::Deny)].map(of)
+    });
+    let of_glob =
+        |glob: &Glob| GLOB + GLOB_BYTE * glob.parts.iter().map(String::len).sum::<usize>();
+    lists.flatten().flatten().all(|(pattern, sense)| {
+        let text = pattern.as_str().unwrap_or_default();
+        // A fault may show only once the braces are written out.
+        let cost = Glob::parse(text, sense)
+            .map_or(GLOB_BYTE * text.len(), |all| all.iter().map(of_glob).sum());
+        allowance.spend(cost, pattern.span, problems)
+    })
 }
 
 impl Loader<'_, '_> {

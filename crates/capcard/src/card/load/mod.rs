@@ -115,6 +115,7 @@ pub(crate) fn policy(
     let mut allowance = Allowance::new(limits);
     if !allowance.spend(cost::tree(&card), Span::TOP, problems)
         || !allowance.spend(cost::denied(&card), card.key_span("denied"), problems)
+        || !cost::pay_for_path_lists(&card, &mut allowance, problems)
     {
         return None;
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Loader, budget, cost, rule, values};
+use super::{Loader, budget, rule, values};
 use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::UNTRUSTED_SOURCE;
@@ -136,9 +136,8 @@ impl Loader<'_, '_> {
         let resources = args
             .as_ref()
             .map(|args| ResourceRules::load(node, &shared.lists, args, writes, self.problems));
-        let lists = resources.as_ref().map_or(0, |resources| cost::lists(&resources.own));
         let skills: usize = mentions.skills.iter().map(|skill| skill.len()).sum();
-        if !self.spend(lists + skills, name.span) {
+        if !self.spend(skills, name.span) {
             return None;
         }
         let site = Site { tool: &name.value, args: args.as_ref(), result: None };

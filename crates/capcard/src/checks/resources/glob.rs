@@ -35,7 +35,7 @@ const UNCLOSED_CLASS: Fault =
 
 impl Glob {
     /// The alternatives that `pattern` stands for.
-    pub(super) fn parse(pattern: &str, sense: Sense) -> Result<Vec<Self>, Fault> {
+    pub(crate) fn parse(pattern: &str, sense: Sense) -> Result<Vec<Self>, Fault> {
         if pattern.len() > MOST_BYTES {
             return Err(Fault("is longer than any path", "a path is at most 4096 bytes"));
         }
