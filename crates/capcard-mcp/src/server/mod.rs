@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use capcard::internal::random_id;
+use capcard::internal::{random_id, store_dropped_calls};
 use capcard::{Dispatcher, Session, Trust};
 use rmcp::service::ServerInitializeError;
 use serde_json::Value;
@@ -144,7 +144,8 @@ impl Server {
     /// # Errors
     /// If the session cannot be opened, or the upstream server cannot be started or reached.
     pub fn serve_stdio(self) -> Result<(), Error> {
-        runtime::block_on(async move || {
+        let dispatcher = self.dispatcher.clone();
+        let served = runtime::block_on(async move || {
             let mut stop = std::pin::pin!(
                 stdio::stop_signal()
                     .map_err(|why| Error::new(format!("cannot catch signals: {why}")))?
@@ -160,7 +161,11 @@ impl Server {
             };
             gate.close().await;
             served
-        })
+        });
+        // The runtime has dropped the calls that were open. Their locks outlast this process only
+        // once the store has been told.
+        store_dropped_calls(&dispatcher);
+        served
     }
 
     async fn start(self) -> Result<Arc<Gate>, Error> {

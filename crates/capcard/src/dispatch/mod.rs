@@ -55,6 +55,11 @@ struct Gate {
     reloading: Mutex<()>,
 }
 
+/// Blocks until the outcomes of dropped calls are stored, for a process that is about to end.
+pub fn store_dropped_calls(dispatcher: &Dispatcher) {
+    dispatcher.0.storage.finish_background_writes();
+}
+
 impl Dispatcher {
     /// Starts a dispatcher for `card`.
     pub fn builder(card: Card) -> Builder {

@@ -1,8 +1,8 @@
 //! A store, an audit sink and a clock, used under time limits.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -34,6 +34,8 @@ pub(crate) struct Storage {
     pub(crate) stated_unknown_calls: Arc<Mutex<Vec<String>>>,
     digest_key: OnceLock<[u8; 32]>,
     pruned_at: Arc<AtomicI64>,
+    /// How many writes that [`Self::write_later`] started have not ended.
+    background_writes: Arc<AtomicUsize>,
 }
 
 fn did_not_answer(stopped: Stopped) -> StoreError {
@@ -53,6 +55,7 @@ impl Storage {
             stated_unknown_calls: Arc::default(),
             digest_key: OnceLock::new(),
             pruned_at: Arc::new(AtomicI64::new(0)),
+            background_writes: Arc::default(),
         }
     }
 
@@ -113,8 +116,22 @@ impl Storage {
     /// As [`Self::write`], for a `Drop`, which cannot wait.
     pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let storage = Arc::clone(self);
-        let work = move || _ = catch_panic(|| work(&storage));
+        self.background_writes.fetch_add(1, Ordering::SeqCst);
+        let work = move || {
+            _ = catch_panic(|| work(&storage));
+            storage.background_writes.fetch_sub(1, Ordering::SeqCst);
+        };
         if self.writes_block() { blocking::unblock(work).detach() } else { work() }
+    }
+
+    /// Blocks until the writes of [`Self::write_later`] have ended, or the store's time is up.
+    pub(crate) fn finish_background_writes(&self) {
+        let began = Instant::now();
+        while self.background_writes.load(Ordering::SeqCst) > 0
+            && began.elapsed() < self.limits.store_time
+        {
+            std::thread::sleep(Duration::from_millis(2));
+        }
     }
 
     async fn run<T: Send + 'static>(

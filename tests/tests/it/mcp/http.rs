@@ -16,7 +16,7 @@ const TOKEN: &str = "token-of-this-test";
 type Headers = HashMap<String, String>;
 type Received = Arc<Mutex<Vec<(Headers, Value)>>>;
 
-fn read_request(stream: &TcpStream) -> Option<(Headers, Value)> {
+pub fn read_request(stream: &TcpStream) -> Option<(Headers, Value)> {
     let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let header =
@@ -28,7 +28,7 @@ fn read_request(stream: &TcpStream) -> Option<(Headers, Value)> {
 }
 
 /// The status line with any headers, and the body. A call's `query` or `path` picks a fault.
-fn respond(era: &str, request: &Value) -> Option<(&'static str, String)> {
+pub fn respond(era: &str, request: &Value) -> Option<(&'static str, String)> {
     let json = "200 OK\r\nContent-Type: application/json\r\nMcp-Session-Id: s1";
     let answer =
         |result| json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string();
@@ -65,6 +65,11 @@ fn respond(era: &str, request: &Value) -> Option<(&'static str, String)> {
     })
 }
 
+pub fn write_response(stream: &mut TcpStream, head: &str, body: &str) {
+    let head = format!("HTTP/1.1 {head}\r\nContent-Length: {}", body.len());
+    let _ = write!(stream, "{head}\r\nConnection: close\r\n\r\n{body}");
+}
+
 fn start(era: &'static str) -> (Client, Received, TempDir) {
     let (listener, received) = (TcpListener::bind("127.0.0.1:0").unwrap(), Received::default());
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
@@ -80,8 +85,7 @@ fn start(era: &'static str) -> (Client, Received, TempDir) {
                 None => Some(("405 Method Not Allowed", String::new())),
             };
             if let Some((head, body)) = response {
-                let head = format!("HTTP/1.1 {head}\r\nContent-Length: {}", body.len());
-                let _ = write!(stream, "{head}\r\nConnection: close\r\n\r\n{body}");
+                write_response(&mut stream, head, &body);
             }
         }
     });

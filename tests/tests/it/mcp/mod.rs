@@ -6,6 +6,7 @@ mod calls;
 mod faults;
 mod http;
 mod launch;
+mod locks;
 mod official;
 mod reload;
 mod rig;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 pub const STATELESS: &str = "2026-07-28";
 pub const HANDSHAKE: &str = "2025-11-25";
 pub const ERAS: [&str; 2] = [HANDSHAKE, STATELESS];
