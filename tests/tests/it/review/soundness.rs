@@ -123,3 +123,42 @@ fn no_call_is_treated_more_kindly_by_a_card_said_to_be_no_wider() {
     }
     assert!(narrowed >= 8 && ran >= 100, "too little was tested: {narrowed} edits, {ran} calls");
 }
+
+#[test]
+fn every_edit_that_is_kinder_after_an_unknown_outcome_is_said_to_be_wider() {
+    let call = json!({"tool": "t", "source": "user"});
+    let after_unknown = json!({"tool": "t", "source": "user", "unknownCalls": ["r-1"]});
+    let open = json!({"session": {}});
+    let transcript =
+        [&after_unknown, &call, &open, &call, &after_unknown, &call, &open, &call, &call, &call];
+    let events: Vec<Event> = transcript.iter().map(|it| it.to_string().parse().unwrap()).collect();
+    let mut kinder = 0;
+    for halt in ["unavailable", "budget_exceeded"] {
+        let mut cards = Vec::new();
+        for after in ["allow", "ask", "deny"] {
+            for budgets in [json!({}), json!({"b": {"max": 1}})] {
+                let tools = json!([{"name": "t", "lock": "1", "afterUnknown": after}]);
+                let card = json!({"name": "c", "budgets": budgets, "halt": {"on": [halt]}, "tools": tools});
+                let card = Card::parse(&card.to_string()).unwrap();
+                let mut replay = Replay::new(Dispatcher::builder(card.clone())).unwrap();
+                let steps = events.iter().filter_map(|it| block_on(replay.apply(it)).unwrap());
+                let decisions = Vec::from_iter(steps.map(|step| step.verdict().decision()));
+                assert_eq!(decisions[0] == Decision::Allow, after == "allow");
+                cards.push((card, decisions));
+            }
+        }
+        for (old, before) in &cards {
+            for (new, after) in &cards {
+                // Once one card has run a call that the other has not, their histories differ.
+                let has_run = |decision: &Decision| *decision == Decision::Allow;
+                let mut pairs = before.iter().zip(after);
+                let first = pairs.find(|(was, now)| now < was || has_run(was) != has_run(now));
+                if first.is_some_and(|(was, now)| now < was) {
+                    assert!(compare(old, new).may_grant_more(), "{}\n{}", old.line(1), new.line(1));
+                    kinder += 1;
+                }
+            }
+        }
+    }
+    assert!(kinder >= 24, "too little was tested: {kinder} edits");
+}
