@@ -56,6 +56,11 @@ impl Card {
         self.0.description.as_deref()
     }
 
+    /// Its `instructions`, which an MCP client is given as the server's.
+    pub fn instructions(&self) -> Option<&str> {
+        self.0.instructions.as_deref()
+    }
+
     /// A hexadecimal digest of its content. Comments, layout and key order do not change it.
     pub fn digest(&self) -> &str {
         &self.0.digest

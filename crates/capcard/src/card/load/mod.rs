@@ -28,12 +28,13 @@ use crate::syntax::{Allowance, Content, Node, Problem, Problems, Source, Span, T
 ///
 /// Each has the stems, in lower case, that mark a file as a card even where the key is misspelt.
 /// A key that other kinds of file also have gets none.
-const CARD_KEYS: [(&str, &[&str]); 20] = [
+const CARD_KEYS: [(&str, &[&str]); 21] = [
     ("name", &[]),
     ("assignment", &["assignment"]),
     ("$schema", &[]),
     ("format", &[]),
     ("description", &[]),
+    ("instructions", &[]),
     ("tools", &["tool", "tols", "toos"]),
     ("denied", &["denied"]),
     ("pathAllow", &["pathallow"]),
@@ -161,6 +162,7 @@ pub(crate) fn policy(
     let policy = Policy {
         source: Arc::clone(source),
         description: card.text("description", problems).map(|text| text.value),
+        instructions: card.text("instructions", problems).map(|text| text.value),
         digest: digest::of_text(&card.to_json().canonical()),
         tools_span: card.key_span("tools"),
         positions: tools.iter().map(|tool| (tool.name().into(), tool.position)).collect(),

@@ -29,6 +29,7 @@ pub(crate) struct Policy {
     pub(crate) source: Arc<Source>,
     pub(crate) name: String,
     pub(crate) description: Option<String>,
+    pub(crate) instructions: Option<String>,
     /// A digest of the content. Comments, layout and key order do not change it.
     pub(crate) digest: String,
     pub(crate) tools: Vec<Tool>,

@@ -57,6 +57,8 @@ struct Card {
     assignment: Option<String>,
     /// What the card is for.
     description: Option<String>,
+    /// What an MCP client is given as the server's instructions.
+    instructions: Option<String>,
     /// The tools that the model may call.
     tools: Option<Vec<Tool>>,
     /// Names or globs of tools that never run.

@@ -53,7 +53,7 @@ pub fn compare(old: &Card, new: &Card) -> Diff {
         budgets: _, halt: _,
         // These follow from the rest, or bear on no verdict.
         source: _, description: _, digest: _, tools_span: _, positions: _, unused_lets: _,
-        examples: _, uses_said: _,
+        instructions: _, examples: _, uses_said: _,
     } = &*new.0;
     for compare in [scope::compare, tools::compare, budgets::compare, halt::compare] {
         compare(&old.0, &new.0, &mut changes);

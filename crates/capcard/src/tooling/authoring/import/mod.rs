@@ -115,12 +115,20 @@ pub fn import(name: &str, definitions_text: &str) -> Result<Import, ImportError>
             }
         }
     }
-    if tree.get("result").unwrap_or(&tree).get("nextCursor").and_then(Node::as_str).is_some() {
+    let listing = tree.get("result").unwrap_or(&tree);
+    if listing.get("nextCursor").and_then(Node::as_str).is_some() {
         import
             .warnings
             .push("the list has a `nextCursor`, so it is only one page of the tools".into());
     }
-    import.card = loadable(name, tools).map_err(ImportError)?;
+    let instructions = listing.get("instructions").and_then(Node::as_str);
+    let instructions = instructions.filter(|text| !text.trim().is_empty());
+    if instructions.is_some() {
+        import.hints.push(
+            "the card has the server's `instructions`, which the model obeys; read them".into(),
+        );
+    }
+    import.card = loadable(name, instructions, tools).map_err(ImportError)?;
     Ok(import)
 }
 
@@ -131,8 +139,12 @@ fn no_list() -> ImportError {
 }
 
 /// The text of a card with these tools, or why it would not load.
-fn loadable(name: &str, tools: Vec<Node>) -> Result<String, String> {
-    let card = object([("name", Some(string(name))), ("tools", Some(node(Content::List(tools))))]);
+fn loadable(name: &str, instructions: Option<&str>, tools: Vec<Node>) -> Result<String, String> {
+    let card = object([
+        ("name", Some(string(name))),
+        ("instructions", instructions.map(string)),
+        ("tools", Some(node(Content::List(tools)))),
+    ]);
     let text = pretty(&card) + "\n";
     match Card::parse(&text) {
         Ok(_) => Ok(text),
@@ -155,7 +167,7 @@ impl Import {
                 ("args", args.cloned()),
                 ("result", result.cloned()),
             ]);
-            loadable("import", vec![entry.clone()]).map(|_| entry)
+            loadable("import", None, vec![entry.clone()]).map(|_| entry)
         };
         let mut dropped = clean::Dropped::default();
         let args = definition.arguments.map(|schema| clean::schema(schema, &mut dropped));
