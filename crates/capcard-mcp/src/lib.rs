@@ -22,4 +22,4 @@ mod wire;
 
 pub use error::Error;
 pub use server::Server;
-pub use upstream::{Protocol, Upstream};
+pub use upstream::{Listing, Protocol, Upstream};

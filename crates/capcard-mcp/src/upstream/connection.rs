@@ -143,6 +143,11 @@ impl Connection {
         tools.map_err(|error| Error::new(format!("cannot list the server's tools: {error}")))
     }
 
+    pub(super) async fn instructions(&self) -> Option<String> {
+        let server = self.state.lock().await.session.as_ref()?.service.peer_info()?;
+        server.instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
     async fn read_pages(&self) -> Result<Vec<Value>, RequestError> {
         let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
         for _ in 0..LIST_PAGES {

@@ -7,6 +7,7 @@ mod filter;
 mod forward;
 #[cfg(feature = "http")]
 mod http;
+mod listing;
 mod output;
 mod paths;
 mod process;
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub(crate) use connection::Connection;
 pub(crate) use filter::Progress;
 pub(crate) use forward::Forwarded;
+pub use listing::Listing;
 pub(crate) use output::Output;
 use serde_json::Value;
 
@@ -112,18 +114,27 @@ impl Upstream {
         self
     }
 
-    /// Connects, reads every page of the server's tool definitions, and disconnects.
+    /// Connects, reads the server's instructions and every page of its tools, and disconnects.
     /// It blocks the calling thread.
     ///
     /// # Errors
     /// If the server cannot be started or reached, or does not list its tools in time.
-    pub fn list_tools(self) -> Result<Vec<Value>, Error> {
+    pub fn list(self) -> Result<Listing, Error> {
         crate::runtime::block_on(async || {
             let connection = Connection::open(self).await?;
             let tools = connection.list_tools().await;
+            let instructions = connection.instructions().await;
             connection.close().await;
-            tools
+            Ok(Listing { tools: tools?, instructions })
         })
+    }
+
+    /// The tools of [`Self::list`].
+    ///
+    /// # Errors
+    /// As [`Self::list`].
+    pub fn list_tools(self) -> Result<Vec<Value>, Error> {
+        Ok(self.list()?.tools)
     }
 }
 
