@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use capcard::CardError;
+use capcard::internal::TILDE_ADVICE;
 use capcard::text::escape;
 
 use crate::color::has_color;
@@ -39,7 +40,20 @@ impl Failure {
                 .collect();
             let _ = writeln!(err, "error: {}", lines.join("\n  "));
         }
+        if self.is_about_a_tilde() {
+            let _ = writeln!(err, "note: {TILDE_ADVICE}");
+        }
         ExitCode::from(2)
+    }
+
+    /// Whether it names a path that starts with `~`, and does not yet say what is wrong with that.
+    fn is_about_a_tilde(&self) -> bool {
+        let message = self.0.to_string();
+        let is_argument = |word: &str| {
+            std::env::args_os().any(|it| it.to_string_lossy().contains(word.trim_end_matches(':')))
+        };
+        message.split([' ', '`', '"', '\n']).any(|word| word.starts_with("~/") && is_argument(word))
+            && !message.contains(TILDE_ADVICE)
     }
 
     /// Whether the reader has gone, as when the output goes to `head`.

@@ -26,3 +26,8 @@ pub(crate) fn json_line(out: &mut impl Write, value: &impl Serialize) -> Result<
 pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "note: {}", escape(&text.to_string()));
 }
+
+/// Something to put right, on standard error.
+pub(crate) fn warning(text: impl Display) {
+    let _ = writeln!(io::stderr(), "warning: {}", escape(&text.to_string()));
+}

@@ -77,6 +77,7 @@ impl StateArgs {
         let mut builder = Dispatcher::builder(card).root(&self.root);
         if let Some(location) = &self.store {
             let store = capcard_store::open(location)?;
+            store.warnings().iter().for_each(output::warning);
             if prunes && let Err(error) = store.prune(store.now()) {
                 output::note(format_args!("expired state could not be pruned: {error}"));
             }

@@ -13,6 +13,12 @@ use crate::AuditLog;
 pub trait DurableStore: Store + Debug + Sealed {
     /// A reader of the records that the store holds.
     fn audit_log(&self) -> AuditLog;
+
+    /// What an operator should put right, such as a file that other users can read. Opening the
+    /// store also logs these through `tracing`.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// No other crate can name this trait, so [`DurableStore`] can gain methods.

@@ -44,3 +44,5 @@ pub use location::sqlite_file;
 pub use open::open;
 pub use options::Options;
 pub use recording::RecordingFile;
+#[cfg(feature = "sqlite")]
+pub use sqlite::{Restored, backup, restore};

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use capcard::internal::TILDE_ADVICE;
 use capcard::store::StoreError;
 
 /// Options under which a new file is its owner's alone.
@@ -31,14 +32,34 @@ pub(crate) fn claim_if_empty(path: &Path) -> io::Result<()> {
         let what = if found.is_dir() { "a folder, not a file" } else { "not a regular file" };
         return Err(io::Error::other(format!("it is {what}")));
     }
+    if found.len() == 0 { restrict(path) } else { Ok(()) }
+}
+
+/// Takes away any access that users other than its owner have.
+pub(crate) fn restrict(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
-    if found.len() == 0 {
-        use std::os::unix::fs::PermissionsExt;
-        if found.permissions().mode() & 0o077 != 0 {
-            fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
-        }
+    if is_open_to_others(path) {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     }
     Ok(())
+}
+
+#[cfg(unix)]
+pub(crate) fn is_open_to_others(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    fs::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o066 != 0)
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_open_to_others(_: &Path) -> bool {
+    false
+}
+
+/// The name of a file that goes beside `path`.
+pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }
 
 /// Makes a new file's name outlast a power cut.
@@ -58,6 +79,7 @@ pub(crate) fn error(what: &str, path: &Path, cause: impl Display) -> StoreError 
         .is_some_and(|(scheme, rest)| scheme.len() > 1 && rest.contains(['@', '=']));
     StoreError::new(match is_url {
         true => format!("{what}: a URL is not the name of a file"),
+        false if path.starts_with('~') => format!("{what} `{path}`: {cause}; {TILDE_ADVICE}"),
         false => format!("{what} `{path}`: {cause}"),
     })
 }

@@ -6,3 +6,9 @@ pub use crate::base::text::show::{clip, near_miss};
 pub use crate::base::time::parse_duration;
 pub use crate::card::load::mentions_card_key;
 pub use crate::dispatch::store_dropped_calls;
+pub use crate::state::keys::TICKETS;
+pub use crate::state::without_approval;
+
+/// For a path that starts with `~`.
+pub const TILDE_ADVICE: &str =
+    "only a shell expands `~`, and MCP clients use none, so write the whole path";

@@ -79,7 +79,11 @@ impl Options {
         };
         let mut builder = handlers::register(Dispatcher::builder(card), &shop);
         if let Some(location) = &self.store {
-            builder = builder.store(capcard_store::open(location)?);
+            let store = capcard_store::open(location)?;
+            for warning in store.warnings() {
+                eprintln!("warning: {}", capcard::text::escape(&warning));
+            }
+            builder = builder.store(store);
         }
         if let Some(file) = &self.record {
             builder = builder.record(capcard_store::RecordingFile::open(file)?);

@@ -12,9 +12,7 @@ pub(super) struct LockFolder(PathBuf);
 
 impl LockFolder {
     pub(super) fn beside(store: &Path) -> Self {
-        let mut name = store.as_os_str().to_owned();
-        name.push("-locks");
-        Self(name.into())
+        Self(private::with_ending(store, "-locks"))
     }
 
     pub(super) fn try_lock(&self, name: &str) -> io::Result<Option<FileLock>> {

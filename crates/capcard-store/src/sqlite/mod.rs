@@ -1,5 +1,6 @@
 //! The SQLite store.
 
+mod backup;
 mod locks;
 mod schema;
 mod tables;
@@ -11,8 +12,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use capcard::store::{Entry, Lock, Store, StoreError, Work};
+use capcard::text::escape;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
+pub use self::backup::{Restored, backup, restore};
 use self::locks::LockFolder;
 use self::tables::Tables;
 use crate::audit::AuditTable;
@@ -47,21 +50,25 @@ impl SqliteStore {
     pub(crate) fn open(path: &Path, options: &Options) -> Result<Self, StoreError> {
         let path = schema::find_file(path, options.creates())
             .map_err(|cause| private::error("store", path, cause))?;
-        let locks = LockFolder::beside(&path);
+        // Read before connecting, so that a file that is replaced meanwhile is noticed too.
+        let (file_id, locks) = (file_id(&path), LockFolder::beside(&path));
         let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
         let file = Database { path, timeout: options.timeout, writer, readers };
         let key = file.with_connection(&file.writer, |db, deadline| {
             retry_while_busy(deadline, || schema::prepare(db, options))
         })?;
-        let file_id = file_id(&file.path);
-        Ok(Self(Arc::new(SqliteState {
+        let store = Self(Arc::new(SqliteState {
             file,
             key,
             locks,
             read_only: options.read_only,
             file_id,
             log_holds_erased: AtomicBool::new(false),
-        })))
+        }));
+        for warning in store.warnings() {
+            tracing::warn!(target: "capcard_store", "{}", escape(&warning));
+        }
+        Ok(store)
     }
 }
 
@@ -180,6 +187,14 @@ impl DurableStore for SqliteStore {
     fn audit_log(&self) -> AuditLog {
         AuditLog::table(self.0.clone())
     }
+
+    fn warnings(&self) -> Vec<String> {
+        let files = ["", "-wal"].map(|ending| private::with_ending(&self.0.file.path, ending));
+        let shared = files.iter().filter(|file| private::is_open_to_others(file));
+        let advice = "other users can read or change it, and it holds waiting calls' arguments and \
+                      the audit log's key; `chmod 600` it";
+        shared.map(|file| private::error("store", file, advice).to_string()).collect()
+    }
 }
 
 impl AuditTable for SqliteState {
@@ -272,12 +287,26 @@ impl SqliteError {
     fn other(message: &str) -> Self {
         Self::Other(StoreError::new(message))
     }
+
+    /// For work that needs a file to itself.
+    fn about(self, what: &str, path: &Path) -> StoreError {
+        match self {
+            Self::Busy => {
+                private::error(what, path, "it is in use; stop every process that has it open")
+            }
+            Self::Work(cause) | Self::Other(cause) => private::error(what, path, cause),
+        }
+    }
 }
 
 impl From<rusqlite::Error> for SqliteError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => Self::Busy,
+            Some(ErrorCode::DatabaseCorrupt) => Self::other(
+                "it is damaged, as it is when a file is copied over a store whose `-wal` file is \
+                 still there; put a backup in its place with `capcard restore`",
+            ),
             Some(ErrorCode::NotADatabase) => Self::other("it is not a SQLite database"),
             _ => Self::Other(StoreError::new(error)),
         }

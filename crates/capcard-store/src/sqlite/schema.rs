@@ -97,7 +97,7 @@ fn make_current(db: &mut Connection) -> Result<(), SqliteError> {
 }
 
 /// The version of a store that this build can read, or `None` if the file is empty.
-fn stored_version(db: &Connection) -> Result<Option<i32>, SqliteError> {
+pub(super) fn stored_version(db: &Connection) -> Result<Option<i32>, SqliteError> {
     // One statement reads all three, so that another process's setup cannot fall between them.
     let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                   FROM pragma_application_id, pragma_user_version";

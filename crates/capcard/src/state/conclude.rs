@@ -161,6 +161,9 @@ fn check_budgets(
     read: &mut RowsRead,
 ) -> Result<Option<Box<Cause>>, StoreError> {
     const SPENT: &str = "This call would pass a limit on its use. Do not repeat it; tell the user.";
+    const SPENT_FOR_NOW: &str = "This call would pass a limit on its use within a window of time. The \
+                                 limit lifts as earlier calls leave that window, so do not repeat \
+                                 it now; tell the user to try later.";
     let ConclusionInput { storage, policy, session, now, .. } = *input;
     for position in 0..found.charges.len() {
         let Some(charge) = found.charges.get(position) else { break };
@@ -192,7 +195,14 @@ fn check_budgets(
                 found.note(|| with_figures(Cause::passed(Check::Budget, span)));
                 continue;
             }
-            Some(_) => budget.refusal.cause(Check::Budget, SPENT, &meter.ask),
+            Some(_) => {
+                let lifts = budget.window.is_some() && amount <= budget.max;
+                budget.refusal.cause(
+                    Check::Budget,
+                    if lifts { SPENT_FOR_NOW } else { SPENT },
+                    &meter.ask,
+                )
+            }
             None => Cause::deny(Check::Budget, reason::RULE_ERROR, span, SPENT)
                 .detail("why", "the sum has more than 28 digits"),
         };

@@ -16,7 +16,8 @@ use crate::base::random::random_bytes;
 use crate::card::policy::Budget;
 use crate::store::StoreError;
 
-pub(crate) const TICKETS: &str = "t/";
+/// How the group of every ticket starts.
+pub const TICKETS: &str = "t/";
 pub(crate) const RUNS: &str = "r/";
 
 const LONGEST_PART: usize = 128;

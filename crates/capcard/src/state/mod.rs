@@ -26,6 +26,7 @@ pub(crate) use lock::{HeldLock, Locks};
 pub(crate) use record::micros;
 pub(crate) use session::{SessionKey, SessionSnapshot};
 pub(crate) use storage::Storage;
+pub use tickets::without_approval;
 pub(crate) use tickets::{StoredTicket, ticket_refusal};
 
 use crate::store::{Rows, StoreError, Stored};

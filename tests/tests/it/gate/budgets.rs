@@ -161,3 +161,19 @@ fn a_write_or_a_charged_read_is_open_until_it_ends() {
     let tools: std::collections::BTreeSet<_> = open.iter().map(|call| call.tool()).collect();
     assert_eq!(Vec::from_iter(tools), ["charged", "pay"]);
 }
+
+#[test]
+fn a_refusal_says_so_if_the_limit_lifts() {
+    for (window, amount, lifts) in
+        [(json!("1h"), 1, true), (json!("1h"), 3, false), (json!(null), 1, false)]
+    {
+        let mut budget = json!({"max": 2, "of": "args.amount", "per": "1", "window": window});
+        budget.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        let rig = Rig::new(
+            json!({"name": "c", "tools": [pay_tool(json!({}))], "budgets": {"b": budget}}),
+        );
+        rig.allows(pay(2));
+        let verdict = rig.denies(pay(amount), "budget_exceeded");
+        assert_eq!(verdict.message().contains("The limit lifts"), lifts, "{verdict:?}");
+    }
+}

@@ -15,6 +15,8 @@ macro_rules! on_stores {
 }
 
 mod audit;
+#[cfg(unix)]
+mod backups;
 mod bank;
 mod clock;
 mod clocks;

@@ -1,7 +1,8 @@
-//! Tickets, the audit log and unsettled calls.
+//! Tickets, the audit log, unsettled calls and backups.
 
 mod approvals;
 mod audit;
+mod backup;
 mod unknown;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use capcard_store::{AuditFile, DurableStore, Options};
 use jiff::Timestamp;
 
 use crate::failure::Failure;
+use crate::output;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -23,6 +25,12 @@ pub(crate) enum Command {
     ///
     /// A running dispatcher does this by itself. The audit log is never pruned.
     Prune(StoreArg),
+    /// Copy a SQLite store, which may be in use, to a new private file
+    Backup(backup::Args),
+    /// Put a backup in the place of a SQLite store that no process has open
+    ///
+    /// The store may be missing or damaged. The one that is replaced is kept beside it.
+    Restore(backup::Args),
 }
 
 impl Command {
@@ -31,6 +39,8 @@ impl Command {
             Self::Approvals(args) => approvals::run(args)?,
             Self::Audit(args) => return audit::run(args),
             Self::Unknown(args) => unknown::run(args)?,
+            Self::Backup(args) => backup::backup(&args)?,
+            Self::Restore(args) => backup::restore(&args)?,
             Self::Prune(store) => {
                 let store = store.open_to_write()?;
                 store.prune(store.now())?;
@@ -65,8 +75,15 @@ impl StoreArg {
     }
 
     fn open(&self, options: &Options) -> Result<Arc<dyn DurableStore>, Failure> {
-        let missing = || Failure::new("name the store with --store or CAPCARD_STORE");
-        Ok(options.open(self.store.as_ref().ok_or_else(missing)?)?)
+        let store = options.open(self.location()?)?;
+        store.warnings().iter().for_each(output::warning);
+        Ok(store)
+    }
+
+    fn location(&self) -> Result<&PathBuf, Failure> {
+        self.store
+            .as_ref()
+            .ok_or_else(|| Failure::new("name the store with --store or CAPCARD_STORE"))
     }
 }
 
