@@ -53,20 +53,24 @@ type Member = Result<Option<Json<'static>>, String>;
 
 /// What lookups returned during one decision, by the position of the fact.
 #[derive(Debug, Default)]
-pub(crate) struct LookupResults(Vec<BTreeMap<String, Member>>);
+pub(crate) struct LookupResults {
+    members: Vec<BTreeMap<String, Member>>,
+    /// By the attempts that stopped for one of them.
+    pub(crate) steps_spent: usize,
+}
 
 impl LookupResults {
     pub(crate) fn len(&self) -> usize {
-        self.0.iter().map(BTreeMap::len).sum()
+        self.members.iter().map(BTreeMap::len).sum()
     }
 
     pub(super) fn get(&self, fact: usize, key: &str) -> Option<&Member> {
-        self.0.get(fact)?.get(key)
+        self.members.get(fact)?.get(key)
     }
 
     /// The members of one fact that were found.
     pub(crate) fn found(&self, fact: usize) -> Value {
-        let members = self.0.get(fact).into_iter().flatten();
+        let members = self.members.get(fact).into_iter().flatten();
         let found = members.filter_map(|(key, it)| Some((key, it.as_ref().ok()?.as_ref()?)));
         found.map(|(key, member)| (key.as_str(), member.to_value())).collect()
     }
@@ -83,8 +87,8 @@ impl LookupResults {
             Some(value) => checked(fact, &key, &value, limits),
             None => Ok(None),
         });
-        self.0.resize_with(self.0.len().max(position + 1), BTreeMap::new);
-        if let Some(members) = self.0.get_mut(position) {
+        self.members.resize_with(self.members.len().max(position + 1), BTreeMap::new);
+        if let Some(members) = self.members.get_mut(position) {
             members.insert(key, member);
         }
     }

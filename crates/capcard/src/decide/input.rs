@@ -13,6 +13,9 @@ use crate::checks::expr::{Environment, Fault, Trace};
 use crate::checks::resources::Root;
 use crate::store::SessionRow;
 
+/// How many times the limit of steps the attempts that end in a lookup may take together.
+const RESTART_ALLOWANCE: usize = 3;
+
 pub(crate) struct DecisionInput<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) limits: &'a Limits,
@@ -44,8 +47,12 @@ pub(crate) enum Locking<'a> {
 /// What a decision lacks.
 #[derive(Debug)]
 pub(crate) enum Need {
-    /// A key of the fact at this position.
-    Lookup(usize, String),
+    /// A key of the fact at this position, and the steps that it took to get that far.
+    Lookup {
+        fact: usize,
+        key: String,
+        steps: usize,
+    },
     Lock(CompactString),
     Trace,
 }
@@ -77,6 +84,11 @@ impl Environment for DecisionInput<'_> {
             Some(Err(why)) => Err(self.unavailable(index, why)),
             None if self.fetched.len() >= self.limits.lookups => {
                 Err(Fault::error("the decision passed its limit of lookups"))
+            }
+            None if self.fetched.steps_spent / RESTART_ALLOWANCE > self.limits.steps => {
+                Err(Fault::error(
+                    "the decision passed its limit of steps, starting again after each lookup",
+                ))
             }
             None => Err(Box::new(Fault::Lookup(index, key.to_owned()))),
         }

@@ -46,7 +46,13 @@ pub(crate) fn remember(
                 newly_seen.fresh.extend((!values.is_empty()).then(|| (name.clone(), values)));
                 continue;
             }
-            Err(Fault::Lookup(fact, key)) => return Err(Need::Lookup(fact, key)),
+            Err(Fault::Lookup(fact, key)) => {
+                return Err(Need::Lookup {
+                    fact,
+                    key,
+                    steps: input.limits.steps - evaluator.steps_left(),
+                });
+            }
             Err(Fault::Error(why)) => why,
             Err(Fault::FactUnavailable(_)) => "a fact is unavailable".into(),
             Err(Fault::Forgotten) => MEMORY_FULL.into(),

@@ -149,7 +149,10 @@ impl<'a> Judge<'a, '_> {
         const NO_FACT: &str =
             "What is needed to check this call is not available, so it is refused. Tell the user.";
         let (reason, message, why) = match fault {
-            Fault::Lookup(fact, key) => return Stop::Need(Need::Lookup(fact, key)),
+            Fault::Lookup(fact, key) => {
+                let steps = self.input.limits.steps - self.evaluator.steps_left();
+                return Stop::Need(Need::Lookup { fact, key, steps });
+            }
             Fault::Error(why) => (reason::RULE_ERROR, UNDECIDED, why),
             Fault::Forgotten => (reason::RULE_ERROR, UNDECIDED, MEMORY_FULL.into()),
             Fault::FactUnavailable(why) => (reason::FACT_UNAVAILABLE, NO_FACT, why.into()),

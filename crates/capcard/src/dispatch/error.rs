@@ -90,11 +90,18 @@ impl HandlerError {
 
 /// Runtimes and clients each have their own type for a time-out, so it is known by its words.
 fn is_time_out(error: &(dyn Error + 'static)) -> bool {
-    const WORDS: [&str; 5] =
-        ["timed out", "timeout", "time-out", "deadline has elapsed", "deadline exceeded"];
+    const WORDS: [&str; 6] = [
+        "timedout",
+        "timeout",
+        "deadlinehaselapsed",
+        "deadlinehaspassed",
+        "deadlineexceeded",
+        "deadlineexpired",
+    ];
     std::iter::successors(Some(error), |&error| error.source()).take(32).any(|error| {
         let (kind, text) =
             (error.downcast_ref().map(io::Error::kind), error.to_string().to_lowercase());
+        let text = text.replace(|c: char| !c.is_ascii_alphabetic(), "");
         kind == Some(io::ErrorKind::TimedOut) || WORDS.iter().any(|word| text.contains(word))
     })
 }

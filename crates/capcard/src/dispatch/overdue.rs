@@ -18,7 +18,7 @@ pub(super) struct OverdueTimer {
     _delay: Delay,
 }
 
-struct MarkUnstoppable {
+struct MarkStillRunning {
     storage: Weak<Storage>,
     run: RunRow,
 }
@@ -26,7 +26,7 @@ struct MarkUnstoppable {
 impl OverdueTimer {
     pub(super) fn start(storage: &Arc<Storage>, run: RunRow) -> Self {
         let waker =
-            Waker::from(Arc::new(MarkUnstoppable { storage: Arc::downgrade(storage), run }));
+            Waker::from(Arc::new(MarkStillRunning { storage: Arc::downgrade(storage), run }));
         let mut delay = sleep(storage.limits.handler_time / 2);
         if Pin::new(&mut delay).poll(&mut Context::from_waker(&waker)).is_ready() {
             waker.wake();
@@ -35,12 +35,12 @@ impl OverdueTimer {
     }
 }
 
-impl Wake for MarkUnstoppable {
+impl Wake for MarkStillRunning {
     fn wake(self: Arc<Self>) {
         let Some(storage) = self.storage.upgrade() else { return };
         storage.write_later(move |storage| {
             let mark =
-                |state| (state == HandlerState::Awaited).then_some(HandlerState::Unstoppable);
+                |state| (state == HandlerState::Awaited).then_some(HandlerState::StillRunning);
             // If the store is down, the time-out's own transaction tries again.
             let _ = self.run.update_handler(storage, mark);
         });

@@ -77,7 +77,8 @@ impl Permit {
     }
 
     /// Runs the tool's handler.
-    pub async fn run(self) -> Outcome {
+    pub async fn run(mut self) -> Outcome {
+        self.started.may_outlast_its_deadline();
         let gate = Arc::clone(self.session.gate());
         let Some(spawn) = gate.registry.spawner.as_ref().filter(|_| self.started.writes()) else {
             return self.run_in_place().await;
@@ -100,7 +101,6 @@ impl Permit {
         let marker: AliveMarker = if handler.is_sync {
             let running = Arc::new(SyncHandler::default());
             self.started.progress = Progress::Sync(Arc::downgrade(&running));
-            self.started.may_outlast_its_deadline();
             Some(running)
         } else {
             self.started.progress = Progress::Async { since: Instant::now() };

@@ -64,7 +64,7 @@ impl StartedCall {
         self.in_flight.call.tool(&self.in_flight.policy).is_none_or(|tool| tool.writes)
     }
 
-    /// For a call that will be run by code which no time limit can stop.
+    /// No time limit stops a sync handler, a task that is queued or blocked, or the host itself.
     pub(super) fn may_outlast_its_deadline(&mut self) {
         if let (Some(run), None) = (&self.run, &self.timer) {
             self.timer = Some(OverdueTimer::start(&self.storage, run.clone()));
@@ -162,7 +162,7 @@ impl Ending {
         // While this holds the handler, its return cannot be stored before this outcome is.
         if let Some(handler) = &still_running {
             handler.keep_until_it_returns(storage, completion.run.clone(), lock.take());
-            completion.handler = HandlerState::Unstoppable;
+            completion.handler = HandlerState::StillRunning;
         } else if let Some(time) = may_run_for {
             let until = Moment::from(storage.store.now()).plus(time);
             completion.handler = HandlerState::Dropped { until };
@@ -184,7 +184,8 @@ impl Drop for LockKeptFor {
                 std::thread::sleep(time);
                 drop(lock);
             };
-            blocking::unblock(keep).detach();
+            // Not on the pool, which the store needs when it is back.
+            drop(std::thread::Builder::new().spawn(keep));
         }
     }
 }

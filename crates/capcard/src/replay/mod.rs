@@ -13,7 +13,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use serde::ser::SerializeMap;
@@ -26,6 +25,7 @@ use crate::base::text::quoted;
 use crate::dispatch::erase_approver;
 use crate::events::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
 pub use crate::events::{Event, EventError};
+use crate::state::Stated;
 use crate::{
     Answer, ApprovalError, BuildError, Builder, Call, Dispatcher, Explanation, HandlerError,
     Outcome, Permit, Session, SessionError, Ticket, Trust, Verdict,
@@ -39,9 +39,7 @@ const PERSON: &str = "transcript";
 #[derive(Debug)]
 pub struct Replay {
     dispatcher: Dispatcher,
-    /// `None` until a `clock` event.
-    time: Arc<Mutex<Option<SystemTime>>>,
-    unknown_calls: Arc<Mutex<Vec<String>>>,
+    stated: Arc<Mutex<Stated>>,
     current: Option<Session>,
     named: HashMap<String, Session>,
     labelled: HashMap<String, Labelled>,
@@ -68,17 +66,13 @@ pub struct Step {
 impl Replay {
     /// Starts in a fresh, empty, `stated` session. The builder's clock is replaced by the
     /// transcript's, and its handlers and approver are not used.
-    pub fn new(builder: Builder) -> Result<Self, BuildError> {
-        let time = Arc::new(Mutex::new(None));
-        let (shared, store) = (Arc::clone(&time), Arc::clone(&builder.storage.store));
-        let mut builder = builder.clock(move || shared.lock().unwrap_or_else(|| store.now()));
-        builder.storage.is_replay = true;
-        let unknown_calls = Arc::clone(&builder.storage.stated_unknown_calls);
+    pub fn new(mut builder: Builder) -> Result<Self, BuildError> {
+        let stated = Arc::default();
+        (builder.storage.clock, builder.storage.transcript) = (None, Some(Arc::clone(&stated)));
         let dispatcher = builder.build_without_handlers()?;
         Ok(Self {
             dispatcher,
-            time,
-            unknown_calls,
+            stated,
             current: None,
             named: HashMap::new(),
             labelled: HashMap::new(),
@@ -90,16 +84,14 @@ impl Replay {
     /// # Errors
     /// If the event cannot happen, such as a skill that is not on the card.
     pub async fn apply(&mut self, event: &Event) -> Result<Option<Step>, SessionError> {
-        self.unknown_calls.lock().clone_from(&event.unknown_calls);
+        self.stated.lock().unknown_calls.clone_from(&event.unknown_calls);
         match &event.kind {
             Kind::Session(opening) => self.current = Some(self.open(opening).await?),
             Kind::User(text) => self.session().await?.user_message(text).await?,
             Kind::Document => self.session().await?.document("a document").await?,
             Kind::Facts(facts) => self.session().await?.set_facts(facts.clone())?,
             Kind::Skill(name) => self.session().await?.load_skill(name).await?,
-            Kind::Clock(time) => {
-                *self.time.lock() = Some((*time).into());
-            }
+            Kind::Clock(time) => self.stated.lock().time = Some(*time),
             Kind::Call(call) => {
                 let (outcome, asked) = self.call(call, event.child.as_ref()).await?;
                 return Ok(Some(Step { outcome, asked, expect: event.expect.clone() }));
@@ -115,7 +107,7 @@ impl Replay {
     /// Walks a call through the checks without playing it; `None` for any other event.
     pub async fn explain(&mut self, event: &Event) -> Result<Option<Explanation>, SessionError> {
         let Kind::Call(call) = &event.kind else { return Ok(None) };
-        self.unknown_calls.lock().clone_from(&event.unknown_calls);
+        self.stated.lock().unknown_calls.clone_from(&event.unknown_calls);
         Ok(Some(self.session().await?.narrowed(event.child.as_ref()).explain(call.to_call()).await))
     }
 

@@ -162,7 +162,7 @@ impl Completion {
                 // The handler's time began when it started, which a host may have put off.
                 let deadline = match self.handler {
                     HandlerState::Dropped { until } => {
-                        run.deadline.max(now.plus(until.since(storage.store_time(now))))
+                        run.deadline.max(until).max(now.plus(until.since(storage.store_time(now))))
                     }
                     _ => run.deadline,
                 };

@@ -233,10 +233,12 @@ fn check_unknown_calls(
     let (calls, span) = (&mut read.unknown_calls, after_unknown.span);
     *calls = match lock {
         Some(lock) => lock.unknown_calls.clone(),
-        None => OpenRuns::load(rows, &keys::lock_runs(&policy.name, value))?.unknown_calls(now),
+        None => {
+            OpenRuns::load(rows, &keys::lock_runs(&policy.name, value))?.unknown_calls(storage, now)
+        }
     };
-    if storage.is_replay {
-        calls.extend_from_slice(&storage.stated_unknown_calls.lock());
+    if let Some(stated) = &storage.transcript {
+        calls.extend_from_slice(&stated.lock().unknown_calls);
     }
     if calls.is_empty() {
         found.note(|| Cause::passed(Check::Budget, span).detail("unknown calls", "none"));

@@ -29,62 +29,84 @@ pub(crate) struct HeldLock {
 
 impl Drop for HeldLock {
     fn drop(&mut self) {
-        if self.lock.take().is_some() {
-            self.freed.notify(usize::MAX);
-        }
+        self.lock = None;
+        self.freed.notify(usize::MAX);
     }
 }
 
 impl Locks {
+    /// `None` if another call holds it for too long, or is a dropped write with this `key`.
     pub(crate) async fn take(
         &self,
         storage: &Arc<Storage>,
         card: &str,
         value: CompactString,
-    ) -> Result<HeldLock, StoreError> {
+        key: Option<&str>,
+    ) -> Result<Option<HeldLock>, StoreError> {
         let [first, ..] = &self.freed;
         let stripe =
             value.bytes().fold(0_usize, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()));
         let freed = self.freed.get(stripe % self.freed.len()).unwrap_or(first);
-        let names = Arc::new((keys::lock(card, &value), keys::lock_runs(card, &value)));
+        let (name, runs) = (keys::lock(card, &value), keys::lock_runs(card, &value));
+        let wanted = Arc::new(Wanted { name, runs, key: key.map(str::to_owned) });
         let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
-        let mut held =
-            HeldLock { value, unknown_calls: Vec::new(), lock: None, freed: Arc::clone(freed) };
+        let mut kept = None;
         loop {
-            let (listener, names, lock) = (freed.listen(), Arc::clone(&names), held.lock.take());
-            let trying = storage
-                .read(move |storage, rows| try_take(storage, rows, &names.0, &names.1, lock));
-            let unknown_calls;
-            (held.lock, unknown_calls) = trying.await?;
-            if let Some(unknown_calls) = unknown_calls {
-                held.unknown_calls = unknown_calls;
-                return Ok(held);
-            }
-            let left = storage.limits.lock_time.checked_sub(began.elapsed());
-            let left = left.ok_or_else(|| StoreError::new("another call holds the `lock`"))?;
+            let (listener, wanted) = (freed.listen(), Arc::clone(&wanted));
+            kept = match storage
+                .read(move |storage, rows| wanted.try_take(storage, rows, kept))
+                .await?
+            {
+                Attempt::Taken(lock, unknown_calls) => {
+                    let (lock, freed) = (Some(lock), Arc::clone(freed));
+                    return Ok(Some(HeldLock { value, unknown_calls, lock, freed }));
+                }
+                Attempt::Wait(lock) => lock,
+                Attempt::IsRepeat => return Ok(None),
+            };
+            let Some(left) = storage.limits.lock_time.checked_sub(began.elapsed()) else {
+                return Ok(None);
+            };
             listener.or(sleep(pause.min(left))).await;
             pause = (pause * 2).min(Duration::from_millis(25));
         }
     }
 }
 
-/// The store's lock if it is held, and the unknown calls if no dropped write holds it either.
-fn try_take(
-    storage: &Storage,
-    rows: &mut dyn Rows,
-    name: &str,
-    runs_group: &str,
-    held: Option<Lock>,
-) -> Result<(Option<Lock>, Option<Vec<String>>), StoreError> {
-    let lock = if held.is_some() { held } else { storage.store.try_lock(name)? };
-    if lock.is_none() {
-        return Ok((None, None));
+struct Wanted {
+    name: String,
+    /// The group of the lock's open runs.
+    runs: String,
+    key: Option<String>,
+}
+
+enum Attempt {
+    /// With the calls on it whose outcome is unknown.
+    Taken(Lock, Vec<String>),
+    /// With the store's lock, if only a dropped write is in the way.
+    Wait(Option<Lock>),
+    IsRepeat,
+}
+
+impl Wanted {
+    fn try_take(
+        &self,
+        storage: &Storage,
+        rows: &mut dyn Rows,
+        kept: Option<Lock>,
+    ) -> Result<Attempt, StoreError> {
+        let lock = if kept.is_some() { kept } else { storage.store.try_lock(&self.name)? };
+        let Some(lock) = lock else { return Ok(Attempt::Wait(None)) };
+        let open = OpenRuns::load(rows, &self.runs)?;
+        Ok(if storage.is_dry_run {
+            // Its locks are its own, so a real call may be running.
+            Attempt::Taken(lock, open.unknown_calls(storage, storage.now()))
+        } else if open.is_free(storage) {
+            Attempt::Taken(lock, open.calls())
+        } else if self.key.as_deref().is_some_and(|key| open.newest_has_key(key)) {
+            Attempt::IsRepeat
+        } else {
+            Attempt::Wait(Some(lock))
+        })
     }
-    let open = OpenRuns::load(rows, runs_group)?;
-    let unknown_calls = match storage.is_dry_run {
-        // Its locks are its own, so a real call may be running.
-        true => Some(open.unknown_calls(storage.now())),
-        false => open.is_free(storage).then(|| open.calls()),
-    };
-    Ok((lock, unknown_calls))
 }

@@ -25,7 +25,7 @@ pub(crate) use dry_run::DryRunStore;
 pub(crate) use lock::{HeldLock, Locks};
 pub(crate) use record::micros;
 pub(crate) use session::{SessionKey, SessionSnapshot};
-pub(crate) use storage::Storage;
+pub(crate) use storage::{Stated, Storage};
 pub use tickets::without_approval;
 pub(crate) use tickets::{StoredTicket, ticket_refusal};
 

@@ -12,12 +12,20 @@ impl RunRow {
         keys::run(&self.card, &self.key)
     }
 
+    /// The time to hold its deadline against. That is the store's, so that a clock that is ahead
+    /// takes no running call for one that has stopped, unless the call itself began in the future.
+    fn time(&self, storage: &Storage, now: Moment) -> Moment {
+        let store_time = storage.store_time(now);
+        if self.started > store_time { now } else { store_time }
+    }
+
     /// Whether it would be unsafe to settle it on an operator's word alone.
-    pub(super) fn may_be_running(&self, now: Moment, store_time: Moment) -> bool {
+    pub(super) fn may_be_running(&self, storage: &Storage, now: Moment) -> bool {
+        let (store_time, now) = (storage.store_time(now), self.time(storage, now));
         match self.handler {
             // The first release marked the end of a wait by setting the deadline to the start.
             HandlerState::Awaited => self.started < self.deadline && now < self.deadline,
-            HandlerState::Unstoppable => true,
+            HandlerState::StillRunning => true,
             HandlerState::Dropped { until } => now < self.deadline && store_time < until,
             HandlerState::Returned => false,
         }
@@ -92,8 +100,13 @@ impl OpenRuns {
     pub(super) fn is_free(&self, storage: &Storage) -> bool {
         self.0.iter().all(|run| match run.handler {
             HandlerState::Dropped { until } => until <= storage.store.now().into(),
-            HandlerState::Awaited | HandlerState::Unstoppable | HandlerState::Returned => true,
+            HandlerState::Awaited | HandlerState::StillRunning | HandlerState::Returned => true,
         })
+    }
+
+    /// Whether the newest has this idempotency key.
+    pub(super) fn newest_has_key(&self, key: &str) -> bool {
+        self.0.first().is_some_and(|run| run.key == key)
     }
 
     /// The ids of all of them. For the holder of the lock, none can be on its way to an outcome.
@@ -102,10 +115,10 @@ impl OpenRuns {
     }
 
     /// As [`Self::calls`], without the lock: a call that is still awaited is not yet unknown.
-    pub(super) fn unknown_calls(mut self, now: Moment) -> Vec<String> {
+    pub(super) fn unknown_calls(mut self, storage: &Storage, now: Moment) -> Vec<String> {
         self.0.retain(|run| {
             matches!(run.handler, HandlerState::Dropped { .. } | HandlerState::Returned)
-                || run.deadline <= now
+                || run.deadline <= run.time(storage, now)
         });
         self.calls()
     }

@@ -42,7 +42,7 @@ impl Storage {
         now: Moment,
     ) -> Result<Option<SessionSnapshot>, StoreError> {
         match rows.get(group, HEAD)? {
-            Some(entry) if self.is_replay || !entry.has_expired(now) => {
+            Some(entry) if self.transcript.is_some() || !entry.has_expired(now) => {
                 SessionRow::of(&entry)?;
                 Ok(Some(SessionSnapshot(entry)))
             }

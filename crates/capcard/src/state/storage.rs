@@ -28,14 +28,21 @@ pub(crate) struct Storage {
     pub(crate) clock: Option<Clock>,
     pub(crate) limits: Limits,
     pub(crate) is_dry_run: bool,
-    /// A transcript's clock jumps about, so nothing is forgotten by it.
-    pub(crate) is_replay: bool,
-    /// In a replay, the `unknownCalls` of the event that is being played.
-    pub(crate) stated_unknown_calls: Arc<Mutex<Vec<String>>>,
+    /// `Some` in a replay. Its clock jumps about, so nothing is forgotten by it.
+    pub(crate) transcript: Option<Arc<Mutex<Stated>>>,
     digest_key: OnceLock<[u8; 32]>,
     pruned_at: Arc<AtomicI64>,
     /// How many writes that [`Self::write_later`] started have not ended.
     background_writes: Arc<AtomicUsize>,
+}
+
+/// What a transcript says in place of the world.
+#[derive(Debug, Default)]
+pub(crate) struct Stated {
+    /// `None` until a `clock` event.
+    pub(crate) time: Option<Moment>,
+    /// Those of the event that is being played.
+    pub(crate) unknown_calls: Vec<String>,
 }
 
 fn did_not_answer(stopped: Stopped) -> StoreError {
@@ -51,8 +58,7 @@ impl Storage {
             clock: None,
             limits: Limits::default(),
             is_dry_run: false,
-            is_replay: false,
-            stated_unknown_calls: Arc::default(),
+            transcript: None,
             digest_key: OnceLock::new(),
             pruned_at: Arc::new(AtomicI64::new(0)),
             background_writes: Arc::default(),
@@ -60,12 +66,20 @@ impl Storage {
     }
 
     pub(crate) fn now(&self) -> Moment {
-        self.clock.as_ref().map_or_else(|| self.store.now(), |clock| clock()).into()
+        match &self.clock {
+            Some(clock) => clock().into(),
+            None => self.transcript_time().unwrap_or_else(|| self.store.now().into()),
+        }
+    }
+
+    pub(super) fn transcript_time(&self) -> Option<Moment> {
+        self.transcript.as_ref()?.lock().time
     }
 
     /// The store's time, given that this dispatcher's is `now`.
     pub(crate) fn store_time(&self, now: Moment) -> Moment {
-        if self.clock.is_none() { now } else { self.store.now().into() }
+        let has_own_clock = self.clock.is_some() || self.transcript_time().is_some();
+        if has_own_clock { self.store.now().into() } else { now }
     }
 
     /// Only what has expired by this time may be deleted, so that a clock that is ahead deletes
@@ -215,7 +229,7 @@ impl Storage {
         let last = self.pruned_at.load(Ordering::Relaxed);
         let is_due = u128::from(now.micros().abs_diff(last)) >= PRUNE_EVERY.as_micros();
         let claim = || self.pruned_at.swap(now.micros(), Ordering::Relaxed) == last;
-        if self.is_replay || !is_due || !claim() {
+        if self.transcript.is_some() || !is_due || !claim() {
             return;
         }
         let (store, now) = (Arc::clone(&self.store), self.deletion_time(now));

@@ -204,6 +204,9 @@ pub(crate) struct CounterRow {
     /// The least that a clock which wrote to this log was ahead of the store's, in microseconds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) clock_offset: i64,
+    /// When the newest spend was made by the store's clock, if its own time is later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) written: Option<Moment>,
     /// Where the window began for a writer that could not move `first` that far.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cursor: Option<Cursor>,
@@ -310,8 +313,8 @@ pub(crate) enum HandlerState {
     /// Its dispatcher is waiting for it, or has died.
     #[default]
     Awaited,
-    /// Nothing can stop it, so it may be running after its deadline too.
-    Unstoppable,
+    /// It has taken half of its time or more, and may be running after its deadline too.
+    StillRunning,
     /// Nobody waits for it any more. What it began may go on until then, by the store's clock.
     Dropped {
         until: Moment,

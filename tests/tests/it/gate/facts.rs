@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use capcard::{HandlerError, Limits, SessionError, Trust, block_on};
 use serde_json::{Value, json};
 
-use super::rig::{Rig, object, pay, pay_tool};
+use super::rig::{Rig, call, object, pay, pay_tool};
 
 fn card(require: &str) -> Value {
     let order = object(json!({"left": {"type": "number"}}));
@@ -93,4 +93,20 @@ fn lookups_in_one_decision_are_limited() {
     };
     limited(3).allows(pay(1));
     limited(2).denies(pay(1), "rule_error");
+}
+
+#[test]
+fn starting_again_after_each_lookup_counts_toward_the_steps() {
+    let rules = json!([{"require": "args.keys.all(k, k in facts.known)", "reason": "unknown"}]);
+    let tool = json!({"name": "t", "args": ["keys"], "rules": rules});
+    let card = json!({"name": "c", "facts": {"known": {"type": "object"}}, "tools": [tool]});
+    let rig = Rig::with(card, capcard::Trust::Stated, |builder| {
+        let found = |_: String| std::future::ready(Ok(Some(true)));
+        builder.limits(capcard::Limits::default().steps(1_000)).lookup("known", found)
+    });
+    let with =
+        |count: u8| call("t", json!({"keys": Vec::from_iter((0..count).map(|it| it.to_string()))}));
+    rig.allows(with(30));
+    let verdict = rig.denies(with(200), "rule_error");
+    assert!(verdict.details().any(|(_, why)| why.contains("after each lookup")), "{verdict:?}");
 }

@@ -15,6 +15,7 @@ on_stores!([memory, sqlite, postgres] [
     a_clock_that_is_ahead_neither_empties_nor_freezes_a_budget,
     a_clock_that_is_ahead_deletes_no_session_and_no_ticket,
     a_clock_that_is_behind_shortens_nothing,
+    spends_in_the_future_count_for_one_real_window,
     counters_agree_with_a_list_of_spends_under_any_clocks,
 ]);
 
@@ -125,6 +126,35 @@ fn a_clock_that_is_behind_shortens_nothing(site: Site) {
     assert_eq!(send(&chat(&wrong, "s"), pay("a", 1)), "ran");
     store.prune(store.now()).unwrap();
     assert_eq!(spent(&session), 100);
+}
+
+fn spends_in_the_future_count_for_one_real_window(site: Site) {
+    let store = timed(&site);
+    let right = chat(&replica(&store, 0), "right");
+    let by_transcript = |event: serde_json::Value| {
+        let mut replay =
+            capcard::replay::Replay::new(Dispatcher::builder(card()).store(store.clone())).unwrap();
+        let events = [
+            event,
+            json!({"facts": {"customer": "c-1"}}),
+            json!({"tool": "pay", "arguments": {"to": "a", "amount": 501}, "source": "user"}),
+        ];
+        let steps =
+            events.map(|it| block_on(replay.apply(&it.to_string().parse().unwrap())).unwrap());
+        let step = steps.into_iter().flatten().next().unwrap();
+        step.verdict().details().find(|(name, _)| *name == "spent").unwrap().1.to_owned()
+    };
+    // More clocks than a counter has logs for, and the first comes true within the test.
+    for days in 2..22 {
+        let wrong = replica(&store, days * days * 12 * 3600);
+        assert_eq!(send(&chat(&wrong, &days.to_string()), pay("a", 1)), "ran");
+    }
+    assert_eq!(spent(&right), 20);
+    for _ in 0..3 {
+        store.wait(HOUR * 24);
+        // `capcard decide` is a replay that sets no clock.
+        assert_eq!((spent(&right), &*by_transcript(json!({"user": "Hello"}))), (0, "0"));
+    }
 }
 
 /// Enough spends to fill pages, from replicas that are right, a little ahead and far ahead.

@@ -94,13 +94,22 @@ impl Session {
             let CallInFlight { call, source, is_counted, .. } = &**in_flight;
             let (now, uses_trace) =
                 (self.gate().storage.try_now()?, call.uses_trace(&loaded.policy));
-            let mut basis = Basis { loaded: &loaded, row: &row, now, uses_trace };
+            let idempotency_key = in_flight.idempotency_key.as_deref();
+            let mut basis = Basis { loaded: &loaded, row: &row, now, uses_trace, idempotency_key };
             let (source, is_counted) = (source.as_deref(), *is_counted);
             let mut found = Findings::default();
             let attempt = |input: DecisionInput<'_>| {
                 judge(&DecisionInput { source, is_counted, ..input }, call, &mut found)
             };
-            let result = self.evaluate(&mut basis, &mut fetches, attempt).await?;
+            let result = match self.evaluate(&mut basis, &mut fetches, attempt).await {
+                // The holder may be this very call, and a refusal would say that it did not run.
+                Err(error) if fetches.is_locked_out && idempotency_key.is_some() => {
+                    let call = Arc::clone(in_flight);
+                    let earlier = self.gate().storage.write(move |storage| call.as_repeat(storage));
+                    return Ok((Err(repeated(in_flight, earlier.await?.ok_or(error)?)), None));
+                }
+                result => result?,
+            };
             let judgement = Judgement { result, found };
             // A call that waited for its lock is decided on the card and the facts of now.
             if !Arc::ptr_eq(&loaded, &self.loaded()) {

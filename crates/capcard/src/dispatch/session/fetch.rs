@@ -29,6 +29,7 @@ pub(in crate::dispatch) struct Basis<'a> {
     /// It moves on whenever the decision has had to wait.
     pub(in crate::dispatch) now: Moment,
     pub(in crate::dispatch) uses_trace: bool,
+    pub(in crate::dispatch) idempotency_key: Option<&'a str>,
 }
 
 /// What one decision has fetched so far.
@@ -36,6 +37,8 @@ pub(in crate::dispatch) struct Basis<'a> {
 pub(in crate::dispatch) struct Fetches {
     pub(in crate::dispatch) fetched: LookupResults,
     pub(in crate::dispatch) lock: Option<Arc<HeldLock>>,
+    /// Whether it has given up, because another call holds its lock.
+    pub(in crate::dispatch) is_locked_out: bool,
     /// `None` unless there is a recording.
     pub(in crate::dispatch) looked_up: Option<LookedUp>,
 }
@@ -90,10 +93,16 @@ impl Session {
             Need::Lock(value) => {
                 // What was fetched without the lock may be out of date by the time it is held.
                 *fetches = Fetches::default();
-                let lock = gate.locks.take(&gate.storage, &policy.name, value).await?;
-                fetches.lock = Some(Arc::new(lock));
+                let taking =
+                    gate.locks.take(&gate.storage, &policy.name, value, basis.idempotency_key);
+                fetches.lock = taking.await?.map(Arc::new);
+                fetches.is_locked_out = fetches.lock.is_none();
+                if fetches.is_locked_out {
+                    return Err(StoreError::new("another call holds the `lock`"));
+                }
             }
-            Need::Lookup(position, key) => {
+            Need::Lookup { fact: position, key, steps } => {
+                fetches.fetched.steps_spent = fetches.fetched.steps_spent.saturating_add(steps);
                 let missing = || StoreError::new("a lookup is missing");
                 let fact = policy.facts.get(position).ok_or_else(missing)?;
                 let lookup = gate.registry.lookups.get(&fact.name.value).ok_or_else(missing)?;
@@ -155,7 +164,7 @@ impl Session {
     ) -> Result<NewlySeen, StoreError> {
         let (row, mut fetches) = (self.latest(), Fetches::default());
         let now = self.gate().storage.try_now()?;
-        let mut basis = Basis { loaded, row: &row, now, uses_trace: true };
+        let mut basis = Basis { loaded, row: &row, now, uses_trace: true, idempotency_key: None };
         let remember = |input: DecisionInput<'_>| {
             decide::remember(&input, tool, &in_flight.call.arguments, result)
         };

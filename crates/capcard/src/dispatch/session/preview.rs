@@ -78,7 +78,8 @@ impl Session {
             Err(error) => return failed(error),
         };
         let (session, uses_trace) = (&*row, call.uses_trace(policy));
-        let mut basis = Basis { loaded: &loaded, row: session, now, uses_trace };
+        let mut basis =
+            Basis { loaded: &loaded, row: session, now, uses_trace, idempotency_key: None };
         let mut found = Findings::default();
         let attempt = |input: DecisionInput<'_>| {
             let input = DecisionInput { source, explains, locking: Locking::Preview, ..input };

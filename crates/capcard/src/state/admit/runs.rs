@@ -1,17 +1,52 @@
 //! What an admission does with runs: finds an earlier one, or starts one.
 
 use super::{AdmitTransaction, CallInFlight};
+use crate::audit::Record;
 use crate::base::reason;
+use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Tool;
 use crate::checks::expr::add_exactly;
 use crate::decide::{Charge, Judgement};
 use crate::state::completion::KEYS_KEPT_FOR;
 use crate::state::counter::{Clocks, Counter};
-use crate::state::{ended_run, keys, read};
+use crate::state::{Storage, ended_run, keys, read};
 use crate::store::{
-    Amount, HEAD, HandlerState, Reserved, RunRow, RunState, SessionRow, StoreError, Stored,
+    Amount, HEAD, HandlerState, Reserved, Rows, RunRow, RunState, SessionRow, StoreError, Stored,
 };
+
+impl CallInFlight {
+    fn run_under_its_key(&self, rows: &mut dyn Rows) -> Result<Option<RunRow>, StoreError> {
+        let Some(key) = &self.idempotency_key else { return Ok(None) };
+        let open = keys::run(&self.policy.name, key);
+        match read(rows, &open, HEAD)? {
+            None => read(rows, &ended_run(&open), HEAD),
+            found => Ok(found),
+        }
+    }
+
+    fn repeats(&self, run: &RunRow) -> bool {
+        self.call.is_valid() && run.call_digest == Some(self.call.digest())
+    }
+
+    fn repeat_record(&self, mut record: Record, earlier: &RunRow, now: Moment) -> Record {
+        record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
+        let repeated = Cause::deny(Check::Running, "repeated", self.call.span(&self.policy), "");
+        self.decided(record, &self.call.refusal(repeated, Vec::new()), now)
+    }
+
+    /// The state of the call that this one repeats, if any, for a call that cannot be admitted.
+    pub(crate) fn as_repeat(&self, storage: &Storage) -> Result<Option<RunState>, StoreError> {
+        let record = storage.is_audited().then(|| self.record(storage, &[])).transpose()?;
+        storage.transact(&mut [], |rows, changes| {
+            let earlier = self.run_under_its_key(rows)?.filter(|run| self.repeats(run));
+            if let Some((record, earlier)) = record.zip(earlier.as_ref()) {
+                changes.push_record(self.repeat_record(record, earlier, storage.now()));
+            }
+            Ok(earlier.map(|run| run.state))
+        })
+    }
+}
 
 impl AdmitTransaction<'_> {
     /// The run that already has this idempotency key. A repeat is never denied, whatever the card
@@ -20,16 +55,10 @@ impl AdmitTransaction<'_> {
         &mut self,
         judgement: &mut Judgement,
     ) -> Result<Option<RunRow>, StoreError> {
-        let CallInFlight { policy, call, idempotency_key: Some(key), .. } = self.in_flight else {
-            return Ok(None);
-        };
-        let open = keys::run(&policy.name, key);
-        let earlier: Option<RunRow> = match read(self.rows, &open, HEAD)? {
-            None => read(self.rows, &ended_run(&open), HEAD)?,
-            found => found,
-        };
+        let CallInFlight { policy, call, .. } = self.in_flight;
+        let earlier = self.in_flight.run_under_its_key(self.rows)?;
         match (earlier, call.tool(policy).filter(|_| call.is_valid())) {
-            (Some(run), Some(_)) if run.call_digest == Some(call.digest()) => return Ok(Some(run)),
+            (Some(run), Some(_)) if self.in_flight.repeats(&run) => return Ok(Some(run)),
             (Some(_), Some(tool)) if judgement.result.is_ok() => {
                 let message =
                     "This call's id belongs to another call. Make it again as a new call.";
@@ -87,7 +116,7 @@ impl AdmitTransaction<'_> {
             tool: tool.name().to_owned(),
             call_digest: idempotency_key.as_ref().map(|_| call.digest()),
             started: self.now,
-            deadline: self.now.plus(limits.handler_time),
+            deadline: self.now.max(self.storage.store_time(self.now)).plus(limits.handler_time),
             state: RunState::Unknown,
             reserved,
             // On disk it waits for an operator, however long. Memory must stay bounded.
@@ -101,11 +130,8 @@ impl AdmitTransaction<'_> {
     }
 
     pub(super) fn audit_repeat(&mut self, earlier: &RunRow) {
-        let CallInFlight { policy, call, .. } = self.in_flight;
-        if let Some(record) = &mut self.record {
-            record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
-        }
-        let repeated = Cause::deny(Check::Running, "repeated", call.span(policy), "");
-        self.audit(&call.refusal(repeated, Vec::new()));
+        let record =
+            self.record.take().map(|it| self.in_flight.repeat_record(it, earlier, self.now));
+        self.changes.records.extend(record);
     }
 }

@@ -139,7 +139,7 @@ impl Recovery {
             for (_, head) in storage.store.list(keys::RUNS)? {
                 let row = RunRow::of(&head)?;
                 if card.as_deref().is_none_or(|it| it == row.card) {
-                    let may_be_running = row.may_be_running(now, storage.store_time(now));
+                    let may_be_running = row.may_be_running(storage, now);
                     open.push(OpenCall { row: row.clone(), may_be_running });
                 }
             }

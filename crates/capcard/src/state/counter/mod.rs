@@ -30,34 +30,48 @@ const MOST_LOGS: usize = 8;
 pub(super) struct Clocks {
     now: Moment,
     store: Moment,
-    is_replay: bool,
+    /// Whether a transcript has set `now`. It keeps to its own time, which may yet go back.
+    is_stated: bool,
 }
 
 impl Clocks {
     pub(super) fn read(storage: &Storage, now: Moment) -> Self {
-        Self { now, store: storage.store_time(now), is_replay: storage.is_replay }
+        Self { now, store: storage.store_time(now), is_stated: storage.transcript_time().is_some() }
     }
 
     fn offset(self) -> i64 {
         self.now.micros().saturating_sub(self.store.micros())
     }
 
-    /// A log that lies in this clock's future is read by the clock that wrote it, or its spends
-    /// would count until that future came. A replay keeps to the transcript's time.
-    fn reading_time(self, log: &CounterRow) -> Moment {
-        match self.is_replay || log.newest() <= self.now {
-            true => self.now,
-            false => self.now.max(self.store.shifted(log.clock_offset)),
+    /// The log of a clock that is ahead is read by that clock, or its spends would count until that
+    /// future came. A host that simulates time reads its own past by its own clock.
+    #[inline]
+    fn reading_time(self, log: &CounterRow, window: Option<Duration>) -> Moment {
+        let is_simulated = self.offset().unsigned_abs() > JITTER.as_secs() * 1_000_000;
+        if self.is_stated || (is_simulated && log.newest() <= self.now) {
+            return self.now;
+        }
+        match self.really_ended(log, window) {
+            Some(end) => self.now.max(end),
+            None => self.now.max(self.store.shifted(log.clock_offset)),
         }
     }
 
-    /// What has left `log` by then counts for nobody. A transcript's clock may yet go back.
-    fn deletion_time(self, log: &CounterRow) -> Option<Moment> {
-        (!self.is_replay).then(|| self.now.min(self.store.shifted(log.clock_offset.max(0))))
+    /// The end of a log's last window by its own times, if a window has really passed since then.
+    fn really_ended(self, log: &CounterRow, window: Option<Duration>) -> Option<Moment> {
+        let (written, window) = log.written.zip(window)?;
+        (written.plus(window) <= self.store).then(|| log.newest().plus(window))
+    }
+
+    /// What has left `log` by then counts for nobody.
+    fn deletion_time(self, log: &CounterRow, window: Option<Duration>) -> Option<Moment> {
+        let by_store =
+            self.really_ended(log, window).unwrap_or(self.store.shifted(log.clock_offset.max(0)));
+        (!self.is_stated).then(|| by_store.min(self.reading_time(log, window)))
     }
 
     fn may_delete(self, log: &CounterRow, window: Option<Duration>) -> bool {
-        self.deletion_time(log).is_some_and(|time| log.has_all_left(window, time))
+        self.deletion_time(log, window).is_some_and(|time| log.has_all_left(window, time))
     }
 }
 
@@ -129,7 +143,8 @@ impl Counter {
         if let Some(head) = &head {
             for (position, log) in CounterRow::of(head)?.logs().enumerate() {
                 let pages = pages(&group, position, log);
-                let cursor = log.cursor_at(clocks.reading_time(log), window, pages, rows)?;
+                let cursor =
+                    log.cursor_at(clocks.reading_time(log, window), window, pages, rows)?;
                 total = if position == 0 {
                     cursor.total.0
                 } else {
@@ -169,7 +184,7 @@ impl Counter {
         let (pages, life) = (pages(&group, position, log), log.life);
         log.clock_offset = log.clock_offset.min(clocks.offset());
         if let Some(&read) = cursors.get(position) {
-            let kept = match clocks.deletion_time(log) {
+            let kept = match clocks.deletion_time(log, window) {
                 Some(time) if time >= read.as_of => Some(read),
                 Some(time) => Some(log.cursor_at(time, window, pages, rows)?),
                 None => None,
@@ -181,6 +196,7 @@ impl Counter {
         }
         log.sweep(log.first, pages, changes);
         let spend = log.append(amount, window, clocks.now, pages, changes)?;
+        log.written = (log.newest() > clocks.store.plus(JITTER)).then_some(clocks.store);
         row.others.retain_mut(|log| {
             let is_over = log.life != life && clocks.may_delete(log, window);
             if is_over {

@@ -17,6 +17,9 @@ on_stores!([memory, sqlite, postgres] [
     after_a_time_out_the_next_refund_waits_for_a_person,
     after_a_crash_the_next_refund_waits_for_a_person,
     a_permit_that_is_held_past_its_deadline_is_not_settled,
+    a_write_that_is_queued_past_its_deadline_is_not_settled,
+    no_wrong_clock_lets_a_running_call_be_settled,
+    a_repeat_of_a_write_that_holds_the_lock_is_never_denied,
     no_mix_of_faults_pays_more_than_the_order,
 ]);
 
@@ -46,7 +49,7 @@ fn open_call(gate: &Dispatcher) -> OpenCall {
 /// Another process, whose clock says that every deadline has passed.
 fn later(site: &Site, shop: &Shop, after_unknown: &str) -> Dispatcher {
     let builder = shop.builder(desk_card(after_unknown), site.open(), Limits::default(), ASYNC);
-    builder.clock(|| SystemTime::now() + Duration::from_hours(1)).build().unwrap()
+    builder.clock(|| SystemTime::now() + Duration::from_hours(48)).build().unwrap()
 }
 
 fn a_sync_handler_keeps_its_lock_and_its_key_until_it_returns(site: Site) {
@@ -154,6 +157,56 @@ fn a_permit_that_is_held_past_its_deadline_is_not_settled(site: Site) {
     eventually(|| open_call(&operator).may_be_running().then_some(()).ok_or("not marked"));
     assert_eq!(block_on(permit.report(Ok("paid".into()))).label(), "ran");
     assert!(block_on(operator.recovery().list()).unwrap().is_empty());
+}
+
+fn a_write_that_is_queued_past_its_deadline_is_not_settled(site: Site) {
+    let (shop, (spawned, queue)) = (Shop::default(), std::sync::mpsc::channel());
+    let builder =
+        shop.builder(desk_card("ask"), site.open(), Limits::default().handler_time(SOON), ASYNC);
+    let host = builder.spawner(move |task| drop(spawned.send(task))).build().unwrap();
+    let session = chat(&host, "o");
+    let operator = later(&site, &shop, "ask");
+    std::thread::scope(|scope| {
+        let caller = scope.spawn(|| send(&session, refund("o", 80)));
+        let task = queue.recv().unwrap();
+        eventually(|| open_call(&operator).may_be_running().then_some(()).ok_or("not marked"));
+        block_on(task);
+        assert_eq!(caller.join().unwrap(), "ran");
+    });
+}
+
+fn no_wrong_clock_lets_a_running_call_be_settled(site: Site) {
+    let (shop, limits) = (Shop::default(), Limits::default().handler_time(Duration::from_hours(1)));
+    let [behind, right, ahead] = [0, 24, 48].map(|hours| {
+        let builder = shop.builder(desk_card("ask"), site.open(), limits, ASYNC);
+        let shift = move |now| now + Duration::from_hours(hours) - Duration::from_hours(24);
+        builder.clock(move || shift(SystemTime::now() - Duration::from_mins(1))).build().unwrap()
+    });
+    for (order, writer, settler) in [("a", &behind, &right), ("b", &right, &ahead)] {
+        let permit = block_on(chat(writer, order).authorize(refund(order, 80))).unwrap();
+        assert!(open_call(settler).may_be_running(), "{order}");
+        assert_eq!(block_on(permit.report(Ok("paid".into()))).label(), "ran");
+    }
+}
+
+fn a_repeat_of_a_write_that_holds_the_lock_is_never_denied(site: Site) {
+    let shop = Shop::default();
+    for (order, is_sync) in [("sync", SYNC), ("async", ASYNC)] {
+        let first =
+            gate(&site, &shop, "ask", Limits::default().handler_time(Duration::MAX), is_sync);
+        // Behind a dropped write it does not even wait.
+        let limits = Limits::default().lock_time(if is_sync { SOON } else { Duration::MAX });
+        let retry = chat(&gate(&site, &shop, "ask", limits, ASYNC), order);
+        shop.state().next = Next::Hangs;
+        shop.drop_midway(
+            chat(&first, order).dispatch(refund(order, 80).idempotency_key(order)),
+            usize::MAX,
+        );
+        assert_eq!(send(&retry, refund(order, 80).idempotency_key(order)), "unknown repeated");
+        assert_eq!(send(&retry, refund(order, 5).idempotency_key(order)), "denied unavailable");
+        shop.catch_up();
+        assert_eq!(shop.paid(order), 80);
+    }
 }
 
 /// Settles what the store says has stopped, by what the payment service then shows.

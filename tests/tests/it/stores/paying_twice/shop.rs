@@ -127,7 +127,7 @@ impl Shop {
         Some(Ok(()))
     }
 
-    /// The clock stands still, so that only the limits depend on how fast the machine is.
+    /// The clock stands still in the future, so that no deadline passes while the machine is busy.
     pub fn builder(
         &self,
         card: Card,
@@ -135,7 +135,8 @@ impl Shop {
         limits: Limits,
         is_sync: bool,
     ) -> Builder {
-        let (facts, shop, now) = (self.clone(), self.clone(), SystemTime::now());
+        let (facts, shop, now) =
+            (self.clone(), self.clone(), SystemTime::now() + Duration::from_hours(24));
         let order = move |id: String| {
             Some(json!({"total": TOTAL, "refunded": facts.paid(&id), "customer": id}))
         };

@@ -93,6 +93,10 @@ impl<'a> Evaluator<'a> {
         Self { result: Some(result), ..self }
     }
 
+    pub(crate) fn steps_left(&self) -> usize {
+        self.steps_left
+    }
+
     /// Forgets the previous expression.
     #[inline]
     fn begin(&mut self) {
