@@ -87,7 +87,7 @@ pub use tooling::{authoring, diff, lint};
 /// ```
 pub mod wire {
     pub use crate::providers::{
-        Format, Provider, Replies, Reply, ResponseError, ToolCall, ToolsError, Turn,
+        Format, Provider, Replies, Reply, ResponseError, ToolCall, ToolWarning, ToolsError, Turn,
         UnknownProvider,
     };
 }

@@ -8,7 +8,6 @@ use capcard::text::escape;
 use capcard::wire::{Format, Provider};
 use capcard::{Card, Dispatcher, Trust, block_on};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::output;
@@ -16,6 +15,7 @@ use crate::output;
 /// Print the tool definitions to show a model, as the JSON list for a request's `tools`
 ///
 /// Lists what a new session can call: no denied tool, and no tool of a skill that is not loaded.
+/// What the provider may refuse or misread goes to standard error.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The card's file
@@ -57,23 +57,11 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
     let format = Format::new(args.provider).strict(args.strict).load_skill(args.load_skill);
     let tools = block_on(session.tools(format))?;
-    if args.strict {
-        tools.iter().for_each(note_unless_strict);
-    }
+    block_on(session.tool_warnings(format))?.iter().for_each(output::warning);
     let mut out = io::BufWriter::new(io::stdout().lock());
     for line in serde_json::to_string_pretty(&tools)?.lines() {
         writeln!(out, "{}", escape(line))?;
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn note_unless_strict(tool: &Value) {
-    let function = tool.get("function").unwrap_or(tool);
-    if function.get("strict") != Some(&Value::Bool(true)) {
-        output::note(format_args!(
-            "`{}` is not strict: that mode takes no untyped value, open map, tuple or recursion",
-            function.get("name").and_then(Value::as_str).unwrap_or_default()
-        ));
-    }
 }

@@ -47,12 +47,17 @@ impl Drift {
         if description.trim() != tool.description().unwrap_or_default().trim() {
             self.descriptions.insert(name.into(), description.into());
         }
-        let (ours, theirs) =
+        let (ours, offered) =
             (tool.arguments_schema(), theirs.get("inputSchema").unwrap_or_default());
-        let (our_arguments, their_arguments) = (properties(ours), properties(theirs));
-        if our_arguments != their_arguments || required(ours) != required(theirs) {
-            self.schemas.insert(name.into(), theirs.clone());
+        let differs =
+            |it: &Value| properties(ours) != properties(it) || required(ours) != required(it);
+        // What `import` rewrites is no difference.
+        let imported = differs(offered).then(|| imported_schema(theirs)).flatten();
+        let theirs = imported.as_ref().unwrap_or(offered);
+        if differs(theirs) {
+            self.schemas.insert(name.into(), offered.clone());
         }
+        let (our_arguments, their_arguments) = (properties(ours), properties(theirs));
         for argument in required(theirs).into_iter().filter(|it| !our_arguments.contains_key(it)) {
             self.mismatches.insert(format!("`{name}` requires `{argument}`, which the card lacks"));
         }
@@ -92,6 +97,12 @@ fn list<'a>(what: &str, tools: impl Iterator<Item = &'a String>) {
     }
 }
 
+/// The schema that `capcard import` would put on a card for this tool.
+fn imported_schema(tool: &Value) -> Option<Value> {
+    let import = capcard::authoring::import("drift", &format!("[{tool}]")).ok()?;
+    Some(Card::parse(import.card()).ok()?.tools().next()?.arguments_schema().clone())
+}
+
 fn properties(schema: &Value) -> BTreeMap<&str, &Value> {
     let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
     properties.map(|(name, schema)| (name.as_str(), schema)).collect()
@@ -100,4 +111,27 @@ fn properties(schema: &Value) -> BTreeMap<&str, &Value> {
 fn required(schema: &Value) -> BTreeSet<&str> {
     let names = schema.get("required").and_then(Value::as_array).into_iter().flatten();
     names.filter_map(Value::as_str).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_imported_card_has_no_drift_until_the_server_changes() {
+        let offered = |default: bool| {
+            [json!({"name": "t", "inputSchema": {"required": ["id"], "properties": {
+                "on": {"type": "BOOLEAN", "default": default, "required": true},
+                "labels": {"type": "object", "properties": []},
+                "name": {"pattern": "^(?!x)", "maxLength": 8.0},
+            }}})]
+        };
+        let import = capcard::authoring::import("c", &json!(offered(true)).to_string()).unwrap();
+        let card = Card::parse(import.card()).unwrap();
+        let same = Drift::between(&card, &offered(true));
+        assert_eq!(format!("{same:?}"), format!("{:?}", Drift::default()));
+        assert!(Drift::between(&card, &offered(false)).schemas.contains_key("t"));
+    }
 }

@@ -48,6 +48,13 @@ pub(super) fn closed(schema: &Schema) -> Value {
         top.insert("type".into(), "object".into());
         top.entry("properties").or_insert(json!({}));
     }
+    // MCP's own schema takes only objects there, and one other value fails a client's whole list.
+    let properties = json.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(Map::values_mut) {
+        if let Value::Bool(takes_all) = *property {
+            *property = if takes_all { json!({}) } else { json!({"not": {}}) };
+        }
+    }
     json
 }
 
@@ -95,10 +102,6 @@ pub(super) fn plain(schema: &Schema) -> Value {
         defs.insert("top".into(), removed.into());
     }
     object.insert("properties".into(), properties.into());
-    // A list under `items` means something only in draft-07.
-    if schema.shapes().all(|shape| shape.prefix_items.is_empty()) {
-        object.remove("$schema");
-    }
     object.into()
 }
 

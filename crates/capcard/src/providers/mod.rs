@@ -3,6 +3,8 @@
 mod closed;
 mod definitions;
 mod dispatch_all;
+mod patterns;
+mod portable;
 mod provider;
 mod raw;
 mod reply;
@@ -10,8 +12,10 @@ mod response;
 mod skills;
 mod strict;
 mod turn;
+mod warning;
 
 pub use definitions::ToolsError;
 pub use provider::{Format, Provider, UnknownProvider};
 pub use reply::{Replies, Reply};
 pub use turn::{ResponseError, ToolCall, Turn};
+pub use warning::ToolWarning;

@@ -69,6 +69,22 @@ impl Provider {
         };
         (!is_valid).then_some(rule)
     }
+
+    /// Whether `name` may be under `properties` at the top of a tool's schema.
+    pub(super) fn takes_argument_name(self, name: &str) -> bool {
+        !matches!(self, Self::Anthropic | Self::Bedrock)
+            || ((1..=64).contains(&name.len())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)))
+    }
+
+    /// How many tools one request may have, where a limit is known.
+    pub(super) fn most_tools(self) -> Option<usize> {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => Some(128),
+            Self::Gemini => Some(512),
+            Self::Anthropic | Self::Ollama | Self::Bedrock | Self::Mcp => None,
+        }
+    }
 }
 
 impl fmt::Display for Provider {

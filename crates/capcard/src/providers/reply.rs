@@ -74,6 +74,8 @@ impl Reply {
             }
             (Provider::Gemini, _) => {
                 let key = if *is_error { "error" } else { "output" };
+                // Gemini reads a `$ref` key as the name of an attached part, so that goes as text.
+                let output = output.filter(|it| !has_ref_key(it));
                 let response = json!({key: output.cloned().unwrap_or_else(|| json!(text))});
                 let part = with(json!({"name": name, "response": response}), "id", known_id);
                 json!({"functionResponse": part})
@@ -97,6 +99,14 @@ impl Reply {
                 json!({"jsonrpc": "2.0", "id": id, "result": result})
             }
         }
+    }
+}
+
+fn has_ref_key(value: &Value) -> bool {
+    match value {
+        Value::Object(members) => members.contains_key("$ref") || members.values().any(has_ref_key),
+        Value::Array(items) => items.iter().any(has_ref_key),
+        _ => false,
     }
 }
 

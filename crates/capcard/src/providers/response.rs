@@ -57,10 +57,37 @@ fn read(format: Format, body: &str) -> Result<Turn, ResponseError> {
     };
     read.map_err(|why| ResponseError::Shape(format.provider, why))?;
     let Reader { mut turn, ends_in_call } = reader;
+    turn.messages.retain_mut(|message| prepare_echo(format.provider, message));
     if let Some(last) = turn.calls.last_mut() {
         last.is_cut_off = turn.is_cut_off && ends_in_call;
     }
     Ok(turn)
+}
+
+/// Removes the blank text that a provider may write and will not take back. Says whether the
+/// message is still one that it takes.
+fn prepare_echo(provider: Provider, message: &mut Value) -> bool {
+    let key = match provider {
+        Provider::Anthropic | Provider::Bedrock => "content",
+        Provider::Gemini => "parts",
+        _ => return true,
+    };
+    let Some(Value::Array(blocks)) = message.get_mut(key) else { return false };
+    let has = |block: &Value, key: &str| block.get(key).is_some_and(|it| !it.is_null());
+    blocks.retain(|block| match (provider, block.get("text").and_then(Value::as_str)) {
+        (_, None) => true,
+        // A signature must go back, even on an empty part.
+        (Provider::Gemini, Some(text)) => {
+            !text.is_empty() || has(block, "thoughtSignature") || has(block, "thought_signature")
+        }
+        (_, Some(text)) => !text.trim().is_empty(),
+    });
+    // Claude takes no message that is only reasoning, as when a token limit cut it there.
+    let is_reasoning = |block: &Value| {
+        let kind = block.get("type").and_then(Value::as_str);
+        matches!(kind, Some("thinking" | "redacted_thinking")) || has(block, "reasoningContent")
+    };
+    !blocks.iter().all(is_reasoning)
 }
 
 fn reported_error(provider: Provider, top: &Members<'_>) -> Option<String> {

@@ -7,12 +7,20 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
+use super::Provider;
 use crate::base::json::Kinds;
 use crate::checks::schema::{Id, Place, Schema};
 
 const MOST_LEVELS: usize = 10;
 const MOST_PROPERTIES: usize = 5_000;
 const MOST_ENUM_VALUES: usize = 1_000;
+/// The characters of all names and enum values.
+const MOST_CHARACTERS: usize = 120_000;
+/// An enum with more values than this may have only [`MOST_LONG_ENUM_CHARACTERS`].
+const LONG_ENUM: usize = 250;
+const MOST_LONG_ENUM_CHARACTERS: usize = 15_000;
+
+const TOO_DEEP: &str = "recursion, and no more than 10 levels";
 
 const FORMATS: [&str; 9] =
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
@@ -22,26 +30,29 @@ const ONLY_DESCRIBED: [&str; 5] = ["default", "format", "minLength", "maxLength"
 
 type Keywords = Map<String, Value>;
 
-/// `None` if the subset cannot describe the arguments.
-pub(super) fn strict(schema: &Schema) -> Option<Value> {
-    let mut writer = Writer { schema, properties: 0, enum_values: 0 };
+/// The error completes "strict mode takes no".
+type Written<T> = Result<T, &'static str>;
+
+pub(super) fn strict(schema: &Schema) -> Written<Value> {
+    let mut writer = Writer { schema, properties: 0, enum_values: 0, characters: 0 };
     let mut top = writer.object(&schema.top().as_kind(Kinds::MAP), 1)?;
     top.insert("type".into(), "object".into());
-    Some(top.into())
+    Ok(top.into())
 }
 
 struct Writer<'s> {
     schema: &'s Schema,
     properties: usize,
     enum_values: usize,
+    characters: usize,
 }
 
 impl<'s> Writer<'s> {
-    fn value(&mut self, place: &Place<'s>, is_optional: bool, level: usize) -> Option<Value> {
+    fn value(&mut self, place: &Place<'s>, is_optional: bool, level: usize) -> Written<Value> {
         let whole = place.as_kind(Kinds::JSON);
         let kinds = match place.kinds() {
             Kinds::JSON if whole.names().next().is_some() => Kinds::MAP,
-            Kinds::JSON => return None,
+            Kinds::JSON => return Err("untyped value"),
             kinds => kinds,
         };
         let is_nullable = is_optional || kinds.meets(Kinds::NULL);
@@ -51,14 +62,19 @@ impl<'s> Writer<'s> {
                 choices.push(self.of_kind(&place.as_kind(kind), kind, level)?);
             }
         }
-        let mut written = either(choices, is_nullable)?;
+        let mut written = either(choices, is_nullable).ok_or("schema that nothing fits")?;
+        let branches = written.get("anyOf").and_then(Value::as_array).into_iter().flatten();
+        let enums = branches.filter_map(|it| it.get("enum")).chain(written.get("enum"));
+        for values in enums.filter_map(Value::as_array) {
+            self.count_enum(values)?;
+        }
         if let Some(description) = self.description(&whole, &written) {
             written.insert("description".into(), description.into());
         }
-        Some(written.into())
+        Ok(written.into())
     }
 
-    fn of_kind(&mut self, place: &Place<'s>, kind: Kinds, level: usize) -> Option<Keywords> {
+    fn of_kind(&mut self, place: &Place<'s>, kind: Kinds, level: usize) -> Written<Keywords> {
         let (name, mut written, kept): (_, _, &[&str]) = match kind {
             Kinds::MAP => ("object", self.object(place, level + 1)?, &[]),
             Kinds::LIST => ("array", self.list(place, level + 1)?, &["minItems", "maxItems"]),
@@ -69,27 +85,29 @@ impl<'s> Writer<'s> {
         };
         written.insert("type".into(), name.into());
         for &keyword in kept {
-            let is_known = |it: &&Value| keyword != "format" || FORMATS.iter().any(|f| *it == f);
-            if let Some(value) = self.keyword(place.certain(), keyword).find(is_known) {
+            let mut values = self.keyword(place.certain(), keyword);
+            if let Some(value) = values.find(|it| is_taken(keyword, it)) {
                 written.insert(keyword.into(), value.clone());
             }
         }
         if let Some(values) = self.values(place, kind) {
-            self.enum_values += values.len() + 1;
             written.insert("enum".into(), values.into_iter().cloned().collect());
         }
-        (self.enum_values <= MOST_ENUM_VALUES).then_some(written)
+        Ok(written)
     }
 
-    fn object(&mut self, place: &Place<'s>, level: usize) -> Option<Keywords> {
+    fn object(&mut self, place: &Place<'s>, level: usize) -> Written<Keywords> {
         let takes_more = |id: Id| self.schema.shape(id).kinds != Kinds::NONE;
         let is_open = place.shapes().any(|shape| {
             !shape.patterns.is_empty()
                 || shape.additional.or(shape.unevaluated).is_some_and(takes_more)
         });
         let is_closed = level == 1 || place.shapes().any(|it| it.properties.is_some() || it.opens);
-        if is_open || !is_closed || level > MOST_LEVELS {
-            return None;
+        if is_open || !is_closed {
+            return Err("open map");
+        }
+        if level > MOST_LEVELS {
+            return Err(TOO_DEEP);
         }
         let mut properties = Map::new();
         for name in place.names().collect::<BTreeSet<_>>() {
@@ -98,22 +116,51 @@ impl<'s> Writer<'s> {
             };
             self.properties += 1;
             if self.properties > MOST_PROPERTIES {
-                return None;
+                return Err("more than 5,000 properties");
             }
+            self.count_literal(name)?;
             properties.insert(name.into(), self.value(&member, !place.requires(name), level)?);
         }
-        Some(Map::from_iter([
+        Ok(Map::from_iter([
             ("required".into(), properties.keys().cloned().collect()),
             ("properties".into(), properties.into()),
             ("additionalProperties".into(), false.into()),
         ]))
     }
 
-    fn list(&mut self, place: &Place<'s>, level: usize) -> Option<Keywords> {
-        if level > MOST_LEVELS || place.shapes().any(|shape| !shape.prefix_items.is_empty()) {
-            return None;
+    fn list(&mut self, place: &Place<'s>, level: usize) -> Written<Keywords> {
+        if place.shapes().any(|shape| !shape.prefix_items.is_empty()) {
+            return Err("tuple");
         }
-        Some(Map::from_iter([("items".into(), self.value(&place.element(0), false, level)?)]))
+        if level > MOST_LEVELS {
+            return Err(TOO_DEEP);
+        }
+        Ok(Map::from_iter([("items".into(), self.value(&place.element(0), false, level)?)]))
+    }
+
+    fn count_enum(&mut self, values: &[Value]) -> Written<()> {
+        self.enum_values += values.len();
+        if self.enum_values > MOST_ENUM_VALUES {
+            return Err("more than 1,000 enum values");
+        }
+        let before = self.characters;
+        values.iter().filter_map(Value::as_str).try_for_each(|it| self.count_literal(it))?;
+        if values.len() > LONG_ENUM && self.characters - before > MOST_LONG_ENUM_CHARACTERS {
+            return Err("enum of more than 250 values and 15,000 characters");
+        }
+        Ok(())
+    }
+
+    /// Counts a name or an enum value, which the model must write exactly.
+    fn count_literal(&mut self, text: &str) -> Written<()> {
+        if text.chars().any(|c| c == '"' || c.is_ascii_control()) {
+            return Err("name or enum value with a quote or a control character");
+        }
+        self.characters += text.chars().count();
+        if self.characters > MOST_CHARACTERS {
+            return Err("more than 120,000 characters of names and enum values");
+        }
+        Ok(())
     }
 
     fn keyword(&self, ids: &[Id], keyword: &str) -> impl Iterator<Item = &'s Value> {
@@ -169,13 +216,23 @@ impl<'s> Writer<'s> {
             all.chain(self.keyword(place.possible(), keyword)).next()
         };
         let left_out = ONLY_DESCRIBED.into_iter().filter(|&keyword| !written.contains_key(keyword));
-        let notes: Vec<_> =
+        let mut notes: Vec<_> =
             left_out.filter_map(|it| Some(format!("{it}: {}", first(it)?))).collect();
+        let pattern = first("pattern").filter(|it| !is_taken("pattern", it));
+        notes.extend(pattern.map(|it| format!("pattern: {it}")));
         let notes = (!notes.is_empty()).then(|| format!("({})", notes.join(", ")));
         match (first("description").and_then(Value::as_str), notes) {
             (Some(text), Some(notes)) => Some(format!("{text} {notes}")),
             (text, notes) => text.map(str::to_owned).or(notes),
         }
+    }
+}
+
+fn is_taken(keyword: &str, value: &Value) -> bool {
+    match (keyword, value.as_str()) {
+        ("format", Some(format)) => FORMATS.contains(&format),
+        ("pattern", Some(pattern)) => Provider::OpenAi.takes_pattern(pattern),
+        _ => true,
     }
 }
 

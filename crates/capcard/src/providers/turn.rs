@@ -36,7 +36,8 @@ impl Turn {
         &self.text
     }
 
-    /// What the model said, to add to the conversation before the replies.
+    /// What the model said, to add to the conversation before the replies. It leaves out the blank
+    /// text and the empty message that Anthropic, Bedrock and Gemini would refuse.
     pub fn messages(&self) -> &[Value] {
         &self.messages
     }

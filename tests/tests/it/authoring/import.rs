@@ -53,7 +53,7 @@ fn only_a_true_read_only_hint_makes_a_read() {
 #[test]
 fn non_standard_keywords_are_dropped_but_not_names_or_data_that_look_like_them() {
     let kept = json!({"type": "object", "x-own": 1, "properties": {
-        "example": {"type": "object", "default": {"example": 1}},
+        "example": {"type": "object", "const": {"example": 1}},
     }});
     let mut written = kept.clone();
     written["properties"]["example"]["example"] = json!(2);
@@ -171,9 +171,35 @@ fn public_tool_lists_import_whole() {
             assert_eq!(tool.permission(), Permission::Ask);
             assert_eq!(tool.writes(), given["annotations"]["readOnlyHint"] != true);
             let schema = schema.into_iter().flatten().next().unwrap();
-            assert!(same(tool.arguments_schema(), schema), "{}", tool.name());
+            let schema = as_documented(schema.clone(), true);
+            assert!(same(tool.arguments_schema(), &schema), "{}", tool.name());
         }
     }
+}
+
+/// The schema with its defaults described and its free-form objects left open.
+fn as_documented(mut schema: Value, is_top: bool) -> Value {
+    let Some(keywords) = schema.as_object_mut() else { return schema };
+    if let Some(default) = keywords.remove("default").filter(|it| !it.is_null()) {
+        let text = keywords.get("description").and_then(Value::as_str).unwrap_or_default();
+        let text = format!("{text} (default: {default})");
+        keywords.insert("description".into(), text.trim_start().into());
+    }
+    let is_free_form = keywords.get("properties") == Some(&json!({}))
+        && !keywords.contains_key("additionalProperties");
+    if is_free_form && !is_top {
+        keywords.remove("properties");
+    }
+    for (keyword, value) in keywords {
+        let inner: Vec<&mut Value> = match (keyword.as_str(), value) {
+            ("properties" | "$defs", Value::Object(named)) => named.values_mut().collect(),
+            ("allOf" | "anyOf" | "oneOf", Value::Array(branches)) => branches.iter_mut().collect(),
+            ("items" | "additionalProperties", one) => vec![one],
+            _ => Vec::new(),
+        };
+        inner.into_iter().for_each(|it| *it = as_documented(it.take(), false));
+    }
+    schema
 }
 
 /// Equal, taking `1.0` for `1`.

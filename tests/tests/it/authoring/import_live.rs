@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Ended, Folder};
 
-const HELLO: &str = r#"{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"mock","version":"1"}}"#;
+const HELLO: &str = r#"{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"mock","version":"1"},"instructions":"Look first."}"#;
 const FIRST: &str = r#"{"nextCursor":"page-2","tools":[{"name":"look","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}"#;
 const SECOND: &str = r#"{"tools":[{"name":"send","inputSchema":{"type":"object"}}]}"#;
 
@@ -17,6 +17,7 @@ fn assert_both_pages(ended: &Ended) {
     let card = Card::parse(&ended.out).unwrap();
     let tools: Vec<_> = card.tools().map(|tool| (tool.name(), tool.writes())).collect();
     assert_eq!(tools, [("look", false), ("send", true)]);
+    assert_eq!(card.instructions(), Some("Look first."));
 }
 
 #[test]

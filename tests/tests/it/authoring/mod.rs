@@ -5,6 +5,7 @@ mod examples;
 mod explain;
 mod import;
 mod import_live;
+mod import_meaning;
 mod manual;
 mod starting;
 mod testing;

@@ -59,6 +59,14 @@ fn it_says_what_it_cannot_do() {
 }
 
 #[test]
+fn it_warns_and_still_prints() {
+    let output =
+        tools(&json!({"name": "c", "tools": [{"name": "find", "args": ["a b"]}]}), "--for bedrock");
+    assert!(output.status.success() && output.stdout.starts_with(b"["), "{output:?}");
+    assert!(output.stderr.starts_with(b"warning: `find` has `a b`"), "{output:?}");
+}
+
+#[test]
 fn the_guides_commands_print_definitions() {
     let guide = page("agents");
     let commands: Vec<_> = guide.lines().filter_map(|it| it.strip_prefix("capcard ")).collect();

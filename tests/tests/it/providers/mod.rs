@@ -1,5 +1,6 @@
 //! Providers' formats, traced values, and the replays of public benchmarks.
 
+mod accepted;
 mod agentdojo;
 mod airline;
 mod command;

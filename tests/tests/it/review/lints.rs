@@ -130,6 +130,10 @@ fn the_command_has_its_exit_codes_and_formats() {
         "a%20warning.json"
     );
     assert_eq!(result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"], 5);
+    let rule = &log["runs"][0]["tool"]["driver"]["rules"][0];
+    let known = capcard::lint::explain("shadowed-allow").unwrap();
+    let description = format!("{} {}", known.summary(), known.explanation());
+    assert_eq!(rule["fullDescription"]["text"], description);
 }
 
 /// Whether a card with one tool, a read unless `more` says otherwise, gets `code`.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use capcard::authoring::import;
+use serde_json::json;
 
 use crate::commands::mcp::ServerArgs;
 use crate::failure::Failure;
@@ -29,15 +30,17 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let (place, definitions) = match args.server.upstream()? {
-        Some(server) => ("the server".into(), serde_json::to_string(&server.list_tools()?)?),
+        Some(server) => {
+            let listing = server.list()?;
+            let listing = json!({"tools": listing.tools(), "instructions": listing.instructions()});
+            ("the server".into(), listing.to_string())
+        }
         None => input::text(args.file.as_deref())?,
     };
     let name = args.name.or_else(|| super::name_from(args.file.as_deref()?));
     let imported = import(name.as_deref().unwrap_or("imported"), &definitions);
     let imported = imported.map_err(|error| Failure::at(&place, error))?;
-    for warning in imported.warnings() {
-        let _ = writeln!(io::stderr(), "warning: {warning}");
-    }
+    imported.warnings().iter().for_each(output::warning);
     imported.hints().iter().for_each(output::note);
     let (kept, left_out) = (imported.tools().len(), imported.left_out().len());
     if kept + left_out == 0 {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use capcard::Diagnostic;
+use capcard::internal::clip;
 use capcard::lint::explain;
 use serde_json::{Value, json};
 
@@ -33,10 +34,17 @@ pub(super) fn log(found: &[Diagnostic], unreadable: &[Diagnostic]) -> Value {
 }
 
 fn rule(code: &str) -> Value {
-    let Some(known) = explain(code) else { return json!({"id": code}) };
+    /// GitHub shows no more than 1,000 characters.
+    const LONGEST_DESCRIPTION: usize = 999;
+    let Some(known) = explain(code) else {
+        let text = json!({"text": code});
+        return json!({"id": code, "shortDescription": text, "fullDescription": text, "help": text});
+    };
+    let description = format!("{} {}", known.summary(), known.explanation());
     json!({
         "id": code,
         "shortDescription": {"text": known.summary()},
+        "fullDescription": {"text": clip(description.trim_end(), LONGEST_DESCRIPTION)},
         "help": {"text": known.to_string(), "markdown": known.to_string()},
         "defaultConfiguration": {"level": known.severity()},
     })

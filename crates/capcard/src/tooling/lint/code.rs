@@ -38,6 +38,11 @@ impl Code {
         self.summary
     }
 
+    /// Why it matters, and what to do about it.
+    pub fn explanation(&self) -> &str {
+        self.explanation
+    }
+
     /// For a lint, a card that trips it.
     pub fn bad_card(&self) -> Option<&str> {
         self.examples.as_ref().map(|examples| examples.bad)

@@ -1,192 +1,187 @@
-//! Rewrites a schema from the wild as the JSON Schema that a card takes.
+//! Rewrites a tool's schema so that a card takes it, and reads it as the tool does.
 
 use std::collections::BTreeSet;
-use std::mem::take;
 
 use jsonschema::Draft;
+use serde_json::json;
 
-use crate::base::json::Number;
+use super::dialects::{is_tuple, translate};
+use super::edit::{each_schema, get_mut, remove, rename, set, subschemas};
+use super::references;
 use crate::checks::pattern::{Dialect, Patterns};
 use crate::checks::schema::keywords::{self, Holds, draft_named, fault};
 use crate::syntax::{Content, Node, Text};
-use crate::tooling::authoring::print::{member, node, object, string};
+use crate::tooling::authoring::print::{node, object, string};
 
 const DRAFT_07: &str = "http://json-schema.org/draft-07/schema#";
 
-/// What a tool's schemas lost.
+/// With one of these, an object says itself which other names it takes.
+const OPENING: [&str; 3] = ["additionalProperties", "patternProperties", "unevaluatedProperties"];
+/// Through one of these, another schema may declare an object's names.
+const COMBINING: [&str; 5] = ["$ref", "allOf", "anyOf", "oneOf", "if"];
+
+/// What a schema lost.
 #[derive(Default)]
 pub(super) struct Dropped {
     pub(super) keywords: BTreeSet<String>,
     pub(super) patterns: BTreeSet<String>,
+    pub(super) references: BTreeSet<String>,
+    pub(super) has_defaults: bool,
 }
 
-/// A copy of `original` without what a card refuses, which goes to `dropped`.
-pub(super) fn schema(original: &Node, dropped: &mut Dropped) -> Node {
+/// A copy of `original` without what a card refuses or would read otherwise.
+pub(super) fn schema(original: &Node) -> (Node, Dropped) {
     let mut schema = original.clone();
+    references::gather(&mut schema);
     let mut declared = schema.get("$schema").and_then(Node::as_str).and_then(draft_named);
     let mut has_old_forms = false;
-    each_schema(&mut schema, true, &mut |one, _| {
-        let is_tuple = one.get("items").is_some_and(|items| !items.items().is_empty());
-        has_old_forms |= is_tuple || one.get("dependencies").is_some();
+    each_schema(&mut schema, "", &mut |one, _| {
+        has_old_forms |= is_tuple(one) || one.get("dependencies").is_some();
     });
     if declared.is_none() && has_old_forms {
         declared = Some(Draft::Draft7);
         set(&mut schema, "$schema", string(DRAFT_07));
     }
     let draft = declared.unwrap_or(Draft::Draft202012);
-    each_schema(&mut schema, true, &mut |one, is_root| {
-        translate(one);
-        drop_unknown(one, draft, is_root, &mut dropped.keywords);
-        if let Some(pattern) = one.get("pattern").and_then(Node::as_str)
-            && looks_around(pattern)
-        {
-            dropped.patterns.insert(pattern.to_owned());
-            remove(one, "pattern");
-        }
-    });
-    schema
+    let mut cleaner = Cleaner { draft, patterns: Patterns::default(), dropped: Dropped::default() };
+    cleaner.clean(&mut schema, true);
+    cleaner.dropped.references = references::drop_dangling(&mut schema);
+    (schema, cleaner.dropped)
 }
 
-fn each_schema(schema: &mut Node, is_root: bool, visit: &mut impl FnMut(&mut Node, bool)) {
-    visit(schema, is_root);
-    let Content::Map(members) = &mut schema.content else { return };
-    for (key, value) in members {
-        match (keywords::named(&key.value).map(|it| it.holds), &mut value.content) {
-            (Some(Holds::NamedSchemas), Content::Map(named)) => {
-                named.iter_mut().for_each(|(_, inner)| each_schema(inner, false, visit));
+struct Cleaner {
+    draft: Draft,
+    patterns: Patterns,
+    dropped: Dropped,
+}
+
+impl Cleaner {
+    /// Says whether the schema lost a check, and so takes more than it did.
+    fn clean(&mut self, schema: &mut Node, is_root: bool) -> bool {
+        let draft = self.draft;
+        translate(schema, draft);
+        self.drop_where(schema, |_, key, value| !is_valid(&key.value, value, draft));
+        self.drop_where(schema, |schema, key, _| {
+            // These do constrain a value, so the tool is better left out than left open.
+            !matches!(key.value.as_str(), "$dynamicRef" | "$recursiveRef")
+                && fault(key, schema, draft, is_root).is_some()
+        });
+        self.describe_default(schema);
+        let is_looser = self.drop_patterns(schema);
+        keep_names(schema, is_root);
+        let mut looser = BTreeSet::new();
+        for inner in subschemas(schema) {
+            if self.clean(inner.schema, false) {
+                looser.insert(inner.keyword);
             }
-            (Some(Holds::Schemas), Content::List(items)) => {
-                items.iter_mut().for_each(|inner| each_schema(inner, false, visit));
+        }
+        // Under these, a schema that takes more would refuse good values.
+        if looser.contains("not") {
+            remove(schema, "not");
+        }
+        if looser.contains("if") {
+            for keyword in ["if", "then", "else"] {
+                remove(schema, keyword);
             }
-            (Some(Holds::Schemas), _) => each_schema(value, false, visit),
-            _ => {}
         }
-    }
-}
-
-fn remove(schema: &mut Node, key: &str) -> Option<Node> {
-    let Content::Map(members) = &mut schema.content else { return None };
-    let at = members.iter().position(|(name, _)| name.value == key)?;
-    Some(members.remove(at).1)
-}
-
-fn set(schema: &mut Node, key: &str, value: Node) {
-    let Content::Map(members) = &mut schema.content else { return };
-    match members.iter_mut().find(|(name, _)| name.value == key) {
-        Some((_, old)) => *old = value,
-        None => members.push(member(key, value)),
-    }
-}
-
-/// Removes a keyword whose value is a boolean, and says whether it was `true`.
-fn take_flag(schema: &mut Node, key: &str) -> bool {
-    let Some(&Content::Bool(flag)) = schema.get(key).map(|value| &value.content) else {
-        return false;
-    };
-    remove(schema, key);
-    flag
-}
-
-/// Keeps the meaning of what Gemini, OpenAPI and the early drafts write in their own way.
-fn translate(schema: &mut Node) {
-    standardise_type(schema);
-    // Gemini writes sizes as strings.
-    for count in keywords::all().filter(|it| it.holds == Holds::Size).map(|it| it.name) {
-        if let Some(number) = schema.get(count).and_then(|text| text.as_str()?.parse().ok()) {
-            set(schema, count, node(Content::Number(Number::Int(number))));
+        if looser.contains("oneOf") && schema.get("anyOf").is_none() {
+            rename(schema, "oneOf", "anyOf");
         }
+        is_looser || !looser.is_empty()
     }
-    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if take_flag(schema, flag)
-            && let Some(limit) = remove(schema, bound)
+
+    fn drop_where(&mut self, schema: &mut Node, is_dropped: impl Fn(&Node, &Text, &Node) -> bool) {
+        let dropped = schema.members().iter().filter(|(key, value)| is_dropped(schema, key, value));
+        let dropped: BTreeSet<_> = dropped.map(|(key, _)| key.value.clone()).collect();
+        if let Content::Map(members) = &mut schema.content {
+            members.retain(|(key, _)| !dropped.contains(&key.value));
+        }
+        self.dropped.keywords.extend(dropped);
+    }
+
+    /// The gate would send a `default`, and to a tool that updates, an absent value often means
+    /// "leave it as it is".
+    fn describe_default(&mut self, schema: &mut Node) {
+        let Some(default) = remove(schema, "default") else { return };
+        if matches!(default.content, Content::Null) {
+            return;
+        }
+        self.dropped.has_defaults = true;
+        let text = schema.get("description").and_then(Node::as_str).unwrap_or_default();
+        let text = format!("{text} (default: {})", default.to_json().canonical());
+        set(schema, "description", string(text.trim_start()));
+    }
+
+    /// Removes the patterns that the gate cannot run, and says whether there were any.
+    fn drop_patterns(&mut self, schema: &mut Node) -> bool {
+        let mut cannot_run = |pattern: &str, dialect| {
+            let is_refused = self.patterns.compile(pattern, dialect).0.is_err();
+            self.dropped.patterns.extend(is_refused.then(|| pattern.to_owned()));
+            is_refused
+        };
+        let pattern = schema.get("pattern").and_then(Node::as_str);
+        let loses_value = pattern.is_some_and(|it| cannot_run(it, Dialect::Schema));
+        if loses_value {
+            remove(schema, "pattern");
+        }
+        let mut loses_key = false;
+        if let Some(Node { content: Content::Map(keys), .. }) = get_mut(schema, "patternProperties")
         {
-            set(schema, flag, limit);
+            let before = keys.len();
+            keys.retain(|(key, _)| !cannot_run(&key.value, Dialect::SchemaKey));
+            loses_key = keys.len() < before;
         }
-    }
-    require_flagged(schema);
-    if schema.get("$ref").is_none() && take_flag(schema, "nullable") {
-        allow_null(schema);
-    }
-}
-
-/// Gemini writes types in upper case, and hand-written lists often use Python's names.
-fn standardise_type(schema: &mut Node) {
-    let standard = |name: &Node| match name.as_str().map(str::to_lowercase).as_deref() {
-        Some("dict") => string("object"),
-        Some("list" | "tuple") => string("array"),
-        Some("str") => string("string"),
-        Some("int") => string("integer"),
-        Some("float") => string("number"),
-        Some("bool") => string("boolean"),
-        Some(other) => string(other),
-        None => name.clone(),
-    };
-    let Some(written) = schema.get("type") else { return };
-    let kind = match &written.content {
-        Content::List(names) => node(Content::List(names.iter().map(standard).collect())),
-        _ => standard(written),
-    };
-    match kind.as_str() {
-        Some("any") => drop(remove(schema, "type")),
-        _ => set(schema, "type", kind),
-    }
-}
-
-/// Whether a pattern needs a backtracking engine, as the one that Zod writes for e-mail does.
-fn looks_around(pattern: &str) -> bool {
-    ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|group| pattern.contains(group))
-        && Patterns::default().compile(pattern, Dialect::Schema).0.is_err()
-}
-
-/// Moves each property's `"required": true` to the object's list.
-fn require_flagged(schema: &mut Node) {
-    let mut required = schema.get("required").map_or(&[][..], Node::items).to_vec();
-    let listed = required.len();
-    let Content::Map(members) = &mut schema.content else { return };
-    let properties = members.iter_mut().find(|(key, _)| key.value == "properties");
-    let Some((_, Node { content: Content::Map(properties), .. })) = properties else { return };
-    for (Text { value: name, .. }, property) in properties {
-        if take_flag(property, "required") && required.iter().all(|r| r.as_str() != Some(name)) {
-            required.push(string(name));
+        if loses_key {
+            set(schema, "additionalProperties", node(Content::Bool(true)));
         }
-    }
-    if required.len() > listed {
-        set(schema, "required", node(Content::List(required)));
+        loses_value || loses_key
     }
 }
 
-fn allow_null(schema: &mut Node) {
-    let nulls = [
-        ("type", string("null")),
-        ("enum", node(Content::Null)),
-        ("anyOf", object([("type", Some(string("null")))])),
-    ];
-    for (keyword, null) in nulls {
-        let Some(value) = schema.get(keyword) else { continue };
-        let mut choices =
-            value.as_str().map_or_else(|| value.items().to_vec(), |one| vec![string(one)]);
-        if choices.iter().all(|choice| choice.to_json() != null.to_json()) {
-            choices.push(null);
-            set(schema, keyword, node(Content::List(choices)));
+/// Whether a keyword's value has the form that the draft gives it. What holds schemas is left for
+/// the card to refuse, since without it a tool would lose its arguments.
+fn is_valid(keyword: &str, value: &Node, draft: Draft) -> bool {
+    match (keyword, keywords::named(keyword).map(|it| it.holds), &value.content) {
+        ("default" | "const", ..) => true,
+        (.., Content::Null) => false,
+        ("pattern", _, content) => matches!(content, Content::String(_)),
+        ("$ref", ..) | (_, None | Some(Holds::Schemas | Holds::NamedSchemas), _) => true,
+        _ => {
+            let alone = json!({keyword: value.to_json().to_value()});
+            match draft {
+                Draft::Draft7 => jsonschema::draft7::meta::is_valid(&alone),
+                _ => jsonschema::draft202012::meta::is_valid(&alone),
+            }
         }
     }
 }
 
-fn drop_unknown(schema: &mut Node, draft: Draft, is_root: bool, dropped: &mut BTreeSet<String>) {
-    let is_dropped = |(key, value): &(Text, Node)| match (key.value.as_str(), &value.content) {
-        // These do constrain a value, so the tool is better left out than left open.
-        ("$dynamicRef" | "$recursiveRef", _) | ("default" | "const", _) => false,
-        (_, Content::Null) | ("required", Content::Bool(_)) => true,
-        ("examples", content) if !matches!(content, Content::List(_)) => true,
-        _ => fault(key, schema, draft, is_root).is_some(),
+/// A card closes an object over its `properties`. That must not shut out every name of a
+/// free-form object, nor a name that the object requires.
+fn keep_names(schema: &mut Node, is_root: bool) {
+    let has_any = |keywords: &[&str]| keywords.iter().any(|it| schema.get(it).is_some());
+    let (says_what_is_open, is_combined) = (has_any(&OPENING), has_any(&COMBINING));
+    let is_empty = match schema.get("properties").map(|it| &it.content) {
+        Some(Content::Map(listed)) => listed.is_empty(),
+        Some(_) => return,
+        None => true,
     };
-    let verdicts: Vec<bool> = schema.members().iter().map(is_dropped).collect();
-    let Content::Map(members) = &mut schema.content else { return };
-    for ((key, value), is_dropped) in take(members).into_iter().zip(verdicts) {
-        if is_dropped {
-            dropped.insert(key.value);
-        } else {
-            members.push((key, value));
+    if says_what_is_open {
+        return;
+    }
+    if is_empty && !is_root {
+        remove(schema, "properties");
+    } else if !is_combined {
+        let mut properties = schema.get("properties").cloned().unwrap_or_else(|| object([]));
+        for name in
+            schema.get("required").map_or(&[][..], Node::items).iter().filter_map(Node::as_str)
+        {
+            if properties.get(name).is_none() {
+                set(&mut properties, name, object([]));
+            }
+        }
+        if !properties.members().is_empty() {
+            set(schema, "properties", properties);
         }
     }
 }

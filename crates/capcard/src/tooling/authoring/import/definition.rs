@@ -13,7 +13,7 @@ pub(super) struct Definition<'a> {
     pub(super) name: String,
     pub(super) description: Option<&'a str>,
     pub(super) arguments: Option<&'a Node>,
-    pub(super) result: Option<&'a Node>,
+    pub(super) has_output_schema: bool,
     pub(super) is_read_only: bool,
     /// Why it cannot go on a card, whatever its schema.
     pub(super) fault: Option<String>,
@@ -57,6 +57,9 @@ impl<'a> Definition<'a> {
         let is_bedrock = outer.get("toolSpec").is_some();
         let arguments = given(node, &ARGUMENTS)
             .map(|schema| schema.get("json").filter(|_| is_bedrock).unwrap_or(schema));
+        // PHP writes an empty object as `[]`.
+        let arguments =
+            arguments.filter(|it| !matches!(&it.content, Content::List(items) if items.is_empty()));
         let fault = match (name, kind, arguments) {
             (_, Some(kind), None) => Some(format!("a {} tool has no schema", quoted(kind))),
             (None, ..) => Some("it has no `name`".to_owned()),
@@ -75,7 +78,7 @@ impl<'a> Definition<'a> {
             name: name.or(kind).map_or_else(unnamed, str::to_owned),
             description: node.get("description").and_then(Node::as_str),
             arguments,
-            result: given(node, &["outputSchema"]),
+            has_output_schema: given(node, &["outputSchema"]).is_some(),
             is_read_only: hint.is_some_and(|hint| matches!(hint.content, Content::Bool(true))),
             fault,
         }

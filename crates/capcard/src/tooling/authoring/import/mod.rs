@@ -2,7 +2,10 @@
 
 mod clean;
 mod definition;
+mod dialects;
+mod edit;
 mod hints;
+mod references;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,6 +24,7 @@ pub struct Import {
     left_out: Vec<String>,
     warnings: Vec<String>,
     hints: Vec<String>,
+    has_defaults: bool,
 }
 
 impl Import {
@@ -44,7 +48,7 @@ impl Import {
         &self.warnings
     }
 
-    /// The arguments that look like paths or URLs, a line for each tool and kind.
+    /// What to review, a line each, such as the arguments that look like paths or URLs.
     pub fn hints(&self) -> &[String] {
         &self.hints
     }
@@ -58,7 +62,9 @@ pub struct ImportError(String);
 /// Makes a card called `name` from tool definitions in JSON or YAML: an MCP `tools/list` result,
 /// or a list in the form of OpenAI, Anthropic, Gemini or Bedrock.
 ///
-/// Every tool is `ask`, and a write unless it has MCP's `readOnlyHint`.
+/// Every tool is `ask`, and a write unless it has MCP's `readOnlyHint`. An `outputSchema` does
+/// not become a `result`, and a `default` moves into its description. An `instructions` beside the
+/// list becomes the card's.
 ///
 /// ```
 /// let list = r#"{"tools": [{"name": "ping", "inputSchema": {"type": "object"}}]}"#;
@@ -123,11 +129,22 @@ pub fn import(name: &str, definitions_text: &str) -> Result<Import, ImportError>
     }
     let instructions = listing.get("instructions").and_then(Node::as_str);
     let instructions = instructions.filter(|text| !text.trim().is_empty());
-    if instructions.is_some() {
-        import.hints.push(
-            "the card has the server's `instructions`, which the model obeys; read them".into(),
-        );
-    }
+    let has_output_schemas = found.iter().any(|it| it.has_output_schema);
+    let remarks = [
+        (
+            import.has_defaults,
+            "each `default` is now in its description, and is not sent for the model",
+        ),
+        (
+            has_output_schemas,
+            "`outputSchema` is not copied; to withhold other output, give a tool a `result`",
+        ),
+        (
+            instructions.is_some(),
+            "the server's `instructions` are on the card and go to the model; read them",
+        ),
+    ];
+    import.hints.extend(remarks.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()));
     import.card = loadable(name, instructions, tools).map_err(ImportError)?;
     Ok(import)
 }
@@ -158,36 +175,24 @@ impl Import {
             return Err(fault.clone());
         }
         let tool = quoted(&definition.name);
-        let checked = |args: Option<&Node>, result: Option<&Node>| {
-            let entry = object([
-                ("name", Some(string(&definition.name))),
-                ("description", definition.description.map(string)),
-                ("permission", Some(string("ask"))),
-                ("writes", Some(node(Content::Bool(!definition.is_read_only)))),
-                ("args", args.cloned()),
-                ("result", result.cloned()),
-            ]);
-            loadable("import", None, vec![entry.clone()]).map(|_| entry)
-        };
-        let mut dropped = clean::Dropped::default();
-        let args = definition.arguments.map(|schema| clean::schema(schema, &mut dropped));
-        let mut entry = checked(args.as_ref(), None)?;
-        if let Some(result) = definition.result.map(|schema| clean::schema(schema, &mut dropped)) {
-            match checked(args.as_ref(), Some(&result)) {
-                Ok(with_result) => {
-                    entry = with_result;
-                    let hint = "under its `result`, the model gets JSON and no server's error text";
-                    self.hints.push(format!("{tool}: {hint}"));
-                }
-                Err(cause) => {
-                    self.warnings.push(format!("{tool}: dropped its output schema: {cause}"))
-                }
-            }
-        }
+        let (args, dropped) = definition.arguments.map(clean::schema).unzip();
+        let dropped = dropped.unwrap_or_default();
+        let entry = object([
+            ("name", Some(string(&definition.name))),
+            ("description", definition.description.map(string)),
+            ("permission", Some(string("ask"))),
+            ("writes", Some(node(Content::Bool(!definition.is_read_only)))),
+            ("args", args.clone()),
+        ]);
+        loadable("import", None, vec![entry.clone()])?;
+        self.has_defaults |= dropped.has_defaults;
         for pattern in &dropped.patterns {
-            let why =
-                "since look-around cannot be matched in linear time; check the value in a rule";
+            let why = "which is not valid or cannot run in linear time; check the value in a rule";
             self.warnings.push(format!("{tool}: dropped the pattern {}, {why}", quoted(pattern)));
+        }
+        for reference in &dropped.references {
+            let why = "which leads to no schema; any value passes there";
+            self.warnings.push(format!("{tool}: dropped the `$ref` {}, {why}", quoted(reference)));
         }
         if !dropped.keywords.is_empty() {
             let keywords = listed(dropped.keywords.iter().map(String::as_str));
