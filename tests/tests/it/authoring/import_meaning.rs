@@ -96,7 +96,9 @@ fn only_a_free_form_object_stays_open() {
         assert_passed_on(&card, &json!({}));
         assert_eq!(call(&card, &json!({"k": 1}), &Value::Null).verdict().reason(), "bad_arguments");
     }
-    assert_passed_on(&with_schema(&json!({"required": ["k"]})).1, &json!({"k": 1}));
+    for top in [json!({"required": ["k"]}), json!({"propertyNames": {"maxLength": 1}})] {
+        assert_passed_on(&with_schema(&top).1, &json!({"k": 1}));
+    }
 }
 
 #[test]
@@ -112,6 +114,9 @@ fn a_loosely_written_schema_keeps_its_meaning() {
         [{"type": ["string", "string", null], "enum": ["a", "a", null]}, null, "b"],
         [{"properties": {"k": {}}, "required": ["k", "k"]}, {"k": 1}, {}],
         [{"properties": {"k": {}}, "required": "k"}, {"k": 1}, {}],
+        [{"properties": {"k": {}, "required": ["k"]}}, {"k": 1}, {}],
+        [{"anyOf": {"type": "string"}}, "a", 1],
+        [{"allOf": [{"type": "string"}], "nullable": true}, null, 1],
         [{"type": "integer", "maximum": "5"}, 5, 6],
         [{"type": "integer", "maximum": 18_446_744_073_709_552_000.0, "minimum": -1.797_693_134_862_315_7e308}, 5, "5"],
         [{"oneOf": [{"type": "string"}], "nullable": true}, null, 1],
@@ -162,6 +167,11 @@ fn a_reference_is_followed_to_wherever_its_schema_is() {
     assert_eq!(warnings[0], "");
     assert!(warnings[1].starts_with("`t`: dropped the `$ref` `#/$defs/Gone`"), "{warnings:?}");
 
+    let (_, card) = with_schema(&json!({"$id": "urn:tool", "$defs": {"Id": id},
+        "properties": {"a": {"$ref": "urn:tool#/$defs/Id", "nullable": true}}}));
+    assert_passed_on(&card, &json!({"a": null}));
+    assert_eq!(call(&card, &json!({"a": "1"}), &Value::Null).verdict().reason(), "bad_arguments");
+
     let to = |name: &str| json!({"$ref": format!("#/components/schemas/{name}")});
     let (_, card) =
         with_schema(&json!({"properties": {"a": to("Node")}, "components": {"schemas": {
@@ -185,4 +195,11 @@ fn instructions_are_pinned_and_are_only_wording() {
     }
     let error = Card::parse(r#"{"name": "c", "instructions": 1}"#).unwrap_err().to_string();
     assert!(error.contains("`instructions`"), "{error}");
+}
+
+#[test]
+fn half_an_emoji_loses_no_tool() {
+    let list = r#"[{"name": "t", "description": "\ud83d\uDE00 \\ud83d \ude00 \uD83D"}]"#;
+    let card = Card::parse(import("c", list).unwrap().card()).unwrap();
+    assert_eq!(card.tool("t").unwrap().description(), Some("😀 \\ud83d \u{fffd} \u{fffd}"));
 }

@@ -365,6 +365,11 @@ struct Event {
     expect: Option<Expectation>,
     /// The child session that the call or the answer came through: `{tools?, readOnly?, loops?}`.
     child: Option<Named<Value>>,
+    /// The label of a call whose ticket was approved before this call was made.
+    approved: Option<String>,
+    /// Labels for earlier calls on its lock whose outcome is unknown, to try `afterUnknown`.
+    #[schemars(rename = "unknownCalls")]
+    unknown_calls: Option<Names>,
     /// A remark for the reader.
     note: Option<String>,
 }

@@ -161,6 +161,7 @@ fn is_valid(keyword: &str, value: &Node, draft: Draft) -> bool {
 fn keep_names(schema: &mut Node, is_root: bool) {
     let has_any = |keywords: &[&str]| keywords.iter().any(|it| schema.get(it).is_some());
     let (says_what_is_open, is_combined) = (has_any(&OPENING), has_any(&COMBINING));
+    let is_map = has_any(&["propertyNames"]);
     let is_empty = match schema.get("properties").map(|it| &it.content) {
         Some(Content::Map(listed)) => listed.is_empty(),
         Some(_) => return,
@@ -171,6 +172,8 @@ fn keep_names(schema: &mut Node, is_root: bool) {
     }
     if is_empty && !is_root {
         remove(schema, "properties");
+    } else if is_empty && is_map {
+        set(schema, "additionalProperties", node(Content::Bool(true)));
     } else if !is_combined {
         let mut properties = schema.get("properties").cloned().unwrap_or_else(|| object([]));
         for name in

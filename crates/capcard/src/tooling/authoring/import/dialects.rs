@@ -30,11 +30,9 @@ pub(super) fn translate(schema: &mut Node, draft: Draft) {
             set(schema, flag, limit);
         }
     }
-    if let Some(name) = schema.get("required").filter(|it| it.as_str().is_some()).cloned() {
-        set(schema, "required", node(Content::List(vec![name])));
-    }
+    mend_lists(schema);
     require_flagged(schema);
-    if schema.get("$ref").is_none() && take_flag(schema, "nullable") {
+    if take_flag(schema, "nullable") {
         allow_null(schema);
     }
     for keyword in ["type", "required", "enum"] {
@@ -86,6 +84,24 @@ fn mend_empty_values(schema: &mut Node) {
         }
         true
     });
+}
+
+/// Hand-written lists give one value for a list of them, and put `required` among the properties.
+fn mend_lists(schema: &mut Node) {
+    if schema.get("required").is_none()
+        && let Some(properties) = get_mut(schema, "properties")
+        && properties.get("required").is_some_and(|it| !it.items().is_empty())
+        && let Some(names) = remove(properties, "required")
+    {
+        set(schema, "required", names);
+    }
+    for keyword in ["required", "allOf", "anyOf", "oneOf"] {
+        if let Some(value) = get_mut(schema, keyword)
+            && matches!(value.content, Content::String(_) | Content::Map(_))
+        {
+            *value = node(Content::List(vec![value.clone()]));
+        }
+    }
 }
 
 /// Removes a keyword whose value is a boolean, and says whether it was `true`.
@@ -140,6 +156,12 @@ fn require_flagged(schema: &mut Node) {
 }
 
 fn allow_null(schema: &mut Node) {
+    if schema.get("anyOf").is_none() {
+        let other = object(["$ref", "allOf"].map(|keyword| (keyword, remove(schema, keyword))));
+        if !other.members().is_empty() {
+            set(schema, "anyOf", node(Content::List(vec![other])));
+        }
+    }
     let nulls = [
         ("type", string("null")),
         ("enum", node(Content::Null)),

@@ -7,8 +7,11 @@ mod edit;
 mod hints;
 mod references;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex::{Captures, Regex};
 
 use self::definition::{Definition, definitions};
 use super::print::{node, object, pretty, string};
@@ -81,7 +84,8 @@ pub fn import(name: &str, definitions_text: &str) -> Result<Import, ImportError>
     if definitions_text.len() > most {
         return Err(ImportError(format!("the list is larger than {} MiB", most >> 20)));
     }
-    let source = Arc::new(Source::new(String::new(), None, definitions_text));
+    let source =
+        Arc::new(Source::new(String::new(), None, &without_half_characters(definitions_text)));
     let mut problems = Problems::default();
     let tree = source.tree(&mut problems);
     let has_too_many = problems.is_full();
@@ -149,6 +153,19 @@ pub fn import(name: &str, definitions_text: &str) -> Result<Import, ImportError>
     Ok(import)
 }
 
+/// JSON with U+FFFD for each lone surrogate, as JavaScript leaves when it cuts a description short.
+fn without_half_characters(text: &str) -> Cow<'_, str> {
+    const ESCAPES: &str =
+        r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
+    static FINDER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(ESCAPES).ok());
+    let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']);
+    let Some(finder) = FINDER.as_ref().filter(|_| is_json) else { return text.into() };
+    finder.replace_all(text, |found: &Captures<'_>| match found.get(1) {
+        Some(_) => r"\ufffd".to_owned(),
+        None => found.get_match().as_str().to_owned(),
+    })
+}
+
 fn no_list() -> ImportError {
     let message = "found no tool definitions; give an MCP `tools/list` result, \
                    or a list of OpenAI or Anthropic tools";
@@ -187,7 +204,8 @@ impl Import {
         loadable("import", None, vec![entry.clone()])?;
         self.has_defaults |= dropped.has_defaults;
         for pattern in &dropped.patterns {
-            let why = "which is not valid or cannot run in linear time; check the value in a rule";
+            let why =
+                "which is invalid, too large or not linear in time; check the value in a rule";
             self.warnings.push(format!("{tool}: dropped the pattern {}, {why}", quoted(pattern)));
         }
         for reference in &dropped.references {

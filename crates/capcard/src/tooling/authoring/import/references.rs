@@ -14,6 +14,7 @@ const ROUNDS: usize = 32;
 /// Points each `$ref` at a schema where one is to be found: under the `$defs` of an inner schema,
 /// as when a Pydantic model is embedded, or under a foreign keyword such as `components`.
 pub(super) fn gather(schema: &mut Node) {
+    make_local(schema);
     let mut moved: HashMap<String, String> = HashMap::new();
     for _ in 0..ROUNDS {
         let positions = positions(schema);
@@ -44,6 +45,20 @@ pub(super) fn gather(schema: &mut Node) {
             return;
         }
     }
+}
+
+/// Shortens each `$ref` that names the schema by its own `$id`.
+fn make_local(schema: &mut Node) {
+    let Some(id) = schema.get("$id").and_then(Node::as_str) else { return };
+    let id = id.trim_end_matches('#').to_owned();
+    each_schema(schema, "", &mut |one, _| {
+        let Some(reference) = one.get("$ref").and_then(Node::as_str) else { return };
+        let (document, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+        if document == id {
+            let local = format!("#{fragment}");
+            set(one, "$ref", string(&local));
+        }
+    });
 }
 
 /// Removes each inner `$ref` that leads to nothing, and returns them.
