@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use compact_str::CompactString;
 
 use super::prepare::unknown_tool;
-use super::{DecisionInput, Findings, Need, PreparedCall, halted};
+use super::{DecisionInput, Findings, Locking, Need, PreparedCall, halted};
 use crate::base::json::Json;
 use crate::base::reason;
 use crate::base::span::Span;
@@ -137,8 +137,9 @@ impl Judge<'_, '_> {
         if self.tool.uses.trace() && self.input.trace.is_none() {
             return Err(Stop::Need(Need::Trace));
         }
-        // A `lock` that fails is reported last, as the order of checks has no place for it.
-        let lock_fault = match self.lock() {
+        // A `lock` that fails is reported after the rules, but it must be held before they read facts.
+        let is_preview = matches!(self.input.locking, Locking::Preview);
+        let lock_fault = match if is_preview { Ok(()) } else { self.lock() } {
             Err(Stop::Deny(fault)) => Some(fault),
             taken => taken.map(|()| None)?,
         };
@@ -147,8 +148,10 @@ impl Judge<'_, '_> {
             self.resources()?;
         }
         self.rules()?;
-        if let Some(fault) = lock_fault {
-            return Err(Stop::Deny(fault));
+        match lock_fault {
+            Some(fault) => return Err(Stop::Deny(fault)),
+            None if is_preview => self.lock()?,
+            None => {}
         }
         self.charges()?;
         Ok(NotDenied(()))

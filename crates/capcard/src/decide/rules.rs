@@ -29,8 +29,12 @@ impl<'a> Judge<'a, '_> {
         let Some(lock) = self.tool.lock.as_ref().filter(|_| self.call.is_valid()) else {
             return Ok(());
         };
+        // It has steps of its own, so that the verdict does not depend on when it is evaluated.
+        let steps_left = self.evaluator.replace_steps(self.input.limits.steps);
         let value =
-            self.evaluator.identity(lock).map_err(|f| self.stop(Check::Running, lock, *f))?;
+            self.evaluator.identity(lock).map_err(|fault| self.stop(Check::Running, lock, *fault));
+        self.evaluator.replace_steps(steps_left);
+        let value = value?;
         match self.input.locking {
             Locking::Holding(held) if held != Some(&value) => Err(Stop::Need(Need::Lock(value))),
             Locking::Holding(_) | Locking::Preview => {

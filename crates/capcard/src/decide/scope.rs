@@ -5,7 +5,7 @@ use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::text::escape;
 use crate::base::verdict::{Cause, Check};
-use crate::card::policy::{Policy, Tool};
+use crate::card::policy::{Loop, Policy, Tool};
 use crate::store::SessionRow;
 
 impl Narrowing {
@@ -19,13 +19,13 @@ impl Narrowing {
     /// The place on the card that keeps `tool` from this session, if any does.
     #[inline]
     pub(crate) fn hides(&self, policy: &Policy, session: &SessionRow, tool: &Tool) -> Option<Span> {
-        for name in session.loops.iter().chain(&self.loops) {
-            match policy.loops.get(name.as_str()) {
-                Some(part) if !part.tools.contains(tool.name()) => return Some(part.span),
-                Some(_) => {}
-                // A loop that an edit removed grants nothing.
-                None => return Some(policy.tools_span),
-            }
+        // A loop that an edit removed grants nothing.
+        let hiding = self.find_loop(policy, session, |part| match part {
+            Some(part) => (!part.tools.contains(tool.name())).then_some(part.span),
+            None => Some(policy.tools_span),
+        });
+        if hiding.is_some() {
+            return hiding;
         }
         if let Some(first) = tool.skills.first()
             && !tool.skills.iter().any(|skill| session.skills.contains(skill))
@@ -46,10 +46,27 @@ impl Narrowing {
         if !tool.writes {
             return None;
         }
-        let names = session.loops.iter().chain(&self.loops);
-        let mut loops = names.filter_map(|name| policy.loops.get(name.as_str()));
-        let read_only = loops.find(|part| part.read_only).map(|part| part.span);
+        let read_only = self
+            .find_loop(policy, session, |part| part.filter(|it| it.read_only).map(|it| it.span));
         read_only.or(self.read_only.then_some(tool.writes_span))
+    }
+
+    /// The first place that `test` gives for one of the loops that the session is kept to.
+    #[inline]
+    fn find_loop(
+        &self,
+        policy: &Policy,
+        session: &SessionRow,
+        test: impl Fn(Option<&Loop>) -> Option<Span>,
+    ) -> Option<Span> {
+        if session.loops.is_empty() && self.loops.is_empty() {
+            return None;
+        }
+        session
+            .loops
+            .iter()
+            .chain(&self.loops)
+            .find_map(|name| test(policy.loops.get(name.as_str())))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::base::reason;
 use crate::base::text::escape;
 use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check, Finding, Verdict};
-use crate::card::policy::{Budget, Meter, Otherwise, Permission, Policy, Tool};
+use crate::card::policy::{AfterUnknown, Budget, Meter, Otherwise, Permission, Policy, Tool};
 use crate::checks::expr::{add_exactly, compare_exactly};
 use crate::decide::{Charge, Findings, NotDenied, PreparedCall};
 use crate::store::{Rows, SessionRow, StoreError};
@@ -40,6 +40,12 @@ pub(crate) struct ConclusionInput<'a> {
 pub(crate) struct RowsRead {
     /// One for each charge; `None` is the session's own.
     pub(super) counters: SmallVec<[Option<Counter>; 1]>,
+    /// `None` for most calls, which then have less to set up and to drop.
+    pub(super) rare: Option<Box<RareRows>>,
+}
+
+#[derive(Default)]
+pub(super) struct RareRows {
     /// The call's unexpired tickets, whatever their source.
     pub(super) tickets: Vec<StoredTicket>,
     /// Those that have expired only by this dispatcher's clock, and so must stay listed.
@@ -69,12 +75,13 @@ pub(crate) fn conclude(
     read: &mut RowsRead,
 ) -> Result<Verdict, StoreError> {
     let ConclusionInput { storage, policy, call, source, group, session, now, .. } = *input;
-    if let Some(tool) = call.tool(policy) {
+    if let Some(tool) = call.tool(policy).filter(|_| result.is_ok() || !found.charges.is_empty()) {
         if let Some(denial) = check_budgets(input, tool, found, rows, read)? {
             result = Err(denial);
         }
         if result.is_ok()
-            && let Some(denial) = check_unknown_calls(input, tool, found, rows, read)?
+            && let Some(after_unknown) = &tool.after_unknown
+            && let Some(denial) = check_unknown_calls(input, after_unknown, found, rows, read)?
         {
             result = Err(denial);
         }
@@ -86,35 +93,37 @@ pub(crate) fn conclude(
         let deletion_time = storage.deletion_time(now);
         if session.has_tickets(deletion_time) {
             let tickets = StoredTicket::of_call(rows, group, &call.digest(), deletion_time)?;
-            (read.tickets_of_others, read.tickets) =
+            let rare = read.rare.get_or_insert_default();
+            (rare.tickets_of_others, rare.tickets) =
                 tickets.into_iter().partition(|it| it.has_expired(now));
         }
     }
+    let tickets = read.rare.as_ref().map_or(&[][..], |rare| &rare.tickets);
     if result.is_ok()
-        && let Some(rejection) = read.tickets.iter().find_map(|ticket| ticket.refusal(now))
+        && let Some(rejection) = tickets.iter().find_map(|ticket| ticket.refusal(now))
     {
         result = Err(Box::new(rejection));
     }
-    let mut asks = take(&mut found.asks);
     if !found.paths.is_empty() {
-        bind_to_files(&mut asks, &mut found.bindings, &found.paths);
+        bind_to_files(&mut found.asks, &mut found.bindings, &found.paths);
     }
     let not_denied = match result {
         Ok(passed) => passed,
         Err(denial) => {
             found.note(|| Cause::clone(&denial));
-            return Ok(call.refusal(*denial, asks));
+            return Ok(call.refusal(*denial, take(&mut found.asks)));
         }
     };
-    let approvals = || read.tickets.iter().filter(|ticket| ticket.approves(source));
+    let approvals = || tickets.iter().filter(|ticket| ticket.approves(source));
     let is_approved = |ask: &Cause| approvals().any(|ticket| ticket.shows(ask, &found.bindings));
-    if !asks.iter().all(is_approved) {
+    if !found.asks.iter().all(is_approved) {
+        let mut asks = take(&mut found.asks);
         // An ask that is still open decides.
         asks.sort_by_key(is_approved);
         return Ok(call.refusal(asks.remove(0), asks));
     }
-    if let Some(ask) = asks.first() {
-        found.note(|| Cause::passed(Check::Approval, ask.span));
+    if let Some(span) = found.asks.first().map(|ask| ask.span) {
+        found.note(|| Cause::passed(Check::Approval, span));
     }
     Ok(allow(not_denied, input))
 }
@@ -217,7 +226,7 @@ fn check_budgets(
 /// Notes the ask of the tool's `afterUnknown`, or returns its denial.
 fn check_unknown_calls(
     input: &ConclusionInput<'_>,
-    tool: &Tool,
+    after_unknown: &AfterUnknown,
     found: &mut Findings,
     rows: &mut dyn Rows,
     read: &mut RowsRead,
@@ -226,12 +235,10 @@ fn check_unknown_calls(
         "An earlier call may or may not have taken effect, so this one needs a person's approval.";
     const DENIAL: &str = "An earlier call may or may not have taken effect, so this one is refused \
                           until an operator has found out. Tell the user.";
-    let (Some(after_unknown), Some(value)) = (&tool.after_unknown, &found.lock) else {
-        return Ok(None);
-    };
+    let Some(value) = &found.lock else { return Ok(None) };
     let ConclusionInput { storage, policy, now, lock, .. } = *input;
-    let (calls, span) = (&mut read.unknown_calls, after_unknown.span);
-    *calls = match lock {
+    let span = after_unknown.span;
+    let mut calls = match lock {
         Some(lock) => lock.unknown_calls.clone(),
         None => {
             OpenRuns::load(rows, &keys::lock_runs(&policy.name, value))?.unknown_calls(storage, now)
@@ -244,6 +251,7 @@ fn check_unknown_calls(
         found.note(|| Cause::passed(Check::Budget, span).detail("unknown calls", "none"));
         return Ok(None);
     }
+    read.rare.get_or_insert_default().unknown_calls.clone_from(&calls);
     let with_calls =
         |cause| calls.iter().fold(cause, |it: Cause, id| it.detail("unknown call", escape(id)));
     match after_unknown.otherwise {
@@ -254,7 +262,7 @@ fn check_unknown_calls(
             DENIAL,
         ))))),
         Otherwise::Ask => {
-            let id = AskId::of_unknown_calls(calls);
+            let id = AskId::of_unknown_calls(&calls);
             found.ask(with_calls(Cause::ask(
                 Check::Budget,
                 reason::APPROVAL_REQUIRED,

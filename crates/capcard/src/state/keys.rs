@@ -23,9 +23,10 @@ pub(crate) const RUNS: &str = "r/";
 const LONGEST_PART: usize = 128;
 
 /// Different parts give different names: one that could be mistaken is hashed.
+#[inline]
 fn name(kind: &str, parts: &[&str]) -> String {
-    let lengths = parts.iter().map(|part| 1 + part.len().min(LONGEST_PART));
-    let mut name = String::with_capacity(kind.len() + lengths.sum::<usize>());
+    // Room for most names, so that their length need not be worked out.
+    let mut name = String::with_capacity(96);
     name.push_str(kind);
     for part in parts {
         name.push('/');

@@ -81,6 +81,7 @@ impl RunRow {
 pub(super) struct OpenRuns(Vec<RunRow>);
 
 impl OpenRuns {
+    #[inline]
     pub(super) fn load(rows: &mut dyn Rows, group: &str) -> Result<Self, StoreError> {
         let Some(listed) = rows.get(group, HEAD)? else { return Ok(Self::default()) };
         let mut runs = Vec::new();
@@ -116,6 +117,9 @@ impl OpenRuns {
 
     /// As [`Self::calls`], without the lock: a call that is still awaited is not yet unknown.
     pub(super) fn unknown_calls(mut self, storage: &Storage, now: Moment) -> Vec<String> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
         self.0.retain(|run| {
             matches!(run.handler, HandlerState::Dropped { .. } | HandlerState::Returned)
                 || run.deadline <= run.time(storage, now)

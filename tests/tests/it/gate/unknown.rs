@@ -144,5 +144,6 @@ fn check_and_dispatch_agree_when_a_lock_uses_up_the_steps() {
     let lock = "[1, 2, 3, 4, 5, 6].map(a, [1, 2, 3, 4, 5, 6].map(b, a + b))";
     let card = json!({"name": "c", "tools": [pay_tool(json!({"lock": lock, "rules": rules}))]});
     let rig = Rig::with(card, Trust::Stated, |it| it.limits(Limits::default().steps(40)));
-    rig.denies(pay(1), "rule_error");
+    rig.denies(pay(1), "small");
+    rig.denies(pay(6), "rule_error");
 }

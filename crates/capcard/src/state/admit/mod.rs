@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
+use super::conclude::RareRows;
 use super::tickets::list_for_call;
 use super::{
     ConclusionInput, HeldLock, RowsRead, SessionKey, SessionSnapshot, Storage, StoredTicket,
@@ -204,7 +205,9 @@ impl AdmitTransaction<'_> {
         let input = ConclusionInput { storage, policy, call, source, group, session, now, lock };
         let (Judgement { result, mut found }, mut read) = (judgement, RowsRead::default());
         let verdict = conclude(&input, result, &mut found, self.rows, &mut read)?;
-        let RowsRead { counters, mut tickets, tickets_of_others, unknown_calls } = read;
+        let RowsRead { counters, rare } = read;
+        let RareRows { mut tickets, tickets_of_others, unknown_calls } =
+            rare.map(|it| *it).unwrap_or_default();
         self.unknown_calls = unknown_calls;
         let mut session = SessionRow::clone(&current);
         if self.in_flight.redeeming.is_none() {

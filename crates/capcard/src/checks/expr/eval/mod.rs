@@ -97,6 +97,11 @@ impl<'a> Evaluator<'a> {
         self.steps_left
     }
 
+    /// Returns the steps that were left.
+    pub(crate) fn replace_steps(&mut self, steps: usize) -> usize {
+        std::mem::replace(&mut self.steps_left, steps)
+    }
+
     /// Forgets the previous expression.
     #[inline]
     fn begin(&mut self) {
