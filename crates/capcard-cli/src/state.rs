@@ -31,6 +31,12 @@ impl StateArgs {
         self.store.is_some()
     }
 
+    /// The store's location if it is a server's, which may hold a password.
+    pub(crate) fn store_url(&self) -> Option<&str> {
+        let store = self.store.as_ref()?;
+        store.to_str().filter(|text| !text.is_empty() && sqlite_file(store.as_os_str()).is_none())
+    }
+
     /// Whether `--record` names this file, which then could never be read to its end.
     pub(crate) fn records_to(&self, path: &Path) -> bool {
         let real = |path: &Path| path.canonicalize().ok();

@@ -1,13 +1,13 @@
 //! Gets a call its permit, asking the client's user where the card wants a person.
 
 use capcard::internal::clip;
-use capcard::{Answer, ApprovalError, Call, Outcome, Permit, Ticket};
+use capcard::{Answer, ApprovalError, Call, Decision, Outcome, Permit, Ticket};
 use rmcp::model::CallToolResponse;
 
 use super::gate::Gate;
 use super::question::Reply;
 use super::request::ToolRequest;
-use super::response::{error, result};
+use super::response::{error, not_forwarded, result};
 use crate::log;
 
 /// How often one call is asked about, if its asks keep changing.
@@ -19,6 +19,7 @@ impl Gate {
         &self,
         request: &ToolRequest<'_>,
     ) -> Result<Permit, CallToolResponse> {
+        self.reopen_upstream(request).await?;
         let mut authorized = match self.elicitor.answered(request) {
             Some((ticket, reply)) => self.record_and_redeem(&ticket, reply, request).await?,
             None => {
@@ -28,6 +29,7 @@ impl Gate {
         };
         for _ in 0..MAX_QUESTIONS {
             let Err(Outcome::Pending(ticket)) = &authorized else { break };
+            self.check_worth_asking(ticket).await?;
             let reply = if !self.elicitor.can_elicit(request) {
                 Reply::CannotAsk
             } else if !request.is_stateless() {
@@ -49,6 +51,32 @@ impl Gate {
         })
     }
 
+    /// Starts a server that has ended before the call is decided, so that it is decided on the
+    /// server's present tools, and no approval is spent on a server that is not there.
+    async fn reopen_upstream(&self, request: &ToolRequest<'_>) -> Result<(), CallToolResponse> {
+        let Some(upstream) = self.upstream.as_ref().filter(|it| !it.is_open()) else {
+            return Ok(());
+        };
+        // A call that the card refuses starts nothing, and is recorded as refused.
+        let verdict = self.whole_session().await.check(Call::text(request.text)).await;
+        if verdict.decision() == Decision::Deny {
+            return Ok(());
+        }
+        upstream.reopen().await.map_err(|why| not_forwarded(&request.params.name, &why).into())
+    }
+
+    /// Voids a ticket whose call would not be forwarded, before anybody is asked about it.
+    async fn check_worth_asking(&self, ticket: &Ticket) -> Result<(), CallToolResponse> {
+        let Some(upstream) = &self.upstream else { return Ok(()) };
+        let card_file = self.card_file.as_ref().map(|file| file.path());
+        let Err(why) = upstream.check_forwardable(&self.dispatcher, ticket, card_file).await else {
+            return Ok(());
+        };
+        // If this fails, the call is still checked again when its ticket is redeemed.
+        let _ = self.dispatcher.approvals().void(ticket.id()).await;
+        Err(not_forwarded(ticket.tool(), &why).into())
+    }
+
     /// Records the user's answer and redeems the ticket, which checks the call afresh.
     async fn record_and_redeem(
         &self,
@@ -61,6 +89,14 @@ impl Gate {
         let answer = match reply {
             Reply::Yes => Answer::approve(by),
             Reply::No => Answer::reject(by),
+            Reply::Blank => {
+                self.withdraw(ticket).await;
+                let why = "The client accepted the question without a true or false `approve`, so \
+                           nobody has said yes or no. If it cannot show forms, start this server \
+                           with --no-elicitation and --store, and answer with `capcard approvals`.";
+                log::warn(why);
+                return Err(error(format!("Not run (approval_required). {why}")).into());
+            }
             Reply::Unanswered | Reply::CannotAsk => {
                 self.withdraw(ticket).await;
                 let text =

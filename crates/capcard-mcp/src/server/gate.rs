@@ -2,8 +2,10 @@
 
 use std::future::pending;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use capcard::internal::was_halted;
 use capcard::{Card, Dispatcher, Session};
 use parking_lot::Mutex;
 use rmcp::{Peer, RoleServer};
@@ -34,9 +36,11 @@ pub(super) struct Gate {
 struct UpstreamView {
     /// This session leaves out the tools that the server lacks, so that nobody is asked about them.
     session: Session,
-    /// The server's tools, if it has listed them.
-    offered: Option<Vec<Value>>,
+    /// The server's tools that `drift` was worked out from.
+    offered: Option<Arc<[Value]>>,
     drift: Drift,
+    /// A halted session lists no tools.
+    is_halted: bool,
 }
 
 impl Gate {
@@ -49,8 +53,12 @@ impl Gate {
     ) -> Self {
         let card = dispatcher.card();
         warn_of_said(&card);
-        let view =
-            UpstreamView { session: session.clone(), offered: None, drift: Drift::default() };
+        let view = UpstreamView {
+            session: session.clone(),
+            offered: None,
+            drift: Drift::default(),
+            is_halted: was_halted(&session),
+        };
         let gate = Self {
             card_file: card_file.and_then(|path| CardFile::open(path, &card)),
             dispatcher,
@@ -67,7 +75,29 @@ impl Gate {
     /// The session, under the card as its file now has it.
     pub(super) async fn session(&self) -> Session {
         self.reload_if_changed().await;
+        self.notice_changes();
         self.view.lock().session.clone()
+    }
+
+    /// As [`Self::session`], but with the tools that the server lacks.
+    pub(super) async fn whole_session(&self) -> &Session {
+        self.reload_if_changed().await;
+        &self.whole_session
+    }
+
+    /// Catches up with a halt, and with the server's latest list of tools.
+    pub(super) fn notice_changes(&self) {
+        let mut view = self.view.lock();
+        let is_halted = was_halted(&self.whole_session);
+        if std::mem::replace(&mut view.is_halted, is_halted) != is_halted {
+            self.changes.send_replace(());
+        }
+        if let Some(offered) = self.upstream.as_ref().and_then(Connection::offered)
+            && !view.offered.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &offered))
+        {
+            view.offered = Some(offered);
+            self.compare(&mut view);
+        }
     }
 
     /// Follows the card's file and the server's tools. It never returns.
@@ -120,11 +150,7 @@ impl Gate {
     async fn list_upstream(&self) {
         let Some(upstream) = &self.upstream else { return };
         match upstream.list_tools().await {
-            Ok(tools) => {
-                let mut view = self.view.lock();
-                view.offered = Some(tools);
-                self.compare(&mut view);
-            }
+            Ok(_) => self.notice_changes(),
             Err(error) => log::warn(error),
         }
     }

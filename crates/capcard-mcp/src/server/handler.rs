@@ -26,8 +26,9 @@ impl ServerHandler for RequestHandler {
     fn get_info(&self) -> ServerConfig {
         let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
         let mut info = ServerConfig::new(tools);
-        info.server_info =
-            Implementation::new(self.gate.dispatcher.card().name(), env!("CARGO_PKG_VERSION"));
+        let card = self.gate.dispatcher.card();
+        info.server_info = Implementation::new(card.name(), env!("CARGO_PKG_VERSION"));
+        info.instructions = card.instructions().map(str::to_owned);
         info
     }
 
@@ -53,7 +54,9 @@ impl ServerHandler for RequestHandler {
     ) -> Result<CallToolResponse, ErrorData> {
         let text = context.extensions.get::<CallText>().map_or("", |text| &text.0);
         let request = ToolRequest { params: &params, context: &context, text };
-        self.gate.call(&request, &self.client).await
+        let response = self.gate.call(&request, &self.client).await;
+        self.gate.notice_changes();
+        response
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {

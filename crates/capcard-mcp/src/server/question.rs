@@ -12,8 +12,10 @@ const ARGUMENT_BYTES: usize = 16 * 1024;
 pub(super) enum Reply {
     Yes,
     No,
-    /// The question was dismissed, or its answer was late or unclear. The same call may ask again.
+    /// The question was dismissed, or its answer was late. The same call may ask again.
     Unanswered,
+    /// The client accepted the form without filling it in, which is nobody's yes or no.
+    Blank,
     CannotAsk,
 }
 
@@ -24,6 +26,7 @@ impl Reply {
         match (action, answer.pointer("/content/approve").and_then(Value::as_bool)) {
             (Some("accept"), Some(true)) => Self::Yes,
             (Some("accept"), Some(false)) | (Some("decline"), _) => Self::No,
+            (Some("accept"), None) => Self::Blank,
             _ => Self::Unanswered,
         }
     }

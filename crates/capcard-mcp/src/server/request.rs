@@ -3,13 +3,19 @@
 use std::sync::Arc;
 
 use capcard::internal::raw_members;
+use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorData, GetExtensions, GetMeta,
-    RequestMetaObject,
+    ProtocolVersion, RequestMetaObject,
 };
 use rmcp::service::RequestContext;
 use serde_json::value::RawValue;
+
+use crate::wire::Members;
+
+/// Where other protocols put a call's arguments.
+const ARGUMENT_KEYS: [&str; 6] = ["arguments", "args", "input", "inputs", "parameters", "params"];
 
 /// One `tools/call` request of the client's.
 pub(super) struct ToolRequest<'a> {
@@ -21,6 +27,17 @@ pub(super) struct ToolRequest<'a> {
 impl ToolRequest<'_> {
     pub(super) fn is_stateless(&self) -> bool {
         self.context.protocol_version().is_some_and(|version| !version.has_initialize())
+    }
+
+    pub(super) fn revision(&self) -> ProtocolVersion {
+        self.context.protocol_version().unwrap_or(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    /// Has these members written into the request's result, in place of any of the same name.
+    pub(super) fn answer_with(&self, members: Members) {
+        if let Some(verbatim) = self.context.extensions.get::<Verbatim>() {
+            *verbatim.0.lock() = members;
+        }
     }
 
     /// Runs `work`, unless the client cancels the request or the server is stopped first.
@@ -38,6 +55,17 @@ impl ToolRequest<'_> {
 #[derive(Debug, Clone)]
 pub(super) struct CallText(pub(super) Arc<str>);
 
+/// The members of a result that must not pass through rmcp's types, which would round their numbers
+/// and drop what they do not know. The transport shares it with the request, in its extensions.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Verbatim(Arc<Mutex<Members>>);
+
+impl Verbatim {
+    pub(super) fn take(&self) -> Members {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
 pub(super) fn tool_call(params: Option<&RawValue>) -> Result<ClientRequest, ErrorData> {
     read(params.map_or("{}", RawValue::get)).map_err(|_| {
         let why = "the parameters of tools/call are an object with `name` and `arguments`";
@@ -48,7 +76,7 @@ pub(super) fn tool_call(params: Option<&RawValue>) -> Result<ClientRequest, Erro
 fn read(text: &str) -> serde_json::Result<ClientRequest> {
     let mut params = CallToolRequestParams::new("");
     let mut meta = None::<RequestMetaObject>;
-    let mut members = Vec::new();
+    let (mut members, mut strays) = (Vec::new(), Vec::new());
     for (key, value) in raw_members(text)? {
         let value = value.get();
         match key.as_str() {
@@ -56,16 +84,35 @@ fn read(text: &str) -> serde_json::Result<ClientRequest> {
                 if key == "name" {
                     params.name = serde_json::from_str(value).unwrap_or_default();
                 }
-                members.push(format!("\"{key}\":{value}"));
+                members.push((key, value));
             }
             "_meta" => meta = serde_json::from_str(value)?,
             "requestState" => params.request_state = serde_json::from_str(value)?,
             "inputResponses" => params.input_responses = serde_json::from_str(value)?,
-            _ => {}
+            "task" | "progressToken" => {}
+            _ if is_empty(value) => {}
+            _ => strays.push(key),
         }
     }
+    // A call whose arguments are under another key would run on its defaults. The gate refuses
+    // it when shown such a key; the key's value is never passed on.
+    let has_arguments = members.iter().any(|(key, value)| key == "arguments" && !is_empty(value));
+    if strays.iter().any(|key| ARGUMENT_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key))) {
+        members.push(("parameters".into(), "{}"));
+    } else if !strays.is_empty() && !has_arguments {
+        members.retain(|(key, _)| key == "name");
+        members.push(("misplaced".into(), "{}"));
+    }
+    let members: Vec<_> = members.iter().map(|(key, value)| format!("\"{key}\":{value}")).collect();
     let mut request = ClientRequest::from(CallToolRequest::new(params));
     *request.get_meta_mut() = meta.unwrap_or_default();
     request.extensions_mut().insert(CallText(format!("{{{}}}", members.join(",")).into()));
+    request.extensions_mut().insert(Verbatim::default());
     Ok(request)
+}
+
+/// Whether a value holds no argument, as JSON or as JSON in a string.
+fn is_empty(json: &str) -> bool {
+    let signs = || json.trim_matches('"').bytes().filter(|byte| !byte.is_ascii_whitespace());
+    ["", "null", "{}", "[]"].iter().any(|empty| signs().eq(empty.bytes()))
 }

@@ -3,7 +3,6 @@
 use capcard::internal::clip;
 use capcard::{Outcome, Tool, reason};
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::Value;
 
 use super::request::ToolRequest;
 use crate::log;
@@ -17,25 +16,45 @@ pub(super) fn result(
     request: &ToolRequest<'_>,
 ) -> CallToolResult {
     tell_operator(outcome);
-    let Outcome::Ran(run) = outcome else { return error(outcome.for_model()) };
-    let has_schema = tool.and_then(Tool::result_schema).is_some();
-    let (content, structured) = match (run.output(), output) {
-        (Some(_), Some(output)) if !has_schema => (output.content, output.structured),
-        // Under a schema both copies are made from the value that was checked.
-        (Some(value), _) => {
-            let structured = (has_schema || value.is_object()).then(|| value.clone());
-            (vec![ContentBlock::text(outcome.for_model())], structured)
+    let schema = tool.and_then(Tool::result_schema);
+    let mut result = CallToolResult::success(Vec::new());
+    let (value, output) = match (outcome, output) {
+        (Outcome::Ran(run) | Outcome::Failed(run), Some(output))
+            if schema.is_none() && (outcome.is_error() || run.output().is_some()) =>
+        {
+            request.answer_with(output.into_members(&request.revision()));
+            result.is_error = Some(outcome.is_error());
+            return result;
         }
-        // A client that was given an output schema takes nothing else for a success.
-        (None, _) if has_schema || run.error().is_some() => return error(outcome.for_model()),
-        (None, _) => (vec![ContentBlock::text(outcome.for_model())], None),
+        (Outcome::Ran(run), output) => match run.output() {
+            Some(value) => (value, output),
+            // A client that was given an output schema takes nothing else for a success.
+            None if schema.is_some() || run.error().is_some() => return error(outcome.for_model()),
+            None => return CallToolResult::success(vec![ContentBlock::text(outcome.for_model())]),
+        },
+        _ => return error(outcome.for_model()),
     };
-    let mut result = CallToolResult::success(content);
-    result.structured_content = structured;
-    if !request.is_stateless() && !result.content.is_empty() {
-        result.structured_content.take_if(|value| !Value::is_object(value));
+    // Under a schema both copies are made from the value that was checked.
+    let is_structured = value.is_object() || (schema.is_some() && request.is_stateless());
+    match output.zip(schema).and_then(|(output, schema)| output.with_digits(value, schema)) {
+        Some(exact) => {
+            result.content.push(ContentBlock::text(exact.get()));
+            if is_structured {
+                request.answer_with([("structuredContent".into(), exact)].into());
+            }
+        }
+        None => {
+            result.content.push(ContentBlock::text(outcome.for_model()));
+            result.structured_content = is_structured.then(|| value.clone());
+        }
     }
     result
+}
+
+/// What the model is told of a call that could not have reached the server.
+pub(super) fn not_forwarded(tool: &str, why: &str) -> CallToolResult {
+    log::warn(format_args!("`{}` was not run: {why}", clip(tool, 128)));
+    error(format!("Not run: {why}."))
 }
 
 /// What the model is told of a write that may still be running, and so has no outcome yet.

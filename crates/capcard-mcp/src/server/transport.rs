@@ -9,17 +9,18 @@ use capcard::internal::clip;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, ErrorData, JsonRpcMessage,
-    RequestId, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, ErrorData, GetExtensions,
+    JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
+use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tokio::io::AsyncRead;
 use tokio::sync::watch;
 
-use super::request::tool_call;
-use crate::wire::{Envelope, Frame, Line, Lines, MESSAGE_BYTES, Outbox, Unreadable};
+use super::request::{Verbatim, tool_call};
+use crate::wire::{Envelope, Frame, Line, Lines, MESSAGE_BYTES, Members, Outbox, Unreadable};
 
 const OPEN_REQUESTS: usize = 10_000;
 const OPEN_BYTES: usize = 128 << 20;
@@ -41,6 +42,14 @@ pub(super) struct ClientTransport<R> {
 struct OpenRequest {
     bytes: usize,
     batch: Option<Arc<Batch>>,
+    verbatim: Option<Verbatim>,
+}
+
+#[derive(Serialize)]
+struct VerbatimResponse<'a> {
+    jsonrpc: &'static str,
+    id: &'a RequestId,
+    result: Members,
 }
 
 /// The answers to a batch, sent as one list when its last request lets go of it.
@@ -50,7 +59,7 @@ struct Batch {
 }
 
 impl Batch {
-    fn add(&self, answer: &impl serde::Serialize) -> io::Result<()> {
+    fn add(&self, answer: &impl Serialize) -> io::Result<()> {
         let answer = to_raw_value(answer)?;
         self.answers.lock().push(answer);
         Ok(())
@@ -123,7 +132,8 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
             {
                 Ok(request) => {
                     self.open_bytes += text.len();
-                    let open = OpenRequest { bytes: text.len(), batch: batch.cloned() };
+                    let verbatim = request.extensions().get::<Verbatim>().cloned();
+                    let open = OpenRequest { bytes: text.len(), batch: batch.cloned(), verbatim };
                     self.open.insert(id.clone(), open);
                     self.ready.push_back(JsonRpcMessage::request(request, id));
                 }
@@ -194,10 +204,14 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
     fn refuse(&self, id: Option<RequestId>, error: ErrorData, batch: Option<&Arc<Batch>>) {
         let answer: Value = json!({"jsonrpc": "2.0", "id": id, "error": error});
         // A client that takes no more is noticed before the next line is read.
-        let _ = match batch {
-            Some(batch) => batch.add(&answer),
-            None => self.outbox.send(&answer),
-        };
+        let _ = self.deliver(&answer, batch);
+    }
+
+    fn deliver(&self, message: &impl Serialize, batch: Option<&Arc<Batch>>) -> io::Result<()> {
+        match batch {
+            Some(batch) => batch.add(message),
+            None => self.outbox.send(message),
+        }
     }
 
     fn write(&mut self, message: &ServerJsonRpcMessage) -> io::Result<()> {
@@ -210,9 +224,17 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
             }
             JsonRpcMessage::Notification(_) => None,
         };
-        let sent = match answered.and_then(|id| self.finish(id)?.batch) {
-            Some(batch) => batch.add(message),
-            None => self.outbox.send(message),
+        let request = answered.and_then(|id| self.finish(id));
+        let batch = request.as_ref().and_then(|request| request.batch.as_ref());
+        let verbatim = request.as_ref().and_then(|it| it.verbatim.as_ref()).map(Verbatim::take);
+        let sent = match (message, verbatim.filter(|members| !members.is_empty())) {
+            (JsonRpcMessage::Response(response), Some(verbatim)) => {
+                let mut result: Members =
+                    serde_json::from_str(&serde_json::to_string(&response.result)?)?;
+                result.extend(verbatim);
+                self.deliver(&VerbatimResponse { jsonrpc: "2.0", id: &response.id, result }, batch)
+            }
+            _ => self.deliver(message, batch),
         };
         sent.inspect_err(|_| self.outbox.close())
     }

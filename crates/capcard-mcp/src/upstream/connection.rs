@@ -1,38 +1,43 @@
-//! A live connection to the server. Every request has a deadline, and none is ever sent twice.
+//! A connection to the server, which is opened again when it ends. Every request has a deadline,
+//! and none is ever sent twice.
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, CustomNotification, GetExtensions,
-    JsonObject, ListToolsRequest, PaginatedRequestParams, ProtocolVersion, RequestId, ServerResult,
-    SubscriptionFilter,
+    JsonObject, ListToolsRequest, PaginatedRequestParams, RequestId,
 };
-use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
-use rmcp::transport::Transport;
-use rmcp::{ClientLifecycleMode, Peer, RoleClient, serve_client_with_lifecycle};
+use rmcp::service::{PeerRequestOptions, RequestHandle};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::error::RequestError::{self, Lost, NotSent, Refused, SessionEnded};
-use super::filter::{NotificationFilter, Progress, ToolsOnly};
+use super::backoff::Backoff;
+use super::decode::text_of;
+use super::error::RequestError::{self, Lost, NotSent, Refused, Rejected};
+use super::filter::Progress;
+use super::listing::Pages;
 use super::paths::ProtectedFiles;
-use super::process::Process;
-use super::transport::ProcessTransport;
-use super::{Address, Protocol, Upstream};
+use super::session::ServerSession;
+use super::{Address, Upstream};
 use crate::runtime::Unanswered;
-use crate::wire::MESSAGE_BYTES;
 use crate::{Error, log};
 
-/// How long rmcp waits for an answer to `server/discover` before it tries the handshake.
-const PROBE_TIME: Duration = Duration::from_secs(10);
-const CLOSE_TIME: Duration = Duration::from_millis(400);
-const LIST_PAGES: usize = 10_000;
+/// A call waits this long for the next attempt to connect. If that is further off, it fails.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
-    state: Mutex<ConnectionState>,
+    /// The latest session, which may have ended.
+    session: Mutex<Arc<ServerSession>>,
+    /// Held while a session is opened.
+    opener: tokio::sync::Mutex<Opener>,
+    /// The server's tools, if it has listed them.
+    offered: Mutex<Option<Arc<[Value]>>>,
     timeout: Duration,
     is_http: bool,
     pub(super) secrets: Vec<String>,
@@ -40,14 +45,9 @@ pub(crate) struct Connection {
     tools_changed: Arc<Notify>,
 }
 
-struct ConnectionState {
+struct Opener {
     upstream: Upstream,
-    session: Option<ServerSession>,
-}
-
-struct ServerSession {
-    service: RunningService<RoleClient, ToolsOnly>,
-    process: Option<Process>,
+    backoff: Backoff,
 }
 
 impl Connection {
@@ -63,19 +63,21 @@ impl Connection {
             .map_err(|why| Error::new(format!("no MCP connection: {}", why.redacted(&secrets))))?;
         let (timeout, protected) = (upstream.timeout, std::mem::take(&mut upstream.protected));
         let is_http = !matches!(upstream.address, Address::Command(_));
-        let state = Mutex::new(ConnectionState { upstream, session: Some(session) });
-        Ok(Self { state, timeout, is_http, secrets, protected, tools_changed })
+        Ok(Self {
+            session: Mutex::new(Arc::new(session)),
+            opener: Opener { upstream, backoff: Backoff::default() }.into(),
+            offered: Mutex::default(),
+            timeout,
+            is_http,
+            secrets,
+            protected,
+            tools_changed,
+        })
     }
 
     /// Ends the session, and the server's process group.
     pub(crate) async fn close(&self) {
-        let Ok(mut state) = timeout(CLOSE_TIME, self.state.lock()).await else { return };
-        if let Some(ServerSession { mut service, process }) = state.session.take() {
-            let _ = service.close_with_timeout(CLOSE_TIME).await;
-            if let Some(process) = process {
-                process.end().await;
-            }
-        }
+        self.latest().close().await;
     }
 
     /// Resolves when the server's tools may have changed since the last time it did.
@@ -83,6 +85,46 @@ impl Connection {
         self.tools_changed.notified().await;
     }
 
+    /// The server's tools as it last listed them.
+    pub(crate) fn offered(&self) -> Option<Arc<[Value]>> {
+        self.offered.lock().clone()
+    }
+
+    pub(super) fn instructions(&self) -> Option<String> {
+        self.latest().peer.peer_info()?.instructions.clone().filter(|it| !it.trim().is_empty())
+    }
+
+    /// Whether a request could be sent without opening a new session.
+    pub(crate) fn is_open(&self) -> bool {
+        self.latest().is_open()
+    }
+
+    /// Opens a new session if the last has ended. An error is in this side's words.
+    pub(crate) async fn reopen(&self) -> Result<(), String> {
+        let session = timeout(self.timeout, self.session()).await;
+        session.unwrap_or_else(|_| Err(too_slow())).map(drop).map_err(|why| why.to_string())
+    }
+
+    /// Fails if a call of `tool` would not get to the server now.
+    pub(super) async fn check_reachable(&self, tool: &str) -> Result<(), RequestError> {
+        let checking = async {
+            // Only a request shows whether a remote server is still there.
+            if self.is_http {
+                let session = self.session().await?;
+                match self.read_pages(&session).await {
+                    Ok(_) | Err(Refused(_)) => {}
+                    Err(_) if !session.is_open() => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            self.session_with(tool).await.map(drop)
+        };
+        let checked = timeout(self.timeout, checking).await.unwrap_or_else(|_| Err(too_slow()));
+        checked.map_err(|error| error.redacted(&self.secrets))
+    }
+
+    /// Returns the result as JSON text.
+    ///
     /// Once `cancelled` resolves the server is told so, but its answer is still waited for: it is
     /// free to go on, and only the answer shows that it is done.
     pub(super) async fn call(
@@ -91,31 +133,37 @@ impl Connection {
         arguments: JsonObject,
         progress: Option<Arc<Progress>>,
         cancelled: impl Future<Output = ()>,
-    ) -> Result<Value, RequestError> {
+    ) -> Result<String, RequestError> {
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let mut request = ClientRequest::from(CallToolRequest::new(params));
         if let Some(progress) = &progress {
             request.extensions_mut().insert(Arc::downgrade(progress));
         }
         let (mut cancelled, mut time_limit) = (pin!(cancelled), pin!(sleep(self.timeout)));
-        let sent = tokio::select! {
+        let sending = async {
+            let session = self.session_with(tool).await?;
+            let sent = send(&session, request).await?;
+            Ok::<_, RequestError>((session, sent))
+        };
+        let (session, sent) = tokio::select! {
             biased;
             () = &mut cancelled => return Err(NotSent("it was cancelled before it was sent".into())),
-            () = &mut time_limit => return Err(NotSent("cannot connect to the server in time".into())),
-            sent = self.send(request) => sent?,
+            () = &mut time_limit => return Err(too_slow()),
+            sent = sending => sent?,
         };
-        let (peer, id) = (sent.peer.clone(), sent.id.clone());
+        let id = sent.id.clone();
         let answering = async {
-            let mut answer = pin!(self.answer(sent));
+            let mut answer = pin!(self.answer(&session, sent));
             tokio::select! {
                 biased;
                 answer = &mut answer => return answer,
                 () = cancelled => drop(progress),
             }
-            if self.cancels_by_closing(&peer) {
+            // Stateless HTTP has no message that cancels a request.
+            if self.is_http && session.is_stateless() {
                 return Err(Lost("it was cancelled, which closes the stream of its answer".into()));
             }
-            cancel_but_keep_listening(peer, &id);
+            cancel_but_keep_listening(session.peer.clone(), &id);
             match answer.await {
                 // Servers acknowledge a cancellation with an error, even while the work goes on.
                 Err(Refused(_)) => {
@@ -124,197 +172,134 @@ impl Connection {
                 answer => answer,
             }
         };
-        tokio::select! {
+        let answer = tokio::select! {
             biased;
-            answer = answering => answer.map_err(|error| error.redacted(&self.secrets)),
-            () = time_limit => Err(timed_out(self.timeout)),
+            answer = answering => answer,
+            () = time_limit => Err(RequestError::timed_out(self.timeout)),
+        };
+        if let Ok(_) | Err(Refused(_)) = answer {
+            session.has_answered.store(true, Ordering::Relaxed);
         }
+        answer.map_err(|error| error.redacted(&self.secrets))
     }
 
-    /// Stateless HTTP has no message that cancels a request.
-    fn cancels_by_closing(&self, peer: &Peer<RoleClient>) -> bool {
-        self.is_http && peer.peer_info().is_some_and(|it| !it.protocol_version.has_initialize())
+    /// Asks the server for its tools, and keeps them as [`Self::offered`].
+    pub(crate) async fn list_tools(&self) -> Result<Arc<[Value]>, Error> {
+        let listing = async { self.read_pages(&*self.session().await?).await };
+        let tools = timeout(self.timeout, listing).await;
+        let tools = tools.unwrap_or_else(|_| Err(RequestError::timed_out(self.timeout)));
+        tools.map_err(|error| self.cannot_list(error))
     }
 
-    pub(crate) async fn list_tools(&self) -> Result<Vec<Value>, Error> {
-        let tools = timeout(self.timeout, self.read_pages()).await;
-        let tools = tools.unwrap_or_else(|_| Err(timed_out(self.timeout)));
-        let tools = tools.map_err(|error| error.redacted(&self.secrets));
-        tools.map_err(|error| Error::new(format!("cannot list the server's tools: {error}")))
+    fn cannot_list(&self, error: RequestError) -> Error {
+        Error::new(format!("cannot list the server's tools: {}", error.redacted(&self.secrets)))
     }
 
-    pub(super) async fn instructions(&self) -> Option<String> {
-        let server = self.state.lock().await.session.as_ref()?.service.peer_info()?;
-        server.instructions.clone().filter(|text| !text.trim().is_empty())
-    }
-
-    async fn read_pages(&self) -> Result<Vec<Value>, RequestError> {
-        let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
-        for _ in 0..LIST_PAGES {
+    async fn read_pages(&self, session: &ServerSession) -> Result<Arc<[Value]>, RequestError> {
+        let (mut pages, mut cursor) = (Pages::default(), None);
+        loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor.clone());
-            let sent = self.send(ListToolsRequest::with_param(params).into()).await?;
-            let mut page = self.answer(sent).await?;
-            bytes += page.to_string().len();
-            let Some(Value::Array(found)) = page.get_mut("tools") else {
-                return Err(Lost("its answer has no list of `tools`".into()));
+            let sent = send(session, ListToolsRequest::with_param(params).into()).await?;
+            cursor = match self.answer(session, sent).await {
+                // An empty cursor means another page, but some servers write it for the last.
+                Err(Refused(_)) if cursor.as_deref() == Some("") => None,
+                page => pages.add(&page?)?,
             };
-            tools.append(found);
-            // An empty cursor still means that there is another page.
-            let next = page.get("nextCursor").and_then(Value::as_str).map(str::to_owned);
-            if next.is_none() {
-                return Ok(tools);
+            if cursor.is_none() {
+                return Ok(Arc::clone(self.offered.lock().insert(pages.into_tools().into())));
             }
-            if next == cursor || bytes > MESSAGE_BYTES {
-                break;
-            }
-            cursor = next;
         }
-        Err(Lost("its pages do not end".into()))
-    }
-
-    async fn send(
-        &self,
-        request: ClientRequest,
-    ) -> Result<RequestHandle<RoleClient>, RequestError> {
-        let peer = self.peer().await?;
-        let sent = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
-        sent.map_err(|_| not_running())
     }
 
     /// Dropping the future cancels the request at the server.
-    async fn answer(&self, sent: RequestHandle<RoleClient>) -> Result<Value, RequestError> {
-        let peer = sent.peer.clone();
-        let mut unanswered = Unanswered::new(peer.clone(), sent.id.clone());
+    async fn answer(
+        &self,
+        session: &ServerSession,
+        sent: RequestHandle<RoleClient>,
+    ) -> Result<String, RequestError> {
+        let mut unanswered = Unanswered::new(sent.peer.clone(), sent.id.clone());
         let answer = sent.await_response().await;
         unanswered.forget();
-        match answer.map_err(RequestError::from) {
-            Ok(ServerResult::CustomResult(result)) => Ok(result.0),
-            Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
-            Err(SessionEnded) => {
-                let mut state = self.state.lock().await;
-                let ended = peer.peer_info();
-                state.session.take_if(|session| {
-                    ended.zip(session.service.peer_info()).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b))
-                });
-                Err(SessionEnded)
+        answer.map(text_of).map_err(|error| {
+            // Over HTTP each request has a stream of its own.
+            let has_lost_process = !self.is_http
+                && matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_));
+            let error = RequestError::from(error);
+            if has_lost_process || matches!(&error, Rejected(it) if it.ends_session) {
+                session.mark_ended();
             }
-            Err(error) => Err(error),
-        }
+            error
+        })
     }
 
-    /// A remote server gets a new session once the old one is over. A process is not started
-    /// again: it would have silently lost whatever state the model counts on.
-    async fn peer(&self) -> Result<Peer<RoleClient>, RequestError> {
-        let mut state = self.state.lock().await;
-        if let Some(session) = state.session.as_ref().filter(|it| !it.service.is_transport_closed())
-        {
-            return Ok(session.service.peer().clone());
-        }
-        if matches!(state.upstream.address, Address::Command(_)) {
-            return Err(not_running());
-        }
-        let session = ServerSession::open(&mut state.upstream, &self.tools_changed).await;
-        let session = session.map_err(|_| NotSent("cannot connect to the server".into()))?;
-        self.tools_changed.notify_one();
-        Ok(state.session.insert(session).service.peer().clone())
+    fn latest(&self) -> Arc<ServerSession> {
+        Arc::clone(&self.session.lock())
     }
-}
 
-impl ServerSession {
-    async fn open(upstream: &mut Upstream, changed: &Arc<Notify>) -> Result<Self, RequestError> {
-        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        let mode = match upstream.protocol {
-            Protocol::Auto => {
-                ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }
-            }
-            Protocol::Handshake => ClientLifecycleMode::Initialize,
-            Protocol::Stateless => ClientLifecycleMode::Discover { preferred_versions },
-        };
-        let limit = upstream.timeout.saturating_add(PROBE_TIME);
-        let attempts = async {
-            match Self::attempt(&mut upstream.address, mode, changed).await {
-                // Some older servers end, or answer nonsense, unless `initialize` comes first.
-                Err(ConnectError::Failed(_)) if upstream.protocol == Protocol::Auto => {
-                    log::note("trying the server once more, with the `initialize` handshake");
-                    let mode = ClientLifecycleMode::Initialize;
-                    Self::attempt(&mut upstream.address, mode, changed).await
-                }
-                result => result,
-            }
-        };
-        let session = timeout(limit, attempts).await.map_err(|_| timed_out(limit))?;
-        let session = session
-            .map_err(|(ConnectError::Failed(error) | ConnectError::Impossible(error))| error)?;
-        session.subscribe();
+    async fn session_with(&self, tool: &str) -> Result<Arc<ServerSession>, RequestError> {
+        let session = self.session().await?;
+        let is_named = |offered: &Value| offered.get("name").is_some_and(|name| name == tool);
+        if self.offered().is_some_and(|tools| !tools.iter().any(is_named)) {
+            return Err(NotSent("the server no longer has this tool".into()));
+        }
         Ok(session)
     }
 
-    async fn attempt(
-        address: &mut Address,
-        mode: ClientLifecycleMode,
-        changed: &Arc<Notify>,
-    ) -> Result<Self, ConnectError> {
-        match address {
-            Address::Command(command) => {
-                let (process, pipes) = Process::start(command).map_err(|why| {
-                    let program = command.as_std().get_program().display();
-                    ConnectError::Impossible(NotSent(format!("cannot start `{program}`: {why}")))
-                })?;
-                match handshake(ProcessTransport::new(pipes), mode, changed).await {
-                    Ok(service) => Ok(Self { service, process: Some(process) }),
-                    Err(error) => Err(ConnectError::Failed(match process.end().await {
-                        Some(status) if !status.success() && !matches!(error, Refused(_)) => {
-                            Lost(format!("the server ended ({status})"))
-                        }
-                        _ => error,
-                    })),
-                }
-            }
-            #[cfg(feature = "http")]
-            Address::Url(endpoint) => {
-                let transport = endpoint.transport();
-                let transport =
-                    transport.map_err(|why| ConnectError::Impossible(NotSent(why.to_string())))?;
-                match handshake(transport, mode, changed).await {
-                    Ok(service) => Ok(Self { service, process: None }),
-                    Err(error @ NotSent(_)) => Err(ConnectError::Impossible(error)),
-                    Err(error) => Err(ConnectError::Failed(error)),
-                }
-            }
+    /// The open session, or else a new one, which has listed its tools.
+    async fn session(&self) -> Result<Arc<ServerSession>, RequestError> {
+        let open = || Some(self.latest()).filter(|session| session.is_open());
+        if let Some(session) = open() {
+            return Ok(session);
         }
-    }
-
-    /// A stateless server tells of changed tools only while a subscription is open.
-    fn subscribe(&self) {
-        let Some(server) = self.service.peer_info() else { return };
-        let tells = server.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
-        if server.protocol_version.has_initialize() || tells != Some(true) {
-            return;
+        let Opener { upstream, backoff } = &mut *self.opener.lock().await;
+        if let Some(session) = open() {
+            return Ok(session);
         }
-        let peer = self.service.peer().clone();
-        tokio::spawn(async move {
-            let filter = SubscriptionFilter::builder().tools_list_changed().build();
-            if let Ok(mut subscription) = peer.listen(filter).await {
-                while let Ok(Some(_)) = subscription.next().await {}
-            }
-        });
+        let ended = self.latest();
+        if ended.has_answered.swap(false, Ordering::Relaxed) {
+            *backoff = Backoff::default();
+        }
+        let pause = backoff.remaining();
+        if pause > SHORT_PAUSE {
+            let seconds = pause.as_secs() + 1;
+            return Err(NotSent(format!("the server keeps failing; try again in {seconds} s")));
+        }
+        sleep(pause).await;
+        if self.is_http {
+            log::note("opening a new session with the server");
+        } else {
+            // What is left of the old process may hold a port or a file that the new one needs.
+            ended.close().await;
+            log::note("starting the server again");
+        }
+        backoff.count_attempt();
+        let session = ServerSession::open(upstream, &self.tools_changed).await;
+        backoff.restart_pause();
+        let session = Arc::new(session.map_err(|why| {
+            // The reason may be in the server's words, which no `result` schema has seen.
+            log::warn(format_args!("no MCP connection: {}", why.redacted(&self.secrets)));
+            not_running()
+        })?);
+        // A server that never lists its tools must leave the call some of its time.
+        let limit = self.timeout / 2;
+        let listed = timeout(limit, self.read_pages(&session)).await;
+        if let Err(error) = listed.unwrap_or_else(|_| Err(RequestError::timed_out(limit))) {
+            log::warn(self.cannot_list(error));
+        }
+        *self.session.lock() = Arc::clone(&session);
+        Ok(session)
     }
 }
 
-/// Why one way of connecting did not work.
-enum ConnectError {
-    Failed(RequestError),
-    /// No other way of connecting would work either.
-    Impossible(RequestError),
-}
-
-async fn handshake(
-    transport: impl Transport<RoleClient> + 'static,
-    mode: ClientLifecycleMode,
-    changed: &Arc<Notify>,
-) -> Result<RunningService<RoleClient, ToolsOnly>, RequestError> {
-    let transport = NotificationFilter::new(transport, Arc::clone(changed));
-    Ok(serve_client_with_lifecycle(ToolsOnly, transport, mode).await?)
+async fn send(
+    session: &ServerSession,
+    request: ClientRequest,
+) -> Result<RequestHandle<RoleClient>, RequestError> {
+    if !session.is_open() {
+        return Err(not_running());
+    }
+    let sent = session.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
+    sent.await.map_err(|_| not_running())
 }
 
 /// rmcp forgets a request once it has sent its own type of cancellation, and would drop the answer.
@@ -324,10 +309,10 @@ fn cancel_but_keep_listening(peer: Peer<RoleClient>, id: &RequestId) {
     tokio::spawn(async move { peer.send_notification(cancelled.into()).await });
 }
 
-fn timed_out(limit: Duration) -> RequestError {
-    Lost(format!("the server did not answer within {limit:?}"))
+fn too_slow() -> RequestError {
+    NotSent("cannot connect to the server in time".into())
 }
 
 fn not_running() -> RequestError {
-    NotSent("the server is no longer running; restart this MCP connection".into())
+    NotSent("the server is not running, or cannot be reached; try again later".into())
 }

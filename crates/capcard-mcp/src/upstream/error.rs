@@ -1,16 +1,19 @@
 //! The ways in which a request to the server fails, by what is known about its effect.
 
+use std::time::Duration;
+
 use rmcp::ServiceError;
 use rmcp::model::ErrorCode;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
+use serde_json::Value;
 
-use super::transport::UNREADABLE;
+use super::decode::UNREADABLE;
 
 /// What rmcp answers in the server's place when a broken response stream cannot be resumed.
 const STREAM_EXPIRED: &str = "Session expired (HTTP 404)";
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub(super) enum RequestError {
     /// The server never got it.
     #[error("{0}")]
@@ -24,10 +27,20 @@ pub(super) enum RequestError {
     /// The server may have acted on it, and may still be at work. The words are this side's.
     #[error("{0}")]
     Lost(String),
-    /// The next request needs a new handshake.
-    #[error("the server has ended its session (HTTP 404)")]
-    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only HTTP has sessions"))]
-    SessionEnded,
+    /// HTTP turned it away before it ran.
+    #[error("{}{}", .0.why, .0.said.as_ref().map(|it| format!(": {it}")).unwrap_or_default())]
+    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only HTTP has statuses"))]
+    Rejected(Rejection),
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Rejection {
+    /// In this side's words.
+    pub(super) why: String,
+    /// The server's own words, if it sent a JSON-RPC error.
+    pub(super) said: Option<String>,
+    /// Whether the next request needs a new session.
+    pub(super) ends_session: bool,
 }
 
 impl RequestError {
@@ -35,13 +48,32 @@ impl RequestError {
         Self::Lost("the server closed the connection before it answered".into())
     }
 
+    pub(super) fn timed_out(limit: Duration) -> Self {
+        Self::Lost(format!("the server did not answer within {limit:?}"))
+    }
+
     pub(super) fn redacted(mut self, secrets: &[String]) -> Self {
-        if let Self::NotSent(text) | Self::Refused(text) | Self::Lost(text) = &mut self {
+        if let Self::NotSent(text)
+        | Self::Refused(text)
+        | Self::Lost(text)
+        | Self::Rejected(Rejection { said: Some(text), .. }) = &mut self
+        {
             for secret in secrets {
                 *text = text.replace(secret, "[hidden]");
             }
         }
         self
+    }
+
+    /// Leaves out whatever the server wrote.
+    pub(super) fn in_own_words(self) -> Self {
+        match self {
+            Self::Refused(_) => Self::Refused(
+                "[its error text is withheld, since the tool has a `result` schema]".into(),
+            ),
+            Self::Rejected(rejection) => Self::Rejected(Rejection { said: None, ..rejection }),
+            own @ (Self::NotSent(_) | Self::Unreadable(_) | Self::Lost(_)) => own,
+        }
     }
 }
 
@@ -59,7 +91,6 @@ impl From<DynamicTransportError> for RequestError {
 }
 
 impl From<rmcp::ErrorData> for RequestError {
-    /// The error's `data` is dropped.
     fn from(error: rmcp::ErrorData) -> Self {
         if error.code == UNREADABLE {
             // A server could send this code too, so its words are not used.
@@ -68,7 +99,14 @@ impl From<rmcp::ErrorData> for RequestError {
         if error.code == ErrorCode::INTERNAL_ERROR && error.message == STREAM_EXPIRED {
             return Self::Lost("the server ended its session before it answered".into());
         }
-        Self::Refused(format!("{} (error {})", error.message, error.code.0))
+        // Many servers give a stock message, and the cause as `data`.
+        let data = match error.data {
+            None | Some(Value::Null) => String::new(),
+            Some(Value::String(text)) => text,
+            Some(data) => data.to_string(),
+        };
+        let colon = if data.is_empty() { "" } else { ": " };
+        Self::Refused(format!("{} (error {}){colon}{data}", error.message, error.code.0))
     }
 }
 
@@ -106,35 +144,11 @@ impl From<ClientInitializeError> for RequestError {
 fn from_http(error: &DynamicTransportError) -> Option<RequestError> {
     use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
 
-    use super::http::root_cause;
-    use crate::wire::MESSAGE_BYTES;
-
-    let lost = |why: &str| RequestError::Lost(why.into());
     Some(match error.error.downcast_ref::<Http<reqwest::Error>>()? {
-        Http::Client(why) if why.is_connect() => {
-            RequestError::NotSent(format!("cannot connect to the server: {}", root_cause(why)))
+        Http::Io(error) => error.get_ref()?.downcast_ref::<RequestError>()?.clone(),
+        Http::UnexpectedServerResponse(_) | Http::Deserialize(_) => {
+            RequestError::Lost("the answer is not MCP".into())
         }
-        Http::Client(why) => RequestError::Lost(format!("the request failed: {}", root_cause(why))),
-        Http::ReservedHeaderConflict(name) => {
-            RequestError::NotSent(format!("the header `{name}` is the protocol's own"))
-        }
-        Http::AuthRequired(_) => {
-            RequestError::Refused("the server wants credentials (HTTP 401)".into())
-        }
-        Http::InsufficientScope(_) => {
-            RequestError::Refused("the server forbids it (HTTP 403)".into())
-        }
-        Http::SessionExpired => RequestError::SessionEnded,
-        Http::HttpStatus(status) => RequestError::Lost(format!("the server answered {status}")),
-        // The body, which follows the colon, is left out.
-        Http::UnexpectedServerResponse(text) => RequestError::Lost(format!(
-            "unexpected answer: {}",
-            text.split(':').next().unwrap_or_default()
-        )),
-        Http::ResponseBodyTooLarge { .. } => {
-            RequestError::Lost(format!("the server's answer is over {} MiB", MESSAGE_BYTES >> 20))
-        }
-        Http::UnexpectedContentType(_) | Http::Deserialize(_) => lost("the answer is not MCP"),
-        _ => lost("the connection to the server broke"),
+        _ => RequestError::Lost("the connection to the server broke".into()),
     })
 }

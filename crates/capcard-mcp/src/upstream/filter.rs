@@ -55,7 +55,9 @@ impl<T> NotificationFilter<T> {
 
     fn lets_through(&self, notification: &ServerNotification) -> bool {
         match notification {
-            ServerNotification::SubscriptionsAcknowledgedNotification(_) => return true,
+            // These open and end a subscription.
+            ServerNotification::SubscriptionsAcknowledgedNotification(_)
+            | ServerNotification::CancelledNotification(_) => return true,
             ServerNotification::ToolListChangedNotification(_) => self.tools_changed.notify_one(),
             ServerNotification::ProgressNotification(notification) => {
                 let params = &notification.params;

@@ -3,16 +3,17 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use capcard::{HandlerError, Outcome, Permit, Tool};
+use capcard::internal::ticket_paths;
+use capcard::{Dispatcher, HandlerError, Outcome, Permit, Ticket, Tool};
 
 use super::error::RequestError;
-use super::paths::arguments;
+use super::paths::PathRules;
 use super::{Connection, Output, Progress};
 use crate::log;
 
 /// How a forwarded call ended, as far as this side can tell.
 pub(crate) enum Forwarded {
-    /// The outcome, and for a call that ran, the output as the server rendered it.
+    /// The outcome, and for a call that the server answered, the output as the server rendered it.
     Ended(Outcome, Option<Output>),
     /// Why a write has no answer, though the server may still be at work on it.
     Unanswered(String),
@@ -28,15 +29,19 @@ impl Connection {
         cancelled: impl Future<Output = ()>,
     ) -> Forwarded {
         let calling = async {
-            let arguments = arguments(permit.context(), tool.writes(), card_file, &self.protected)?;
-            let output =
-                Output::read(self.call(tool.name(), arguments, progress, cancelled).await?)?;
-            if output.is_error {
-                return Err(RequestError::Refused(output.error_text()).redacted(&self.secrets));
-            }
-            Ok(output)
+            let (call, protected) = (permit.context(), &self.protected);
+            let rules =
+                PathRules { root: call.root(), writes: tool.writes(), card_file, protected };
+            let arguments = rules.arguments(call.arguments(), call.paths())?;
+            Output::read(&self.call(tool.name(), arguments, progress, cancelled).await?)
         };
         match calling.await {
+            Ok(output) if output.is_error() => {
+                let error = RequestError::Refused(output.error_text()).redacted(&self.secrets);
+                let outcome = permit.report(Err(failure(error, tool))).await;
+                let passes = output.has_content() && !output.holds_any(&self.secrets);
+                Forwarded::Ended(outcome, passes.then_some(output))
+            }
             Ok(output) => {
                 let outcome = permit.report(Ok(output.value(tool.result_schema()))).await;
                 Forwarded::Ended(outcome, Some(output))
@@ -50,22 +55,40 @@ impl Connection {
             Err(error) => Forwarded::Ended(permit.report(Err(failure(error, tool))).await, None),
         }
     }
+
+    /// Why the ticket's call would not be forwarded even if it were approved now.
+    pub(crate) async fn check_forwardable(
+        &self,
+        dispatcher: &Dispatcher,
+        ticket: &Ticket,
+        card_file: Option<&Path>,
+    ) -> Result<(), String> {
+        let checking = async {
+            if let Some((root, paths)) = ticket_paths(dispatcher, ticket) {
+                let writes = dispatcher.card().tool(ticket.tool()).is_none_or(Tool::writes);
+                let rules =
+                    PathRules { root: Some(&root), writes, card_file, protected: &self.protected };
+                rules.arguments(ticket.arguments(), &paths)?;
+            }
+            self.check_reachable(ticket.tool()).await
+        };
+        checking.await.map_err(|error| error.in_own_words().to_string())
+    }
 }
 
 fn failure(error: RequestError, tool: &Tool) -> HandlerError {
     if !matches!(error, RequestError::Refused(_)) {
-        log::warn(format_args!("`{}`: {error}", tool.name()));
+        log::warn(format_args!("`{}`: {}", tool.name(), error.clone().in_own_words()));
     }
+    let error = if tool.result_schema().is_some() { error.in_own_words() } else { error };
     let error = match error {
-        RequestError::Refused(_) if tool.result_schema().is_some() => HandlerError::failed(
-            "[its error text is withheld, since the tool has a `result` schema]",
-        ),
-        RequestError::NotSent(_) => HandlerError::nothing_happened(error),
+        RequestError::NotSent(_) | RequestError::Rejected(_) => {
+            HandlerError::nothing_happened(error)
+        }
         RequestError::Unreadable(_) if tool.writes() => HandlerError::unknown(error),
-        RequestError::Lost(_)
-        | RequestError::Unreadable(_)
-        | RequestError::Refused(_)
-        | RequestError::SessionEnded => HandlerError::failed(error),
+        RequestError::Lost(_) | RequestError::Unreadable(_) | RequestError::Refused(_) => {
+            HandlerError::failed(error)
+        }
     };
     error.tell_model()
 }

@@ -1,7 +1,11 @@
 //! The MCP server behind the gate.
 
+mod backoff;
 mod connection;
+mod decode;
+mod digits;
 pub(crate) mod drift;
+mod environment;
 mod error;
 mod filter;
 mod forward;
@@ -10,7 +14,9 @@ mod http;
 mod listing;
 mod output;
 mod paths;
+mod probe;
 mod process;
+mod session;
 mod transport;
 
 use std::fmt;
@@ -45,7 +51,7 @@ enum Address {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Protocol {
-    /// Tries 2026-07-28, then the handshake. A server that ignores the first costs 10 seconds.
+    /// Tries 2026-07-28, and the handshake if that is refused or not answered at once.
     #[default]
     Auto,
     /// The revisions that open with `initialize`: 2024-11-05 to 2025-11-25.
@@ -56,8 +62,12 @@ pub enum Protocol {
 
 impl Upstream {
     /// A server that this command starts, on its standard streams. On Unix it gets a process group
-    /// of its own, which is ended with the proxy.
-    pub fn command(command: std::process::Command) -> Self {
+    /// of its own, which is ended with the proxy. If it dies, the next call starts it again.
+    ///
+    /// It does not inherit `CAPCARD_*` or PostgreSQL's credentials, such as `PGPASSWORD`, since they
+    /// may open the gate's store. To give it one, set it on the command.
+    pub fn command(mut command: std::process::Command) -> Self {
+        environment::withhold_secrets(&mut command);
         Self::at(Address::Command(Box::new(command.into())))
     }
 
@@ -123,9 +133,9 @@ impl Upstream {
         crate::runtime::block_on(async || {
             let connection = Connection::open(self).await?;
             let tools = connection.list_tools().await;
-            let instructions = connection.instructions().await;
+            let instructions = connection.instructions();
             connection.close().await;
-            Ok(Listing { tools: tools?, instructions })
+            Ok(Listing { tools: tools?.to_vec(), instructions })
         })
     }
 

@@ -1,23 +1,33 @@
-//! A server's `tools/call` result, reduced to what may be passed on.
+//! A server's `tools/call` result, with each part as it was written.
 
-use rmcp::model::ContentBlock;
-use serde_json::Value;
+use rmcp::model::ProtocolVersion;
+use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
+use super::digits::{WithDigits, has_long_number};
 use super::error::RequestError;
+use crate::wire::{Members, compact, mend};
 
-/// Text, images and audio, and the structured copy. Annotations and `_meta` are gone.
+/// Members that would tell the client to do something, and are not the tool's output.
+const PROTOCOL_MEMBERS: [&str; 6] =
+    ["_meta", "inputRequests", "requestState", "task", "taskId", "resultType"];
+
 #[derive(Debug)]
 pub(crate) struct Output {
-    pub(crate) content: Vec<ContentBlock>,
-    pub(crate) structured: Option<Value>,
-    pub(crate) is_error: bool,
+    content: Vec<Members>,
+    structured: Option<Box<RawValue>>,
+    is_error: bool,
+    /// The members that no revision defines.
+    others: Members,
 }
 
 impl Output {
-    pub(super) fn read(result: Value) -> Result<Self, RequestError> {
+    pub(super) fn read(result: &str) -> Result<Self, RequestError> {
         let unreadable = || RequestError::Unreadable("the server's answer is not a tool's result");
-        let Value::Object(mut result) = result else { return Err(unreadable()) };
-        match result.get("resultType").and_then(Value::as_str) {
+        let mut others: Members =
+            serde_json::from_slice(&compact(result)).map_err(|_| unreadable())?;
+        match member::<String>(&others, "resultType").as_deref() {
             None | Some("complete") => {}
             Some("input_required") => {
                 let why = "the server asked the client for more input, which is not passed on";
@@ -25,76 +35,130 @@ impl Output {
             }
             Some(_) => return Err(RequestError::Lost("the server deferred its result".into())),
         }
-        let is_error = match result.get("isError") {
-            None | Some(Value::Null) => false,
-            Some(flag) => flag.as_bool().ok_or_else(unreadable)?,
+        let mut take = |key| others.remove(key).filter(|value| value.get() != "null");
+        let is_error = match take("isError") {
+            Some(flag) => serde_json::from_str(flag.get()).map_err(|_| unreadable())?,
+            None => false,
         };
-        let structured = result.remove("structuredContent").filter(|value| !value.is_null());
-        let content = match result.remove("content") {
-            Some(Value::Array(blocks)) => blocks.into_iter().map(block).collect(),
-            None if structured.is_some() || is_error => Vec::new(),
-            _ => return Err(unreadable()),
+        let (structured, content) = (take("structuredContent"), take("content"));
+        let is_empty = others.keys().all(|key| key == "_meta" || key == "resultType");
+        let content: Vec<&RawValue> = match &content {
+            Some(blocks) => serde_json::from_str(blocks.get()).map_err(|_| unreadable())?,
+            None if structured.is_some() || is_error || is_empty => Vec::new(),
+            None => return Err(unreadable()),
         };
-        Ok(Self { content, structured, is_error })
+        others.retain(|key, _| !PROTOCOL_MEMBERS.contains(&key.as_str()));
+        Ok(Self { content: content.into_iter().map(block).collect(), structured, is_error, others })
+    }
+
+    pub(super) fn is_error(&self) -> bool {
+        self.is_error
+    }
+
+    pub(super) fn has_content(&self) -> bool {
+        !self.content.is_empty()
     }
 
     pub(super) fn error_text(&self) -> String {
         match (self.text(), &self.structured) {
-            (text, Some(structured)) if text.is_empty() => structured.to_string(),
+            (text, Some(structured)) if text.is_empty() => structured.get().to_owned(),
             (text, _) => text,
         }
     }
 
+    /// Whether one of `secrets` is in it, however it is escaped.
+    pub(super) fn holds_any(&self, secrets: &[String]) -> bool {
+        if secrets.is_empty() {
+            return false;
+        }
+        let parts = (&self.content, &self.structured, &self.others);
+        let Ok(plain) = serde_json::to_value(parts).map(|it| it.to_string()) else { return true };
+        secrets.iter().any(|secret| plain.contains(json!(secret).to_string().trim_matches('"')))
+    }
+
     fn text(&self) -> String {
-        let texts = self.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str()));
-        texts.collect::<Vec<_>>().join("\n")
+        let text = |block: &Members| match member::<String>(block, "type")?.as_str() {
+            "text" => member::<String>(block, "text"),
+            "resource" => member(&member(block, "resource")?, "text"),
+            _ => None,
+        };
+        self.content.iter().filter_map(text).collect::<Vec<_>>().join("\n")
     }
 
     /// What the `result` schema checks and `remember` reads: the structured copy if there is one,
     /// else the text, as JSON if it is JSON and the schema does not ask for a string.
     pub(super) fn value(&self, schema: Option<&Value>) -> Value {
         if let Some(structured) = &self.structured {
-            return structured.clone();
+            return serde_json::from_str(structured.get())
+                .unwrap_or_else(|_| structured.get().into());
         }
         let text = self.text();
         let is_json = match schema {
             Some(schema) => schema.get("type").is_none_or(|kind| kind != "string"),
             None => text.trim_start().starts_with(['{', '[']),
         };
-        if is_json && let Ok(value) = serde_json::from_str(&text) {
+        if is_json && let Ok(value) = serde_json::from_str(&mend(text.as_bytes())) {
             return value;
         }
         Value::String(text)
     }
+
+    /// The value that passed `schema` as JSON text, if it has long integers to give digits back to.
+    pub(crate) fn with_digits(&self, checked: &Value, schema: &Value) -> Option<Box<RawValue>> {
+        if !has_long_number(checked) {
+            return None;
+        }
+        let sent = match &self.structured {
+            Some(structured) => structured.clone(),
+            None => serde_json::from_str(&mend(self.text().as_bytes())).ok()?,
+        };
+        to_raw_value(&WithDigits { checked, sent: &sent, schema }).ok()
+    }
+
+    /// The members of the result for a client of this revision, less `isError`. What the revision
+    /// has no place for is given as text.
+    pub(crate) fn into_members(self, revision: &ProtocolVersion) -> Members {
+        let Self { mut content, mut structured, mut others, .. } = self;
+        if *revision < ProtocolVersion::V_2025_06_18 {
+            let is_link = |block: &&mut Members| {
+                member::<String>(block, "type").is_some_and(|kind| kind == "resource_link")
+            };
+            for link in content.iter_mut().filter(is_link) {
+                *link = text_block(&serde_json::to_string(link).unwrap_or_default());
+            }
+        }
+        let is_misfit =
+            |value: &RawValue| revision.has_initialize() && !value.get().starts_with('{');
+        if let Some(value) = structured.take_if(|value| is_misfit(value))
+            && content.is_empty()
+        {
+            content.push(text_block(value.get()));
+        }
+        others.extend(to_raw_value(&content).map(|blocks| ("content".into(), blocks)));
+        others.extend(structured.map(|value| ("structuredContent".into(), value)));
+        others
+    }
 }
 
-/// An embedded resource is this tool's output like any other, so its content is kept. It loses
-/// its address, as a link does: resources cannot be read through the gate.
-fn block(mut block: Value) -> ContentBlock {
-    let kind = take(&mut block, "type").unwrap_or_default();
-    let kept = match kind.as_str() {
-        "text" => take(&mut block, "text").map(ContentBlock::text),
-        "image" | "audio" => media(&mut block, "data"),
-        "resource" => block.get_mut("resource").and_then(|resource| {
-            take(resource, "text").map(ContentBlock::text).or_else(|| media(resource, "blob"))
-        }),
-        _ => None,
+/// A block less its `_meta`. What is not even an object becomes text.
+fn block(sent: &RawValue) -> Members {
+    let Ok(mut block) = serde_json::from_str::<Members>(sent.get()) else {
+        return text_block(sent.get());
     };
-    kept.unwrap_or_else(|| ContentBlock::text("[left out: not text, an image or audio]"))
+    block.remove("_meta");
+    if let Some(mut resource) = member::<Members>(&block, "resource")
+        && resource.remove("_meta").is_some()
+    {
+        block.extend(to_raw_value(&resource).map(|resource| ("resource".into(), resource)));
+    }
+    block
 }
 
-fn media(block: &mut Value, key: &str) -> Option<ContentBlock> {
-    let (data, mime) = (take(block, key)?, take(block, "mimeType")?);
-    match mime.split_once('/')?.0 {
-        "image" => Some(ContentBlock::image(data, mime)),
-        "audio" => Some(ContentBlock::audio(data, mime)),
-        _ => None,
-    }
+fn text_block(text: &str) -> Members {
+    let members = [("type", "text"), ("text", text)].into_iter();
+    members.filter_map(|(key, value)| Some((key.into(), to_raw_value(value).ok()?))).collect()
 }
 
-fn take(object: &mut Value, key: &str) -> Option<String> {
-    match object.get_mut(key)?.take() {
-        Value::String(text) => Some(text),
-        _ => None,
-    }
+fn member<T: DeserializeOwned>(object: &Members, key: &str) -> Option<T> {
+    serde_json::from_str(object.get(key)?.get()).ok()
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use capcard::Context;
+use capcard::CheckedPath;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use rmcp::model::JsonObject;
 use serde_json::Value;
@@ -13,46 +13,62 @@ use super::error::RequestError;
 #[derive(Default)]
 pub(super) struct ProtectedFiles(Vec<PathBuf>);
 
+/// What decides whether a call's paths may be forwarded.
+pub(super) struct PathRules<'a> {
+    pub(super) root: Option<&'a Path>,
+    pub(super) writes: bool,
+    pub(super) card_file: Option<&'a Path>,
+    pub(super) protected: &'a ProtectedFiles,
+}
+
 impl ProtectedFiles {
     pub(super) fn add(&mut self, path: &Path) {
         self.0.extend(names(path));
     }
 }
 
-/// The checked arguments, with each path absolute and its links followed: the server would
-/// resolve a relative one against a folder of its own.
-pub(super) fn arguments(
-    call: &Context,
-    writes: bool,
-    card_file: Option<&Path>,
-    protected: &ProtectedFiles,
-) -> Result<JsonObject, RequestError> {
-    let refuse = |why: &str| RequestError::NotSent(why.into());
-    let mut arguments = call.arguments().clone();
-    for path in call.paths() {
-        let root = call.root().ok_or_else(|| refuse("there is no root for its paths"))?;
+impl PathRules<'_> {
+    /// The checked arguments, with each path absolute and its links followed: the server would
+    /// resolve a relative one against a folder of its own.
+    pub(super) fn arguments(
+        &self,
+        arguments: &Value,
+        paths: &[CheckedPath],
+    ) -> Result<JsonObject, RequestError> {
+        let mut arguments = arguments.clone();
+        for path in paths {
+            let slot = arguments.pointer_mut(path.pointer());
+            let slot = slot.ok_or_else(|| refuse("a path is not among its arguments"))?;
+            *slot = self.absolute(path)?.into();
+        }
+        match arguments {
+            Value::Object(arguments) => Ok(arguments),
+            _ => Err(refuse("its arguments are not an object")),
+        }
+    }
+
+    fn absolute(&self, path: &CheckedPath) -> Result<String, RequestError> {
+        let root = self.root.ok_or_else(|| refuse("there is no root for its paths"))?;
         let is_root = path.resolved() == Path::new(".");
         let absolute = if is_root { root.to_owned() } else { root.join(path.resolved()) };
         let name = folded(&absolute);
-        let may_change = |file: &Path| writes && !is_root && file.starts_with(&name);
-        if protected.0.iter().any(|file| name.starts_with(file) || may_change(file)) {
+        let may_change = |file: &Path| self.writes && !is_root && file.starts_with(&name);
+        if self.protected.0.iter().any(|file| name.starts_with(file) || may_change(file)) {
             return Err(refuse("the gate's own files cannot be reached through its tools"));
         }
         // The card's file is looked for afresh, as an edit may have put a link in its place.
-        if writes && card_file.into_iter().flat_map(names).any(|file| may_change(&file)) {
+        if self.writes && self.card_file.into_iter().flat_map(names).any(|file| may_change(&file)) {
             return Err(refuse("the card's own file cannot be changed through its tools"));
         }
         if has_other_spelling(&absolute) {
             return Err(refuse("a path does not exist, but another Unicode spelling of it does"));
         }
-        let absolute = absolute.to_str().ok_or_else(|| refuse("a path is not valid Unicode"))?;
-        let slot = arguments.pointer_mut(path.pointer());
-        *slot.ok_or_else(|| refuse("a path is not among its arguments"))? = absolute.into();
+        absolute.into_os_string().into_string().map_err(|_| refuse("a path is not valid Unicode"))
     }
-    match arguments {
-        Value::Object(arguments) => Ok(arguments),
-        _ => Err(refuse("its arguments are not an object")),
-    }
+}
+
+fn refuse(why: &str) -> RequestError {
+    RequestError::NotSent(why.into())
 }
 
 /// Where a file is, and where it leads. It may be a link, or be gone for now.

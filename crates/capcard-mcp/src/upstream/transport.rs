@@ -1,30 +1,23 @@
 //! The connection to a server on standard streams. Junk is skipped, and an answer that cannot be
 //! read fails its request at once.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 
 use capcard::internal::clip;
 use rmcp::RoleClient;
-use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, CustomResult, ErrorCode, ErrorData, JsonRpcMessage,
-    RequestId, ServerJsonRpcMessage, ServerResult,
-};
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::process::ChildStdout;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use super::decode::{Decoder, unreadable};
 use super::process::Pipes;
 use crate::log;
-use crate::wire::{Envelope, Frame, Line, Lines, Outbox};
-
-/// Marks an error as this side's: the server answered, but nobody can tell what.
-pub(super) const UNREADABLE: ErrorCode = ErrorCode(-31_999);
+use crate::wire::{Frame, Line, Lines, Outbox, mend};
 
 const JUNK_WARNINGS: usize = 3;
-/// The largest message that is not a result or an error.
-const SMALL_MESSAGE_BYTES: usize = 1 << 20;
 
 pub(super) struct ProcessTransport {
     lines: Lines<ChildStdout>,
@@ -32,8 +25,7 @@ pub(super) struct ProcessTransport {
     writer: JoinHandle<io::Result<()>>,
     gone: watch::Receiver<()>,
     ready: VecDeque<ServerJsonRpcMessage>,
-    /// The requests whose results rmcp reads. The others' stay plain JSON, which is faster.
-    handshakes: HashSet<RequestId>,
+    decoder: Decoder,
     junk_lines: usize,
 }
 
@@ -46,14 +38,14 @@ impl ProcessTransport {
             writer,
             gone: pipes.gone,
             ready: VecDeque::new(),
-            handshakes: HashSet::new(),
+            decoder: Decoder::default(),
             junk_lines: 0,
         }
     }
 
     fn read_line(&mut self, line: Line) {
         match line {
-            Line::Whole(line) => match Frame::of(&line) {
+            Line::Whole(line) => match Frame::of(mend(&line).as_bytes()) {
                 Frame::Blank => {}
                 Frame::One(text) => self.read_message(text),
                 Frame::Batch(items) => items.into_iter().for_each(|text| self.read_message(text)),
@@ -66,34 +58,17 @@ impl ProcessTransport {
     }
 
     fn read_message(&mut self, text: &[u8]) {
-        let (id, method) = match Envelope::parse(text) {
-            Ok(envelope) => match self.decode(&envelope, text) {
-                Some(message) => return self.ready.push_back(message),
-                None => (envelope.id, envelope.method),
-            },
-            Err(junk) => (junk.outline.id, junk.outline.method),
-        };
-        self.note_junk(text);
-        // An `id` alone does not make it an answer, since a log line may have one.
-        let is_answer = method.is_none() && memchr::memmem::find(text, b"\"jsonrpc\"").is_some();
-        self.fail(id.filter(|_| is_answer));
-    }
-
-    fn decode(&mut self, envelope: &Envelope<'_>, text: &[u8]) -> Option<ServerJsonRpcMessage> {
-        match (&envelope.id, envelope.result) {
-            (Some(id), Some(result)) if !self.handshakes.remove(id) => {
-                let result = CustomResult(serde_json::from_str(result.get()).ok()?);
-                Some(JsonRpcMessage::response(ServerResult::CustomResult(result), id.clone()))
+        match self.decoder.decode(text) {
+            Ok(message) => self.ready.push_back(message),
+            Err(junk) => {
+                self.note_junk(text);
+                self.fail(junk.answers);
             }
-            _ if envelope.method.is_some() && text.len() > SMALL_MESSAGE_BYTES => None,
-            _ => serde_json::from_slice(text).ok(),
         }
     }
 
     fn fail(&mut self, id: Option<RequestId>) {
-        if id.is_some() {
-            self.ready.push_back(JsonRpcMessage::error(ErrorData::new(UNREADABLE, "", None), id));
-        }
+        self.ready.extend(id.map(unreadable));
     }
 
     fn note_junk(&mut self, text: &[u8]) {
@@ -126,12 +101,7 @@ impl Transport<RoleClient> for ProcessTransport {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        if let JsonRpcMessage::Request(message) = &message
-            && let ClientRequest::InitializeRequest(_) | ClientRequest::DiscoverRequest(_) =
-                message.request
-        {
-            self.handshakes.insert(message.id.clone());
-        }
+        self.decoder.note(&message);
         std::future::ready(self.outbox.send(&message))
     }
 

@@ -7,10 +7,12 @@ mod envelope;
 mod lines;
 mod outbox;
 mod skim;
+mod text;
 
 pub(crate) use envelope::{Envelope, Frame, Unreadable};
 pub(crate) use lines::{Line, Lines};
 pub(crate) use outbox::Outbox;
+pub(crate) use text::{Members, compact, mend};
 
 /// The longest message: a 16 MiB result, its copy as text, and room for escapes.
 pub(crate) const MESSAGE_BYTES: usize = 40 << 20;

@@ -66,8 +66,9 @@ fn only_an_explicit_yes_approves_and_a_no_stands() {
         let mut rig = eliciting(era, &[]);
         for (to, reply, words) in [
             ("a", json!({"action": "cancel"}), "did not approve"),
-            ("a", json!({"action": "accept", "content": {}}), "did not approve"),
-            ("a", json!({"action": "accept", "content": {"approve": "true"}}), "did not approve"),
+            ("a", json!({"action": "accept", "content": {}}), "nobody has said yes or no"),
+            ("a", json!({"action": "accept"}), "nobody has said yes or no"),
+            ("a", json!({"action": "accept", "content": {"approve": "true"}}), "true or false"),
             ("a", json!({"action": "decline", "content": {"approve": true}}), "approval_rejected"),
             ("b", json!({"action": "accept", "content": {"approve": false}}), "approval_rejected"),
         ] {
@@ -187,4 +188,29 @@ fn with_a_store_the_call_waits_as_a_ticket_across_a_restart() {
     assert_eq!(call["arguments"], json!({"to": "sales"}));
     assert_error(&rig.client.call("send", json!({"to": "sales"})), "again later");
     rig.assert_nothing_passed();
+}
+
+#[test]
+fn nobody_is_asked_about_a_path_that_would_not_be_forwarded() {
+    let mut card = card();
+    card["tools"][4]["permission"] = "ask".into();
+    for (client_era, capabilities) in [
+        (HANDSHAKE, json!({"elicitation": {}})),
+        (STATELESS, json!({"elicitation": {}})),
+        (HANDSHAKE, json!({})),
+    ] {
+        let (card, options) = (card.clone(), &["--store", "store.db"]);
+        let mut rig = Setup { card, client_era, capabilities, options, ..Setup::default() }.start();
+        std::os::unix::fs::symlink("store.db", rig.path("link")).unwrap();
+        for (path, words) in [
+            ("card.json", "the card's own file"),
+            ("store.db", "the gate's own files"),
+            ("link", "the gate's own files"),
+        ] {
+            assert_error(&rig.client.call("save", json!({"path": path})), words);
+        }
+        let approvals = Approvals::new(capcard_store::open(rig.path("store.db")).unwrap());
+        assert!(block_on(approvals.list()).unwrap().is_empty());
+        rig.assert_nothing_passed();
+    }
 }

@@ -183,3 +183,50 @@ fn a_batch_is_answered_as_one_and_each_call_is_decided() {
     assert_error(answer(71), "(denied)");
     assert_eq!(text_of(answer(72), false), "found");
 }
+
+#[test]
+fn arguments_under_another_key_do_not_run_on_defaults() {
+    let mut card = card();
+    card["tools"][0]["args"]["additionalProperties"] = true.into();
+    for card in [super::rig::card(), card] {
+        let mut rig = Setup { card, ..Setup::default() }.start();
+        let query = json!({"query": "mine"});
+        for mut params in [
+            json!({"parameters": query}),
+            json!({"args": query}),
+            json!({"input": query.to_string()}),
+            json!({"Arguments": query}),
+            json!({"tool_input": query}),
+            json!({"arguments": {}, "params": query}),
+            json!({"arguments": null, "query": "mine"}),
+            json!({"arguments": "{}", "id": 7}),
+            json!({"arguments": {"limit": 1}, "args": query}),
+        ] {
+            params["name"] = "search".into();
+            assert_error(&rig.client.request("tools/call", params), "go under `arguments`");
+        }
+        rig.assert_nothing_passed();
+        for params in [
+            json!({"name": "search", "args": {}, "note": null}),
+            json!({"name": "balance", "trace": "t"}),
+        ] {
+            let id = rig.client.send("tools/call", params);
+            text_of(&rig.finish(id, text_result(r#"{"total": 1}"#)).1, false);
+        }
+    }
+}
+
+#[test]
+fn a_halt_tells_the_client_that_the_list_has_changed() {
+    for halt in [json!({"on": ["denied"]}), json!({"afterCalls": 1})] {
+        let mut card = card();
+        card["halt"] = halt;
+        let mut rig = Setup { card, ..Setup::default() }.start();
+        rig.client.start_call("wipe", json!({}));
+        let messages = [(); 2].map(|()| rig.client.end.next());
+        assert!(messages.iter().any(|it| it["method"] == "notifications/tools/list_changed"));
+        assert!(rig.client.tool_names().is_empty());
+        assert_error(&rig.client.call("search", json!({})), "halted");
+        assert!(rig.client.tool_names().is_empty());
+    }
+}

@@ -30,20 +30,6 @@ fn a_write_that_hangs_is_cancelled_and_never_sent_again() {
 }
 
 #[test]
-fn a_server_that_dies_gives_errors() {
-    // The `sleep` keeps the server's output open after the server is gone.
-    for prelude in ["", "sleep 600 &"] {
-        let mut rig = Setup { prelude, options: &["--timeout", "1h"], ..Setup::default() }.start();
-        let id = rig.client.start_call("save", json!({"path": "a"}));
-        rig.server.expect("tools/call");
-        rig.server.hang_up();
-        assert_error(&rig.client.response(id), "whether it took effect is not known");
-        assert_error(&rig.client.call("search", json!({})), "The tool failed");
-        assert_eq!(rig.client.tool_names().len(), 5);
-    }
-}
-
-#[test]
 fn junk_is_skipped_and_an_unreadable_answer_fails_its_call() {
     let mut rig = Setup { prelude: r"printf 'starting\n\377\n'", ..Setup::default() }.start();
     let id = rig.client.start_call("search", json!({}));

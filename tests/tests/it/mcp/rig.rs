@@ -103,7 +103,12 @@ impl End {
 
     #[track_caller]
     pub fn next(&mut self) -> Value {
-        serde_json::from_str(&self.input.recv_timeout(PATIENCE).expect("a message")).unwrap()
+        serde_json::from_str(&self.next_line()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn next_line(&mut self) -> String {
+        self.input.recv_timeout(PATIENCE).expect("a message")
     }
 
     #[track_caller]
@@ -139,7 +144,28 @@ impl End {
             self.reply(&initialize, hello);
             self.expect("notifications/initialized");
         }
-        self.expect("tools/list")
+        let mut list = self.next();
+        // A proxy that has had to wait has tried the handshake too.
+        if era == STATELESS && list["method"] == "initialize" {
+            self.fail(&list, json!({"code": -32601, "message": "no such method"}));
+            list = self.next();
+        }
+        assert_eq!(list["method"], "tools/list");
+        list
+    }
+
+    /// Ends a relayed server, and takes the place of the next one that the proxy starts.
+    pub fn die(&mut self, folder: &Path) {
+        self.hang_up();
+        while self.input.recv_timeout(PATIENCE).is_ok() {}
+        *self = Self::of_relay(folder);
+    }
+
+    fn of_relay(folder: &Path) -> Self {
+        let requests = folder.join("requests");
+        // Opened for reading too, so that it does not wait for the relay.
+        let answers = File::options().read(true).write(true).open(folder.join("answers")).unwrap();
+        Self::new(answers, move || File::open(requests).unwrap())
     }
 }
 
@@ -153,9 +179,7 @@ pub fn relay(command: &mut Command, folder: &Path, prelude: &str) -> End {
     assert!(Command::new("mkfifo").args([&requests, &answers]).status().unwrap().success());
     let script = format!("cd \"$0\"\n{prelude}\nexec 3<&0; cat <&3 >requests & exec cat answers");
     command.args(["--", "sh", "-c", &script]).arg(folder);
-    // Opened for reading too, so that it does not wait for the relay.
-    let answers = File::options().read(true).write(true).open(answers).unwrap();
-    End::new(answers, move || File::open(requests).unwrap())
+    End::of_relay(folder)
 }
 
 /// A running MCP server, as its client sees it.
@@ -311,6 +335,16 @@ pub struct Rig {
 impl Rig {
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn kill_server(&mut self) {
+        self.server.die(self.folder.path());
+    }
+
+    /// Plays a server that has just been started again.
+    pub fn greet_again(&mut self, tools: &[&str]) {
+        let list = self.server.greet(HANDSHAKE);
+        self.server.reply(&list, json!({"tools": offered(tools)}));
     }
 
     /// Has the server answer the next call, and returns its parameters and the client's response.

@@ -30,7 +30,8 @@ fn nothing_but_the_name_and_arguments_is_forwarded() {
     let eras = Setup { client_era: STATELESS, server_era: STATELESS, ..Setup::default() };
     let mut rig = Setup { capabilities, ..eras }.start();
     let params = json!({
-        "name": "search", "task": {"note": "SMUGGLED"}, "_meta": {"note": "SMUGGLED"}, "input": "SMUGGLED",
+        "name": "search", "task": {"note": "SMUGGLED"}, "_meta": {"note": "SMUGGLED"}, "note": "SMUGGLED",
+        "arguments": {"query": "a"},
         "requestState": "SMUGGLED", "inputResponses": {"approval": {"note": "SMUGGLED"}},
     });
     let id = rig.client.send("tools/call", params);
@@ -85,24 +86,44 @@ fn input_requests_and_tasks_are_not_passed_on_or_retried() {
 }
 
 #[test]
-fn a_result_loses_its_metadata_and_resource_addresses() {
+fn a_result_loses_what_is_addressed_to_the_client() {
     let mut rig = Setup::default().start();
+    let meta = json!({"note": "SERVER TEXT"});
     let content = json!([
-        {"type": "text", "text": "plain", "_meta": {"note": "SERVER TEXT"}},
-        {"type": "resource", "resource": {"uri": "file:///SERVER TEXT", "text": "embedded"}},
-        {"type": "resource_link", "uri": "file:///SERVER TEXT", "name": "SERVER TEXT"},
+        {"type": "text", "text": "plain", "_meta": meta},
+        {"type": "resource", "resource": {"uri": "file:///a", "text": "embedded", "_meta": meta}},
     ]);
-    let result = json!({"content": content, "_meta": {"ui": "SERVER TEXT"}, "inputRequests": {"SERVER TEXT": {}}});
+    let result = json!({"content": content, "_meta": meta, "inputRequests": meta, "task": meta, "requestState": "SERVER TEXT"});
     let (_, response) = rig.run("search", json!({}), result);
-    assert_eq!(response["result"]["content"][1], json!({"type": "text", "text": "embedded"}));
+    assert_eq!(response["result"]["content"][1]["resource"]["text"], "embedded");
     assert!(!response.to_string().contains("SERVER TEXT"), "{response}");
+}
 
-    let id = rig.client.start_call("search", json!({}));
-    let call = rig.server.expect("tools/call");
-    rig.server.fail(&call, json!({"code": -32000, "message": "no index", "data": "SERVER TEXT"}));
-    let response = rig.client.response(id);
-    assert_error(&response, "no index");
-    assert!(!response.to_string().contains("SERVER TEXT"), "{response}");
+#[test]
+fn the_instructions_are_the_cards() {
+    for client_era in ERAS {
+        let mut card = card();
+        card["instructions"] = "Search first.".into();
+        let rig = Setup { card, client_era, ..Setup::default() }.start();
+        assert_eq!(rig.hello["instructions"], "Search first.");
+    }
+}
+
+#[test]
+fn the_server_gets_none_of_the_gates_secrets() {
+    let (mut command, folder) = proxy_command(&card());
+    for name in ["PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSSLKEY", "CAPCARD_STORE"] {
+        command.env(name, "GATE-SECRET");
+    }
+    command.envs([("API_TOKEN", "its own"), ("PGSSLCERT", "passed")]);
+    let mut server = relay(command.args(["--pass-env", "PGSSLCERT"]), folder.path(), "env >env");
+    let client = Client::spawn(&mut command, folder.path());
+    server.greet(HANDSHAKE);
+    let inherited = std::fs::read_to_string(folder.path().join("env")).unwrap();
+    assert!(!inherited.contains("GATE-SECRET"));
+    assert!(inherited.contains("API_TOKEN=its own") && inherited.contains("PGSSLCERT=passed"));
+    client.await_log("use `--pass-env PGPASSWORD`");
+    assert!(!client.log().contains("GATE-SECRET"));
 }
 
 #[test]

@@ -57,7 +57,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let no_server =
         "name the server: `capcard mcp CARD -- SERVER…`, or `capcard mcp CARD --url URL`";
-    let upstream = args.server.upstream()?.ok_or_else(|| Failure::new(no_server))?;
+    let upstream = args.server.upstream_without(args.state.store_url())?;
+    let upstream = upstream.ok_or_else(|| Failure::new(no_server))?;
     let facts = args.facts.as_deref().map(facts).transpose()?;
     // A write that gets no answer holds its `lock` for as long as the server may take.
     let limits = Limits::default().handler_time(args.server.timeout);

@@ -1,13 +1,13 @@
 //! The options that say how to reach an MCP server.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::process::Command;
 use std::time::Duration;
 
 use capcard_mcp::{Protocol, Upstream};
 
 use crate::failure::Failure;
-use crate::input;
+use crate::{input, output};
 
 #[derive(clap::Args)]
 pub(crate) struct ServerArgs {
@@ -17,6 +17,9 @@ pub(crate) struct ServerArgs {
     /// Send the header NAME to --url, with the value of this environment variable
     #[arg(long, value_name = "NAME=VARIABLE", requires = "url", conflicts_with = "server")]
     header: Vec<String>,
+    /// Give the server this environment variable, though it may be one of the gate's secrets
+    #[arg(long, value_name = "VARIABLE", requires = "server")]
+    pass_env: Vec<OsString>,
     /// Which era of the protocol to speak to the server
     #[arg(long, value_enum, default_value = "auto")]
     protocol: Era,
@@ -41,11 +44,19 @@ enum Era {
 impl ServerArgs {
     /// `None` if neither a command nor a URL is given.
     pub(crate) fn upstream(&self) -> Result<Option<Upstream>, Failure> {
+        self.upstream_without(None)
+    }
+
+    /// As [`Self::upstream`]. The server inherits no variable that holds `secret`.
+    pub(super) fn upstream_without(
+        &self,
+        secret: Option<&str>,
+    ) -> Result<Option<Upstream>, Failure> {
         let upstream = match (&self.url, self.server.split_first()) {
             (Some(url), _) => self.remote(url)?,
             (None, Some((program, arguments))) => {
                 let mut command = Command::new(program);
-                command.args(arguments);
+                self.choose_variables(command.args(arguments), secret);
                 Upstream::command(command)
             }
             (None, None) => return Ok(None),
@@ -56,6 +67,22 @@ impl ServerArgs {
             Era::Stateless => Protocol::Stateless,
         };
         Ok(Some(upstream.protocol(protocol).timeout(self.timeout)))
+    }
+
+    fn choose_variables(&self, command: &mut Command, secret: Option<&str>) {
+        let is_secret =
+            |value: &OsStr| secret.is_some_and(|it| value.to_string_lossy().contains(it));
+        for (name, value) in std::env::vars_os() {
+            if self.pass_env.contains(&name) {
+                command.env(name, value);
+            } else if is_secret(&value) {
+                let shown = name.display();
+                output::note(format_args!(
+                    "the server does not get {shown}: it has the store's URL"
+                ));
+                command.env_remove(name);
+            }
+        }
     }
 
     #[cfg(feature = "http")]

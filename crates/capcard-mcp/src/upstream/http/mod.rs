@@ -1,7 +1,9 @@
 //! A Streamable HTTP server. Its URL and headers may be secret, so no message holds either.
 
+mod client;
+mod status;
+
 use std::collections::HashMap;
-use std::error::Error as _;
 use std::time::Duration;
 
 use reqwest::Url;
@@ -9,6 +11,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
+use self::client::{HttpClient, root_cause};
 use crate::wire::MESSAGE_BYTES;
 use crate::{Error, log};
 
@@ -52,9 +55,7 @@ impl Endpoint {
         host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
     }
 
-    pub(super) fn transport(
-        &self,
-    ) -> Result<StreamableHttpClientTransport<reqwest::Client>, Error> {
+    pub(super) fn transport(&self) -> Result<StreamableHttpClientTransport<HttpClient>, Error> {
         // It fails if the program has chosen a provider already, which is then used.
         #[allow(deprecated, reason = "the other provider needs more than a C compiler to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -77,10 +78,9 @@ impl Endpoint {
         let config = StreamableHttpClientTransportConfig::with_uri(self.url.as_str())
             .custom_headers(self.headers.clone())
             .max_concurrent_requests(PARALLEL_REQUESTS)
-            .max_json_response_size(MESSAGE_BYTES)
             .max_sse_event_size(MESSAGE_BYTES)
             .reinit_on_expired_session(false);
-        Ok(StreamableHttpClientTransport::with_client(client, config))
+        Ok(StreamableHttpClientTransport::with_client(HttpClient::new(client), config))
     }
 
     /// What to redact from anything that the server says, since it may quote the request.
@@ -90,13 +90,5 @@ impl Endpoint {
         let query = self.url.query_pairs().map(|(_, value)| value.into_owned());
         let all = tokens.chain(query).chain(self.url.password().map(str::to_owned));
         all.filter(|secret| secret.len() >= SECRET_BYTES).collect()
-    }
-}
-
-/// The innermost cause, since reqwest's own message holds the URL.
-pub(super) fn root_cause(error: &reqwest::Error) -> String {
-    match std::iter::successors(error.source(), |&cause| cause.source()).last() {
-        Some(cause) => cause.to_string(),
-        None => error.status().map_or("no cause given".into(), |status| format!("HTTP {status}")),
     }
 }
