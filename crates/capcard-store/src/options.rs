@@ -59,7 +59,7 @@ impl Options {
     }
 
     /// The size of the connection pool. One more connection writes (SQLite) or holds the locks
-    /// (PostgreSQL). Default: 8; from 1 to 1,024.
+    /// (PostgreSQL, and two through a pooler). Default: 8; from 1 to 1,024.
     #[must_use]
     pub fn connections(mut self, connections: usize) -> Self {
         self.connections = connections.clamp(1, 1024);

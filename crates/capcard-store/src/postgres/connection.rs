@@ -5,111 +5,154 @@
 
 use std::collections::HashMap;
 use std::error::Error as _;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use capcard::store::StoreError;
 use futures_lite::future;
 use futures_timer::Delay;
 use tokio::task::AbortHandle;
-use tokio_postgres::types::{FromSqlOwned, ToSql};
-use tokio_postgres::{Client, Config, Row, Statement};
+use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
+use tokio_postgres::{Client, Config, Row, SimpleQueryMessage, Statement};
 
-use super::clock::ServerClock;
 use super::tls;
-use super::url::Target;
 use crate::wait::Deadline;
 
-/// Applied where the server has the setting. The keep-alives make it notice a vanished machine
-/// after about two minutes, which is longer than a dispatcher waits for a handler by default.
+/// A transaction starts with this as the first query of a pipeline.
+pub(super) const BEGIN: Query<'static> = ("BEGIN ISOLATION LEVEL READ COMMITTED", &[]);
+
+/// A transaction ends with this as the last query of a pipeline.
+pub(super) const COMMIT: Query<'static> = ("COMMIT", &[]);
+
+/// Applied where the server has the setting, and with `$3` only until the transaction ends. The
+/// keep-alives make the server notice a vanished machine after about two minutes, which is longer
+/// than a dispatcher waits for a handler by default.
 const SETTINGS: &str = "
-    SELECT set_config(name, value, false) FROM (VALUES
-        ('statement_timeout', $1),
-        ('idle_in_transaction_session_timeout', $1),
-        ('idle_session_timeout', '0'),
-        ('default_transaction_isolation', 'read committed'),
-        ('client_min_messages', 'error'),
-        ('enable_seqscan', 'off'),
-        ('jit', 'off'),
-        ('tcp_keepalives_idle', '60'),
-        ('tcp_keepalives_interval', '10'),
-        ('tcp_keepalives_count', '6'),
-        ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))
-    ) AS wanted (name, value) WHERE current_setting(name, true) IS NOT NULL";
+    SELECT set_config(name, value, $3) FROM (VALUES
+        ('statement_timeout', $1, true),
+        ('idle_in_transaction_session_timeout', $1, true),
+        ('client_min_messages', 'error', true),
+        ('enable_seqscan', 'off', true),
+        ('jit', 'off', true),
+        ('synchronous_commit', CASE WHEN $2
+            THEN replace(current_setting('synchronous_commit'), 'off', 'on') ELSE 'off' END, true),
+        ('idle_session_timeout', '0', false),
+        ('default_transaction_isolation', 'read committed', false),
+        ('tcp_keepalives_idle', '60', false),
+        ('tcp_keepalives_interval', '10', false),
+        ('tcp_keepalives_count', '6', false)
+    ) AS wanted (name, value, is_for_transactions)
+    WHERE current_setting(name, true) IS NOT NULL AND (is_for_transactions OR NOT $3)";
+
+/// A pooler starts its sessions itself, and gives them the client's name later if at all. So the
+/// session is this client's alone only if it was started with that name.
+const SESSION: &str = "
+    SELECT pg_is_in_recovery(), (SELECT setting FROM pg_settings
+                                 WHERE name = 'application_name' AND source = 'client')";
 
 /// A statement and its parameters.
-pub(super) type Query<'a> = (&'static str, &'a [&'a (dyn ToSql + Sync)]);
+pub(super) type Query<'a> = (&'static str, &'a [&'a dyn Parameter]);
 
-pub(super) struct Server {
-    config: Config,
-    tls: tls::Connector,
-    pub(super) name: String,
-    pub(super) timeout: Duration,
-    pub(super) clock: ServerClock,
+/// A value that knows its type, so that its statement need not be prepared.
+pub(super) trait Parameter: ToSql + Sync {
+    fn sql_type(&self) -> Type;
 }
 
-impl Server {
-    pub(super) fn new(url: &str, timeout: Duration) -> Result<Self, StoreError> {
-        let target = Target::parse(url)?;
-        let (tls, name) = (tls::connector(&target)?, target.name());
-        let mut config = target.config;
-        if config.get_connect_timeout().is_none() {
-            // Each host gets a share of the time, so that a silent one leaves some for the others.
-            let hosts = u32::try_from(config.get_hosts().len()).unwrap_or(u32::MAX);
-            config.connect_timeout(timeout / hosts.max(1));
-        }
-        Ok(Self { config, tls, name, timeout, clock: ServerClock::default() })
-    }
-
-    /// Must run on the background thread.
-    pub(super) async fn connect(self: Arc<Self>) -> Result<Connection, PgError> {
-        let connect = async {
-            let (client, socket) = self.config.connect(self.tls.to_owned()).await?;
-            let socket = tokio::spawn(socket).abort_handle();
-            let mut db = Connection { client, socket, statements: HashMap::new() };
-            db.query((SETTINGS, &[&self.timeout.as_millis().to_string()])).await?;
-            self.read_clock(&mut db).await?;
-            Ok(db)
-        };
-        self.with_timeout(connect).await
-    }
-
-    pub(super) async fn read_clock(&self, db: &mut Connection) -> Result<(), PgError> {
-        let asked = Instant::now();
-        let time = column(&db.query(("SELECT clock_timestamp()", &[])).await?, 0)?;
-        self.clock.correct(time, asked..Instant::now());
-        Ok(())
-    }
-
-    /// Must run on the background thread.
-    pub(super) async fn with_timeout<T>(
-        &self,
-        work: impl Future<Output = Result<T, PgError>>,
-    ) -> Result<T, PgError> {
-        tokio::time::timeout(self.timeout, work).await.unwrap_or(Err(PgError::TimedOut))
-    }
-
-    pub(super) fn error(&self, error: PgError) -> StoreError {
-        let cause = match error {
-            PgError::Work(error) => return error,
-            PgError::TimedOut => format!("it is busy or down: no answer in {:?}", self.timeout),
-            PgError::Other(cause) => cause.to_string(),
-        };
-        StoreError::new(format!("PostgreSQL at {}: {cause}", self.name))
-    }
+macro_rules! parameters {
+    ($($sql:ident: $($rust:ty),+;)+) => {
+        $($(impl Parameter for $rust {
+            fn sql_type(&self) -> Type {
+                Type::$sql
+            }
+        })+)+
+    };
 }
 
+parameters! {
+    BOOL: bool;
+    BYTEA: &[u8];
+    INT4: i32;
+    INT8: i64, Option<i64>;
+    INT8_ARRAY: &[i64], Vec<i64>;
+    TEXT: &str, String;
+    TEXT_ARRAY: &[&str], Vec<&str>, Vec<String>;
+}
+
+/// Whether a commit waits for the disk.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Commits {
+    Synced,
+    Unsynced,
+}
+
+/// Through a pooler, the server's session may go to another program after any transaction. Then
+/// nothing may outlast one: no setting, no prepared statement and no advisory lock.
 pub(super) struct Connection {
     client: Client,
     socket: AbortHandle,
     statements: HashMap<&'static str, Statement>,
+    is_pooled: bool,
+    is_standby: bool,
+    in_transaction: bool,
+    timeout: Duration,
+    commits: Commits,
 }
 
 impl Connection {
+    /// Must run on the background thread. It changes nothing in the session.
+    pub(super) async fn open(
+        config: &Config,
+        tls: tls::Connector,
+    ) -> Result<Self, tokio_postgres::Error> {
+        let (client, socket) = config.connect(tls).await?;
+        let mut db = Self {
+            client,
+            socket: tokio::spawn(socket).abort_handle(),
+            statements: HashMap::new(),
+            is_pooled: true,
+            is_standby: false,
+            in_transaction: false,
+            timeout: Duration::ZERO,
+            commits: Commits::Synced,
+        };
+        for message in db.client.simple_query(SESSION).await? {
+            if let SimpleQueryMessage::Row(row) = message {
+                db.is_standby = row.try_get(0)? == Some("t");
+                db.is_pooled = row.try_get(1)? != config.get_application_name();
+            }
+        }
+        Ok(db)
+    }
+
+    pub(super) async fn configure(
+        &mut self,
+        timeout: Duration,
+        commits: Commits,
+    ) -> Result<(), PgError> {
+        (self.timeout, self.commits) = (timeout, commits);
+        if !self.is_pooled {
+            let (timeout, is_synced) = self.settings();
+            self.send(&[(SETTINGS, &[&timeout, &is_synced, &false])]).await?;
+        }
+        Ok(())
+    }
+
+    fn settings(&self) -> (String, bool) {
+        (self.timeout.as_millis().to_string(), self.commits == Commits::Synced)
+    }
+
+    pub(super) fn is_pooled(&self) -> bool {
+        self.is_pooled
+    }
+
+    pub(super) fn is_standby(&self) -> bool {
+        self.is_standby
+    }
+
     pub(super) fn is_closed(&self) -> bool {
         self.client.is_closed()
     }
 
+    /// Sends the text as it is. Through a pooler, only an open transaction gives it the settings.
     pub(super) async fn script(&self, sql: &str) -> Result<(), PgError> {
         Ok(self.client.batch_execute(sql).await?)
     }
@@ -123,17 +166,36 @@ impl Connection {
         &mut self,
         queries: &[Query<'_>],
     ) -> Result<Vec<Vec<Row>>, PgError> {
-        let mut statements = Vec::with_capacity(queries.len());
+        let begins = queries.first().is_some_and(|query| query.0 == BEGIN.0);
+        let commits = queries.last().is_some_and(|query| query.0 == COMMIT.0);
+        let was_in_transaction = self.in_transaction;
+        self.in_transaction = (was_in_transaction || begins) && !commits;
+        if !self.is_pooled || was_in_transaction {
+            return self.send(queries).await;
+        }
+
+        // The settings need a transaction, so queries that have none get one.
+        let (timeout, is_synced) = self.settings();
+        let values: [&dyn Parameter; 3] = [&timeout, &is_synced, &true];
+        let mut all = vec![BEGIN, (SETTINGS, values.as_slice())];
+        all.extend_from_slice(queries.get(usize::from(begins)..).unwrap_or_default());
+        if !begins {
+            all.push(COMMIT);
+        }
+        let answers = self.send(&all).await?.into_iter();
+        Ok(answers.skip(if begins { 1 } else { 2 }).take(queries.len()).collect())
+    }
+
+    async fn send(&mut self, queries: &[Query<'_>]) -> Result<Vec<Vec<Row>>, PgError> {
         for &(sql, _) in queries {
-            let statement = match self.statements.get(sql) {
-                Some(known) => known.clone(),
-                None => self.client.prepare(sql).await?,
-            };
-            statements.push(self.statements.entry(sql).or_insert(statement).clone());
+            if !self.is_pooled && !self.statements.contains_key(sql) {
+                let statement = self.client.prepare(sql).await?;
+                self.statements.insert(sql, statement);
+            }
         }
         let mut sent = Vec::with_capacity(queries.len());
-        for (statement, (_, parameters)) in statements.iter().zip(queries) {
-            let mut answer = Box::pin(self.client.query(statement, parameters));
+        for &query in queries {
+            let mut answer = Box::pin(self.answer(query));
             // The first poll sends it. If that fails, a `COMMIT` after it must not be sent.
             let early = future::poll_once(&mut answer).await.transpose()?;
             sent.push((early, answer));
@@ -146,6 +208,19 @@ impl Connection {
             });
         }
         Ok(answers)
+    }
+
+    async fn answer(
+        &self,
+        (sql, parameters): Query<'_>,
+    ) -> Result<Vec<Row>, tokio_postgres::Error> {
+        if let Some(statement) = self.statements.get(sql) {
+            let values: Vec<&(dyn ToSql + Sync)> = parameters.iter().map(|&it| it as _).collect();
+            return self.client.query(statement, &values).await;
+        }
+        let values: Vec<(&(dyn ToSql + Sync), Type)> =
+            parameters.iter().map(|&it| (it as _, it.sql_type())).collect();
+        self.client.query_typed(sql, &values).await
     }
 }
 
@@ -197,17 +272,21 @@ impl PgError {
 
 impl From<tokio_postgres::Error> for PgError {
     fn from(error: tokio_postgres::Error) -> Self {
-        Self::other(&match (error.as_db_error(), error.source()) {
-            // The error's detail is left out, since it may quote a row.
-            (Some(refusal), _) => refusal.message().to_owned(),
-            (None, Some(cause)) => format!("{error}: {cause}"),
-            (None, None) => error.to_string(),
-        })
+        Self::other(&describe(&error))
     }
 }
 
 impl From<StoreError> for PgError {
     fn from(error: StoreError) -> Self {
         Self::Other(error)
+    }
+}
+
+pub(super) fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        // The error's detail is left out, since it may quote a row.
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
     }
 }

@@ -6,6 +6,10 @@
 //! connection makes another and moves its rows to it. A holder is dead once a contender has found
 //! it absent for the whole grace period, on one unbroken connection of the contender's own.
 //!
+//! Through a pooler no session is the holder's own. There it keeps the advisory lock in an open
+//! transaction on a second connection, and only while it has rows. It opens that transaction after
+//! it has won a row, so that contenders cannot use up the pooler's connections between them.
+//!
 //! These rows are committed without waiting for the disk. The intent to run follows in the same
 //! write-ahead log and does wait, and its transaction first checks that the rows are still there.
 
@@ -19,7 +23,8 @@ use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{Connection, PgError, Server, column, wait};
+use super::connection::{BEGIN, COMMIT, Commits, Connection, PgError, column, wait};
+use super::server::Server;
 use crate::wait::Deadline;
 
 /// How often a process that holds locks looks at its connection, and retries a lost one.
@@ -118,8 +123,13 @@ struct LockService {
 }
 
 struct Holder {
+    server: Arc<Server>,
     db: Connection,
     id: i64,
+    /// Through a pooler, the connection whose open transaction keeps the advisory lock.
+    presence: Option<Connection>,
+    /// That connection while the holder has no rows.
+    spare: Option<Connection>,
     /// A request failed, so its rows may differ from the holdings.
     in_doubt: bool,
     last_used: Instant,
@@ -179,7 +189,10 @@ impl LockService {
         let is_healthy =
             |holder: &Holder| holder.is_usable() && holder.last_used.elapsed() < HEARTBEAT;
         if !self.holder.as_ref().is_some_and(is_healthy) {
-            let _ = self.with_holder(async |holder| holder.db.script("").await).await;
+            let beat = async |holder: &mut Holder| {
+                holder.presence.as_ref().unwrap_or(&holder.db).script("").await
+            };
+            let _ = self.with_holder(beat).await;
         }
     }
 
@@ -189,6 +202,11 @@ impl LockService {
     ) -> Result<T, PgError> {
         let server = Arc::clone(&self.server);
         let attempt = async {
+            // This comes first, since the work may need the server connection that it gives back.
+            let holds_nothing = self.holdings.lock().is_empty();
+            if holds_nothing && let Some(holder) = &mut self.holder {
+                holder.end_presence().await;
+            }
             if !self.holder.as_ref().is_some_and(Holder::is_usable) {
                 self.holder = Some(self.attach().await?);
             }
@@ -203,26 +221,62 @@ impl LockService {
 
     /// A new holder, with the rows that this process holds and no others.
     async fn attach(&self) -> Result<Holder, PgError> {
-        let (mut db, id) = (Arc::clone(&self.server).connect().await?, random_number()?);
+        let mut holder = Holder {
+            server: Arc::clone(&self.server),
+            db: Arc::clone(&self.server).connect(Commits::Unsynced).await?,
+            id: random_number()?,
+            presence: None,
+            spare: None,
+            in_doubt: false,
+            last_used: Instant::now(),
+            absent: HashMap::new(),
+        };
         let tokens: Vec<i64> = self.holdings.lock().values().copied().collect();
-        let last = self.holder.as_ref().map(|holder| holder.id);
-        db.pipeline(&[
-            ("SELECT pg_advisory_lock($1)", &[&id]),
-            ("SET synchronous_commit = off", &[]),
-            ("UPDATE capcard_locks SET holder = $1 WHERE token = ANY ($2)", &[&id, &tokens]),
-            (
-                "DELETE FROM capcard_locks WHERE holder = $1 AND token <> ALL ($2)",
-                &[&last, &tokens],
-            ),
-        ])
-        .await?;
-        Ok(Holder { db, id, in_doubt: false, last_used: Instant::now(), absent: HashMap::new() })
+        let (id, last) = (holder.id, self.holder.as_ref().map(|holder| holder.id));
+        if !holder.db.is_pooled() {
+            holder.db.query(("SELECT pg_advisory_lock($1)", &[&id])).await?;
+        } else if !tokens.is_empty() {
+            holder.begin_presence().await?;
+        }
+        let adopt = "UPDATE capcard_locks SET holder = $1 WHERE token = ANY ($2)";
+        let forget = "DELETE FROM capcard_locks WHERE holder IN ($1::bigint, ~$1::bigint) AND token <> ALL ($2)";
+        holder.db.pipeline(&[(adopt, &[&id, &tokens]), (forget, &[&last, &tokens])]).await?;
+        Ok(holder)
     }
 }
 
 impl Holder {
     fn is_usable(&self) -> bool {
-        !self.in_doubt && !self.db.is_closed()
+        let has_lost_presence = self.presence.as_ref().is_some_and(Connection::is_closed);
+        !self.in_doubt && !self.db.is_closed() && !has_lost_presence
+    }
+
+    async fn begin_presence(&mut self) -> Result<(), PgError> {
+        let mut db = match self.spare.take().filter(|spare| !spare.is_closed()) {
+            Some(spare) => spare,
+            None => Arc::clone(&self.server).connect(Commits::Unsynced).await?,
+        };
+        // A script leaves no snapshot open, so the transaction does not hold back vacuuming.
+        db.query(BEGIN).await?;
+        db.script(&format!(
+            "SELECT pg_advisory_xact_lock('{}'::bigint);
+             SELECT set_config(name, '0', true)
+             FROM unnest(ARRAY['idle_in_transaction_session_timeout', 'transaction_timeout']) AS name
+             WHERE current_setting(name, true) IS NOT NULL",
+            self.id
+        ))
+        .await?;
+        self.presence = Some(db);
+        Ok(())
+    }
+
+    /// If the commit fails, closing the connection ends the transaction.
+    async fn end_presence(&mut self) {
+        if let Some(mut db) = self.presence.take()
+            && db.query(COMMIT).await.is_ok()
+        {
+            self.spare = Some(db);
+        }
     }
 
     async fn take(&mut self, held: &HeldLock, grace: Duration) -> Result<bool, PgError> {
@@ -230,9 +284,23 @@ impl Holder {
             "INSERT INTO capcard_locks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
         let absent = "SELECT holder FROM capcard_locks
                       WHERE name = $1 AND pg_try_advisory_xact_lock_shared(holder)";
-        let id = self.id;
+        let is_absent = self.db.is_pooled() && self.presence.is_none();
+        // An id that contenders may have found absent must never be present later. So the row
+        // names the complement of a new id until that id is present.
+        if is_absent {
+            self.id = random_number()?;
+        }
+        let id = if is_absent { !self.id } else { self.id };
         loop {
             if !self.db.query((insert, &[&held.name, &held.token, &id])).await?.is_empty() {
+                if is_absent {
+                    self.begin_presence().await?;
+                    let adopt =
+                        "UPDATE capcard_locks SET holder = $1 WHERE holder = $2 RETURNING 1";
+                    if self.db.query((adopt, &[&self.id, &id])).await?.is_empty() {
+                        return Err(PgError::other("a lock was lost while the pooler was busy"));
+                    }
+                }
                 return Ok(true);
             }
             let absent = self.db.query((absent, &[&held.name])).await?;

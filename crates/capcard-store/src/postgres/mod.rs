@@ -1,13 +1,15 @@
 //! The PostgreSQL store.
 
 mod clock;
+mod config;
 mod connection;
+mod grants;
 mod locks;
 mod schema;
+mod server;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
 mod transaction;
-mod url;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,8 +18,9 @@ use std::time::SystemTime;
 use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
 use tokio::runtime::Handle;
 
-use self::connection::{Connection, PgError, Server, column, wait};
+use self::connection::{BEGIN, COMMIT, Commits, Connection, PgError, column, wait};
 use self::locks::Locks;
+use self::server::Server;
 use self::transaction::TransactionRows;
 use crate::audit::{AuditTable, PAGE};
 use crate::bytes::{Key, after_prefix, micros, sha256};
@@ -82,12 +85,12 @@ impl PostgresStore {
             return Ok(0);
         }
         let ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
-        let begun = db.pipeline(&[("BEGIN", &[]), (schema::VERSION, &[])]).await?;
+        let begun = db.pipeline(&[BEGIN, (schema::VERSION, &[])]).await?;
         version::check_writable(column(begun.last().map_or(&[], Vec::as_slice), 0)?)?;
         let gone = db.query((PRUNE, &[&groups, &ids, &now])).await?;
         let expired_groups: Vec<String> = column(&gone, 1)?;
         let rest = "DELETE FROM capcard_rows WHERE grp = ANY ($1)";
-        db.pipeline(&[(rest, &[&expired_groups]), ("COMMIT", &[])]).await?;
+        db.pipeline(&[(rest, &[&expired_groups]), COMMIT]).await?;
         column(&gone, 0)
     }
 }
@@ -226,7 +229,7 @@ impl Connections {
                 Err(_) => {}
             }
         }
-        let connecting = self.runtime.spawn(Arc::clone(&self.server).connect());
+        let connecting = self.runtime.spawn(Arc::clone(&self.server).connect(Commits::Synced));
         let mut db = wait(deadline, async { connecting.await.unwrap_or(Err(PgError::TimedOut)) })?;
         let result = wait(deadline, step(&mut db))?;
         Ok((slot, db, result))

@@ -2,7 +2,8 @@
 
 use capcard::internal::random_bytes;
 
-use super::connection::{Connection, PgError, column};
+use super::connection::{BEGIN, COMMIT, Connection, PgError, column};
+use super::grants;
 use crate::bytes::Key;
 use crate::{Head, Options, version};
 
@@ -67,9 +68,10 @@ async fn set_up(db: &mut Connection) -> Result<(), PgError> {
     if encoding != "UTF8" && encoding != "SQL_ASCII" {
         return Err(PgError::other(&format!("the database's encoding is {encoding}; use UTF8")));
     }
-    db.script("BEGIN; SELECT pg_advisory_xact_lock(hashtext('capcard'), 0)").await?;
+    db.pipeline(&[BEGIN, ("SELECT pg_advisory_xact_lock(hashtext('capcard'), 0)", &[])]).await?;
     if !exists(db).await? {
         db.script(TABLES).await?;
+        grants::revoke_all(db).await?;
         let key: Key = random_bytes()?;
         db.pipeline(&[
             ("INSERT INTO capcard_meta VALUES ($1, $2)", &[&version::CURRENT, &key.as_slice()]),
@@ -77,7 +79,7 @@ async fn set_up(db: &mut Connection) -> Result<(), PgError> {
         ])
         .await?;
     }
-    db.script("COMMIT").await
+    db.query(COMMIT).await.map(drop)
 }
 
 /// The version of a store that this build can read.
@@ -90,10 +92,11 @@ async fn stored_version(db: &mut Connection) -> Result<i32, PgError> {
 /// A transaction of any release starts by reading the version, and so shares a lock on its table
 /// until it ends. Waiting for those means that none which saw the old version meets a new row.
 async fn upgrade(db: &mut Connection) -> Result<(), PgError> {
-    db.script("BEGIN; LOCK TABLE capcard_meta IN ACCESS EXCLUSIVE MODE").await?;
+    db.pipeline(&[BEGIN, ("LOCK TABLE capcard_meta IN ACCESS EXCLUSIVE MODE", &[])]).await?;
     // Another process may have got in first, and may be newer than this one.
     if stored_version(db).await? != version::CURRENT {
+        grants::revoke_anonymous(db).await?;
         db.query(("UPDATE capcard_meta SET version = $1", &[&version::CURRENT])).await?;
     }
-    db.script("COMMIT").await
+    db.query(COMMIT).await.map(drop)
 }

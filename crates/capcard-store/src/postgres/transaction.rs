@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
 use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
 
-use super::connection::{Connection, PgError, Query, Server, column, wait};
+use super::connection::{BEGIN, COMMIT, Connection, Parameter, PgError, Query, column, wait};
 use super::locks::Locks;
+use super::server::Server;
 use crate::audit::members;
 use crate::bytes::micros;
 use crate::version;
@@ -47,7 +47,7 @@ pub(super) async fn begin(
 ) -> Result<Heads, PgError> {
     let (names, tokens) = locks.held();
     let queries: [Query<'_>; 4] = [
-        ("BEGIN", &[]),
+        BEGIN,
         (HOLD, &[&ids]),
         (HEADS, &[&groups]),
         ("SELECT token FROM capcard_locks WHERE name = ANY ($1)", &[&names]),
@@ -93,7 +93,7 @@ pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(),
         .collect();
     let records = changes.records().iter().map(members).collect::<Result<Vec<_>, _>>()?;
 
-    let mut queries: Vec<(_, Vec<&(dyn ToSql + Sync)>)> = Vec::new();
+    let mut queries: Vec<(_, Vec<&dyn Parameter>)> = Vec::new();
     for (group, item, expires, value) in &rows {
         queries.push(match value {
             Some(value) => (PUT, vec![group, item, expires, value]),
@@ -105,7 +105,7 @@ pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(),
         queries.push((APPEND, vec![record]));
     }
     // After a failed statement the server turns this into a rollback.
-    queries.push(("COMMIT", Vec::new()));
+    queries.push((COMMIT.0, Vec::new()));
     let queries: Vec<Query<'_>> = queries.iter().map(|(sql, values)| (*sql, &**values)).collect();
     db.pipeline(&queries).await.map(drop)
 }

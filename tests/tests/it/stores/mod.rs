@@ -6,6 +6,9 @@ macro_rules! on_stores {
     (postgres $tests:tt) => {
         on_stores!(@ postgres #[ignore = "needs PostgreSQL: .ci/steps/20-postgres"] $tests);
     };
+    (pgbouncer $tests:tt) => {
+        on_stores!(@ pgbouncer #[ignore = "needs PostgreSQL: .ci/steps/20-postgres"] $tests);
+    };
     ($kind:ident $tests:tt) => { on_stores!(@ $kind #[cfg(test)] $tests); };
     (@ $kind:ident #[$mark:meta] [$($test:ident),* $(,)?]) => {
         mod $kind {
@@ -26,9 +29,13 @@ mod crashes;
 mod first_release;
 mod fixtures;
 mod golden;
+mod grants;
+#[cfg(unix)]
+mod like_psql;
 mod opening;
 mod outages;
 mod paying_twice;
+mod poolers;
 mod recording;
 mod secrets;
 mod site;

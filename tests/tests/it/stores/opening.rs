@@ -85,6 +85,6 @@ fn postgres_checks_the_servers_certificate() {
         let gate = Bank::default().gate(capcard_store::open(url).unwrap());
         assert_eq!(send(&chat(&gate, "s"), pay("a", 1)), "ran");
     }
-    assert!(refusal(&url("verify-full", "other")).contains("UnknownIssuer"));
-    assert!(refusal(&by_name(url("verify-full", "root"))).contains("not valid for name"));
+    assert!(refusal(&url("verify-full", "other")).contains("is not signed by a valid root"));
+    assert!(refusal(&by_name(url("verify-full", "root"))).contains("does not name this host"));
 }

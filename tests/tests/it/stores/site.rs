@@ -45,6 +45,20 @@ impl Site {
         site
     }
 
+    /// An empty database of its own, through PgBouncer in transaction mode.
+    pub fn pgbouncer() -> Self {
+        Self::pgbouncer_database(&format!("test_{:x}", fastrand::u64(..)))
+    }
+
+    /// PgBouncer pools some databases differently, by their names.
+    pub fn pgbouncer_database(name: &str) -> Self {
+        let mut site = Self::postgres();
+        site.sql(&format!("CREATE DATABASE {name} TEMPLATE template0"));
+        let url = std::env::var("CAPCARD_PGBOUNCER_URL").expect("CAPCARD_PGBOUNCER_URL is set");
+        site.location = format!("{url}/{name}");
+        site
+    }
+
     pub fn is_postgres(&self) -> bool {
         self.location.starts_with("postgres:")
     }

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::bank::*;
 use super::site::{Site, eventually};
 
-on_stores!([memory, sqlite, postgres] [
+on_stores!([memory, sqlite, postgres, pgbouncer] [
     a_session_outlives_its_process,
     an_unknown_session_is_never_resumed,
     a_ticket_outlives_its_process_and_is_spent_once,

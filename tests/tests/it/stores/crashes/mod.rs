@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::bank::{patient, send};
 use super::site::{Ran, Site, eventually, spawn};
 
-on_stores!([sqlite, postgres] [
+on_stores!([sqlite, postgres, pgbouncer] [
     eight_processes_race_on_one_budget,
     eight_processes_race_on_one_ticket,
     eight_processes_race_on_one_order,
