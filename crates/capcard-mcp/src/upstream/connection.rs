@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use super::backoff::Backoff;
 use super::decode::text_of;
-use super::error::RequestError::{self, Lost, NotSent, Refused, Rejected};
+use super::error::RequestError::{self, Lost, NotSent, Refused, Rejected, Unreadable};
 use super::filter::Progress;
 use super::listing::Pages;
 use super::paths::ProtectedFiles;
@@ -220,16 +220,22 @@ impl Connection {
         let mut unanswered = Unanswered::new(sent.peer.clone(), sent.id.clone());
         let answer = sent.await_response().await;
         unanswered.forget();
-        answer.map(text_of).map_err(|error| {
-            // Over HTTP each request has a stream of its own.
-            let has_lost_process = !self.is_http
-                && matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_));
-            let error = RequestError::from(error);
-            if has_lost_process || matches!(&error, Rejected(it) if it.ends_session) {
+        let error = match answer {
+            Ok(result) => return Ok(text_of(result)),
+            Err(ServiceError::TransportClosed) if !self.is_http => {
+                // Once its whole group has ended it is no longer at work, so a lock can be freed.
                 session.mark_ended();
+                session.close().await;
+                return Err(Unreadable("the server ended before it answered"));
             }
-            error
-        })
+            Err(error) => RequestError::from(error),
+        };
+        // A process that cannot be written to is of no more use.
+        let is_unwritable = !self.is_http && matches!(error, NotSent(_));
+        if is_unwritable || matches!(&error, Rejected(it) if it.ends_session) {
+            session.mark_ended();
+        }
+        Err(error)
     }
 
     fn latest(&self) -> Arc<ServerSession> {

@@ -21,7 +21,7 @@ pub(super) enum RequestError {
     /// The server answered with an error, in these words.
     #[error("{0}")]
     Refused(String),
-    /// The server is done with it, but its answer does not say what it did.
+    /// The server is done with it, but has not said what it did.
     #[error("{0}")]
     Unreadable(&'static str),
     /// The server may have acted on it, and may still be at work. The words are this side's.

@@ -21,7 +21,7 @@ const STDERR_LINES_A_SECOND: usize = 200;
 /// Dropping it ends the server too, but in the background.
 #[derive(Debug)]
 pub(super) struct Process {
-    stop: oneshot::Sender<()>,
+    stop: Option<oneshot::Sender<()>>,
     supervisor: JoinHandle<Option<ExitStatus>>,
 }
 
@@ -59,14 +59,14 @@ impl Process {
             let _ = tokio::join!(timeout(DRAIN_TIME, relayed), timeout(DRAIN_TIME, alive.closed()));
             status
         });
-        Ok((Self { stop, supervisor }, Pipes { input, output, gone }))
+        Ok((Self { stop: Some(stop), supervisor }, Pipes { input, output, gone }))
     }
 
     /// Ends the group. The caller has closed the server's input. Returns the server's status if it
-    /// ended without being made to.
-    pub(super) async fn end(self) -> Option<ExitStatus> {
-        drop(self.stop);
-        self.supervisor.await.ok()?
+    /// ended without being made to. It may be called again only if it did not finish.
+    pub(super) async fn end(&mut self) -> Option<ExitStatus> {
+        self.stop = None;
+        (&mut self.supervisor).await.ok()?
     }
 }
 

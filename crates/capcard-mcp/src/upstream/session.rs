@@ -67,7 +67,7 @@ impl ServerSession {
     ) -> Result<Self, ConnectError> {
         match address {
             Address::Command(command) => {
-                let (process, pipes) = Process::start(command).map_err(|why| {
+                let (mut process, pipes) = Process::start(command).map_err(|why| {
                     let program = command.as_std().get_program().display();
                     ConnectError::Impossible(NotSent(format!("cannot start `{program}`: {why}")))
                 })?;
@@ -125,9 +125,11 @@ impl ServerSession {
     pub(super) async fn close(&self) {
         let (client, process) = &mut *self.parts.lock().await;
         let _ = client.close_with_timeout(CLOSE_TIME).await;
-        if let Some(process) = process.take() {
+        // It stays in place until it has ended, so that a caller who gives up leaves it to the next.
+        if let Some(process) = process {
             process.end().await;
         }
+        *process = None;
     }
 
     pub(super) fn is_stateless(&self) -> bool {

@@ -87,3 +87,22 @@ fn one_that_keeps_failing_is_started_less_often_and_nobody_is_asked() {
         is_paused
     });
 }
+
+#[test]
+fn the_lock_of_its_write_is_freed_once_all_that_it_started_has_ended() {
+    // A child that ignores SIGTERM holds a pipe open for exactly as long as it lives.
+    let prelude = "mkfifo alive 2>&- && { (trap '' TERM HUP; exec sleep 600 >alive) & }";
+    let mut card = card();
+    merge(&mut card["tools"][4], json!({"lock": "args.path", "afterUnknown": "deny"}));
+    let mut rig =
+        Setup { card, prelude, options: &["--timeout", "1h"], ..Setup::default() }.start();
+    let mut alive = fs::File::open(rig.path("alive")).unwrap();
+    die_in_a_write(&mut rig);
+    assert_eq!(std::io::copy(&mut alive, &mut std::io::sink()).unwrap(), 0);
+
+    let id = rig.client.start_call("save", json!({"path": "b"}));
+    rig.greet_again(TOOLS);
+    assert_eq!(text_of(&rig.finish(id, text_result("saved")).1, false), "saved");
+    assert_error(&rig.client.call("save", json!({"path": "a"})), "(unavailable)");
+    rig.assert_nothing_passed();
+}
