@@ -134,3 +134,15 @@ fn statement_mode_is_refused() {
     let error = capcard_store::open(&site.location).unwrap_err().to_string();
     assert!(error.contains("not allowed in statement pooling mode"), "{error}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
+fn a_direct_connection_holds_a_lock_without_a_transaction() {
+    let mut site = Site::postgres();
+    site.location.push_str("&application_name=direct");
+    let store = site.open();
+    let _lock = store.try_lock("a").unwrap().unwrap();
+    let states = "SELECT count(*) FROM pg_stat_activity
+                  WHERE application_name = 'direct' AND state = 'idle'";
+    assert_eq!(site.number(states), 2);
+}
