@@ -105,7 +105,7 @@ fn eight_processes_race_on_one_key(site: Site) {
 
 fn a_killed_call_frees_its_lock_and_waits_for_an_operator(site: Site) {
     let desk = Desk(&site);
-    desk.seed(1, |_| "o-1:c-1:9000".into());
+    desk.seed(3, |n| format!("o-{n}:c-1:9000"));
     let card = Card::load(capcard_tests::repository("cards/refund-desk.json")).unwrap();
     let limits = patient().lock_time(Duration::from_millis(100));
     let gate = Dispatcher::builder(card).store(site.open()).limits(limits);
@@ -126,8 +126,9 @@ fn a_killed_call_frees_its_lock_and_waits_for_an_operator(site: Site) {
     drop(ledger);
 
     assert_eq!(desk.run("refund o-1 100 --key k").exits(4).json()["note"], "repeated");
-    desk.run("refund o-1 99").exits(0);
-    assert_eq!(desk.run("refund o-1 2").exits(3).json()["reason"], "daily_limit");
+    assert_eq!(desk.run("refund o-1 99").exits(3).json()["reason"], "approval_required");
+    desk.run("refund o-2 99").exits(0);
+    assert_eq!(desk.run("refund o-2 2").exits(3).json()["reason"], "daily_limit");
     let listed = site.capcard(&["unknown", "list", "--format", "json"]).json();
     assert_eq!((&listed[0]["id"], &listed[0]["idempotency_key"]), (&json!(call.id()), &json!("k")));
     let summary = site.capcard(&["audit", "show", "--summary", "--format", "json"]).json();

@@ -2,7 +2,7 @@
 
 use std::future::{Future, pending};
 use std::pin::pin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use capcard::store::Store;
@@ -135,14 +135,15 @@ impl Shop {
         limits: Limits,
         is_sync: bool,
     ) -> Builder {
-        let (facts, shop, now) =
-            (self.clone(), self.clone(), SystemTime::now() + Duration::from_hours(24));
+        static NOW: LazyLock<SystemTime> =
+            LazyLock::new(|| SystemTime::now() + Duration::from_hours(24));
+        let (facts, shop) = (self.clone(), self.clone());
         let order = move |id: String| {
             Some(json!({"total": TOTAL, "refunded": facts.paid(&id), "customer": id}))
         };
         let builder = Dispatcher::builder(card)
             .store(store)
-            .clock(move || now)
+            .clock(|| *NOW)
             .limits(limits.store_time(Duration::from_mins(2)))
             .lookup("orders", order)
             .fallback(|| Ok(()));
