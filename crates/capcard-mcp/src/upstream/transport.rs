@@ -43,6 +43,14 @@ impl ProcessTransport {
         }
     }
 
+    async fn next_line(&mut self) -> Option<Line> {
+        tokio::select! {
+            biased;
+            _ = self.gone.changed() => None,
+            line = self.lines.next() => line.ok()?,
+        }
+    }
+
     fn read_line(&mut self, line: Line) {
         match line {
             Line::Whole(line) => match Frame::of(mend(&line).as_bytes()) {
@@ -110,19 +118,15 @@ impl Transport<RoleClient> for ProcessTransport {
             if let Some(message) = self.ready.pop_front() {
                 return Some(message);
             }
-            let line = tokio::select! {
-                biased;
-                _ = self.gone.changed() => return None,
-                line = self.lines.next() => line.ok()??,
-            };
+            let line = self.next_line().await?;
             self.read_line(line);
         }
     }
 
     async fn close(&mut self) -> io::Result<()> {
         self.outbox.close();
-        // A cancellation that is still queued gets its turn.
-        tokio::task::yield_now().await;
+        // A server answers its open requests as it ends, and would crash on a closed pipe.
+        while self.next_line().await.is_some() {}
         Ok(())
     }
 }

@@ -129,3 +129,19 @@ fn a_dropped_subscription_is_opened_again_and_the_tools_are_listed_afresh() {
         assert_eq!(client.tool_names(), [tool], "{ending}");
     }
 }
+
+#[test]
+fn a_server_can_still_write_once_its_input_is_closed() {
+    let info = json!({"name": "brief", "version": "1"});
+    let hello = json!({"protocolVersion": HANDSHAKE, "capabilities": {}, "serverInfo": info});
+    let answer = |id: u8, result| json!({"jsonrpc": "2.0", "id": id, "result": result});
+    let (hello, list) = (answer(0, hello), answer(1, json!({"tools": offered(&["search"])})));
+    let script = format!(
+        "trap '' TERM; read -r _; echo '{hello}'; read -r _; read -r _; echo '{list}'; \
+         cat >/dev/null; echo && echo still heard >&2"
+    );
+    let mut import = capcard_tests::capcard();
+    import.args(["import", "--protocol", "handshake", "--", "sh", "-c", &script]);
+    let said = String::from_utf8(import.output().unwrap().stderr).unwrap();
+    assert!(said.contains("still heard"), "{said}");
+}
