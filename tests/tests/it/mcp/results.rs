@@ -123,8 +123,8 @@ fn a_long_integer_keeps_its_digits_where_they_cannot_fail_the_schema() {
     let mut rig = with_result(result(json!({"type": "integer", "maximum": 1e30})));
     assert!(relayed(&mut rig, "balance", "result", sent).contains("[25000000000000000001]"));
 
-    // With this feature of serde_json, nothing is rounded in the first place.
-    if "1.10".parse::<Value>().unwrap().to_string() == "1.10" {
+    // With serde_json's `arbitrary_precision`, nothing is rounded in the first place.
+    if "1e999".parse::<Value>().is_ok() {
         return;
     }
     for items in [json!({"maximum": 2.5e19}), json!({"multipleOf": 2})] {

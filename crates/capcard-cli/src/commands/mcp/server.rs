@@ -130,6 +130,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_variable_that_holds_the_secret_is_removed_unless_it_is_passed() {
+        #[derive(clap::Parser)]
+        struct Options {
+            #[command(flatten)]
+            server: ServerArgs,
+        }
+        let secret = std::env::var("PATH").unwrap();
+        for (line, expected) in
+            [("mcp -- server", None), ("mcp --pass-env PATH -- server", Some(OsStr::new(&secret)))]
+        {
+            let options = <Options as clap::Parser>::parse_from(line.split(' '));
+            let mut command = Command::new("server");
+            options.server.choose_variables(&mut command, Some(&secret));
+            let path = command.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+            assert_eq!(path.unwrap().1, expected, "{line}");
+        }
+    }
+
+    #[test]
     fn durations() {
         for text in ["90", "90s", "1m30s", "1m 30s", "1.5m", "90 seconds", "PT90S", "00:01:30"] {
             assert_eq!(duration(text), Ok(Duration::from_secs(90)), "{text}");
