@@ -29,7 +29,6 @@ pub(super) enum RequestError {
     Lost(String),
     /// HTTP turned it away before it ran.
     #[error("{}{}", .0.why, .0.said.as_ref().map(|it| format!(" ({it})")).unwrap_or_default())]
-    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only HTTP has statuses"))]
     Rejected(Rejection),
 }
 
