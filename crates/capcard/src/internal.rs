@@ -1,6 +1,6 @@
 //! Helpers that capcard's own crates share. They are not public API, and change without notice.
 
-pub use crate::base::json::raw_members;
+pub use crate::base::json::{mend, raw_members};
 pub use crate::base::random::{random_bytes, random_id};
 pub use crate::base::text::show::{clip, near_miss};
 pub use crate::base::time::parse_duration;

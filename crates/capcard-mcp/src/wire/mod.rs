@@ -9,10 +9,11 @@ mod outbox;
 mod skim;
 mod text;
 
+pub(crate) use capcard::internal::mend;
 pub(crate) use envelope::{Envelope, Frame, Unreadable};
 pub(crate) use lines::{Line, Lines};
 pub(crate) use outbox::Outbox;
-pub(crate) use text::{Members, compact, mend};
+pub(crate) use text::{Members, compact};
 
 /// The longest message: a 16 MiB result, its copy as text, and room for escapes.
 pub(crate) const MESSAGE_BYTES: usize = 40 << 20;

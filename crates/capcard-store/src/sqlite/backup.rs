@@ -15,6 +15,9 @@ use crate::Options;
 use crate::location::Location;
 use crate::private::{self, with_ending};
 
+/// The endings of the files that belong to a store, beside its own.
+const SIDE_FILES: [&str; 4] = ["-wal", "-shm", "-journal", "-locks"];
+
 /// What [`restore`] did besides putting the backup in place.
 #[derive(Debug, Clone)]
 pub struct Restored {
@@ -45,6 +48,14 @@ pub fn backup(store: impl AsRef<OsStr>, to: impl AsRef<Path>) -> Result<(), Stor
     // SQLite would take a log that is left beside the copy for the copy's own.
     if ["", "-wal", "-journal"].iter().any(|end| with_ending(to, end).symlink_metadata().is_ok()) {
         return Err(failed(io::Error::other("a file of that name exists, and is left as it is")));
+    }
+    let folder = std::path::absolute(to).map_err(failed)?.parent().map(Path::canonicalize);
+    let real =
+        folder.and_then(Result::ok).zip(to.file_name()).map(|(folder, name)| folder.join(name));
+    if SIDE_FILES.iter().any(|end| Some(with_ending(&store.0.file.path, end)) == real) {
+        return Err(failed(io::Error::other(
+            "the store uses that name itself, and would destroy it",
+        )));
     }
     PartialCopy::of(&store, "backup", to)?.put_in_place().map_err(failed)
 }
@@ -138,6 +149,7 @@ impl Drop for PartialCopy {
 /// Locks every other connection out of a store, and moves its write-ahead log into its file.
 /// `None` if it is too damaged for that.
 fn take_alone(path: &Path) -> Result<Option<Connection>, SqliteError> {
+    let was_a_store = SIDE_FILES.iter().any(|end| with_ending(path, end).exists());
     let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     db.busy_timeout(std::time::Duration::from_millis(500))?;
     // In this mode the lock is kept, and is refused while any other connection is open.
@@ -145,7 +157,11 @@ fn take_alone(path: &Path) -> Result<Option<Connection>, SqliteError> {
         Ok(()) => {}
         Err(error) => {
             return match error.sqlite_error_code() {
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Ok(None),
+                Some(ErrorCode::DatabaseCorrupt) => Ok(None),
+                Some(ErrorCode::NotADatabase) if was_a_store => Ok(None),
+                Some(ErrorCode::NotADatabase) => Err(SqliteError::other(
+                    "it is not a SQLite database; if it is a damaged store, move it away first",
+                )),
                 _ => Err(error.into()),
             };
         }

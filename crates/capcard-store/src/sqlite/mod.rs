@@ -304,8 +304,8 @@ impl From<rusqlite::Error> for SqliteError {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => Self::Busy,
             Some(ErrorCode::DatabaseCorrupt) => Self::other(
-                "it is damaged, as it is when a file is copied over a store whose `-wal` file is \
-                 still there; put a backup in its place with `capcard restore`",
+                "it is damaged: it may be cut off, or have been copied beside an older `-wal` file; \
+                 `capcard restore` puts a whole backup in a store's place",
             ),
             Some(ErrorCode::NotADatabase) => Self::other("it is not a SQLite database"),
             _ => Self::Other(StoreError::new(error)),

@@ -28,6 +28,7 @@ impl From<Cause> for Stop {
 /// Runs the checks up to the rules, and works out what the call would take from each budget.
 ///
 /// It fills an empty `found`, which is large enough that returning it shows in a decision's time.
+#[inline]
 pub(crate) fn judge(
     input: &DecisionInput<'_>,
     call: &PreparedCall<'_>,

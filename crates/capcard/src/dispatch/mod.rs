@@ -18,10 +18,8 @@ mod sync_handler;
 mod telemetry;
 
 use std::fmt;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::task::{self, Poll, Waker};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -115,10 +113,5 @@ impl fmt::Debug for Dispatcher {
 
 /// Runs a future on this thread, for a host with no async runtime.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    // Most decisions are ready at once, and need no thread to be parked.
-    let mut future = pin!(future);
-    match future.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
-        Poll::Ready(done) => done,
-        Poll::Pending => futures_lite::future::block_on(future),
-    }
+    futures_lite::future::block_on(future)
 }

@@ -67,6 +67,7 @@ impl Charge {
 }
 
 /// The last checks: budgets, `afterUnknown`, `permission: ask` and tickets. It takes the asks out of `found`.
+#[inline]
 pub(crate) fn conclude(
     input: &ConclusionInput<'_>,
     mut result: Result<NotDenied, Box<Cause>>,
@@ -75,8 +76,10 @@ pub(crate) fn conclude(
     read: &mut RowsRead,
 ) -> Result<Verdict, StoreError> {
     let ConclusionInput { storage, policy, call, source, group, session, now, .. } = *input;
-    if let Some(tool) = call.tool(policy).filter(|_| result.is_ok() || !found.charges.is_empty()) {
-        if let Some(denial) = check_budgets(input, tool, found, rows, read)? {
+    if let Some(tool) = call.tool(policy) {
+        if !found.charges.is_empty()
+            && let Some(denial) = check_budgets(input, tool, found, rows, read)?
+        {
             result = Err(denial);
         }
         if result.is_ok()
@@ -134,6 +137,7 @@ fn allow(_: NotDenied, input: &ConclusionInput<'_>) -> Verdict {
 }
 
 /// An approval is for the files that the paths led to, so a link that is moved asks again.
+#[cold]
 fn bind_to_files(asks: &mut [Cause], bindings: &mut Bindings, paths: &[CheckedPath]) {
     let resolved = paths.iter().map(|path| (path.written(), path.resolved().to_string_lossy()));
     let files: Vec<_> = resolved.collect();
@@ -162,6 +166,7 @@ fn permission_ask(tool: &Tool) -> Cause {
 }
 
 /// Notes the budgets that ask, and returns the first that denies.
+#[inline(never)]
 fn check_budgets(
     input: &ConclusionInput<'_>,
     tool: &Tool,
@@ -224,6 +229,7 @@ fn check_budgets(
 }
 
 /// Notes the ask of the tool's `afterUnknown`, or returns its denial.
+#[inline(never)]
 fn check_unknown_calls(
     input: &ConclusionInput<'_>,
     after_unknown: &AfterUnknown,

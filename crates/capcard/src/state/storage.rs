@@ -65,6 +65,7 @@ impl Storage {
         }
     }
 
+    #[inline]
     pub(crate) fn now(&self) -> Moment {
         match &self.clock {
             Some(clock) => clock().into(),
@@ -109,14 +110,6 @@ impl Storage {
     ) -> Result<T, StoreError> {
         self.run(self.store.blocks(), |storage| work(storage, &mut Committed(&*storage.store)))
             .await
-    }
-
-    /// As [`Self::read`], for a store that does not block, with work that borrows.
-    pub(crate) fn read_in_place<T>(
-        &self,
-        work: impl FnOnce(&mut dyn Rows) -> Result<T, StoreError>,
-    ) -> Result<T, StoreError> {
-        catch_panic(|| work(&mut Committed(&*self.store))).map_err(did_not_answer)?
     }
 
     /// Runs `work`, which may [`Self::transact`]. If this times out, `work` may yet finish.

@@ -89,6 +89,7 @@ fn what_is_not_a_whole_backup_or_not_a_store_changes_nothing() {
     let whole = fs::read(site.path("b.db")).unwrap();
     fs::write(site.path("cut.db"), &whole[..whole.len() / 2]).unwrap();
     fs::write(site.path("empty.db"), "").unwrap();
+    fs::write(site.path("notes.txt"), "Buy milk. ".repeat(50)).unwrap();
     let other = rusqlite::Connection::open(site.path("orders.db")).unwrap();
     other.execute_batch("CREATE TABLE orders (id)").unwrap();
     drop(other);
@@ -100,6 +101,8 @@ fn what_is_not_a_whole_backup_or_not_a_store_changes_nothing() {
         (&["restore", "b.db", "--store", "orders.db"], "another program's"),
         (&["restore", "b.db", "--store", "b.db"], "the backup itself"),
         (&["restore", "b.db", "--store", "."], "a folder"),
+        (&["restore", "b.db", "--store", "notes.txt"], "not a SQLite database"),
+        (&["backup", "./store.db-journal"], "uses that name itself"),
         (&["backup", "no/such.db"], "folder does not exist"),
         (&["backup", "c.db", "--store", "postgres://app@db/shop"], "pg_dump"),
     ] {

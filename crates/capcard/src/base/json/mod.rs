@@ -1,6 +1,7 @@
 //! JSON as the gate sees it: parsed once, borrowed from the call's text, with one form per value.
 
 mod kinds;
+mod mend;
 mod number;
 mod parse;
 pub(crate) mod pointer;
@@ -10,6 +11,7 @@ mod tests;
 mod value;
 
 pub(crate) use kinds::Kinds;
+pub use mend::mend;
 pub(crate) use number::Number;
 pub(crate) use parse::{Members, ParseError, parse, parse_members, parse_plain_call};
 pub use raw::raw_members;

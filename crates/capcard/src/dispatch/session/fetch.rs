@@ -51,35 +51,45 @@ impl Session {
         fetches: &mut Fetches,
         mut attempt: impl FnMut(DecisionInput<'_>) -> Result<T, Need>,
     ) -> Result<T, StoreError> {
-        let gate = self.gate();
         for _ in 0..MOST_ATTEMPTS {
             let attempted = catch_panic(|| {
-                let read = || self.shared.trace.read();
-                let trace = basis.uses_trace.then(read);
-                attempt(DecisionInput {
-                    policy: &basis.loaded.policy,
-                    limits: &gate.storage.limits,
-                    root: gate.registry.root.as_deref(),
-                    session: basis.row,
-                    narrowing: self.narrowing(),
-                    facts: &basis.loaded.facts,
-                    fetched: &fetches.fetched,
-                    trace: trace.as_deref().filter(|trace| trace.pages >= basis.row.trace_pages),
-                    now: basis.now,
-                    source: None,
-                    locking: Locking::Holding(fetches.lock.as_ref().map(|it| it.value.as_str())),
-                    is_counted: false,
-                    explains: false,
-                })
+                let locking = Locking::Holding(fetches.lock.as_ref().map(|it| it.value.as_str()));
+                self.with_input(basis, &fetches.fetched, locking, &mut attempt)
             });
             match attempted.map_err(|stopped| StoreError::new(format!("the decision {stopped}")))? {
                 Ok(done) => return Ok(done),
                 // Boxed, so that a decision which waits for nothing has a small future.
                 Err(need) => Box::pin(self.fetch_missing(need, basis, fetches)).await?,
             }
-            basis.now = gate.storage.try_now()?;
+            basis.now = self.gate().storage.try_now()?;
         }
         Err(kept_changing())
+    }
+
+    #[inline]
+    pub(super) fn with_input<T>(
+        &self,
+        basis: &Basis<'_>,
+        fetched: &LookupResults,
+        locking: Locking<'_>,
+        attempt: impl FnOnce(DecisionInput<'_>) -> T,
+    ) -> T {
+        let (gate, trace) = (self.gate(), basis.uses_trace.then(|| self.shared.trace.read()));
+        attempt(DecisionInput {
+            policy: &basis.loaded.policy,
+            limits: &gate.storage.limits,
+            root: gate.registry.root.as_deref(),
+            session: basis.row,
+            narrowing: self.narrowing(),
+            facts: &basis.loaded.facts,
+            fetched,
+            trace: trace.as_deref().filter(|trace| trace.pages >= basis.row.trace_pages),
+            now: basis.now,
+            source: None,
+            locking,
+            is_counted: false,
+            explains: false,
+        })
     }
 
     async fn fetch_missing(

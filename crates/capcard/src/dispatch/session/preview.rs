@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::Session;
 use super::fetch::{Basis, Fetches};
+use crate::base::host_code::catch_panic;
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
-use crate::decide::{DecisionInput, Findings, Locking, NotDenied, PreparedCall, ended, judge};
+use crate::decide::{DecisionInput, Findings, Locking, LookupResults, PreparedCall, ended, judge};
+use crate::dispatch::facts::PolicyWithFacts;
 use crate::state::{ConclusionInput, RowsRead, conclude};
-use crate::store::{Rows, StoreError};
+use crate::store::{Committed, StoreError};
 use crate::{Call, Verdict, block_on};
 
 /// A verdict, and every check on the way to it.
@@ -45,12 +47,18 @@ impl Session {
     /// The verdict that [`Self::dispatch`] would reach now. It counts, spends, taints and records
     /// nothing, so it grants nothing: to act on a call yourself, use [`Self::authorize`].
     pub async fn check<'a>(&self, call: impl Into<Call<'a>>) -> Verdict {
-        self.preview(&call.into(), false).await.verdict
+        let call = call.into();
+        match self.check_at_once(&call) {
+            Some(verdict) => verdict,
+            None => Box::pin(self.preview(&call, false)).await.verdict,
+        }
     }
 
     /// As [`Self::check`], for sync code.
     pub fn check_blocking<'a>(&self, call: impl Into<Call<'a>>) -> Verdict {
-        block_on(self.preview(&call.into(), false)).verdict
+        let call = call.into();
+        self.check_at_once(&call)
+            .unwrap_or_else(|| block_on(Box::pin(self.preview(&call, false))).verdict)
     }
 
     /// As [`Self::check`], with every step.
@@ -58,39 +66,28 @@ impl Session {
         self.preview(&call.into(), true).await
     }
 
-    async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
-        let (loaded, storage, key) = (self.loaded(), &self.gate().storage, self.key());
-        let (policy, source) = (&loaded.policy, call.source.as_deref());
-        let call = &PreparedCall::new(policy, call, &storage.limits);
-        let failed = |error| one_step(unavailable(policy, call, &error));
-        let in_place = !storage.store.blocks();
-        let now = match storage.try_now() {
-            Ok(now) => now,
-            Err(error) => return failed(error),
-        };
-        let row = match in_place {
-            true => storage.read_in_place(|rows| storage.session(rows, key, now)),
-            false => Box::pin(self.read_row(now)).await,
-        };
-        let row = match row {
-            Ok(Some(row)) => row,
-            Ok(None) => return one_step(call.refusal(ended(), Vec::new())),
-            Err(error) => return failed(error),
-        };
-        let (session, uses_trace) = (&*row, call.uses_trace(policy));
-        let mut basis =
-            Basis { loaded: &loaded, row: session, now, uses_trace, idempotency_key: None };
-        let mut found = Findings::default();
-        let attempt = |input: DecisionInput<'_>| {
-            let input = DecisionInput { source, explains, locking: Locking::Preview, ..input };
-            judge(&input, call, &mut found)
-        };
-        let result = match self.evaluate(&mut basis, &mut Fetches::default(), attempt).await {
-            Ok(result) => result,
-            Err(error) => return failed(error),
-        };
-        let now = basis.now;
-        if in_place {
+    /// The first attempt of [`Self::preview`] with no future around it, which would be a good part
+    /// of a decision's time. `None` if anything must be waited for, or fails.
+    fn check_at_once(&self, call: &Call<'_>) -> Option<Verdict> {
+        let (storage, key) = (&*self.gate().storage, self.key());
+        if storage.store.blocks() || storage.is_dry_run {
+            return None;
+        }
+        let attempt = || {
+            let (loaded, now, rows) =
+                (self.loaded(), storage.now(), &mut Committed(&*storage.store));
+            let row = storage.session(rows, key, now).ok()??;
+            let (policy, source, session) = (&*loaded.policy, call.source.as_deref(), &*row);
+            let (call, mut found) =
+                (&PreparedCall::new(policy, call, &storage.limits), Findings::default());
+            let uses_trace = call.uses_trace(policy);
+            let basis =
+                Basis { loaded: &loaded, row: session, now, uses_trace, idempotency_key: None };
+            let judging = |input: DecisionInput<'_>| {
+                judge(&DecisionInput { source, ..input }, call, &mut found)
+            };
+            let result =
+                self.with_input(&basis, &LookupResults::default(), Locking::Preview, judging);
             let input = ConclusionInput {
                 storage,
                 policy,
@@ -101,41 +98,59 @@ impl Session {
                 now,
                 lock: None,
             };
-            let finishing = |rows: &mut dyn Rows| finish(&input, result, &mut found, rows);
-            return storage.read_in_place(finishing).unwrap_or_else(failed);
-        }
-        // The thread pool needs its own copies.
-        let (policy, key, call) = (Arc::clone(policy), Arc::clone(key), call.clone().into_owned());
-        let source = source.map(str::to_owned);
-        let finishing = storage.read(move |storage, rows| {
-            let (policy, call, source) = (&*policy, &call, source.as_deref());
+            conclude(&input, result.ok()?, &mut found, rows, &mut RowsRead::default()).ok()
+        };
+        catch_panic(attempt).ok()?
+    }
+
+    async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
+        let loaded = Arc::clone(&self.loaded());
+        let prepared = PreparedCall::new(&loaded.policy, call, &self.gate().storage.limits);
+        let (prepared, source) = (Arc::new(prepared.into_owned()), call.source.as_deref());
+        let previewed = self.try_preview(&loaded, Arc::clone(&prepared), source, explains).await;
+        previewed.unwrap_or_else(|error| one_step(unavailable(&loaded.policy, &prepared, &error)))
+    }
+
+    async fn try_preview(
+        &self,
+        loaded: &PolicyWithFacts,
+        call: Arc<PreparedCall<'static>>,
+        source: Option<&str>,
+        explains: bool,
+    ) -> Result<Explanation, StoreError> {
+        let now = self.gate().storage.try_now()?;
+        let Some(row) = self.read_row(now).await? else {
+            return Ok(one_step(call.refusal(ended(), Vec::new())));
+        };
+        let uses_trace = call.uses_trace(&loaded.policy);
+        let mut basis = Basis { loaded, row: &row, now, uses_trace, idempotency_key: None };
+        let mut found = Findings::default();
+        let attempt = |input: DecisionInput<'_>| {
+            let input = DecisionInput { source, explains, locking: Locking::Preview, ..input };
+            judge(&input, &call, &mut found)
+        };
+        let result = self.evaluate(&mut basis, &mut Fetches::default(), attempt).await?;
+        let (policy, key) = (Arc::clone(&loaded.policy), Arc::clone(self.key()));
+        let (now, source) = (basis.now, source.map(str::to_owned));
+        let concluding = self.gate().storage.read(move |storage, rows| {
+            let (policy, call, source, session) = (&*policy, &*call, source.as_deref(), &*row);
             let input = ConclusionInput {
                 storage,
                 policy,
                 call,
                 source,
                 group: &key.group,
-                session: &row,
+                session,
                 now,
                 lock: None,
             };
-            finish(&input, result, &mut found, rows)
+            let verdict = storage.as_seen_by(policy, call, rows, |rows| {
+                conclude(&input, result, &mut found, rows, &mut RowsRead::default())
+            })?;
+            Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
         });
-        Box::pin(finishing).await.unwrap_or_else(failed)
+        concluding.await
     }
-}
-
-#[inline]
-fn finish(
-    input: &ConclusionInput<'_>,
-    result: Result<NotDenied, Box<Cause>>,
-    found: &mut Findings,
-    rows: &mut dyn Rows,
-) -> Result<Explanation, StoreError> {
-    let verdict = input.storage.as_seen_by(input.policy, input.call, rows, |rows| {
-        conclude(input, result, found, rows, &mut RowsRead::default())
-    })?;
-    Ok(Explanation { verdict, steps: found.steps.take().unwrap_or_default() })
 }
 
 fn one_step(verdict: Verdict) -> Explanation {

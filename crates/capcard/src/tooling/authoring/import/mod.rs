@@ -9,13 +9,12 @@ mod references;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
-
-use regex::{Captures, Regex};
+use std::sync::Arc;
 
 use self::definition::{Definition, definitions};
 use super::print::{node, object, pretty, string};
 use crate::Card;
+use crate::base::json::mend;
 use crate::base::text::{listed, quoted};
 use crate::syntax::{Content, Diagnostic, Node, Problems, Source};
 
@@ -155,15 +154,8 @@ pub fn import(name: &str, definitions_text: &str) -> Result<Import, ImportError>
 
 /// JSON with U+FFFD for each lone surrogate, as JavaScript leaves when it cuts a description short.
 fn without_half_characters(text: &str) -> Cow<'_, str> {
-    const ESCAPES: &str =
-        r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
-    static FINDER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(ESCAPES).ok());
     let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']);
-    let Some(finder) = FINDER.as_ref().filter(|_| is_json) else { return text.into() };
-    finder.replace_all(text, |found: &Captures<'_>| match found.get(1) {
-        Some(_) => r"\ufffd".to_owned(),
-        None => found.get_match().as_str().to_owned(),
-    })
+    if is_json { mend(text.as_bytes()) } else { text.into() }
 }
 
 fn no_list() -> ImportError {
