@@ -4,6 +4,7 @@
 //! machine or be built with Perl and make, and its forks need CMake. So rustls does the protocol
 //! and checks every certificate that it can, and `certificate` checks the rest.
 
+mod authorities;
 mod certificate;
 mod verifier;
 
@@ -19,11 +20,12 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
-use rustls::{CertificateError, ClientConfig, Error, RootCertStore};
+use rustls::{CertificateError, ClientConfig, Error};
 pub(super) use tokio_postgres_rustls::MakeRustlsConnect as Connector;
 
-use self::certificate::{Certificate, public_key};
-use self::verifier::{Trust, Verifier};
+use self::authorities::{Authorities, is_distrust};
+use self::certificate::{Algorithms, public_key};
+use self::verifier::Verifier;
 use super::config::{Roots, TlsSettings};
 use crate::private;
 
@@ -31,7 +33,7 @@ pub(super) fn connector(settings: &TlsSettings) -> Result<Connector, StoreError>
     #[allow(deprecated, reason = "ring is small, and builds with a C compiler alone")]
     let provider = Arc::new(crypto::ring::default_provider());
     let verifier = Verifier {
-        trust: trust(&settings.roots)?,
+        authorities: authorities(&settings.roots, provider.signature_verification_algorithms.all)?,
         verifies_name: settings.verifies_name,
         algorithms: provider.signature_verification_algorithms,
     };
@@ -58,17 +60,7 @@ pub(super) fn connector(settings: &TlsSettings) -> Result<Connector, StoreError>
 /// Whether libpq would turn down the server's certificate too. Only then may `prefer` go on without
 /// TLS: a connection that libpq would encrypt must not lose that to a limit of this client.
 pub(super) fn is_untrusted(error: &tokio_postgres::Error) -> bool {
-    use CertificateError::*;
-    matches!(
-        tls_error(error),
-        Some(Error::InvalidCertificate(
-            UnknownIssuer
-                | Expired
-                | ExpiredContext { .. }
-                | NotValidYet
-                | NotValidYetContext { .. }
-        ))
-    )
+    tls_error(error).is_some_and(is_distrust)
 }
 
 /// A failed handshake's cause, and what to do about it.
@@ -82,6 +74,7 @@ pub(super) fn explain(error: &tokio_postgres::Error, settings: &TlsSettings) -> 
             Error::AlertReceived(rustls::AlertDescription::HandshakeFailure) => format!(
                 "TLS failed: {error}; the server must offer TLS 1.2 or 1.3 with ECDHE, and {KEYS}"
             ),
+            Error::Other(cause) => format!("TLS failed: {cause}"),
             _ => format!("TLS failed: {error}"),
         });
     };
@@ -103,7 +96,7 @@ pub(super) fn explain(error: &tokio_postgres::Error, settings: &TlsSettings) -> 
             "is not valid yet; check this machine's clock".into()
         }
         (InvalidPurpose | InvalidPurposeContext { .. }, _) => {
-            "is not for a server; reissue it with the usage `serverAuth`".into()
+            "or one in its chain is not for a server; reissue it with the usage `serverAuth`".into()
         }
         (Other(cause), _) => format!(
             "is refused ({cause}); reissue it as X.509 v3 with a subjectAltName and CA:FALSE, \
@@ -118,23 +111,21 @@ fn tls_error(error: &tokio_postgres::Error) -> Option<&Error> {
     error.source()?.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()
 }
 
-fn trust(roots: &Roots) -> Result<Trust, StoreError> {
-    match roots {
-        Roots::Anyone => Ok(Trust::Anyone),
-        Roots::File(file) => {
-            let roots = certificates("sslrootcert", file)?;
-            Ok(Trust::Named(roots.iter().filter_map(Certificate::parse).collect()))
-        }
+fn authorities(
+    roots: &Roots,
+    algorithms: Algorithms<'static>,
+) -> Result<Option<Authorities>, StoreError> {
+    let (found, source) = match roots {
+        Roots::Anyone => return Ok(None),
+        Roots::File(file) => (certificates("sslrootcert", file)?, format!("`{}`", file.display())),
         Roots::System => {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            if roots.is_empty() {
-                let why = "no root certificate was found: name one with `sslrootcert`";
-                return Err(StoreError::new(why));
-            }
-            Ok(Trust::System(roots))
+            (rustls_native_certs::load_native_certs().certs, "the system's roots".into())
         }
+    };
+    if found.is_empty() {
+        return Err(StoreError::new("no root certificate was found: name one with `sslrootcert`"));
     }
+    Ok(Some(Authorities::new(&found, &source, matches!(roots, Roots::System), algorithms)))
 }
 
 /// rustls would compare the key with the certificate itself, but it cannot read X.509 v1.
