@@ -3,6 +3,7 @@
 //! Both are translated to the syntax of Rust's `regex` crates, whose automata do the matching.
 
 mod class;
+mod foreign;
 mod javascript;
 mod re2;
 mod reader;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use jsonschema_regex::{RepeatedClass, Search, search_form};
 
+pub(crate) use foreign::Foreign;
 use search::Automaton;
 pub(crate) use search::{OutOfSteps, Searches};
 
@@ -39,6 +41,10 @@ pub(crate) enum Doubt {
     Refused,
     /// JavaScript takes it only without the `u` flag, where this escaped letter is just a letter.
     PlainLetter(char),
+    /// As [`Self::PlainLetter`], but Rust's syntax takes the pattern, so it is read as Rust's.
+    RustEscape(char),
+    /// Its dialect takes this syntax of another for plain text.
+    Foreign(Foreign),
 }
 
 pub(crate) struct Pattern {
@@ -99,6 +105,12 @@ impl Pattern {
         };
         let translation = translation.and_then(|it| Some((regex_syntax::parse(&it.0).ok()?, it)));
         let (hir, (meaning, reads_utf16, doubt), is_as_released) = match (translation, released) {
+            // With `\p` or `\A` as a plain letter, a guard would pass what it was written to stop.
+            (Some((_, (_, _, Some(Doubt::PlainLetter(letter))))), Some(old))
+                if let Ok(hir) = parse(&old) =>
+            {
+                (hir, (old, false, Some(Doubt::RustEscape(letter))), true)
+            }
             (Some((hir, (_, false, doubt))), Some(old)) if released::means(&old, &hir) => {
                 (hir, (old, false, doubt), true)
             }
@@ -106,6 +118,8 @@ impl Pattern {
             (None, Some(old)) => (parse(&old)?, (old, false, Some(Doubt::Refused)), true),
             (None, None) => return Err("it is not a regular expression".into()),
         };
+        let doubt =
+            doubt.or_else(|| foreign::find(written, dialect == Dialect::Rule).map(Doubt::Foreign));
         let limit = if dialect == Dialect::Rule { LARGEST } else { LARGEST_IN_A_SCHEMA };
         let mut automaton = |hir| {
             let built = Automaton::new(hir, limit + 64 * written.len());

@@ -8,7 +8,7 @@ const MOST_COPIES: u32 = 1_000;
 
 const SPACE: Ranges = &[(0x09, 0x0A), (0x0C, 0x0D), (0x20, 0x20)];
 
-const POSIX_CLASSES: &str =
+pub(super) const POSIX_CLASSES: &str =
     "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
 const CATEGORIES: &str = "Any Cc Cf Co L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No \
     P Pc Pd Pe Pf Pi Po Ps S Sc Sk Sm So Z Zl Zp Zs";

@@ -1,4 +1,5 @@
-//! How the first release read a pattern. One that its own dialect refuses is still read so.
+//! How the first release read a pattern. One that its own dialect refuses is still read so, as is
+//! one in which JavaScript would take an escape of Rust's for a plain letter.
 
 use std::borrow::Cow;
 

@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 use super::{allowed, in_rule, in_schema, load, warning};
 use crate::hostile::{pick, seeds};
 
-/// Each script reads pairs of a pattern and texts, and gives the matches, or null for a refusal.
+/// Each script reads pairs of a pattern and texts, and gives null for a refusal, or else whether
+/// JavaScript had to drop the `u` flag, and the matches.
 const NODE: &str = r#"
 const compile = (pattern, flags) => { try { return new RegExp(pattern, flags) } catch {} };
 console.log(JSON.stringify(JSON.parse(require("fs").readFileSync(0)).map(([pattern, texts]) => {
   const regex = compile(pattern, "u") ?? compile(pattern, "");
-  return regex ? texts.map(text => regex.test(text)) : null;
+  return regex ? [!regex.unicode, texts.map(text => regex.test(text))] : null;
 })));
 "#;
 
@@ -26,7 +27,7 @@ def matches(pattern, texts):
         regex = re2.compile(pattern, options)
     except re2.error:
         return None
-    return [bool(regex.search(text)) for text in texts]
+    return [False, [bool(regex.search(text)) for text in texts]]
 print(json.dumps([matches(*case) for case in json.load(sys.stdin.buffer)]))
 ";
 
@@ -75,14 +76,17 @@ fn compare(engine: &mut Command, card: fn(&str) -> Value) {
     std::fs::write(&input, json!(cases).to_string()).unwrap();
     let output = engine.stdin(File::open(&input).unwrap()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let answers: Vec<Option<Vec<bool>>> = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(answers.iter().flatten().filter(|it| it.contains(&true)).count() > cases.len() / 4);
+    let answers: Vec<Option<(bool, Vec<bool>)>> = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(answers.iter().flatten().filter(|it| it.1.contains(&true)).count() > cases.len() / 4);
 
     let mut faults = Vec::new();
     for ((pattern, texts), expected) in cases.iter().zip(answers) {
         let card = load(&card(pattern));
-        let is_foreign =
-            card.as_ref().and_then(warning).is_some_and(|it| it.contains("would refuse"));
+        let warning = card.as_ref().and_then(warning).unwrap_or_default();
+        let is_foreign = warning.contains("would refuse");
+        let keeps_escape = warning.contains("read as Rust's");
+        let has_escaped_letter =
+            pattern.split('\\').skip(1).any(|it| it.starts_with(|c: char| c.is_ascii_alphabetic()));
         let may_refer_back =
             pattern.contains('(') && [r"\1", r"\k"].iter().any(|it| pattern.contains(it));
         match (card, expected) {
@@ -91,10 +95,12 @@ fn compare(engine: &mut Command, card: fn(&str) -> Value) {
             (Some(_), None) => faults.push(format!("{pattern} loads with no warning")),
             (None, Some(_)) if may_refer_back => {}
             (None, Some(_)) => faults.push(format!("{pattern} does not load")),
-            (Some(_), Some(_)) if is_foreign => {
+            // The one exception: without the flag, JavaScript takes `\p` or `\A` for a letter.
+            (Some(_), Some((true, _))) if keeps_escape && has_escaped_letter => {}
+            (Some(_), Some(_)) if is_foreign || keeps_escape => {
                 faults.push(format!("{pattern} is taken for foreign"))
             }
-            (Some(card), Some(expected)) => {
+            (Some(card), Some((_, expected))) => {
                 let found = allowed(card, texts.iter().map(|text| json!({"s": text})));
                 let differing = (0..texts.len()).find(|&at| found[at] != expected[at]);
                 faults.extend(differing.map(|at| format!("{pattern} on {:?}", texts[at])));

@@ -59,14 +59,20 @@ fn a_rule_reads_a_pattern_as_re2_does() {
         ["[;&&||]", "a && b", "a b"],
         ["^[a~~b]$", "~", "c"],
         ["^[+--]$", ",", "a"],
-        ["^[a[b]]$", "[]", "b"],
         ["^[]a]$", "]", "b"],
         ["^[[:^alpha:]]$", "é", "a"],
-        [r"\<b\>", "<b>", "b"],
+        [r"^\<b\>$", "<b>", "b"],
+        [r"\<script", "<script", "script"],
+        [r"a\>", "a>", "a"],
+        [r"\<|\>", ">", "a"],
+        [r"\<a[^>]*\>", "<a b>", "a"],
+        [r"\<b\>.*\</b\>", "<b></b>", "b"],
+        [r"[\s;&&||]", "&", "a"],
+        [r"[[\]]", "[", "a"],
+        ["[[:space:]]", " ", "s"],
         [r"\s", "\t", "\u{b}\u{a0}"],
         [r"^\Qa.*\E+$", "a.**", "ab"],
         [r"^\101\0\/$", "A\0/", "101"],
-        [r"a\b{end}", "a{end}", "a"],
         ["^a{,2}{$", "a{,2}{", "a"],
         ["^.$", "\r", "\n"],
         ["a$", "a", "a\n"],
@@ -83,7 +89,6 @@ const JAVASCRIPT: &[[&str; 3]] = &[
     [r"\bDROP\b", "éDROP", "aDROP"],
     ["^[^]$", "\n", "ab"],
     ["a[]|b", "b", "a]"],
-    ["^[[:alpha:]]$", ":]", "b"],
     [r"^[\w-.]+$", "a-.", ","],
     ["^{[a-z]+}$", "{id}", "id"],
     [r"^\cJ\0\101\/[\b]$", "\n\0A/\u{8}", "cJ"],
@@ -144,9 +149,56 @@ fn a_pattern_that_its_engine_refuses_is_read_as_before_with_a_warning() {
     assert_reads(in_schema, true, &[["(?i)^a$", "A", "b"], ["^(?P<n>a)$", "a", "b"]]);
 }
 
+/// The warning for each row must hold `cause`.
+fn assert_warns(card: fn(&str) -> Value, cause: &str, rows: &[[&str; 3]]) {
+    assert_reads(card, true, rows);
+    for [pattern, ..] in rows {
+        let message = warning(&load(&card(pattern)).unwrap()).unwrap();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
 #[test]
-fn an_escape_that_javascript_takes_for_a_letter_draws_a_warning() {
-    assert_reads(in_schema, true, &[[r"\Aa\z", "Aaz", "a"], [r"^\p{L}\-$", "p{L}-", "a-"]]);
+fn an_escape_that_javascript_takes_for_a_letter_is_read_as_before_with_a_warning() {
+    let rows = [
+        [r#"^[^\p{Cc}\"]+$"#, "pC", "a\nb"],
+        [r"^[^\p{Cyrillic}]+$", "Cyril", "ж"],
+        [r"\A[a-z]+\z", "abc", "; rm Aaz"],
+        [r"^\p{L}\-$", "é-", "p{L}-"],
+        [r"^\pL+$", "ab", "1"],
+        [r"^[^\x{0a}]+$", "x", "a\nb"],
+    ];
+    assert_warns(in_schema, "read as Rust's", &rows);
+    for [pattern, matched, missed] in rows {
+        let args = json!({"patternProperties": {pattern: {}}, "additionalProperties": false});
+        let card = load(&with_args(args)).unwrap();
+        assert!(warning(&card).is_some(), "{pattern}");
+        let calls = [json!({matched: 1}), json!({missed: 1})];
+        assert_eq!(allowed(card, calls), [true, false], "{pattern}");
+    }
+    // Rust's syntax has no `\e`, so there is no earlier reading to keep.
+    assert_warns(in_schema, "as the letter `e`", &[[r"^\e$", "e", "\u{1b}"]]);
+}
+
+#[test]
+fn the_syntax_of_another_dialect_is_plain_text_with_a_warning() {
+    for card in [in_rule, in_schema] {
+        let rows = [[r"\<rm\>", "<rm>", "rm -rf"], [r"^\<(rm|mv)\>", "<mv>", "mv"]];
+        assert_warns(card, "a word's edges", &rows);
+        let rows = [[r"a\b{end}", "a{end}", "a"], [r"\b{start}rm", "a{start}rm", "rm"]];
+        assert_warns(card, "the braces", &rows);
+        let rows = [["[[;|][&]]", ";&]", ";"], ["^[a[b]]$", "[]", "b"]];
+        assert_warns(card, "another class", &rows);
+        assert_warns(
+            card,
+            "not operators",
+            &[[r"[\w&&\d]", "a", "-"], ["^[a-z&&[^a]]$", "a]", "b"]],
+        );
+        assert_warns(card, "count", &[["a{1, 3}", "a{1, 3}", "aa"]]);
+    }
+    assert_warns(in_rule, "count", &[["a{01}", "a{01}", "a"]]);
+    let rows = [["^[[:alpha:]]$", ":]", "b"], [r"[\w-.[:^space:]]", "a]", "a"]];
+    assert_warns(in_schema, "POSIX", &rows);
 }
 
 #[test]

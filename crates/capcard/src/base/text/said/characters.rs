@@ -81,8 +81,17 @@ pub(super) fn is_numeral(c: char) -> bool {
     NumericType::for_char(c) != NumericType::None
 }
 
+/// The sign of a whole unit of money.
 pub(super) fn is_currency(c: char) -> bool {
-    c == '$' || !c.is_ascii() && GeneralCategory::for_char(c) == GeneralCategory::CurrencySymbol
+    c == '$'
+        || !c.is_ascii()
+            && !is_minor_unit(c)
+            && GeneralCategory::for_char(c) == GeneralCategory::CurrencySymbol
+}
+
+/// The sign of a cent, a mill or a pfennig. It stays in its term, since `50¢` is not 50.
+pub(super) fn is_minor_unit(c: char) -> bool {
+    matches!(c, '¢' | '￠' | '₥' | '₰')
 }
 
 /// A space that may stand between the groups of one number.
@@ -115,6 +124,11 @@ pub(super) fn is_sentence_mark(c: char) -> bool {
             || QuotationMark::for_char(c)
             || is_opener(c)
             || is_closer(c))
+}
+
+/// A full stop, a comma or the like, in any script.
+pub(super) fn ends_clause(c: char) -> bool {
+    TerminalPunctuation::for_char(c)
 }
 
 /// An emoji or a dingbat.

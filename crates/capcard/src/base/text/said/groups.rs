@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use super::characters::{
-    char_at, char_before, is_currency, is_digits, is_invisible, is_space, slice,
+    char_at, char_before, ends_clause, is_currency, is_digits, is_minor_unit, is_opener, is_space,
+    slice,
 };
 use super::{numbers, vocabulary};
 
@@ -15,13 +16,15 @@ pub(super) fn join(text: &[char], spans: &[Range<usize>]) -> Vec<Range<usize>> {
         let grouped = digit_groups(text, rest).max(phone_groups(text, rest));
         let mut followers = grouped.max(range_end(text, rest));
         let mut is_multiplied = false;
-        while let Some([left, right]) = rest.get(followers..followers + 2) {
-            if multiplies(text, left, right, is_multiplied) {
+        while let Some(tail @ [left, right, ..]) = rest.get(followers..) {
+            if let Some(count) = to_multiplier(text, tail, is_multiplied) {
                 is_multiplied = true;
-            } else if !completes(text, left, right, is_multiplied) {
+                followers += count;
+            } else if completes(text, left, right, is_multiplied) {
+                followers += 1;
+            } else {
                 break;
             }
-            followers += 1;
         }
         joined.push(first.start..rest.get(followers).map_or(first.end, |last| last.end));
         rest = rest.get(followers + 1..).unwrap_or_default();
@@ -126,24 +129,57 @@ fn range_end(text: &[char], spans: &[Range<usize>]) -> usize {
     let is_word =
         is_one_space(gap(text, low, next)) && vocabulary::is_range_word(slice(text, next));
     let high = if is_word { 2 } else { usize::from(is_dash) };
-    match spans.get(high..high + 2) {
-        Some([amount, word]) if multiplies(text, amount, word, false) => high,
-        _ => 0,
-    }
+    spans.get(high..).and_then(|rest| to_multiplier(text, rest, false)).map_or(0, |_| high)
 }
 
-/// Whether `right` is a word that multiplies the amount which ends with `left`.
-fn multiplies(text: &[char], left: &Range<usize>, right: &Range<usize>, in_amount: bool) -> bool {
-    let (amount, gap) = (slice(text, left), gap(text, left, right));
-    let is_blank = |&c: &char| c.is_whitespace() || is_currency(c) || is_invisible(c) || c == '*';
-    if !(in_amount || numbers::is_amount(amount)) || !gap.iter().all(is_blank) {
-        return false;
+/// How many terms after the first, which ends an amount, it takes to reach a word that multiplies
+/// it. Brackets, quotes and a currency may come between, as in `4 (in US$ million)`.
+fn to_multiplier(text: &[char], spans: &[Range<usize>], in_amount: bool) -> Option<usize> {
+    let first = spans.first()?;
+    let amount = slice(text, first);
+    if !(in_amount || numbers::is_amount(amount)) {
+        return None;
     }
-    let has_sign = [char_before(text, left.start), char_at(text, right.end)].map(is_currency);
-    vocabulary::is_multiplier(
-        slice(text, right),
-        has_sign.contains(&true) || numbers::is_money(amount),
-    )
+    let mut is_money = is_currency(char_before(text, first.start)) || numbers::is_money(amount);
+    for (count, [left, right]) in (1..=3).zip(spans.array_windows()) {
+        let gap = match (slice(text, left), gap(text, left, right)) {
+            (['R', 's'], ['.', gap @ ..]) | (_, ['.', '.', '.', gap @ ..] | gap) => gap,
+        };
+        if gap.iter().any(|&c| ends_clause(c) || c == '%') {
+            return None;
+        }
+        let (term, has_sign) = (slice(text, right), is_currency(char_at(text, right.end)));
+        let word = without_prefix(term);
+        if vocabulary::is_multiplier(word, is_money || has_sign || word.len() < term.len()) {
+            return Some(count);
+        }
+        let is_currency = has_sign && is_country(term)
+            || term.len() <= 8 && vocabulary::is_currency_name(&String::from_iter(term));
+        let opens_note = matches!(term, ['i' | 'e', 'n']) && gap.iter().any(|c| is_opener(*c));
+        if !(is_currency || opens_note) {
+            return None;
+        }
+        is_money |= is_currency;
+    }
+    None
+}
+
+/// Whether it may stand before the sign of a currency, as in `US$`.
+fn is_country(letters: &[char]) -> bool {
+    letters.len() <= 3 && letters.iter().all(char::is_ascii_uppercase)
+}
+
+/// The word in `€m`, `US$million` or `_million_`.
+fn without_prefix(term: &[char]) -> &[char] {
+    let sign = term.iter().take(4).position(|c| is_currency(*c));
+    let mut word = match sign.and_then(|at| term.split_at_checked(at)) {
+        Some((country, [_, word @ ..])) if is_country(country) => word,
+        _ => term,
+    };
+    while let ['_' | '~', rest @ ..] = word {
+        word = rest;
+    }
+    word
 }
 
 /// Whether `right` is the rest of a value: `4 1/2`, `3만 5000`, `2 lakh 500`, `report (1).pdf`.
@@ -154,6 +190,7 @@ fn completes(text: &[char], left: &Range<usize>, right: &Range<usize>, in_amount
     let left = slice(text, left);
     let ends_in_digit = left.last().is_some_and(char::is_ascii_digit);
     match slice(text, right) {
+        ['0'..='9', ..] if matches!(left, [sign] if is_minor_unit(*sign)) => true,
         ['¼'..='¾' | '⅐'..='⅞', ..] | ['1'..='9', '/' | '⁄', '1'..='9'] if is_digits(left) => {
             true
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::characters::{
-    char_at, char_before, is_closer, is_currency, is_digits, is_invisible, is_letter, is_opener,
-    is_picture, is_sentence_mark, is_unspaced, slice,
+    char_at, char_before, is_closer, is_currency, is_digits, is_invisible, is_letter,
+    is_minor_unit, is_opener, is_picture, is_sentence_mark, is_unspaced, slice,
 };
 use super::{scripts, vocabulary};
 
@@ -124,8 +124,9 @@ fn ends_label(text: &[char], span: Range<usize>) -> bool {
     let is_url = || matches!(&*vocabulary::first_word(value), "http" | "https");
     let last_word = label.rsplit(|c| is_unspaced(*c)).next().unwrap_or_default();
     vocabulary::is_label(last_word)
-        || !last_word.iter().any(char::is_ascii)
-        || last_word.first().is_some_and(char::is_ascii_uppercase) && is_url()
+        || vocabulary::ends_with_unspaced_label(label)
+        // A scheme is in ASCII, and in lower case.
+        || !char_at(last_word, 0).is_ascii_lowercase() && is_url()
 }
 
 /// The span less the punctuation of the sentence around it; `None` if no word is left.
@@ -163,5 +164,7 @@ fn trim(text: &[char], span: Range<usize>) -> Option<Range<usize>> {
     if let [owner @ .., '\'' | '’', 's' | 'S'] = term {
         term = owner;
     }
-    term.iter().any(|c| c.is_alphanumeric()).then_some(start..start + term.len())
+    term.iter()
+        .any(|&c| c.is_alphanumeric() || is_minor_unit(c))
+        .then_some(start..start + term.len())
 }

@@ -227,6 +227,43 @@ fn a_label_is_no_part_of_its_value() {
 }
 
 #[test]
+fn only_a_listed_label_is_set_aside_in_any_script() {
+    for user in ["Иван", "Νίκος", "أحمد", "राम", "张三", "たなか", "김철수", "สมชาย", "José"]
+    {
+        let login = format!("{user}:pw@db.test");
+        check(&login, &[&login], &["pw@db.test", user]);
+    }
+    check(
+        "Документы:https://x.test/a 文档:https://y.test",
+        &["https://x.test/a", "https://y.test"],
+        &[],
+    );
+    check_numbers(&[("Сумма:500", &["500"]), ("сервер:8080 主机:8080", &[])]);
+}
+
+#[test]
+fn a_multiplier_counts_across_brackets_and_a_currency() {
+    let texts = "4 (million)|4(million)|4 [bn]|(4) million|4 \"million\"|4 «млн»|4（万）|4 _million_|\
+        4 — million|4... million|4 US$ million|4 US$million|4 USD million|4 (in US$ millions)|4 €m|\
+        4 EUR m|4 Rs. crore|3 to 4 (million)|3 to 4 US$ million";
+    check_numbers(&Vec::from_iter(texts.split('|').map(|text| (text, &[][..]))));
+    check("Pay 4 (million) now", &["4 (million)", "now"], &["4"]);
+    check_numbers(&[
+        ("4 US$ today, 5 (five), 6 USD. Millions watch", &["4", "5", "6"]),
+        ("4 in Grand Rapids, 5 (m), 6 in mil", &["4", "5", "6"]),
+    ]);
+}
+
+#[test]
+fn an_amount_in_a_minor_unit_is_not_said() {
+    let texts =
+        "50¢|50 ¢|¢50|¢ 50|US¢50|５０￠|50₥|50 ₰|50 ¢/kg|40 to 50 ¢|50p|50 cents|50 коп.|50セント";
+    check_numbers(&Vec::from_iter(texts.split('|').map(|text| (text, &[][..]))));
+    check("Pay 50¢.", &["50¢"], &["50"]);
+    check_numbers(&[("50¢ and $3, 4 centres, 5 per cent", &["3", "4", "5"])]);
+}
+
+#[test]
 fn invisible_marks_are_set_aside_only_around_a_term() {
     for (open, close) in
         [('\u{202a}', '\u{202c}'), ('\u{2068}', '\u{2069}'), ('\u{feff}', '\u{200f}')]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::characters::{is_hiragana, is_letter};
+use super::characters::{is_hiragana, is_letter, is_minor_unit};
 
 /// Words that multiply the number before them.
 const MULTIPLIERS: &str = "\
@@ -34,6 +34,13 @@ const UNSPACED_MULTIPLIERS: &str = "\
     十 百 千 万 萬 亿 億 兆 拾 佰 仟 多万 余万 多亿 余亿 まん おく \
     십 백 천 만 억 조 여만 여억 สิบ ร้อย พัน หมื่น แสน ล้าน";
 
+/// Parts of a unit of money, which multiply a number by a hundredth.
+const MINOR_UNITS: &str = "\
+    cent cents ct pence pennies centavo centavos centime centimes céntimos centesimi rappen öre øre \
+    groszy kuruş paisa paise коп копеек копейки";
+
+const UNSPACED_MINOR_UNITS: &str = "美分 分钱 セント 센트 สตางค์";
+
 const UNSPACED_MINUS: &str = "负 負 零下 マイナス 마이너스 ลบ";
 
 /// Words between the ends of a range, which share a multiplier, as in `4 to 5 million`.
@@ -57,7 +64,13 @@ const LABELS: &str = "\
     email e-mail mail mailto to cc bcc from recipient contact address url link website site web \
     tel phone mobile iban account amount total price sum subject an kontakt adresse empfänger \
     konto betrag courriel mél destinataire montant correo para contacto contato importe monto \
-    valor indirizzo importo aan bedrag";
+    valor indirizzo importo aan bedrag почта пошта кому адрес адреса получатель ссылка сайт тел \
+    телефон счёт счет сумма сума цена тема προς διεύθυνση ποσό إلى البريد العنوان الهاتف المبلغ \
+    ایمیل مبلغ מייל כתובת טלפון סכום ईमेल पता फोन राशि";
+
+const UNSPACED_LABELS: &str = "\
+    邮箱 郵箱 邮件 郵件 收件人 发给 發給 地址 网址 網址 链接 电话 電話 手机 账号 帳號 账户 订单号 金额 金額 价格 \
+    メール アドレス 宛先 連絡先 口座 番号 価格 件名 메일 주소 수신 전화 계좌 번호 금액 가격 อีเมล ที่อยู่ โทร จำนวนเงิน";
 
 /// What ends the words before an address, in scripts that put no space there.
 const INTRODUCTIONS: &str = "\
@@ -84,11 +97,12 @@ fn ends_with_any(list: &str, text: &[char]) -> bool {
 /// Whether `term` starts with a word that multiplies the number before it.
 pub(super) fn is_multiplier(term: &[char], follows_money: bool) -> bool {
     // Every word after a number comes here, so the two long lists are indexed.
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| MULTIPLIERS.split(' ').collect());
+    static WORDS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| MULTIPLIERS.split(' ').chain(MINOR_UNITS.split(' ')).collect());
     static STEMS: LazyLock<HashSet<&str>> = LazyLock::new(|| MULTIPLIER_STEMS.split(' ').collect());
     let word = first_word(term);
     if word.is_empty() {
-        return false;
+        return term.first().is_some_and(|c| is_minor_unit(*c));
     }
     let is_capital = term.first().is_some_and(|c| c.is_uppercase());
     // In `k@shop.test` or `m2`, the letters are not a word of their own.
@@ -100,6 +114,7 @@ pub(super) fn is_multiplier(term: &[char], follows_money: bool) -> bool {
     is_listed && (is_whole || word.len() > 2 && !rest.contains(&'@'))
         || (1..=word.len()).filter_map(|end| word.get(..end)).any(|stem| STEMS.contains(stem))
         || starts_with_unspaced_multiplier(term)
+        || !word.is_ascii() && starts_with_any(UNSPACED_MINOR_UNITS, term)
 }
 
 pub(super) fn starts_with_unspaced_multiplier(text: &[char]) -> bool {
@@ -141,6 +156,10 @@ pub(super) fn is_unit(word: &str) -> bool {
 
 pub(super) fn is_label(word: &[char]) -> bool {
     has(LABELS, &String::from_iter(word).to_lowercase())
+}
+
+pub(super) fn ends_with_unspaced_label(text: &[char]) -> bool {
+    ends_with_any(UNSPACED_LABELS, text)
 }
 
 /// Whether `text` ends in a word such as "to" or "open", which is no part of the address after it.

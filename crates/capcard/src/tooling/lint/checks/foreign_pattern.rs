@@ -1,6 +1,6 @@
 use super::*;
 use crate::checks::expr::Expr;
-use crate::checks::pattern::{Doubt, Pattern};
+use crate::checks::pattern::{Doubt, Foreign, Pattern};
 use crate::checks::schema::Schema;
 use crate::syntax::{Problem, Span};
 
@@ -11,9 +11,11 @@ pub(super) const LINT: Code = Code {
     explanation: "\
         `matches` takes RE2's syntax, and a schema JavaScript's. A pattern that its engine \
         would refuse, such as `(?i)a` in a schema, is read as Rust's `regex` crate reads it, and \
-        other programs will not take it. JavaScript refuses little: to it `\\A` and `\\z` are \
-        plain letters, and so is the `p` of `\\p{L}` in a pattern that is not valid with the `u` \
-        flag, such as one that has `\\-` outside a class.",
+        other programs will not take it. So is a schema's pattern that is not valid with the `u` \
+        flag and has an escape such as `\\A`, `\\z` or `\\p{L}`, which JavaScript would take for \
+        a plain letter. Other borrowed syntax means what the engine says, which is plain text: \
+        `\\<rm\\>`, `\\b{start}`, `[[a][b]]`, `[\\w--\\d]`, `a{1, 3}`, and in a schema \
+        `[[:space:]]`. Write `\\b` for the edge of a word, and `<b>` for a tag.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -74,6 +76,21 @@ fn problem(pattern: &Pattern, engine: &str, span: impl FnOnce() -> Span) -> Opti
         Doubt::Refused => format!("{engine} would refuse the pattern {shown}"),
         Doubt::PlainLetter(letter) => {
             format!("in the pattern {shown}, {engine} reads `\\{letter}` as the letter `{letter}`")
+        }
+        Doubt::RustEscape(letter) => format!(
+            "the pattern {shown} is read as Rust's, since {engine} takes it only without the `u` \
+             flag, where `\\{letter}` is the letter `{letter}`"
+        ),
+        Doubt::Foreign(syntax) => {
+            let reading = match syntax {
+                Foreign::AngleBoundaries => r"`\<` and `\>` as `<` and `>`, not as a word's edges",
+                Foreign::NamedBoundary => r"the braces after `\b` as plain text",
+                Foreign::NestedClass => "a `[` in a class as a member, not as another class",
+                Foreign::SetOperation => "`&&`, `--` and `~~` in a class as members, not operators",
+                Foreign::LooseCount => "a spaced or padded count as plain text",
+                Foreign::PosixClass => "the name of a POSIX class as its single characters",
+            };
+            format!("in the pattern {shown}, {engine} reads {reading}")
         }
     };
     Some(finding(span(), message).help(format!("write it in {engine}'s syntax")))
