@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use arc_swap::ArcSwap;
 use serde_json::Value;
 
+use super::overdue::OverdueTimer;
 use super::registry::Registry;
 use super::{
     Approver, BuildError, Dispatcher, Failure, Gate, Handler, Lookup, erase_approver, facts,
@@ -190,10 +191,12 @@ impl Builder {
         if storage.is_dry_run {
             storage.store = Arc::new(DryRunStore::over(storage.store));
         }
+        let storage = Arc::new(storage);
         Ok(Dispatcher(Arc::new(Gate {
             loaded: ArcSwap::from_pointee(registry.bind(card.0, 0, &storage.limits)),
             registry,
-            storage: Arc::new(storage),
+            overdue: OverdueTimer::new(Arc::clone(&storage)),
+            storage,
             locks: Default::default(),
             generation: Default::default(),
             reloading: Default::default(),

@@ -35,6 +35,7 @@ pub use permit::Permit;
 pub use session::{ChildBuilder, Explanation, Session, SessionBuilder, SessionStatus};
 
 use self::facts::PolicyWithFacts;
+use self::overdue::OverdueTimer;
 use self::registry::Registry;
 use crate::state::{Locks, Storage};
 use crate::{Approvals, Card, Recovery, Trust};
@@ -48,6 +49,7 @@ struct Gate {
     registry: Registry,
     storage: Arc<Storage>,
     locks: Locks,
+    overdue: Arc<OverdueTimer>,
     /// Today's card, with the facts that all sessions share.
     loaded: ArcSwap<PolicyWithFacts>,
     /// The generation of `loaded`, kept apart so that a session can check it cheaply.

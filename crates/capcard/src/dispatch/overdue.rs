@@ -3,46 +3,116 @@
 //! Past its deadline, a call whose process has died can be settled. One that is still at work must
 //! not look the same, or settling it would free its idempotency key and pay twice.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Wake, Waker};
+use std::time::Instant;
 
 use futures_timer::Delay;
+use parking_lot::Mutex;
 
 use crate::base::host_code::sleep;
 use crate::state::Storage;
 use crate::store::{HandlerState, RunRow};
 
-/// Fires at half the handler's time, whether or not any task is polling. Dropping it cancels it.
+/// Marks each call that has taken half of the handler's time, whether or not any task is polling.
+///
+/// The calls share one timer, since setting a timer costs more than the rest of a dispatch.
 pub(super) struct OverdueTimer {
-    _delay: Delay,
+    storage: Arc<Storage>,
+    watched: Mutex<Watched>,
 }
 
-struct MarkStillRunning {
-    storage: Weak<Storage>,
-    run: RunRow,
+#[derive(Default)]
+struct Watched {
+    next_number: u64,
+    /// With when each was added, the oldest first.
+    runs: BTreeMap<u64, (Instant, RunRow)>,
+    /// Whether a timer is set, or being set, for no later than the oldest is due.
+    is_set: bool,
+    /// Counts the times that it has been set.
+    generation: u64,
+    delay: Option<Delay>,
+}
+
+/// Dropping it ends the watch on one call.
+pub(super) struct Watch {
+    timer: Arc<OverdueTimer>,
+    number: u64,
 }
 
 impl OverdueTimer {
-    pub(super) fn start(storage: &Arc<Storage>, run: RunRow) -> Self {
-        let waker =
-            Waker::from(Arc::new(MarkStillRunning { storage: Arc::downgrade(storage), run }));
-        let mut delay = sleep(storage.limits.handler_time / 2);
-        if Pin::new(&mut delay).poll(&mut Context::from_waker(&waker)).is_ready() {
-            waker.wake();
-        }
-        Self { _delay: delay }
+    pub(super) fn new(storage: Arc<Storage>) -> Arc<Self> {
+        Arc::new(Self { storage, watched: Mutex::default() })
     }
-}
 
-impl Wake for MarkStillRunning {
-    fn wake(self: Arc<Self>) {
-        let Some(storage) = self.storage.upgrade() else { return };
-        storage.write_later(move |storage| {
+    pub(super) fn watch(self: &Arc<Self>, run: RunRow) -> Watch {
+        let mut watched = self.watched.lock();
+        let number = watched.next_number;
+        watched.next_number += 1;
+        watched.runs.insert(number, (Instant::now(), run));
+        let is_set = std::mem::replace(&mut watched.is_set, true);
+        drop(watched);
+        if !is_set {
+            self.mark_and_set();
+        }
+        Watch { timer: Arc::clone(self), number }
+    }
+
+    /// Marks the calls that are due, and sets the timer for the next.
+    fn mark_and_set(self: &Arc<Self>) {
+        let half = self.storage.limits.handler_time / 2;
+        loop {
+            let (mut watched, mut due) = (self.watched.lock(), Vec::new());
+            while let Some(oldest) =
+                watched.runs.first_entry().filter(|it| it.get().0.elapsed() >= half)
+            {
+                due.push(oldest.remove().1);
+            }
+            let next =
+                watched.runs.values().next().map(|(since, _)| half.saturating_sub(since.elapsed()));
+            (watched.is_set, watched.generation) = (next.is_some(), watched.generation + 1);
+            let generation = watched.generation;
+            // Polling may call the waker at once, and that takes this lock.
+            drop(watched);
+            for run in due {
+                self.mark(run);
+            }
+            let Some(mut delay) = next.map(sleep) else { return };
+            let waker = Waker::from(Arc::new(Fired(Arc::downgrade(self))));
+            if Pin::new(&mut delay).poll(&mut Context::from_waker(&waker)).is_pending() {
+                let mut watched = self.watched.lock();
+                if watched.generation == generation {
+                    watched.delay = Some(delay);
+                }
+                return;
+            }
+        }
+    }
+
+    fn mark(&self, run: RunRow) {
+        self.storage.write_later(move |storage| {
             let mark =
                 |state| (state == HandlerState::Awaited).then_some(HandlerState::StillRunning);
             // If the store is down, the time-out's own transaction tries again.
-            let _ = self.run.update_handler(storage, mark);
+            let _ = run.update_handler(storage, mark);
         });
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.timer.watched.lock().runs.remove(&self.number);
+    }
+}
+
+struct Fired(Weak<OverdueTimer>);
+
+impl Wake for Fired {
+    fn wake(self: Arc<Self>) {
+        if let Some(timer) = self.0.upgrade() {
+            timer.mark_and_set();
+        }
     }
 }

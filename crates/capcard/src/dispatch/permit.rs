@@ -78,7 +78,7 @@ impl Permit {
 
     /// Runs the tool's handler.
     pub async fn run(mut self) -> Outcome {
-        self.started.may_outlast_its_deadline();
+        self.started.may_outlast_its_deadline(&self.session.gate().overdue);
         let gate = Arc::clone(self.session.gate());
         let Some(spawn) = gate.registry.spawner.as_ref().filter(|_| self.started.writes()) else {
             return self.run_in_place().await;
@@ -172,7 +172,7 @@ impl Permit {
 
     /// For a host that may run the call itself, for however long that takes.
     pub(super) fn handed_to_host(mut self) -> Self {
-        self.started.may_outlast_its_deadline();
+        self.started.may_outlast_its_deadline(&self.session.gate().overdue);
         self
     }
 

@@ -5,7 +5,7 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::overdue::OverdueTimer;
+use super::overdue::{OverdueTimer, Watch};
 use super::sync_handler::SyncHandler;
 use crate::audit::{Record, RecordKind};
 use crate::base::time::Moment;
@@ -21,7 +21,7 @@ pub(super) struct StartedCall {
     /// When the permit was handed out. From then on the host could have acted on it.
     released: Option<Instant>,
     pub(super) progress: Progress,
-    timer: Option<OverdueTimer>,
+    watch: Option<Watch>,
     is_closed: bool,
 }
 
@@ -51,7 +51,7 @@ impl StartedCall {
             lock,
             released: None,
             progress,
-            timer: None,
+            watch: None,
             is_closed: false,
         }
     }
@@ -65,9 +65,9 @@ impl StartedCall {
     }
 
     /// No time limit stops a sync handler, a task that is queued or blocked, or the host itself.
-    pub(super) fn may_outlast_its_deadline(&mut self) {
-        if let (Some(run), None) = (&self.run, &self.timer) {
-            self.timer = Some(OverdueTimer::start(&self.storage, run.clone()));
+    pub(super) fn may_outlast_its_deadline(&mut self, timer: &Arc<OverdueTimer>) {
+        if let (Some(run), None) = (&self.run, &self.watch) {
+            self.watch = Some(timer.watch(run.clone()));
         }
     }
 

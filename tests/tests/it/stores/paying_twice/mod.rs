@@ -151,11 +151,23 @@ fn after_a_crash_the_next_refund_waits_for_a_person(site: Site) {
 fn a_permit_that_is_held_past_its_deadline_is_not_settled(site: Site) {
     let shop = Shop::default();
     let host = gate(&site, &shop, "allow", Limits::default().handler_time(SOON), ASYNC);
-    let permit =
-        block_on(chat(&host, "o").authorize(refund("o", 80).idempotency_key("k"))).unwrap();
     let operator = later(&site, &shop, "allow");
-    eventually(|| open_call(&operator).may_be_running().then_some(()).ok_or("not marked"));
-    assert_eq!(block_on(permit.report(Ok("paid".into()))).label(), "ran");
+    // The calls share a timer, which must be set again for each.
+    for round in ["first", "second"] {
+        let permits = ["a", "b", "c"].map(|order| {
+            let order = format!("{round}-{order}");
+            block_on(chat(&host, &order).authorize(refund(&order, 80))).unwrap()
+        });
+        eventually(|| {
+            let open = block_on(operator.recovery().list()).unwrap();
+            (open.iter().filter(|call| call.may_be_running()).count() == 3)
+                .then_some(())
+                .ok_or(open)
+        });
+        for permit in permits {
+            assert_eq!(block_on(permit.report(Ok("paid".into()))).label(), "ran");
+        }
+    }
     assert!(block_on(operator.recovery().list()).unwrap().is_empty());
 }
 
