@@ -70,15 +70,22 @@ impl fmt::Display for Moment {
     }
 }
 
-/// Reads `90s`, `15m`, `24h`, `30d`, `250ms` or a run of them, such as `1h30m`.
+/// Reads `90s`, `15m`, `1.5h`, `30d`, `250ms` or a run of them, such as `1h30m`.
+///
+/// It must come to whole milliseconds, since that is how an ask names a budget's window.
 pub fn parse_duration(text: &str) -> Option<Duration> {
-    let mut total = None;
+    parse_fine_duration(text).filter(|length| length.subsec_nanos().is_multiple_of(1_000_000))
+}
+
+/// As [`parse_duration`], down to nanoseconds. Nothing is rounded.
+pub(crate) fn parse_fine_duration(text: &str) -> Option<Duration> {
+    let is_of_number = |c: char| c.is_ascii_digit() || c == '.';
+    let mut total: Option<Duration> = None;
     let mut rest = text;
     while !rest.is_empty() {
-        let (count, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-        let (unit, after) =
-            after.split_at(after.find(|c: char| c.is_ascii_digit()).unwrap_or(after.len()));
-        let millis: u64 = match unit {
+        let (count, after) = rest.split_at(rest.find(|c| !is_of_number(c))?);
+        let (unit, after) = after.split_at(after.find(is_of_number).unwrap_or(after.len()));
+        let millis = match unit {
             "ms" => 1,
             "s" => 1_000,
             "m" => 60_000,
@@ -86,11 +93,28 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
             "d" => 86_400_000,
             _ => return None,
         };
-        let part = count.parse::<u64>().ok()?.checked_mul(millis)?;
-        total = Some(part.checked_add(total.unwrap_or(0))?);
+        total = Some(total.unwrap_or_default().checked_add(times(count, millis)?)?);
         rest = after;
     }
-    total.map(Duration::from_millis)
+    total.filter(|total| *total <= Duration::from_millis(u64::MAX))
+}
+
+/// The decimal `count` times a unit of `millis`.
+fn times(count: &str, millis: u64) -> Option<Duration> {
+    let (whole, fraction) = count.split_once('.').unwrap_or((count, ""));
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    let number =
+        |digits: &str| if digits.is_empty() { Some(0) } else { digits.parse::<u64>().ok() };
+    let fraction = fraction.trim_end_matches('0');
+    let divisor = 10_u128.checked_pow(fraction.len().try_into().ok()?)?;
+    let scaled = u128::from(number(fraction)?) * u128::from(millis) * 1_000_000;
+    if !scaled.is_multiple_of(divisor) {
+        return None;
+    }
+    let whole = Duration::from_millis(number(whole)?.checked_mul(millis)?);
+    whole.checked_add(Duration::from_nanos((scaled / divisor).try_into().ok()?))
 }
 
 #[cfg(test)]
@@ -102,7 +126,12 @@ mod tests {
         assert_eq!(parse_duration("90s"), Some(Duration::from_secs(90)));
         assert_eq!(parse_duration("1h30m"), Some(Duration::from_mins(90)));
         assert_eq!(parse_duration("30d"), Some(Duration::from_hours(720)));
-        for bad in ["", "5", "h", "-1s", "1.5h", "1 h", "1w", "99999999999999999999d"] {
+        assert_eq!(parse_duration("1.5h"), Some(Duration::from_mins(90)));
+        assert_eq!(parse_duration(".5d1.m0.0010s"), Some(Duration::from_millis(43_260_001)));
+        assert_eq!(parse_fine_duration("0.5ms"), Some(Duration::from_micros(500)));
+        assert_eq!(parse_fine_duration("0.0000000001s"), None);
+        let large = "99999999999999999999d";
+        for bad in ["", "5", "h", "-1s", ".h", "1.2.3h", "1,5h", "0.5ms", "1 h", "1w", large] {
             assert_eq!(parse_duration(bad), None, "{bad}");
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::rig::{Rig, call};
 
-fn card(require: &str) -> Value {
+pub(super) fn card(require: &str) -> Value {
     let (number, text) = (json!({"type": "number"}), json!({"type": "string"}));
     let item = json!({"type": "object", "properties": {"id": text, "price": number}});
     json!({
@@ -23,14 +23,14 @@ fn card(require: &str) -> Value {
     })
 }
 
-fn arguments() -> Value {
+pub(super) fn arguments() -> Value {
     json!({
         "n": 0.3, "s": " Ab é ", "any": "5", "nothing": null, "counts": {"a": 1, "b": 2},
         "items": [{"id": "x", "price": 0.1}, {"id": "y", "price": 0.2}],
     })
 }
 
-fn rig(require: &str) -> Rig {
+pub(super) fn rig(require: &str) -> Rig {
     println!("{require}");
     Rig::with(card(require), Trust::Stated, |builder| builder)
 }
@@ -71,7 +71,7 @@ fn what_holds_and_whose_negation_does_not() {
     }
 }
 
-fn holds(require: &str) {
+pub(super) fn holds(require: &str) {
     rig(require).allows(call("t", arguments()));
     rig(&format!("!({require})")).denies(call("t", arguments()), "is_false");
 }
@@ -128,9 +128,13 @@ fn what_cannot_be_evaluated_denies_whichever_way_it_is_put() {
         "duration(args.s) < duration('1s')",
         "1 / 0 == 1 || true",
     ] {
-        rig(require).denies(call("t", arguments()), "rule_error");
-        rig(&format!("!({require})")).denies(call("t", arguments()), "rule_error");
+        fails(require);
     }
+}
+
+pub(super) fn fails(require: &str) {
+    rig(require).denies(call("t", arguments()), "rule_error");
+    rig(&format!("!({require})")).denies(call("t", arguments()), "rule_error");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod calls;
 mod cases;
 mod command;
 mod facts;
+mod functions;
 mod handlers;
 mod language;
 mod layers;

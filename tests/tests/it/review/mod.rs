@@ -1,5 +1,6 @@
 //! `capcard lint` and `capcard diff`.
 
 mod diffs;
+mod expressions;
 mod lints;
 mod soundness;

@@ -23,6 +23,8 @@ pub(crate) struct Expression {
 pub(crate) enum Expr {
     Literal(Literal),
     List(Vec<Expr>),
+    /// Each key, then its value, in the order written.
+    Map(Vec<[Expr; 2]>),
     Now,
     Read(Box<Read>),
     Has(Box<Read>),
@@ -110,7 +112,8 @@ macro_rules! named {
 }
 
 named! { EachKind, name:
-    All "all", Exists "exists", Filter "filter", Map "map", Count "count", Find "find",
+    All "all", Exists "exists",
+    ExistsOne "exists_one", Filter "filter", Map "map", Count "count", Find "find",
 }
 
 named! { Operator, symbol:
@@ -123,6 +126,23 @@ named! { Function, name:
     LowerAscii "lowerAscii", StartsWith "startsWith", EndsWith "endsWith", Contains "contains",
     Sum "sum", Flatten "flatten", Said "said", SaidExactly "saidExactly", Links "links",
     Words "words",
+    Min "min",
+    Max "max",
+    Distinct "distinct",
+    Join "join",
+    Int "int",
+    Split "split",
+    Replace "replace",
+    Substring "substring",
+    IndexOf "indexOf",
+    UpperAscii "upperAscii",
+    GetHours "getHours",
+    GetMinutes "getMinutes",
+    GetDayOfWeek "getDayOfWeek",
+    GetDate "getDate",
+    GetMonth "getMonth",
+    GetFullYear "getFullYear",
+    Host "host",
 }
 
 impl Operator {
@@ -153,6 +173,7 @@ impl Expr {
             Self::List(parts) | Self::And(parts) | Self::Or(parts) | Self::Call(_, parts) => {
                 parts.iter().for_each(visit);
             }
+            Self::Map(entries) => entries.iter().flatten().for_each(visit),
             Self::Read(read) | Self::Has(read) => {
                 if let Root::Value(value) = &read.root {
                     visit(value);

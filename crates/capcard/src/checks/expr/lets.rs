@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::EachKind;
-use super::builtins::{is_function, is_reserved};
+use super::builtins::{is_function, is_reserved, is_reserved_function};
 use super::parse::{Parsed, Syntax, Tree};
 use super::token::is_word_char;
 use crate::Limits;
@@ -60,6 +60,11 @@ impl Lets {
         Some((position, self.all.get(position)?))
     }
 
+    /// The `let` that `name(…)` calls. It wins over a function of that name.
+    pub(super) fn callable(&self, name: &str) -> Option<(usize, &Let)> {
+        self.find(name).filter(|(_, named)| named.parameters.is_some())
+    }
+
     /// A depth-first search with its own stack, since a chain of `let`s can be long.
     fn break_cycles(&mut self, problems: &mut Problems) {
         let mut unvisited: HashMap<usize, Vec<usize>> =
@@ -113,8 +118,10 @@ impl Lets {
         match &tree.syntax {
             Syntax::Name(name) if locals.contains(&name.as_str()) => {}
             Syntax::Name(name) => found.extend(self.positions.get(name)),
-            // A `let` named `links` may call the function `links`.
-            Syntax::Call { receiver: None, name, .. } if !is_function(name) => {
+            // A `let` named `links`, with no brackets, may call the function `links`.
+            Syntax::Call { receiver: None, name, .. }
+                if !is_function(name) || self.callable(name).is_some() =>
+            {
                 found.extend(self.positions.get(name));
             }
             Syntax::Call { receiver: Some(receiver), name, arguments }
@@ -156,7 +163,7 @@ fn signature(key: &Text, problems: &mut Problems) -> Option<(String, Option<Vec<
     };
     let fault = if list.len() > 32 || !names.clone().all(is_name) {
         "is not written as `name` or `name(x, y)`"
-    } else if names.any(is_reserved) || (parameters.is_some() && is_function(name)) {
+    } else if names.any(is_reserved) || (parameters.is_some() && is_reserved_function(name)) {
         "uses a name that is built in"
     } else if (1..)
         .zip(list)

@@ -5,6 +5,7 @@ mod check;
 mod decimal;
 mod eval;
 mod fault;
+mod host;
 mod ir;
 mod lets;
 mod parse;
@@ -13,6 +14,7 @@ mod token;
 mod trace;
 mod types;
 mod value;
+mod zone;
 
 pub(crate) use check::{Names, Site, sorted};
 pub(crate) use decimal::{add as add_exactly, compare as compare_exactly};

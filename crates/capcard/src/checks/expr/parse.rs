@@ -30,9 +30,15 @@ pub(super) enum Syntax {
     Literal(Literal),
     Name(String),
     List(Vec<Tree>),
+    /// Each key, then its value.
+    Map(Vec<[Tree; 2]>),
     Field(Box<Tree>, String),
     Index(Box<[Tree; 2]>),
-    Call { receiver: Option<Box<Tree>>, name: String, arguments: Vec<Tree> },
+    Call {
+        receiver: Option<Box<Tree>>,
+        name: String,
+        arguments: Vec<Tree>,
+    },
     Not(Box<Tree>),
     Negate(Box<Tree>),
     Binary(Operator, Box<[Tree; 2]>),
@@ -55,6 +61,7 @@ impl Syntax {
         let (first, rest): (Option<&Tree>, &[Tree]) = match self {
             Self::Literal(_) | Self::Name(_) => (None, &[]),
             Self::List(items) | Self::And(items) | Self::Or(items) => (None, items),
+            Self::Map(entries) => (None, entries.as_flattened()),
             Self::Field(inner, _) | Self::Not(inner) | Self::Negate(inner) => (Some(inner), &[]),
             Self::Index(pair) | Self::Binary(_, pair) => (None, &**pair),
             Self::Call { receiver, arguments, .. } => (receiver.as_deref(), arguments),
@@ -303,6 +310,7 @@ impl<'a> Parser<'a> {
             }
             Token::Word(name) if name != "in" && name != "not" => Syntax::Name(name.to_owned()),
             Token::Symbol("[") => Syntax::List(self.items("]")?),
+            Token::Symbol("{") => Syntax::Map(self.separated("}", Self::entry)?),
             Token::Symbol("(") => {
                 let inner = self.expression()?;
                 return self.expect(")").map(|()| inner);
@@ -312,10 +320,24 @@ impl<'a> Parser<'a> {
         self.node(range.start, syntax)
     }
 
+    fn entry(&mut self) -> Result<[Tree; 2], Box<SyntaxError>> {
+        let key = self.expression()?;
+        self.expect(":")?;
+        Ok([key, self.expression()?])
+    }
+
     fn items(&mut self, close: &'static str) -> Result<Vec<Tree>, Box<SyntaxError>> {
+        self.separated(close, Self::expression)
+    }
+
+    fn separated<T>(
+        &mut self,
+        close: &'static str,
+        item: fn(&mut Self) -> Result<T, Box<SyntaxError>>,
+    ) -> Result<Vec<T>, Box<SyntaxError>> {
         let mut items = Vec::new();
         while !self.eat(close) {
-            items.push(self.expression()?);
+            items.push(item(self)?);
             if !self.eat(",") {
                 self.expect(close)?;
                 break;

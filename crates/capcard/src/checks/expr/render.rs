@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use rust_decimal::Decimal;
+
 use super::{Accessor, Expr, Literal, Read, Root};
 
 fn joined(
@@ -24,6 +26,13 @@ impl Display for Expr {
         match self {
             Self::Literal(literal) => literal.fmt(f),
             Self::List(items) => joined(f, "[", items, ", ", "]"),
+            Self::Map(entries) => {
+                f.write_str("{")?;
+                for (index, [key, value]) in entries.iter().enumerate() {
+                    write!(f, "{}{key}: {value}", if index == 0 { "" } else { ", " })?;
+                }
+                f.write_str("}")
+            }
             Self::Now => f.write_str("now"),
             Self::Read(read) => read.fmt(f),
             Self::Has(read) => write!(f, "has({read})"),
@@ -67,7 +76,11 @@ impl Display for Literal {
             Self::Number(number) => number.normalize().fmt(f),
             Self::String(text) => quote(text).fmt(f),
             Self::Time(time) => write!(f, "timestamp(\"{time}\")"),
-            Self::Duration(duration) => write!(f, "duration(\"{}ms\")", duration.as_millis()),
+            Self::Duration(duration) => {
+                let millis = Decimal::try_from_i128_with_scale(duration.as_nanos(), 6);
+                // The longest duration that can be written has 26 digits of nanoseconds.
+                write!(f, "duration(\"{}ms\")", millis.unwrap_or(Decimal::MAX).normalize())
+            }
         }
     }
 }

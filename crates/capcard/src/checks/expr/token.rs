@@ -31,9 +31,9 @@ impl SyntaxError {
 }
 
 #[rustfmt::skip]
-const SYMBOLS: [&str; 22] = [
+const SYMBOLS: [&str; 24] = [
     "&&", "||", "==", "!=", "<=", ">=", "<", ">", "!", "+", "-", "*", "/", "%", "?", ":", ".", ",",
-    "(", ")", "[", "]",
+    "(", ")", "[", "]", "{", "}",
 ];
 
 pub(super) fn is_word_char(c: char) -> bool {
@@ -80,7 +80,6 @@ fn first_token(text: &str) -> Result<(Token<'_>, usize), Box<SyntaxError>> {
     error.help = match first {
         '=' => Some("compare with `==`"),
         '&' | '|' => Some("join conditions with `&&` and `||`"),
-        '{' => Some("rules have no map literals; use a list, or a fact"),
         '“' | '”' | '‘' | '’' => Some("replace the curly quotes with straight ones"),
         _ => None,
     };

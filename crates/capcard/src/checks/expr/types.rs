@@ -1,5 +1,6 @@
 //! What is known of a value when the card loads.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Operator;
@@ -15,8 +16,26 @@ pub(super) struct Type<'s> {
     places: Vec<Place<'s>>,
     /// What it holds, if it may be a list that a rule built.
     built_from: Option<Rc<Type<'s>>>,
+    /// What it holds, if it may be a map that a rule built.
+    built_members: Option<Rc<Members<'s>>>,
     /// Whether it may be a list or a map of which nothing is declared.
     is_open: bool,
+}
+
+/// The values of a map literal by key, with those whose key is computed under `None`.
+type Members<'s> = BTreeMap<Option<Rc<str>>, Type<'s>>;
+
+fn add_members<'s>(
+    members: &mut Members<'s>,
+    more: impl IntoIterator<Item = (Option<Rc<str>>, Type<'s>)>,
+) {
+    for (key, value) in more {
+        let value = match members.remove(&key) {
+            Some(known) => known.or(value),
+            None => value,
+        };
+        members.insert(key, value);
+    }
 }
 
 /// More alternatives than this are not worth following.
@@ -30,7 +49,14 @@ const SINGLE_KINDS: [Kinds; 7] = {
 
 impl<'s> Type<'s> {
     pub(super) fn of(kinds: Kinds) -> Self {
-        Self { kinds, sure: Kinds::NONE, places: Vec::new(), built_from: None, is_open: false }
+        Self {
+            kinds,
+            sure: Kinds::NONE,
+            places: Vec::new(),
+            built_from: None,
+            built_members: None,
+            is_open: false,
+        }
     }
 
     /// Any JSON value.
@@ -45,6 +71,17 @@ impl<'s> Type<'s> {
 
     pub(super) fn list_of(item: Self) -> Self {
         Self { built_from: Some(Rc::new(item)), ..Self::of(Kinds::LIST) }
+    }
+
+    /// Each entry has its key, if that is known.
+    pub(super) fn map_of(entries: Vec<(Option<Rc<str>>, Self)>) -> Self {
+        let mut members = Members::new();
+        add_members(&mut members, entries.into_iter().map(|(key, it)| (key, it.among_others())));
+        Self { built_members: Some(Rc::new(members)), ..Self::of(Kinds::MAP) }
+    }
+
+    pub(super) fn may_be_built_map(&self) -> bool {
+        self.built_members.is_some()
     }
 
     pub(super) fn of_schema(schema: Option<&'s Schema>) -> Self {
@@ -80,9 +117,22 @@ impl<'s> Type<'s> {
         Self { sure: self.sure | only.unwrap_or(Kinds::NONE), ..self }
     }
 
-    /// How many lists that the rule built may be inside one another.
+    fn built_values(&self) -> impl Iterator<Item = &Self> {
+        self.built_members.iter().flat_map(|members| members.values())
+    }
+
+    fn built_parts(&self) -> impl Iterator<Item = &Self> {
+        self.built_from.as_deref().into_iter().chain(self.built_values())
+    }
+
+    /// How many lists and maps that the rule built may be inside one another.
     pub(super) fn nesting(&self) -> usize {
-        std::iter::successors(self.built_from.as_deref(), |item| item.built_from.as_deref()).count()
+        self.built_parts().map(|part| 1 + part.nesting()).max().unwrap_or(0)
+    }
+
+    /// How many types are inside it, counting a shared one each time.
+    pub(super) fn built_size(&self) -> usize {
+        self.built_parts().map(|part| 1 + part.built_size()).sum()
     }
 
     /// Looking into a place takes time by the square of its branches. Stops once `pay` refuses.
@@ -100,6 +150,12 @@ impl<'s> Type<'s> {
             (Some(a), Some(b)) => Some(Rc::new(Rc::unwrap_or_clone(a).or(Rc::unwrap_or_clone(b)))),
             (a, b) => a.or(b),
         };
+        if let Some(more) = other.built_members {
+            match &mut self.built_members {
+                Some(members) => add_members(Rc::make_mut(members), Rc::unwrap_or_clone(more)),
+                None => self.built_members = Some(more),
+            }
+        }
         self
     }
 
@@ -117,16 +173,26 @@ impl<'s> Type<'s> {
 
     /// `None` if the card declares no such member.
     pub(super) fn member(&self, name: &str) -> Option<Self> {
-        self.inside(self.places_as(Kinds::MAP).filter_map(|map| map.member(name)).map(Self::at))
+        let declared = self.places_as(Kinds::MAP).filter_map(|map| map.member(name)).map(Self::at);
+        let built = self
+            .built_members
+            .iter()
+            .flat_map(|members| [members.get(&Some(name.into())), members.get(&None)]);
+        self.inside(declared.chain(built.flatten().cloned()))
     }
 
-    pub(super) fn member_names(&self) -> Vec<&'s str> {
-        self.places_as(Kinds::MAP).flat_map(|map| map.names().collect::<Vec<_>>()).collect()
+    pub(super) fn member_names(&self) -> Vec<&str> {
+        let declared = self.places_as(Kinds::MAP).flat_map(|map| map.names().collect::<Vec<_>>());
+        let mut names: Vec<&str> = declared.collect();
+        names.extend(
+            self.built_members.iter().flat_map(|it| it.keys().filter_map(Option::as_deref)),
+        );
+        names
     }
 
     pub(super) fn any_member(&self) -> Self {
         let members = self.places_as(Kinds::MAP).map(|map| Self::at(map.any_member()));
-        self.inside(members).unwrap_or(Self::of(Kinds::NONE))
+        self.inside(members.chain(self.built_values().cloned())).unwrap_or(Self::of(Kinds::NONE))
     }
 
     /// An item of this list, at `index` if that is known.
@@ -173,13 +239,16 @@ impl<'s> Type<'s> {
 
     fn compares_with(&self, other: &Self) -> bool {
         let are_lists = self.kinds & other.kinds == Kinds::LIST;
+        let has_map_literal = self.kinds & other.kinds == Kinds::MAP
+            && (self.may_be_built_map() || other.may_be_built_map());
         self.is_null()
             || other.is_null()
             || (self.may_equal(other)
                 && self.fits(other.kinds)
                 && other.fits(self.kinds)
                 && !(self.is_mixed() && other.is_mixed())
-                && (!are_lists || self.item(None).may_equal(&other.item(None))))
+                && (!are_lists || self.item(None).may_equal(&other.item(None)))
+                && (!has_map_literal || self.any_member().may_equal(&other.any_member())))
     }
 
     /// The type of `self OPERATOR right`; `None` if it could never be evaluated.

@@ -8,7 +8,7 @@ use super::fault::{Fault, Outcome};
 use super::{Literal, decimal};
 use crate::base::json::{Json, Kinds, Object};
 use crate::base::text::write_short;
-use crate::base::time::parse_duration;
+use crate::base::time::parse_fine_duration;
 use crate::store::Remembered;
 
 /// The wide tag aligns a number's parts, without which each copy of one stalls the processor.
@@ -22,14 +22,65 @@ pub(crate) enum Value<'a> {
     Time(Timestamp),
     Duration(SignedDuration),
     List(List<'a>),
-    Map(&'a Object<'a>),
+    Map(Map<'a>),
 }
+
+// Every operand of every decision is one of these.
+const _: () = assert!(size_of::<Value<'_>>() <= 32);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum List<'a> {
     Json(&'a [Json<'a>]),
     Built(&'a [Value<'a>]),
     Seen(&'a [Remembered]),
+}
+
+/// Its members are in the order of their keys.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Map<'a> {
+    Json(&'a Object<'a>),
+    Built(&'a [(&'a str, Value<'a>)]),
+}
+
+impl<'a> Map<'a> {
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Json(object) => object.len(),
+            Self::Built(members) => members.len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(self, key: &str) -> Option<Outcome<Value<'a>>> {
+        match self {
+            Self::Json(object) => object.get(key).map(Value::of),
+            Self::Built(members) => {
+                let at = members.binary_search_by_key(&key, |member| member.0).ok()?;
+                members.get(at).map(|member| Ok(member.1))
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn contains(self, key: &str) -> bool {
+        match self {
+            Self::Json(object) => object.get(key).is_some(),
+            Self::Built(_) => self.get(key).is_some(),
+        }
+    }
+
+    pub(super) fn member(self, index: usize) -> Option<(&'a str, Outcome<Value<'a>>)> {
+        match self {
+            Self::Json(object) => {
+                object.members().get(index).map(|(key, json)| (&**key, Value::of(json)))
+            }
+            Self::Built(members) => members.get(index).map(|&(key, value)| (key, Ok(value))),
+        }
+    }
+
+    pub(super) fn iter(self) -> impl Iterator<Item = (&'a str, Outcome<Value<'a>>)> {
+        (0..).map_while(move |index| self.member(index))
+    }
 }
 
 impl<'a> List<'a> {
@@ -68,7 +119,7 @@ impl<'a> Value<'a> {
             ),
             Json::String(text) => Self::String(text),
             Json::Array(items) => Self::List(List::Json(items)),
-            Json::Object(object) => Self::Map(object),
+            Json::Object(object) => Self::Map(Map::Json(object)),
         })
     }
 
@@ -94,6 +145,11 @@ impl<'a> Value<'a> {
             Self::List(_) => Kinds::LIST,
             Self::Map(_) => Kinds::MAP,
         }
+    }
+
+    /// Whether it is a list or a map from the call, a fact or a result.
+    pub(super) fn is_json_container(self) -> bool {
+        matches!(self, Self::List(List::Json(_)) | Self::Map(Map::Json(_)))
     }
 
     /// What `string` gives; `None` for null, a list or a map.
@@ -152,5 +208,5 @@ pub(super) fn timestamp(text: &str) -> Option<Timestamp> {
 
 pub(super) fn duration(text: &str) -> Option<SignedDuration> {
     let (sign, size) = text.strip_prefix('-').map_or((1, text), |size| (-1, size));
-    SignedDuration::try_from(parse_duration(size)?).ok()?.checked_mul(sign)
+    SignedDuration::try_from(parse_fine_duration(size)?).ok()?.checked_mul(sign)
 }

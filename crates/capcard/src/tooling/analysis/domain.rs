@@ -143,6 +143,23 @@ fn bounds(id: Id, terms: &Terms, typing: &Typing<'_>) -> Bounds {
             let place = sized.place.filter(|_| matches!(kind, Kinds::STRING | Kinds::LIST));
             place.map_or(Bounds::COUNT, |place| Bounds::of(&place, kind))
         }
+        (&Term::Call(function), parts) if function.is_time_getter() => {
+            let is_time = |&it: &Id| !typing.of(terms, it).kinds.meets(Kinds::DURATION);
+            // A duration takes no zone, and has any number of hours and minutes.
+            let is_of_clock = parts.len() == 2 || parts.iter().all(is_time);
+            match function {
+                Function::GetHours if is_of_clock => Bounds::whole_between(0, 23),
+                Function::GetMinutes if is_of_clock => Bounds::whole_between(0, 59),
+                Function::GetDayOfWeek => Bounds::whole_between(0, 6),
+                Function::GetDate => Bounds::whole_between(1, 31),
+                Function::GetMonth => Bounds::whole_between(0, 11),
+                _ => Bounds::WHOLE,
+            }
+        }
+        (Term::Call(Function::Int), _) => Bounds::WHOLE,
+        (Term::Call(Function::IndexOf), _) => {
+            Bounds { low: Some((Decimal::NEGATIVE_ONE, false)), ..Bounds::WHOLE }
+        }
         (Term::Called(_) | Term::Each { kind: EachKind::Count, .. }, _) => Bounds::COUNT,
         _ => (typing.of(terms, id).place)
             .map_or_else(Bounds::default, |place| Bounds::of(&place, Kinds::NUMBER)),

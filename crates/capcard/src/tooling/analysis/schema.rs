@@ -27,6 +27,13 @@ impl Bounds {
     pub(super) const COUNT: Self =
         Self { low: Some((Decimal::ZERO, false)), high: None, is_whole: true, is_inexact: false };
 
+    pub(super) const WHOLE: Self = Self { low: None, ..Self::COUNT };
+
+    /// Both ends are included.
+    pub(super) fn whole_between(low: u8, high: u8) -> Self {
+        Self { low: Some((low.into(), false)), high: Some((high.into(), false)), ..Self::WHOLE }
+    }
+
     /// Of a number itself, or of the length of a string, a list or a map.
     pub(crate) fn of(place: &Place<'_>, kind: Kinds) -> Self {
         let (mut bounds, low, high) = match kind {

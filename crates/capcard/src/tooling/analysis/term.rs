@@ -39,6 +39,8 @@ pub(crate) enum Term {
     Not,
     Negate,
     List,
+    /// Each key, then its value.
+    Map,
     And,
     Or,
     If,
@@ -204,6 +206,7 @@ impl Terms {
             Expr::Bind(values, body) => return self.bind(values, body, scope),
             Expr::Literal(literal) => Term::Constant(Operand::of_literal(literal)),
             Expr::List(_) => Term::List,
+            Expr::Map(_) => Term::Map,
             Expr::Now => Term::Now,
             Expr::Not(_) => Term::Not,
             Expr::Negate(_) => Term::Negate,
@@ -236,9 +239,31 @@ impl Terms {
                 Accessor::Name(name) => self.constant(Operand::String(name.to_string())),
                 Accessor::Key(key) => self.lower(key, scope),
             };
-            id = self.make(Term::Member, vec![id, key]);
+            id = match self.constant_member(id, key) {
+                Some(member) => member,
+                None => self.make(Term::Member, vec![id, key]),
+            };
         }
         id
+    }
+
+    /// The value under `key` in a map literal of which no part can fail.
+    fn constant_member(&self, map: Id, key: Id) -> Option<Id> {
+        let (Term::Map, entries) = self.get(map) else { return None };
+        let &[_, member] = entries.as_chunks().0.iter().find(|[its, _]| *its == key)?;
+        let is_constant = |part| match self.get(part) {
+            (Term::Constant(value), _) => value.exists(),
+            (Term::List, _) => true,
+            (Term::Map, entries) => self.has_distinct_keys(entries),
+            _ => false,
+        };
+        self.within(map).into_iter().all(is_constant).then_some(member)
+    }
+
+    /// Whether the keys among a map's parts are all known strings, and differ.
+    pub(super) fn has_distinct_keys(&self, entries: &[Id]) -> bool {
+        let mut keys = HashSet::new();
+        entries.iter().step_by(2).all(|&key| self.text(key).is_some() && keys.insert(key))
     }
 
     fn bind(&mut self, values: &[Expr], body: &Expr, scope: &mut Scope) -> Id {

@@ -85,7 +85,7 @@ impl<'s> Typing<'s> {
 
     /// The type of every item of what is certainly a list.
     fn item(&self, terms: &Terms, list: Id, depth: usize) -> Option<Type<'s>> {
-        if let Term::Call(Function::Links | Function::Words) = terms.get(list).0 {
+        if let Term::Call(Function::Links | Function::Words | Function::Split) = terms.get(list).0 {
             return Some(Type::new(Kinds::STRING, false));
         }
         let list = self.at_depth(terms, list, depth);
@@ -122,15 +122,17 @@ impl<'s> Typing<'s> {
             (Term::Has, &[member]) => Type::new(Kinds::BOOL, of(member).may_fail),
             (Term::Not | Term::And | Term::Or, _) => takes(Kinds::BOOL, Kinds::BOOL),
             (Term::List, _) => takes(Kinds::ANY, Kinds::LIST),
+            (Term::Map, _) if terms.has_distinct_keys(parts) => takes(Kinds::ANY, Kinds::MAP),
+            (Term::Map, _) => Type::new(Kinds::MAP, true),
             (Term::Matches(_), _) => takes(Kinds::STRING, Kinds::BOOL),
             (Term::After, &[.., last]) => takes(Kinds::ANY, of(last).kinds),
-            (Term::Call(function), _) => match signature(*function) {
+            (Term::Call(function), _) => match signature(*function, parts.len()) {
                 Some((wanted, gives)) => takes(wanted, gives),
                 None => Type::UNKNOWN,
             },
             (&Term::Each { kind, .. }, &[over, body]) => {
                 let gives = match kind {
-                    EachKind::All | EachKind::Exists => Kinds::BOOL,
+                    EachKind::All | EachKind::Exists | EachKind::ExistsOne => Kinds::BOOL,
                     EachKind::Count => Kinds::NUMBER,
                     _ => return Type::UNKNOWN,
                 };
@@ -196,19 +198,30 @@ fn has_unevaluated(map: &Place<'_>) -> bool {
     map.shapes().any(|shape| shape.unevaluated.is_some())
 }
 
-/// What a function cannot fail on, and what it gives.
-fn signature(function: Function) -> Option<(Kinds, Kinds)> {
+/// What a function of `count` values cannot fail on, and what it gives.
+fn signature(function: Function, count: usize) -> Option<(Kinds, Kinds)> {
     Some(match function {
         Function::Size => (Kinds::STRING | Kinds::LIST | Kinds::MAP, Kinds::NUMBER),
         Function::String => (Kinds::STRING | Kinds::NUMBER | Kinds::BOOL, Kinds::STRING),
-        Function::Trim | Function::LowerAscii => (Kinds::STRING, Kinds::STRING),
+        Function::Trim | Function::LowerAscii | Function::UpperAscii => {
+            (Kinds::STRING, Kinds::STRING)
+        }
         Function::StartsWith | Function::EndsWith | Function::Contains => {
             (Kinds::STRING, Kinds::BOOL)
         }
         Function::Said | Function::SaidExactly => (Kinds::STRING | Kinds::NUMBER, Kinds::BOOL),
         Function::Links | Function::Words => (Kinds::STRING, Kinds::LIST),
-        Function::Flatten => (Kinds::LIST, Kinds::LIST),
-        Function::Sum => (Kinds::NONE, Kinds::NUMBER),
+        Function::Flatten | Function::Distinct => (Kinds::LIST, Kinds::LIST),
+        Function::Split if count == 2 => (Kinds::STRING, Kinds::LIST),
+        Function::Replace if count == 3 => (Kinds::STRING, Kinds::STRING),
+        Function::IndexOf if count == 2 => (Kinds::STRING, Kinds::NUMBER),
+        _ if function.is_time_getter() && count == 1 => (Kinds::TIME, Kinds::NUMBER),
+        _ if function.is_time_getter() => (Kinds::NONE, Kinds::NUMBER),
+        Function::Sum | Function::Int | Function::IndexOf => (Kinds::NONE, Kinds::NUMBER),
+        Function::Replace | Function::Substring | Function::Join | Function::Host => {
+            (Kinds::NONE, Kinds::STRING)
+        }
+        Function::Split => (Kinds::NONE, Kinds::LIST),
         _ => return None,
     })
 }

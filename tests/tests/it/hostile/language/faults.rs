@@ -86,3 +86,12 @@ fn an_error_points_past_escapes() {
     let error = Card::parse(&text).unwrap_err();
     assert_eq!(error.diagnostics()[0].column(), 1 + text.find("args.typo").unwrap());
 }
+
+#[test]
+fn a_let_that_doubles_a_map_is_cut_short() {
+    let mut card = card("size(args.flag ? huge : huge) == 2");
+    let lets = json!({"two(x)": "{'a': x, 'b': x}", "many(x)": "two(two(two(two(two(two(x))))))"});
+    card["let"] = lets;
+    card["let"]["huge"] = "many(many(many(many(many(many(1))))))".into();
+    assert_eq!(codes(&card.to_string()), ["too-large"]);
+}

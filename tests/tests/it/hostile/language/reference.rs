@@ -16,11 +16,13 @@ pub enum Value {
     Text(String),
     List(Vec<Value>),
     Map(BTreeMap<String, Value>),
+    /// Minutes since 1970.
+    Time(i128),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Failure {
-    /// Something is absent, or a divisor is zero.
+    /// Something is absent or out of range, or a divisor is zero.
     Undefined,
     Mismatch,
     /// A number does not fit this evaluator, which then has no opinion.
@@ -28,7 +30,7 @@ pub enum Failure {
 }
 
 use Failure::{Beyond, Mismatch, Undefined};
-use Value::{Bool, List, Map, Number, Text};
+use Value::{Bool, List, Map, Number, Text, Time};
 
 type Outcome = Result<Value, Failure>;
 
@@ -51,6 +53,7 @@ impl Value {
             Text(text) => text.as_str().into(),
             List(items) => items.iter().map(Self::to_json).collect(),
             Map(map) => map.iter().map(|(key, member)| (key, member.to_json())).collect(),
+            Time(_) => panic!("no term gives a time"),
         }
     }
 
@@ -98,6 +101,14 @@ impl Scope<'_> {
                 Ok(self.locals.iter().rfind(|it| it.0 == *name).unwrap().1.clone())
             }
             Term::List(items) => self.values(items).map(List),
+            Term::Map(entries) => {
+                let mut map = BTreeMap::new();
+                for [key, value] in entries {
+                    let Text(key) = self.value(key)? else { return Err(Mismatch) };
+                    map.insert(key, self.value(value)?);
+                }
+                if map.len() == entries.len() { Ok(Map(map)) } else { Err(Undefined) }
+            }
             Term::Each(method, over, names, body) => self.each(method, over, names, body),
             Term::Apply("big", _) => apply(">", &[self.value(&Term::Argument("n"))?, count(2)]),
             Term::Apply("?:", parts) => {
@@ -143,6 +154,7 @@ impl Scope<'_> {
         }
         match method {
             "all" | "exists" => Ok(Bool(method == "all")),
+            "exists_one" => Ok(Bool(kept.len() == 1)),
             "find" => Err(Undefined),
             "count" => Ok(count(kept.len())),
             _ => Ok(List(kept)),
@@ -179,6 +191,7 @@ fn apply(name: &str, operands: &[Value]) -> Outcome {
         }
         ("size", [Text(text)]) => count(text.chars().count()),
         ("size", [List(items)]) => count(items.len()),
+        ("size", [Map(map)]) => count(map.len()),
         ("string", [Bool(flag)]) => Text(flag.to_string()),
         ("string", [Number(number)]) => Text(decimal(*number)),
         ("string", [Text(text)]) => Text(text.clone()),
@@ -198,6 +211,112 @@ fn apply(name: &str, operands: &[Value]) -> Outcome {
         ("raised", [List(items), by]) => {
             List(items.iter().map(|item| plus(item, by)).collect::<Result<_, _>>()?)
         }
+        _ => extension(name, operands)?,
+    })
+}
+
+fn extension(name: &str, operands: &[Value]) -> Outcome {
+    let with = |last: Value| extension(name, &[operands, &[last]].concat());
+    Ok(match (name, operands) {
+        ("int", [Number(a)]) => Number(a / ONE * ONE),
+        ("int", [Text(text)]) => number(text.parse::<i128>().or(Err(Undefined))? * ONE, 1)?,
+        (".min" | ".max", [List(items)]) => {
+            let beats = if name == ".min" { "<" } else { ">" };
+            let mut best = items.first().ok_or(Undefined)?;
+            for item in items {
+                if apply(beats, &[item.clone(), best.clone()])?.truth()? {
+                    best = item;
+                }
+            }
+            best.clone()
+        }
+        (".distinct", [List(items)]) => {
+            let firsts = (0..items.len()).filter(|&at| !items[..at].contains(&items[at]));
+            List(firsts.map(|at| items[at].clone()).collect())
+        }
+        (".join", [_]) => with(Text(String::new()))?,
+        (".join", [List(items), between @ Text(_)]) => {
+            let parts = items.iter().flat_map(|item| [between, item]);
+            parts.skip(1).try_fold(Text(String::new()), |all, it| apply("+", &[all, it.clone()]))?
+        }
+        (".upperAscii", [Text(text)]) => Text(text.to_ascii_uppercase()),
+        (".substring", [Text(text), _]) => with(count(text.chars().count()))?,
+        (".substring", [Text(text), Number(start), Number(end)]) => {
+            let (start, end) = (position(text, *start)?, position(text, *end)?);
+            Text(Vec::from_iter(text.chars()).get(start..end).ok_or(Undefined)?.iter().collect())
+        }
+        (".indexOf", [_, _]) => with(Number(0))?,
+        (".indexOf", [Text(text), Text(part), Number(start)]) => {
+            let mut starts = position(text, *start)?..=text.chars().count();
+            let found =
+                starts.find(|&at| String::from_iter(text.chars().skip(at)).starts_with(part));
+            found.map_or(Number(-ONE), count)
+        }
+        (".split", [_, _]) | (".replace", [_, _, _]) => with(Number(-ONE))?,
+        (".split", [Text(text), Text(at), Number(most)]) => {
+            let mut pieces = pieces(text, at);
+            pieces.retain(|piece| !(at.is_empty() && piece.is_empty()));
+            List(limited(pieces, at, limit(*most)?).into_iter().map(Text).collect())
+        }
+        (".replace", [Text(text), Text(old), Text(new), Number(most)]) => {
+            Text(limited(pieces(text, old), old, limit(*most)?.saturating_add(1)).join(new))
+        }
+        ("moment", [Number(x)]) if x.abs() > 1_000 * ONE => return Err(Beyond),
+        ("moment", [Number(x)]) => Time((x * 97 * 60).div_euclid(ONE)),
+        (_, [Time(_)]) => with(Text("+00:00".into()))?,
+        (_, [Time(minutes), Text(zone)]) => {
+            let offset: i128 = zone.replace(':', "").parse().unwrap();
+            Number(time_field(name, minutes + offset / 100 * 60 + offset % 100) * ONE)
+        }
         _ => return Err(Mismatch),
     })
+}
+
+fn position(text: &str, number: i128) -> Result<usize, Failure> {
+    (0..=text.chars().count()).find(|&at| count(at) == Number(number)).ok_or(Undefined)
+}
+
+fn limit(number: i128) -> Result<usize, Failure> {
+    if number % ONE == 0 {
+        Ok((number / ONE).try_into().unwrap_or(usize::MAX))
+    } else {
+        Err(Undefined)
+    }
+}
+
+/// An empty separator is found before and after each character.
+fn pieces(text: &str, separator: &str) -> Vec<String> {
+    text.split(separator).map(Into::into).collect()
+}
+
+/// Joins the last pieces again until there are at most `most`.
+fn limited(mut pieces: Vec<String>, separator: &str, most: usize) -> Vec<String> {
+    if pieces.len() > most {
+        let rest = pieces.split_off(most.saturating_sub(1)).join(separator);
+        pieces.extend((most > 0).then_some(rest));
+    }
+    pieces
+}
+
+/// Every fourth year is a leap year, in the years that are tried.
+fn time_field(getter: &str, minutes: i128) -> i128 {
+    // This counts from 1 January 1950, which was a Sunday.
+    let days = minutes.div_euclid(24 * 60) + 20 * 365 + 5;
+    let (mut year, mut month, mut day) = (1950, 0, days);
+    loop {
+        let february = if year % 4 == 0 { 29 } else { 28 };
+        let length = [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month];
+        if day < length {
+            break;
+        }
+        (year, month, day) = (year + i128::from(month == 11), (month + 1) % 12, day - length);
+    }
+    match getter {
+        ".getHours" => minutes.rem_euclid(24 * 60) / 60,
+        ".getMinutes" => minutes.rem_euclid(60),
+        ".getDayOfWeek" => days % 7,
+        ".getDate" => day + 1,
+        ".getMonth" => month as i128,
+        _ => year,
+    }
 }

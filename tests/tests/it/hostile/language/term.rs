@@ -26,6 +26,7 @@ pub enum Term {
     /// A comprehension's variable.
     Local(&'static str),
     List(Vec<Term>),
+    Map(Vec<[Term; 2]>),
     /// An operator, `[]`, `?:`, a function or a `let`; a method starts with a dot.
     Apply(&'static str, Vec<Term>),
     /// The method, what it goes over, its variables and its body.
@@ -42,6 +43,7 @@ pub fn card(require: &str) -> Value {
     });
     let lets = json!({
         "big": "args.n > 2", "less(x, y)": "x - y", "raised(y, x)": "y.map(y, y + x)",
+        "moment(x)": "timestamp('1970-01-01', 'UTC') + duration(string(x * 97) + 'h')",
     });
     let rules = json!([{"require": require, "reason": "untrue"}]);
     let tool = json!({"name": "t", "args": {"properties": properties}, "rules": rules});
@@ -112,6 +114,7 @@ impl Generator {
         match self.random.u8(..10) {
             0 => self.apply("?:", &[Type::Bool, of, of], depth),
             1 | 2 => self.each(of, depth),
+            3..6 if !self.as_cel => self.extension(of, depth),
             _ => self.operation(of, depth),
         }
     }
@@ -173,6 +176,68 @@ impl Generator {
         self.apply(name, operands, depth)
     }
 
+    /// Map literals, conversions, and the functions of CEL's string and list extensions.
+    fn extension(&mut self, of: Type, depth: u32) -> Term {
+        use Type::*;
+        let any = self.pick(&Type::ALL);
+        let (name, operands, last): (_, &[Type], _) = match (of, self.random.u8(..7)) {
+            (Bool, 0 | 1) => return Term::Apply("in", vec![self.key(depth), self.map(any, depth)]),
+            (Bool, 2 | 3) => {
+                return Term::Apply("==", vec![self.map(Number, depth), Term::Argument("prices")]);
+            }
+            (_, 0) | (Bool, _) => {
+                return Term::Apply("[]", vec![self.map(of, depth), self.key(depth)]);
+            }
+            (Number, 1) => (self.pick(&[".min", ".max"]), &[Numbers], None),
+            (Number, 2) => ("int", &[self.pick(&[Number, Number, Text])], None),
+            (Number, 3) => (".indexOf", &[Text, Text], Some(Number)),
+            (Number, 4) => return Term::Apply("size", vec![self.map(any, depth)]),
+            (Number, _) => return self.time_field(depth),
+            (Text, 1) => (self.pick(&[".min", ".max"]), &[Texts], None),
+            (Text, 2) => (".upperAscii", &[Text], None),
+            (Text, 3) => (".join", &[Texts], Some(Text)),
+            (Text, 4) => (".substring", &[Text, Number], Some(Number)),
+            (Text, _) => (".replace", &[Text, Text, Text], Some(Number)),
+            (Texts, 1..4) => (".split", &[Text, Text], Some(Number)),
+            (Texts, 4) => {
+                let key = Term::Local("x").into();
+                return Term::Each("map", self.map(any, depth).into(), vec!["x"], key);
+            }
+            (Numbers | Texts, _) => (".distinct", &[of], None),
+        };
+        let last = last.filter(|_| self.random.bool());
+        self.apply(name, &[operands, last.as_slice()].concat(), depth)
+    }
+
+    /// It is computed, since a literal key that is missing or repeated is a load error.
+    fn key(&mut self, depth: u32) -> Term {
+        Term::Apply("+", vec![Term::Constant("".into()), self.term(Type::Text, depth - 1)])
+    }
+
+    fn map(&mut self, of: Type, depth: u32) -> Term {
+        let mut names = ["", "a", "b", "ab"];
+        self.random.shuffle(&mut names);
+        let mut entries = Vec::new();
+        for name in names.into_iter().take(self.random.usize(..5)) {
+            let key = if self.random.u8(..6) == 0 {
+                self.key(depth)
+            } else {
+                Term::Constant(name.into())
+            };
+            entries.push([key, self.term(of, depth - 1)]);
+        }
+        Term::Map(entries)
+    }
+
+    fn time_field(&mut self, depth: u32) -> Term {
+        let getters =
+            [".getHours", ".getMinutes", ".getDayOfWeek", ".getDate", ".getMonth", ".getFullYear"];
+        let mut operands = vec![self.apply("moment", &[Type::Number], depth)];
+        let zone = self.pick(&[None, Some("+05:45"), Some("-11:30")]);
+        operands.extend(zone.map(|zone| Term::Constant(zone.into())));
+        Term::Apply(self.pick(&getters), operands)
+    }
+
     /// The position is computed, since a literal one that is no position is a load error.
     fn index(&mut self, list: Type, depth: u32) -> Term {
         let size = self.apply("size", &[Type::Text], depth);
@@ -183,6 +248,7 @@ impl Generator {
         use Type::*;
         let any_list = self.pick(&[Numbers, Texts]);
         let (method, list, body) = match (of, self.random.bool()) {
+            (Bool, true) if !self.as_cel && self.random.bool() => ("exists_one", any_list, Bool),
             (Bool, all) => (if all { "all" } else { "exists" }, any_list, Bool),
             (Numbers | Texts, true) => ("filter", of, Bool),
             (Numbers | Texts, false) => ("map", any_list, item_of(of)),
@@ -245,6 +311,10 @@ impl fmt::Display for Term {
             Self::Has(name) => return write!(f, "has(args.{name})"),
             Self::Local(name) => return f.write_str(name),
             Self::List(items) => return write!(f, "[{}]", joined(items)),
+            Self::Map(entries) => {
+                let entries = entries.iter().map(|[key, value]| format!("{key}: {value}"));
+                return write!(f, "{{{}}}", entries.collect::<Vec<_>>().join(", "));
+            }
             Self::Each(method, over, names, body) => {
                 return write!(f, "{}.{method}({}, {body})", over.at_least(7), names.join(", "));
             }

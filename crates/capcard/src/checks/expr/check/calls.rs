@@ -1,40 +1,15 @@
-//! Checks functions, methods and the `let`s that take arguments.
+//! Checks calls: of the special functions, of methods with a body, and of `let`s.
 
 use super::reads::sorted;
-use super::{Checker, Typed, broken, literal};
+use super::{Checker, Typed, broken};
 use crate::base::json::Kinds;
 use crate::base::text::{escape, quoted};
 use crate::checks::expr::builtins::{function_names, is_reserved};
 use crate::checks::expr::lets::Let;
 use crate::checks::expr::parse::Tree;
 use crate::checks::expr::types::Type;
-use crate::checks::expr::value::{duration, timestamp};
 use crate::checks::expr::{Each, EachKind, Expr, Function, Literal};
 use crate::checks::pattern::Dialect;
-
-/// What a function takes, a method's receiver first, and what it gives.
-fn signature(function: Function) -> (Vec<Kinds>, Type<'static>) {
-    use Kinds as K;
-    let (takes, gives) = match function {
-        Function::Size => (vec![K::STRING | K::LIST | K::MAP], K::NUMBER),
-        Function::String => {
-            (vec![K::STRING | K::NUMBER | K::BOOL | K::TIME | K::DURATION], K::STRING)
-        }
-        Function::Timestamp => (vec![K::STRING | K::TIME], K::TIME),
-        Function::Duration => (vec![K::STRING | K::DURATION], K::DURATION),
-        Function::Trim | Function::LowerAscii => (vec![K::STRING], K::STRING),
-        Function::StartsWith | Function::EndsWith | Function::Contains => {
-            (vec![K::STRING; 2], K::BOOL)
-        }
-        Function::Sum => (vec![K::LIST], K::NUMBER),
-        Function::Flatten => (vec![K::LIST], K::LIST),
-        Function::Said | Function::SaidExactly => (vec![K::STRING | K::NUMBER], K::BOOL),
-        Function::Links | Function::Words => {
-            return (vec![K::STRING], Type::list_of(Type::of(K::STRING)));
-        }
-    };
-    (takes, Type::of(gives))
-}
 
 impl<'s: 't, 't> Checker<'_, 's, 't> {
     pub(super) fn call(
@@ -46,7 +21,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     ) -> Typed<'t> {
         let lets = self.names.lets;
         let each = EachKind::ALL.into_iter().find(|kind| kind.name() == name);
-        let named = lets.find(name).filter(|(_, named)| named.parameters.is_some());
+        let named = lets.callable(name);
         match (receiver, each, named) {
             (Some(over), Some(kind), _) => return self.each(tree, kind, over, arguments),
             (None, _, Some(named)) => return self.bind(tree, named, arguments),
@@ -77,53 +52,16 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         })
     }
 
-    fn wrong_count(&mut self, tree: &Tree, name: &str, count: usize) -> Typed<'t> {
-        let values = if count == 1 { "value" } else { "values" };
+    pub(super) fn wrong_count(
+        &mut self,
+        tree: &Tree,
+        name: &str,
+        count: impl ToString,
+    ) -> Typed<'t> {
+        let count = count.to_string();
+        let values = if count == "1" { "value" } else { "values" };
         let message = format!("{} takes {count} {values}, counting one before a dot", quoted(name));
         self.fail(self.problem("type-mismatch", tree, message))
-    }
-
-    fn function(&mut self, tree: &Tree, function: Function, arguments: &[&'t Tree]) -> Typed<'t> {
-        let (takes, gives) = signature(function);
-        if takes.len() != arguments.len() {
-            return self.wrong_count(tree, function.name(), takes.len());
-        }
-        let user = quoted(function.name());
-        let checked = arguments
-            .iter()
-            .zip(takes)
-            .map(|(argument, kinds)| self.expect(argument, kinds, &user));
-        let (exprs, types): (Vec<Expr>, Vec<Type<'t>>) = checked.unzip();
-        match (function, &*exprs, &*types) {
-            (Function::Timestamp, [Expr::Literal(Literal::String(text))], _) => self.constant(
-                tree,
-                timestamp(text).map(Literal::Time),
-                "a time such as '2030-01-31T09:00:00Z'",
-            ),
-            (Function::Duration, [Expr::Literal(Literal::String(text))], _) => self.constant(
-                tree,
-                duration(text).map(Literal::Duration),
-                "a duration such as '90s', '24h' or '30d'",
-            ),
-            (Function::Sum, _, [list]) if !list.item(None).fits(Kinds::NUMBER) => {
-                let message = format!(
-                    "`sum` needs numbers, but the items are {}",
-                    list.item(None).kinds.describe()
-                );
-                self.fail(self.problem("type-mismatch", tree, message))
-            }
-            (Function::Flatten, _, [list]) => {
-                (Expr::Call(function, exprs), Type::list_of(list.flattened_item()))
-            }
-            _ => (Expr::Call(function, exprs), gives),
-        }
-    }
-
-    fn constant(&mut self, tree: &Tree, value: Option<Literal>, wanted: &str) -> Typed<'t> {
-        value.map(literal).unwrap_or_else(|| {
-            let message = format!("{} needs {wanted}", quoted(self.written(tree)));
-            self.fail(self.problem("invalid-expression", tree, message))
-        })
     }
 
     fn has(&mut self, field: &'t Tree) -> Typed<'t> {
@@ -241,7 +179,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         };
         self.locals.truncate(outer);
         let result = match kind {
-            EachKind::All | EachKind::Exists => Type::of(Kinds::BOOL),
+            EachKind::All | EachKind::Exists | EachKind::ExistsOne => Type::of(Kinds::BOOL),
             EachKind::Count => Type::of(Kinds::NUMBER),
             EachKind::Map => Type::list_of(mapped),
             EachKind::Filter => Type::list_of(element),

@@ -1,9 +1,11 @@
 //! Checks an expression against one tool's schemas, and compiles it.
 
 mod calls;
+mod functions;
 mod reads;
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 pub(crate) use reads::sorted;
 
@@ -172,9 +174,17 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         let typed = self.syntax(tree);
         self.depth -= 1;
         // A `let` that wraps its parameter in a list doubles the nesting with each use of itself.
-        if typed.1.nesting() > deepest {
-            self.give_up(tree, format_args!("builds lists more than {deepest} levels deep"));
+        let (nesting, size) = (typed.1.nesting(), typed.1.built_size());
+        if nesting > deepest {
+            self.give_up(
+                tree,
+                format_args!("builds lists or maps more than {deepest} levels deep"),
+            );
+        } else if size > MOST_NODES {
+            self.give_up(tree, format_args!("builds a map with more than {MOST_NODES} parts"));
         }
+        // The members of a map literal have a type each, which every use of the map may copy.
+        self.spend((size - nesting) * NODE_COST, tree);
         typed.1.pay_for_breadth(|cost| {
             self.spend(cost, tree);
             !self.gave_up
@@ -193,6 +203,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
             Syntax::Literal(value) => literal(value.clone()),
             Syntax::Name(name) => self.name(tree, name),
             Syntax::List(items) => self.list(items),
+            Syntax::Map(entries) => self.map(entries),
             Syntax::Field(owner, name) => self.field(tree, owner, name),
             Syntax::Index(pair) => self.index(tree, pair),
             Syntax::Call { receiver, name, arguments } => {
@@ -211,6 +222,28 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         let (items, types): (_, Vec<_>) = items.iter().map(|item| self.check(item)).unzip();
         let item = types.into_iter().map(Type::among_others).fold(Type::of(Kinds::NONE), Type::or);
         (Expr::List(items), Type::list_of(item))
+    }
+
+    fn map(&mut self, entries: &'t [[Tree; 2]]) -> Typed<'t> {
+        let (mut exprs, mut members, mut keys) = (Vec::new(), Vec::new(), HashMap::new());
+        for [key, value] in entries {
+            let key_expr = self.expect(key, Kinds::STRING, "a key of a map").0;
+            let name: Option<Rc<str>> = match &key_expr {
+                Expr::Literal(Literal::String(name)) => Some(name.as_str().into()),
+                _ => None,
+            };
+            if let Some(name) = &name
+                && let Some(first) = keys.insert(Rc::clone(name), key.span)
+            {
+                let message = format!("the map has the key {} twice", quoted(name));
+                return self
+                    .fail(self.problem("repeated-key", key, message).also(first, "first here"));
+            }
+            let (value_expr, found) = self.check(value);
+            exprs.push([key_expr, value_expr]);
+            members.push((name, found));
+        }
+        (Expr::Map(exprs), Type::map_of(members))
     }
 
     fn not(&mut self, inner: &'t Tree) -> Typed<'t> {
@@ -262,6 +295,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
         };
         if let (Operator::In, Expr::Literal(Literal::String(key))) = (operator, &left_expr)
             && !right_type.can_be(Kinds::LIST)
+            && !right_type.may_be_built_map()
             && right_type.member(key).is_none()
         {
             return self.no_such_member(left, right, &right_type, key);

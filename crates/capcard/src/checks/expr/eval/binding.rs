@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::{Evaluator, Outcome};
 use crate::base::digest::{self, Series};
-use crate::checks::expr::value::{List, Value};
+use crate::checks::expr::value::{List, Map, Value};
 use crate::checks::expr::{Expr, Expression, Read, Root};
 
 #[derive(Default)]
@@ -64,12 +64,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Binds what was found at the end of `read`, if that is in a fact or may be.
+    /// Binds what was found at the end of `read`, if that is in a fact or may be. What a rule
+    /// put in a list or a map of its own was bound when it was read, and may come from `now`.
     #[inline]
-    pub(super) fn bind_read(&mut self, read: &Read, value: Value<'a>) {
+    pub(super) fn bind_read(&mut self, read: &Read, is_from_json: bool, value: Value<'a>) {
         match read.root {
             Root::Fact(..) => self.bind_scalar(value),
-            Root::Local(_) | Root::Value(_) if !read.steps.is_empty() => self.bind_scalar(value),
+            Root::Local(_) | Root::Value(_) if is_from_json => self.bind_scalar(value),
             Root::Local(_) | Root::Value(_) | Root::Args | Root::Seen(_) | Root::Result => {}
         }
     }
@@ -77,7 +78,7 @@ impl<'a> Evaluator<'a> {
     /// Binds what was learnt of `container`, such as its size or an item, if that is JSON.
     #[inline]
     pub(super) fn bind_part(&mut self, container: Value<'a>, part: Value<'a>) {
-        if matches!(container, Value::List(List::Json(_)) | Value::Map(_)) {
+        if container.is_json_container() {
             self.bind_scalar(part);
         }
     }
@@ -90,7 +91,7 @@ impl<'a> Evaluator<'a> {
             Value::List(List::Json(items)) => {
                 read.add_large(items.as_ptr().addr(), items.len(), || digest::of_json(&items));
             }
-            Value::Map(map) => {
+            Value::Map(Map::Json(map)) => {
                 let members = map.members();
                 read.add_large(members.as_ptr().addr(), members.len(), || {
                     digest::of_json(&members)

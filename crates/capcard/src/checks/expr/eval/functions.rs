@@ -1,27 +1,31 @@
 //! Evaluates the built-in functions.
 
 use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
 
-use super::operators::overflow;
-use super::{Evaluator, Fault, Outcome, mismatch};
+use super::{Evaluator, Fault, Outcome, invalid, mismatch, strings};
 use crate::base::json::Kinds;
 use crate::base::text::{links, words};
 use crate::checks::expr::value::{List, Value, duration, timestamp};
-use crate::checks::expr::{Expr, Function, Trace, decimal};
+use crate::checks::expr::{Expr, Function, Trace};
 use crate::checks::pattern::{OutOfSteps, Pattern};
 
+/// As many as `replace` takes.
+const MOST_ARGUMENTS: usize = 4;
+
 impl<'a> Evaluator<'a> {
+    /// Pays for reading each string that the function gets. The function pays for the rest.
     #[inline(never)]
     pub(super) fn call(&mut self, function: Function, arguments: &'a [Expr]) -> Outcome<Value<'a>> {
-        let mut values = [Value::Null; 2];
+        let mut values = [Value::Null; MOST_ARGUMENTS];
         for (value, argument) in values.iter_mut().zip(arguments) {
             *value = self.value(argument)?;
             if let Value::String(text) = value {
                 self.spend_on_text(text.len())?;
             }
         }
-        let result = self.apply(function, values)?;
-        let [first, _] = values;
+        let result = self.apply(function, values.get(..arguments.len()).unwrap_or_default())?;
+        let [first, ..] = values;
         match function {
             Function::Size => self.bind_part(first, result),
             _ => self.bind_whole(first),
@@ -29,49 +33,95 @@ impl<'a> Evaluator<'a> {
         Ok(result)
     }
 
-    fn apply(&mut self, function: Function, [first, second]: [Value<'a>; 2]) -> Outcome<Value<'a>> {
+    fn apply(&mut self, function: Function, values: &[Value<'a>]) -> Outcome<Value<'a>> {
+        use Function as F;
         use Value::{Bool, Number, String};
-        let invalid =
-            |what: &str| Fault::error(format!("`{}` got text that is not {what}", function.name()));
-        Ok(match (function, first, second) {
-            (Function::Size, String(text), _) => Number(text.chars().count().into()),
-            (Function::Size, Value::List(list), _) => Number(list.len().into()),
-            (Function::Size, Value::Map(map), _) => Number(map.len().into()),
-            (Function::String, value, _) if let Some(text) = value.to_text() => {
+        Ok(match (function, values) {
+            (F::Size, &[String(text)]) => Number(text.chars().count().into()),
+            (F::Size, &[Value::List(list)]) => Number(list.len().into()),
+            (F::Size, &[Value::Map(map)]) => Number(map.len().into()),
+            (F::String, &[value]) if let Some(text) = value.to_text() => {
                 String(self.arena.alloc_str(&text))
             }
-            (Function::Timestamp, Value::Time(_), _)
-            | (Function::Duration, Value::Duration(_), _) => first,
-            (Function::Timestamp, String(text), _) => {
-                Value::Time(timestamp(text).ok_or_else(|| invalid("an RFC 3339 time"))?)
+            (F::Timestamp, &[same @ Value::Time(_)])
+            | (F::Duration, &[same @ Value::Duration(_)]) => same,
+            (F::Timestamp, &[String(text)]) => {
+                Value::Time(timestamp(text).ok_or_else(|| invalid(function, "an RFC 3339 time"))?)
             }
-            (Function::Duration, String(text), _) => {
-                Value::Duration(duration(text).ok_or_else(|| invalid("a duration"))?)
+            (F::Duration, &[String(text)]) => {
+                Value::Duration(duration(text).ok_or_else(|| invalid(function, "a duration"))?)
             }
-            (Function::Trim, String(text), _) => String(text.trim()),
-            (Function::LowerAscii, String(text), _) => {
-                let lower = self.arena.alloc_str(text);
-                lower.make_ascii_lowercase();
-                String(lower)
+            (F::Trim, &[String(text)]) => String(text.trim()),
+            (F::LowerAscii, &[String(text)]) => {
+                String(self.changed(text, str::make_ascii_lowercase))
             }
-            (Function::StartsWith, String(text), String(part)) => Bool(text.starts_with(part)),
-            (Function::EndsWith, String(text), String(part)) => Bool(text.ends_with(part)),
-            (Function::Contains, String(text), String(part)) => Bool(text.contains(part)),
-            (Function::Sum, Value::List(list), _) => Number(self.sum(list)?),
-            (Function::Flatten, Value::List(list), _) => self.flatten(list)?,
-            (Function::Said | Function::SaidExactly, String(_) | Number(_), _) => {
-                Bool(self.said(first, function == Function::SaidExactly)?)
+            (F::StartsWith, &[String(text), String(part)]) => Bool(text.starts_with(part)),
+            (F::EndsWith, &[String(text), String(part)]) => Bool(text.ends_with(part)),
+            (F::Contains, &[String(text), String(part)]) => Bool(text.contains(part)),
+            (F::Sum, &[Value::List(list)]) => Number(self.sum(list)?),
+            (F::Flatten, &[Value::List(list)]) => self.flatten(list)?,
+            (F::Said | F::SaidExactly, &[value @ (String(_) | Number(_))]) => {
+                Bool(self.said(value, function == F::SaidExactly)?)
             }
-            (Function::Links, String(text), _) => self.strings(links(text))?,
-            (Function::Words, String(text), _) => self.strings(words(text))?,
-            _ => {
-                let wrong = if let String(_) = first { second } else { first };
-                return Err(Fault::error(format!(
-                    "`{}` cannot take {}",
-                    function.name(),
-                    wrong.kind().describe()
-                )));
+            (F::Links, &[String(text)]) => self.strings(links(text))?,
+            (F::Words, &[String(text)]) => self.strings(words(text))?,
+            _ => self.apply_rarer(function, values)?,
+        })
+    }
+
+    /// Apart from [`Self::apply`], so that what most rules call keeps a small stack frame.
+    #[inline(never)]
+    fn apply_rarer(&mut self, function: Function, values: &[Value<'a>]) -> Outcome<Value<'a>> {
+        use Function as F;
+        use Value::{Number, String};
+        let position = |at| position(function, at);
+        let limit = |at| limit(function, at);
+        Ok(match (function, values) {
+            (F::Int, &[value @ (Number(_) | String(_) | Value::Time(_))]) => {
+                Number(int(value)?.into())
             }
+            (F::UpperAscii, &[String(text)]) => {
+                String(self.changed(text, str::make_ascii_uppercase))
+            }
+            (F::Split, &[String(text), String(at)]) => self.split(text, at, usize::MAX)?,
+            (F::Split, &[String(text), String(at), Number(most)]) => {
+                self.split(text, at, limit(most)?)?
+            }
+            (F::Replace, &[String(text), String(old), String(new)]) => {
+                String(self.replace(text, old, new, usize::MAX)?)
+            }
+            (F::Replace, &[String(text), String(old), String(new), Number(most)]) => {
+                String(self.replace(text, old, new, limit(most)?)?)
+            }
+            (F::Substring, &[String(text), Number(start)]) => {
+                String(strings::substring(text, position(start)?, None)?)
+            }
+            (F::Substring, &[String(text), Number(start), Number(end)]) => {
+                String(strings::substring(text, position(start)?, Some(position(end)?))?)
+            }
+            (F::IndexOf, &[String(text), String(part)]) => {
+                Number(strings::index_of(text, part, 0)?)
+            }
+            (F::IndexOf, &[String(text), String(part), Number(start)]) => {
+                Number(strings::index_of(text, part, position(start)?)?)
+            }
+            (F::Host, &[String(text)]) => String(self.host(text)?),
+            (F::Min | F::Max, &[Value::List(list)]) => self.extreme(function, list)?,
+            (F::Distinct, &[Value::List(list)]) => self.distinct(list)?,
+            (F::Join, &[Value::List(list)]) => String(self.join(list, "")?),
+            (F::Join, &[Value::List(list), String(between)]) => String(self.join(list, between)?),
+            (F::Timestamp, &[String(text), String(zone)]) => {
+                Value::Time(self.local_time(text, zone)?)
+            }
+            (F::GetHours, &[Value::Duration(length)]) => Number(length.as_hours().into()),
+            (F::GetMinutes, &[Value::Duration(length)]) => Number(length.as_mins().into()),
+            (_, &[Value::Time(time)]) if function.is_time_getter() => {
+                Number(self.time_field(function, time, None)?)
+            }
+            (_, &[Value::Time(time), String(zone)]) if function.is_time_getter() => {
+                Number(self.time_field(function, time, Some(zone))?)
+            }
+            _ => return Err(cannot_take(function, values)),
         })
     }
 
@@ -93,31 +143,6 @@ impl<'a> Evaluator<'a> {
         Ok(Value::List(List::Built(
             self.arena.alloc_slice_fill_iter(texts.into_iter().map(Value::String)),
         )))
-    }
-
-    fn sum(&mut self, list: List<'a>) -> Outcome<Decimal> {
-        self.spend(list.len())?;
-        list.iter().try_fold(Decimal::ZERO, |sum, item| match item? {
-            Value::Number(number) => decimal::add(sum, number).ok_or_else(overflow),
-            other => Err(mismatch("`sum`", Kinds::NUMBER, other)),
-        })
-    }
-
-    /// Splices in one level of lists.
-    fn flatten(&mut self, list: List<'a>) -> Outcome<Value<'a>> {
-        self.spend(list.len())?;
-        let mut flat = Vec::new();
-        for item in list.iter() {
-            match item? {
-                Value::List(inner) => {
-                    self.spend(inner.len())?;
-                    self.bind_whole(Value::List(inner));
-                    inner.iter().try_for_each(|item| item.map(|item| flat.push(item)))?;
-                }
-                other => flat.push(other),
-            }
-        }
-        self.built(&flat)
     }
 
     pub(super) fn trace(&self) -> Outcome<&'a Trace> {
@@ -149,5 +174,39 @@ impl<'a> Evaluator<'a> {
             self.untraced.push((place, value));
         }
         if lost && !found { Err(Box::new(Fault::Forgotten)) } else { Ok(found) }
+    }
+}
+
+#[cold]
+fn cannot_take(function: Function, values: &[Value<'_>]) -> Box<Fault> {
+    let takes = function.overloads().into_iter().find(|takes| takes.len() == values.len());
+    let mut given = values.iter().map(|value| value.kind()).zip(takes.unwrap_or_default());
+    let wrong = given.find(|(kind, wanted)| !kind.meets(*wanted)).map_or(Kinds::NONE, |it| it.0);
+    Fault::error(format!("`{}` cannot take {}", function.name(), wrong.describe()))
+}
+
+/// As in CEL, the result fits in 64 bits, and a timestamp gives its seconds since 1970.
+fn int(value: Value<'_>) -> Outcome<i64> {
+    let whole = match value {
+        Value::Number(number) => number.trunc().to_i64(),
+        Value::String(text) => text.parse().ok(),
+        Value::Time(time) => time.as_nanosecond().div_euclid(1_000_000_000).try_into().ok(),
+        _ => None,
+    };
+    whole.ok_or_else(|| Fault::error("`int` cannot make a whole number of 64 bits from this"))
+}
+
+fn position(function: Function, number: Decimal) -> Outcome<usize> {
+    let whole = number.to_i64().filter(|_| number.is_integer());
+    whole.and_then(|whole| whole.try_into().ok()).ok_or_else(|| strings::out_of_range(function))
+}
+
+/// A negative limit is no limit.
+fn limit(function: Function, number: Decimal) -> Outcome<usize> {
+    match number.to_i64().filter(|_| number.is_integer()) {
+        Some(whole) => Ok(whole.try_into().unwrap_or(usize::MAX)),
+        None => {
+            Err(Fault::error(format!("the limit of `{}` is not a whole number", function.name())))
+        }
     }
 }

@@ -2,11 +2,14 @@
 
 mod binding;
 mod functions;
+mod lists;
 mod operators;
 mod plain;
 mod read_cache;
 mod reads;
 mod results;
+mod strings;
+mod times;
 
 use arrayvec::ArrayVec;
 use bumpalo::Bump;
@@ -14,8 +17,8 @@ use bumpalo::Bump;
 pub(crate) use read_cache::{ReadCache, Slot};
 
 use super::fault::{Fault, Outcome};
-use super::value::{List, Value};
-use super::{Each, EachKind, Expr, Trace};
+use super::value::{List, Map, Value};
+use super::{Each, EachKind, Expr, Function, Trace};
 use crate::base::json::{Json, Kinds};
 use crate::base::time::Moment;
 use crate::checks::pattern::Searches;
@@ -61,6 +64,11 @@ pub(crate) struct Evaluator<'a> {
 #[cold]
 fn mismatch(user: &str, wanted: Kinds, found: Value<'_>) -> Box<Fault> {
     Fault::error(format!("{user} needs {}, not {}", wanted.describe(), found.kind().describe()))
+}
+
+#[cold]
+fn invalid(function: Function, wanted: &str) -> Box<Fault> {
+    Fault::error(format!("`{}` got text that is not {wanted}", function.name()))
 }
 
 impl<'a> Evaluator<'a> {
@@ -168,6 +176,7 @@ impl<'a> Evaluator<'a> {
         match expr {
             Expr::Literal(literal) => Ok(Value::of_literal(literal)),
             Expr::List(items) => self.list(items),
+            Expr::Map(entries) => self.map(entries),
             Expr::Now => Ok(Value::Time(self.environment.now().timestamp())),
             Expr::Read(read) => self.read(read),
             Expr::Has(read) => self.has(read).map(Value::Bool),
@@ -247,6 +256,24 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(never)]
+    fn map(&mut self, entries: &'a [[Expr; 2]]) -> Outcome<Value<'a>> {
+        let mut members = Vec::with_capacity(entries.len());
+        for [key, value] in entries {
+            let key = match self.value(key)? {
+                Value::String(key) => key,
+                other => return Err(mismatch("a key of a map", Kinds::STRING, other)),
+            };
+            self.spend(1 + key.len() / BYTES_A_STEP)?;
+            members.push((key, self.value(value)?));
+        }
+        members.sort_unstable_by_key(|member| member.0);
+        if members.array_windows().any(|[a, b]| a.0 == b.0) {
+            return Err(Fault::error("a map has one key twice"));
+        }
+        Ok(Value::Map(Map::Built(self.arena.alloc_slice_copy(&members))))
+    }
+
+    #[inline(never)]
     fn bind(&mut self, values: &'a [Expr], body: &'a Expr) -> Outcome<Value<'a>> {
         let outer = self.locals.len();
         for value in values {
@@ -282,14 +309,16 @@ impl<'a> Evaluator<'a> {
                 (EachKind::All, None) => return Ok(Value::Bool(false)),
                 (EachKind::Exists, Some(_)) => return Ok(Value::Bool(true)),
                 (EachKind::Find, Some(found)) => return Ok(found),
-                (EachKind::Map | EachKind::Filter | EachKind::Count, Some(value)) => {
-                    kept.push(value)
-                }
+                (
+                    EachKind::Map | EachKind::Filter | EachKind::Count | EachKind::ExistsOne,
+                    Some(value),
+                ) => kept.push(value),
                 _ => {}
             }
         }
         match each.kind {
             EachKind::All | EachKind::Exists => Ok(Value::Bool(each.kind == EachKind::All)),
+            EachKind::ExistsOne => Ok(Value::Bool(kept.len() == 1)),
             EachKind::Count => Ok(Value::Number(kept.len().into())),
             EachKind::Find => Err(Fault::error("`find` has no match")),
             EachKind::Map | EachKind::Filter => self.built(&kept),
@@ -308,8 +337,8 @@ fn entry(
             Ok(list.get(index).transpose()?.map(|item| (item, [Value::Number(index.into()), item])))
         }
         Value::Map(map) => {
-            let Some((key, member)) = map.members().get(index) else { return Ok(None) };
-            Ok(Some((Value::String(key), [Value::String(key), Value::of(member)?])))
+            let Some((key, member)) = map.member(index) else { return Ok(None) };
+            Ok(Some((Value::String(key), [Value::String(key), member?])))
         }
         other => Err(mismatch(kind.name(), Kinds::LIST | Kinds::MAP, other)),
     }

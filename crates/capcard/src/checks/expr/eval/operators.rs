@@ -148,7 +148,7 @@ impl<'a> Evaluator<'a> {
             (Value::Map(a), Value::Map(b)) if a.len() == b.len() => {
                 for ((a_key, a), (b_key, b)) in a.iter().zip(b.iter()) {
                     self.spend(1 + a_key.len() / super::BYTES_A_STEP)?;
-                    if a_key != b_key || !self.equal(Value::of(a)?, Value::of(b)?)? {
+                    if a_key != b_key || !self.equal(a?, b?)? {
                         return Ok(false);
                     }
                 }
@@ -178,7 +178,7 @@ impl<'a> Evaluator<'a> {
         }
         let within = self.operand(within)?;
         let is_there = match (sought, within) {
-            (Value::String(key), Value::Map(map)) => map.get(key).is_some(),
+            (Value::String(key), Value::Map(map)) => map.contains(key),
             (_, Value::List(list)) => self.is_in_list(sought, list)?,
             _ => return Err(cannot_take(Operator::In, sought, within)),
         };

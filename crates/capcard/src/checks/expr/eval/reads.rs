@@ -25,9 +25,10 @@ type Labels<'a> = ArrayVec<&'a str, MOST_SHOWN>;
 impl<'a> Evaluator<'a> {
     #[inline(never)]
     pub(super) fn read(&mut self, read: &'a Read) -> Outcome<Value<'a>> {
-        let value = self.follow(read)?.ok_or_else(|| absent(read))?;
+        let (found, is_from_json) = self.follow(read)?;
+        let value = found.ok_or_else(|| absent(read))?;
         self.note(read, value);
-        self.bind_read(read, value);
+        self.bind_read(read, is_from_json, value);
         Ok(value)
     }
 
@@ -38,10 +39,11 @@ impl<'a> Evaluator<'a> {
         {
             return Ok(true);
         }
-        let value = self.follow(read)?.unwrap_or(Value::Null);
+        let (found, is_from_json) = self.follow(read)?;
+        let value = found.unwrap_or(Value::Null);
         self.note(read, value);
         let is_there = !matches!(value, Value::Null);
-        self.bind_read(read, Value::Bool(is_there));
+        self.bind_read(read, is_from_json, Value::Bool(is_there));
         Ok(is_there)
     }
 
@@ -120,7 +122,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// `None` if the last step finds nothing. For an earlier step that is an error.
-    fn follow(&mut self, read: &'a Read) -> Outcome<Option<Value<'a>>> {
+    /// Also says whether that step looked into JSON, rather than into what a rule built.
+    fn follow(&mut self, read: &'a Read) -> Outcome<(Option<Value<'a>>, bool)> {
         let mut steps = read.steps.iter();
         let mut found = match &read.root {
             Root::Args => Some(Value::of(self.args)?),
@@ -144,17 +147,19 @@ impl<'a> Evaluator<'a> {
                 }
             },
         };
+        let mut is_from_json = false;
         for step in steps {
             let owner = found.ok_or_else(|| absent(read))?;
+            is_from_json = owner.is_json_container();
             found = match (owner, self.key(step)?) {
-                (Value::Map(map), Value::String(key)) => map.get(key).map(Value::of).transpose()?,
+                (Value::Map(map), Value::String(key)) => map.get(key).transpose()?,
                 (Value::List(list), Value::Number(index)) if index.is_integer() => {
                     index.to_usize().and_then(|index| list.get(index)).transpose()?
                 }
                 (owner, key) => return Err(no_such_key(read, owner, key)),
             };
         }
-        Ok(found)
+        Ok((found, is_from_json))
     }
 
     fn key(&mut self, step: &'a Accessor) -> Outcome<Value<'a>> {

@@ -46,8 +46,9 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(never)]
-    fn write_identity(&mut self, value: Value<'a>, out: &mut String) -> Outcome<()> {
+    pub(super) fn write_identity(&mut self, value: Value<'a>, out: &mut String) -> Outcome<()> {
         self.spend(1)?;
+        self.bind_whole(value);
         match value {
             Value::String(text) => {
                 self.spend_on_text(text.len())?;
@@ -67,7 +68,7 @@ impl<'a> Evaluator<'a> {
                 for (key, member) in map.iter() {
                     self.write_identity(Value::String(key), out)?;
                     out.push(':');
-                    self.write_identity(Value::of(member)?, out)?;
+                    self.write_identity(member?, out)?;
                     out.push(',');
                 }
                 out.push('}');
