@@ -44,6 +44,7 @@ mod tooling;
 
 pub use base::call::Call;
 pub use base::limits::Limits;
+pub use base::principal::Principal;
 pub use base::trust::Trust;
 pub use base::verdict::{Cause, Check, Decision, Verdict};
 pub use base::{reason, text};
@@ -59,7 +60,7 @@ pub use state::approval::{
     Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,
     TicketState,
 };
-pub use syntax::{CardError, Diagnostic, Severity};
+pub use syntax::{CardError, Diagnostic, Location, Severity};
 pub use tooling::{authoring, diff, lint};
 
 /// Model providers' shapes of calls, results and tool definitions.

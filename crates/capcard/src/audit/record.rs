@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Decision;
+use crate::{Decision, Principal};
 
 /// What a [`Record`] is about.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,8 +38,8 @@ impl RecordKind {
     }
 }
 
-/// One entry of the audit trail. It holds no fact, no output and no handler's error text, and an
-/// argument's value only if the tool's `log` lists it.
+/// One entry of the audit trail. It holds no fact but the principal, no output and no handler's
+/// error text, and an argument's value only if the tool's `log` lists it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -108,4 +108,16 @@ pub struct Record {
     /// An approver's comment, or a remark such as a `remember` that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// For whom the session acts, in the clear.
+    #[serde(skip_serializing_if = "Principal::is_empty")]
+    pub principal: Principal,
+    /// The file that `line` is in, unless it is the one that was loaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The reasons of the checks with `else: warn` that the call did not pass, in their order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The marks that the call gave its session, each as `CARD/MARK`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<String>,
 }

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use compact_str::CompactString;
-use rust_decimal::Decimal;
+
 use serde::{Deserialize, Serialize};
 
 use super::digest;
@@ -26,21 +26,31 @@ impl AskId {
         Self::hashed(&format!("rule {condition}"))
     }
 
+    /// The same ask, raised only where `when` holds.
+    pub(crate) fn when(&self, when: &impl Display) -> Self {
+        Self::hashed(&format!("{} when {when}", self.0))
+    }
+
+    /// The same ask in the layer with this `name`, whose facts and marks are its own.
+    pub(crate) fn in_layer(&self, name: &str) -> Self {
+        Self::hashed(&format!("{} in {name}", self.0))
+    }
+
     pub(crate) fn of_tainted(condition: &impl Display) -> Self {
         Self::hashed(&format!("tainted {condition}"))
     }
 
-    /// `of` and `per` are the text of the budget's expressions.
+    /// `of` and `per` are the text of the budget's expressions, and `max` is that or a number.
     pub(crate) fn of_budget(
         name: &str,
-        max: Decimal,
+        max: &str,
         window: Option<Duration>,
         of: Option<String>,
         per: Option<String>,
     ) -> Self {
         let millis = window.map_or(0, |window| window.as_millis());
         let content = serde_json::json!([name, of, per]);
-        Self::hashed(&format!("budget {} {millis} {content}", max.normalize()))
+        Self::hashed(&format!("budget {max} {millis} {content}"))
     }
 
     /// The ask of `afterUnknown` about these calls. Another unknown call makes it another ask.

@@ -16,6 +16,8 @@ struct CauseJson {
     reason: CompactString,
     message: String,
     span: SpanJson,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
     details: Vec<(String, String)>,
     /// It is empty unless the cause is an ask.
     identity: CompactString,
@@ -31,13 +33,14 @@ struct SpanJson {
 
 impl Serialize for Cause {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Span { start, end, line } = self.span;
+        let Span { start, end, line, file: _ } = self.span;
         let json = CauseJson {
             check: self.check(),
             decision: self.decision(),
             reason: self.reason().into(),
             message: self.message().to_owned(),
             span: SpanJson { start, end, line },
+            file: self.file().map(str::to_owned),
             details: self.details().map(|(name, value)| (name.into(), value.into())).collect(),
             identity: self.ask_id().map_or("", AskId::as_str).into(),
         };
@@ -47,18 +50,21 @@ impl Serialize for Cause {
 
 impl<'de> Deserialize<'de> for Cause {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let CauseJson { check, decision, reason, message, span, details, identity } =
+        let CauseJson { check, decision, reason, message, span, file, details, identity } =
             CauseJson::deserialize(input)?;
-        let span = Span { start: span.start, end: span.end, line: span.line };
+        let span = Span { start: span.start, end: span.end, line: span.line, file: 0 };
         let cause = match decision {
-            Decision::Allow => Self::passed(check, span),
+            Decision::Allow if reason == super::reason::OK => Self::passed(check, span),
+            Decision::Allow => Self::warning(check, &reason, span),
             Decision::Deny => Self::deny(check, &reason, span, message),
             Decision::NeedsApproval => {
                 let id = AskId::deserialize(serde_json::Value::from(identity.as_str()));
                 Self::ask(check, &reason, span, message, id.map_err(D::Error::custom)?)
             }
         };
-        Ok(details.iter().fold(cause, |cause, (name, value)| cause.detail(name, value)))
+        Ok(details
+            .iter()
+            .fold(cause.in_file(file.as_deref()), |cause, (name, value)| cause.detail(name, value)))
     }
 }
 

@@ -72,7 +72,7 @@ impl Limits {
         call_depth: usize, at most DEEPEST;
         /// The size of a handler's output. Default: 16 MiB.
         result_bytes: usize;
-        /// The size of a card. Default: 32 MiB; at most 1 GiB.
+        /// The size of a card, with the files that it names. Default: 32 MiB; at most 1 GiB.
         card_bytes: usize, at most 1024 * MIB;
         /// The length of one expression. Default: 8 KiB.
         expression_bytes: usize;

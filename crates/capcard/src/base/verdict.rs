@@ -42,7 +42,7 @@ impl fmt::Display for Decision {
     }
 }
 
-/// The checks that a call goes through, in their order.
+/// The checks that a call goes through.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -73,12 +73,20 @@ pub enum Check {
     Approval,
     /// The store, the audit log and the tool's `lock`.
     Running,
+    /// The session has every fact in the card's `principal`. It is checked after the tool.
+    Principal,
+    /// One of the card's `marks`, which decides nothing. It is worked out after the rules.
+    Mark,
 }
 
 impl Check {
-    /// Where it comes in the order of checks, which is the order of the variants.
+    /// Where it comes in the order of checks.
     pub(crate) fn position(self) -> usize {
-        self as usize
+        match self {
+            Self::Principal => Self::Tool as usize,
+            Self::Mark => Self::Rule as usize,
+            _ => self as usize,
+        }
     }
 }
 
@@ -90,12 +98,15 @@ pub struct Cause {
     pub(crate) reason: CompactString,
     pub(crate) message: Cow<'static, str>,
     pub(crate) span: Span,
+    /// The name of the span's file, unless that is the one that was loaded.
+    pub(crate) file: Option<Box<str>>,
     pub(crate) details: Details,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Finding {
     Passed,
+    Warning,
     Ask(AskId),
     Deny,
 }
@@ -108,7 +119,8 @@ impl Cause {
         message: impl Into<Cow<'static, str>>,
     ) -> Self {
         let (reason, message) = (reason.into(), message.into());
-        Self { check, finding: Finding::Deny, reason, message, span, details: Details::default() }
+        let (finding, details) = (Finding::Deny, Details::default());
+        Self { check, finding, reason, message, span, file: None, details }
     }
 
     pub(crate) fn ask(
@@ -124,6 +136,22 @@ impl Cause {
     /// A step of an explanation.
     pub(crate) fn passed(check: Check, span: Span) -> Self {
         Self { finding: Finding::Passed, ..Self::deny(check, reason::OK, span, "") }
+    }
+
+    /// A check with `else: warn` that the call did not pass. The model is told nothing.
+    pub(crate) fn warning(check: Check, reason: &str, span: Span) -> Self {
+        Self { finding: Finding::Warning, ..Self::deny(check, reason, span, "") }
+    }
+
+    pub(crate) fn in_file(self, file: Option<&str>) -> Self {
+        Self { file: file.map(Into::into), ..self }
+    }
+
+    /// Names the file of its span, unless it came from a ticket and has that name already.
+    pub(crate) fn name_file<'n>(&mut self, name_of: impl Fn(Span) -> Option<&'n str>) {
+        if self.file.is_none() {
+            self.file = name_of(self.span).map(Into::into);
+        }
     }
 
     /// `None` unless it is an ask.
@@ -144,10 +172,15 @@ impl Cause {
     /// What this check alone would decide.
     pub fn decision(&self) -> Decision {
         match self.finding {
-            Finding::Passed => Decision::Allow,
+            Finding::Passed | Finding::Warning => Decision::Allow,
             Finding::Ask(_) => Decision::NeedsApproval,
             Finding::Deny => Decision::Deny,
         }
+    }
+
+    /// Whether it is a check with `else: warn` that the call did not pass.
+    pub fn is_warning(&self) -> bool {
+        self.finding == Finding::Warning
     }
 
     /// One of [`reason`], or a rule's or a budget's own.
@@ -165,6 +198,11 @@ impl Cause {
         self.span.line as usize
     }
 
+    /// The file that the line is in; `None` for the one that was loaded.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
     /// For the operator: what the check read, as pairs such as `args.amount` and `150`.
     /// Values are clipped, and have control characters escaped.
     pub fn details(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -174,8 +212,8 @@ impl Cause {
 
 /// The decision on one call.
 ///
-/// It serialises as `{decision, reason, tool?, line, message?, details?}`, where `details` is for
-/// the operator and may hold facts.
+/// It serialises as `{decision, reason, tool?, file?, line, message?, details?, warnings?}`, where
+/// `details` is for the operator and may hold facts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
     tool: Option<CompactString>,
@@ -183,12 +221,21 @@ pub struct Verdict {
     span: Span,
     /// The deciding one first.
     causes: Vec<Cause>,
+    /// Boxed, as most verdicts have none of it.
+    rare: Option<Box<RareParts>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct RareParts {
+    /// That of an allowed call's tool.
+    file: Option<Box<str>>,
+    warnings: Vec<Cause>,
 }
 
 impl Verdict {
     /// Only for a call that has passed the last check.
     pub(crate) fn allowing(tool: Option<CompactString>, granted_at: Span) -> Self {
-        Self { tool, decision: Decision::Allow, span: granted_at, causes: Vec::new() }
+        Self { tool, decision: Decision::Allow, span: granted_at, causes: Vec::new(), rare: None }
     }
 
     /// It asks if `deciding` is an ask, and otherwise denies.
@@ -199,14 +246,31 @@ impl Verdict {
     ) -> Self {
         let decision = match deciding.finding {
             Finding::Ask(_) => Decision::NeedsApproval,
-            Finding::Deny | Finding::Passed => Decision::Deny,
+            Finding::Deny | Finding::Passed | Finding::Warning => Decision::Deny,
         };
         let span = deciding.span;
         let mut causes = vec![deciding];
         if !others.is_empty() {
             causes.extend(others);
         }
-        Self { tool, decision, span, causes }
+        Self { tool, decision, span, causes, rare: None }
+    }
+
+    pub(crate) fn set_warnings(&mut self, warnings: Vec<Cause>) {
+        self.rare.get_or_insert_default().warnings = warnings;
+    }
+
+    /// Names the file of each of its spans.
+    pub(crate) fn name_files<'n>(&mut self, name_of: impl Fn(Span) -> Option<&'n str> + Copy) {
+        if self.causes.is_empty()
+            && let Some(file) = name_of(self.span)
+        {
+            self.rare.get_or_insert_default().file = Some(file.into());
+        }
+        let warnings = self.rare.iter_mut().flat_map(|rare| &mut rare.warnings);
+        for cause in self.causes.iter_mut().chain(warnings) {
+            cause.name_file(name_of);
+        }
     }
 
     pub(crate) fn span(&self) -> Span {
@@ -233,6 +297,24 @@ impl Verdict {
         self.span().line as usize
     }
 
+    /// The file that the line is in; `None` for the one that was loaded.
+    pub fn file(&self) -> Option<&str> {
+        match self.causes.first() {
+            Some(deciding) => deciding.file(),
+            None => self.rare.as_ref()?.file.as_deref(),
+        }
+    }
+
+    /// The checks with `else: warn` that the call reached and did not pass, in their order. They
+    /// are for the operator, and change nothing.
+    pub fn warnings(&self) -> &[Cause] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.warnings)
+    }
+
+    pub(crate) fn warning_reasons(&self) -> Vec<String> {
+        self.warnings().iter().map(|warning| warning.reason().to_owned()).collect()
+    }
+
     /// The tool's name as the model wrote it, clipped; `None` if the call has none.
     pub fn tool(&self) -> Option<&str> {
         self.tool.as_deref()
@@ -255,6 +337,9 @@ impl Verdict {
         if let Some(tool) = self.tool() {
             out.serialize_entry("tool", tool)?;
         }
+        if let Some(file) = self.file() {
+            out.serialize_entry("file", file)?;
+        }
         out.serialize_entry("line", &self.line())?;
         if let Some(cause) = self.causes.first() {
             out.serialize_entry("message", cause.message())?;
@@ -262,6 +347,9 @@ impl Verdict {
                 let details = cause.details().map(|(name, value)| format!("{name} = {value}"));
                 out.serialize_entry("details", &details.collect::<Vec<_>>())?;
             }
+        }
+        if !self.warnings().is_empty() {
+            out.serialize_entry("warnings", &self.warning_reasons())?;
         }
         Ok(())
     }
@@ -279,6 +367,7 @@ impl Serialize for Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tool = escape(self.tool().unwrap_or("the call"));
-        write!(f, "{} {tool}: {} (line {})", self.decision(), self.reason(), self.line())
+        let file = self.file().map(|file| format!("{}, ", escape(file))).unwrap_or_default();
+        write!(f, "{} {tool}: {} ({file}line {})", self.decision(), self.reason(), self.line())
     }
 }

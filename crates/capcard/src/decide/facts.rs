@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Limits;
 use crate::base::json::{Json, Kinds, Object, TooLarge};
-use crate::card::policy::Fact;
+use crate::card::policy::{Fact, Policy};
 use crate::checks::schema::Schema;
 
 /// What the host gave for one of the card's facts.
@@ -24,10 +24,20 @@ impl FactSource {
         Self::Unavailable("was not supplied".into())
     }
 
-    pub(crate) fn value(fact: &Fact, value: &Arc<Json<'static>>, limits: &Limits) -> Self {
-        Self::checked(&fact.schema, value, limits.steps).unwrap_or_else(|TooLarge| {
-            Self::Unavailable("is too costly to check against its schema".into())
-        })
+    /// The value as the file that declares `fact` sees it, if it fits every file's declaration.
+    pub(crate) fn value(
+        policy: &Policy,
+        fact: &Fact,
+        value: &Arc<Json<'static>>,
+        limits: &Limits,
+    ) -> Self {
+        let checked = |fact: &Fact| {
+            Self::checked(&fact.schema, value, limits.steps).unwrap_or_else(|TooLarge| {
+                Self::Unavailable("is too costly to check against its schema".into())
+            })
+        };
+        let mut others = policy.namesakes(fact).map(|(_, other)| checked(other));
+        others.find(|it| matches!(it, Self::Unavailable(_))).unwrap_or_else(|| checked(fact))
     }
 
     fn checked(
@@ -48,6 +58,25 @@ impl FactSource {
     }
 }
 
+/// The checks that only warn come after the others and have an allowance of their own, so that
+/// they cannot change a verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Enforcing,
+    Warning,
+}
+
+/// A key that a decision lacks.
+#[derive(Debug)]
+pub(crate) struct LookupNeed {
+    /// The position of the fact.
+    pub(crate) fact: usize,
+    pub(crate) key: String,
+    /// What it took to get that far.
+    pub(super) steps: usize,
+    pub(super) phase: Phase,
+}
+
 /// A member, `None` if there is no such key, or why it is unavailable.
 type Member = Result<Option<Json<'static>>, String>;
 
@@ -55,13 +84,24 @@ type Member = Result<Option<Json<'static>>, String>;
 #[derive(Debug, Default)]
 pub(crate) struct LookupResults {
     members: Vec<BTreeMap<String, Member>>,
+    enforcing: LookupCost,
+    warning: LookupCost,
+}
+
+/// What one kind of check has spent on lookups.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct LookupCost {
+    pub(super) keys: usize,
     /// By the attempts that stopped for one of them.
-    pub(crate) steps_spent: usize,
+    pub(super) steps: usize,
 }
 
 impl LookupResults {
-    pub(crate) fn len(&self) -> usize {
-        self.members.iter().map(BTreeMap::len).sum()
+    pub(super) fn cost(&self, phase: Phase) -> LookupCost {
+        match phase {
+            Phase::Enforcing => self.enforcing,
+            Phase::Warning => self.warning,
+        }
     }
 
     pub(super) fn get(&self, fact: usize, key: &str) -> Option<&Member> {
@@ -75,21 +115,35 @@ impl LookupResults {
         found.map(|(key, member)| (key.as_str(), member.to_value())).collect()
     }
 
+    /// Gives what one lookup returned to every file that declares its fact.
     pub(crate) fn add(
         &mut self,
-        position: usize,
-        fact: &Fact,
-        key: String,
+        policy: &Policy,
+        need: LookupNeed,
         returned: Result<Option<Value>, String>,
         limits: &Limits,
     ) {
-        let member = returned.and_then(|value| match value {
-            Some(value) => checked(fact, &key, &value, limits),
-            None => Ok(None),
-        });
-        self.members.resize_with(self.members.len().max(position + 1), BTreeMap::new);
-        if let Some(members) = self.members.get_mut(position) {
-            members.insert(key, member);
+        let LookupNeed { fact: position, key, steps, phase } = need;
+        let cost = match phase {
+            Phase::Enforcing => &mut self.enforcing,
+            Phase::Warning => &mut self.warning,
+        };
+        *cost = LookupCost { keys: cost.keys + 1, steps: cost.steps.saturating_add(steps) };
+        let Some(fact) = policy.facts.get(position) else { return };
+        let declarations = std::iter::once((position, fact)).chain(policy.namesakes(fact));
+        let members: Vec<(usize, Member)> = declarations
+            .map(|(position, fact)| match &returned {
+                Ok(Some(value)) => (position, checked(fact, &key, value, limits)),
+                Ok(None) => (position, Ok(None)),
+                Err(why) => (position, Err(why.clone())),
+            })
+            .collect();
+        let unfit = members.iter().find_map(|(_, member)| member.as_ref().err()).cloned();
+        for (position, member) in members {
+            self.members.resize_with(self.members.len().max(position + 1), BTreeMap::new);
+            if let Some(members) = self.members.get_mut(position) {
+                members.insert(key.clone(), unfit.clone().map_or(member, Err));
+            }
         }
     }
 }

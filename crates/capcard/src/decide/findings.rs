@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use crate::CheckedPath;
 use crate::base::ask_id::Bindings;
+use crate::base::mark_id::MarkId;
 use crate::base::verdict::Cause;
 
 /// It decides nothing by itself, so an empty one grants nothing.
@@ -16,6 +17,9 @@ pub(crate) struct Findings {
     pub(crate) paths: Vec<CheckedPath>,
     /// Of the checks that asked and, if the session has tickets, of those that could have.
     pub(crate) bindings: Bindings,
+    pub(crate) warnings: Vec<Cause>,
+    /// The marks that the call sets if it starts, and that the session does not have yet.
+    pub(crate) marks: Vec<MarkId>,
     /// The value of the tool's `lock`.
     pub(crate) lock: Option<CompactString>,
     /// Every step in order, if they were asked for.
@@ -25,11 +29,14 @@ pub(crate) struct Findings {
 /// What a call would add to one budget.
 #[derive(Debug, Clone)]
 pub(crate) struct Charge {
-    /// Its position among the tool's meters.
+    /// Its position for [`Tool::meter`](crate::Tool::meter).
     pub(crate) meter: usize,
     pub(crate) amount: Decimal,
     /// The value of `per`.
     pub(crate) key: Option<CompactString>,
+    pub(crate) max: Decimal,
+    /// `Some` for a budget that only warns and could not be evaluated. Its amount is then zero.
+    pub(crate) warning: Option<Box<Cause>>,
 }
 
 impl Findings {
@@ -38,6 +45,11 @@ impl Findings {
         if let Some(steps) = &mut self.steps {
             steps.push(step());
         }
+    }
+
+    pub(crate) fn warn(&mut self, warning: Cause) {
+        self.note(|| warning.clone());
+        self.warnings.push(warning);
     }
 
     pub(crate) fn ask(&mut self, ask: Cause) {

@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 
-use super::{FactSource, LookupResults};
+use super::{FactSource, LookupNeed, LookupResults, Phase};
 use crate::Limits;
 use crate::base::json::Json;
 use crate::base::narrowing::Narrowing;
@@ -10,12 +10,13 @@ use crate::base::text::quoted;
 use crate::base::time::Moment;
 use crate::card::policy::Policy;
 use crate::checks::expr::{Environment, Fault, Trace};
-use crate::checks::resources::Root;
+use crate::checks::resources::{FilledLists, Root};
 use crate::store::SessionRow;
 
 /// How many times the limit of steps the attempts that end in a lookup may take together.
 const RESTART_ALLOWANCE: usize = 3;
 
+#[derive(Clone, Copy)]
 pub(crate) struct DecisionInput<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) limits: &'a Limits,
@@ -24,7 +25,10 @@ pub(crate) struct DecisionInput<'a> {
     pub(crate) narrowing: &'a Narrowing,
     /// In the order of the card's facts.
     pub(crate) facts: &'a [FactSource],
+    /// With the principal that those facts give.
+    pub(crate) lists: &'a FilledLists,
     pub(crate) fetched: &'a LookupResults,
+    pub(crate) phase: Phase,
     /// `None` unless it is up to date.
     pub(crate) trace: Option<&'a Trace>,
     pub(crate) now: Moment,
@@ -47,17 +51,17 @@ pub(crate) enum Locking<'a> {
 /// What a decision lacks.
 #[derive(Debug)]
 pub(crate) enum Need {
-    /// A key of the fact at this position, and the steps that it took to get that far.
-    Lookup {
-        fact: usize,
-        key: String,
-        steps: usize,
-    },
+    Lookup(LookupNeed),
     Lock(CompactString),
     Trace,
 }
 
 impl DecisionInput<'_> {
+    pub(super) fn need(&self, fact: usize, key: String, steps_left: usize) -> Need {
+        let steps = self.limits.steps.saturating_sub(steps_left);
+        Need::Lookup(LookupNeed { fact, key, steps, phase: self.phase })
+    }
+
     fn unavailable(&self, fact: usize, why: &str) -> Box<Fault> {
         let name = self.policy.facts.get(fact).map_or("", |fact| &fact.name.value);
         Box::new(Fault::FactUnavailable(format!("the fact {} {why}", quoted(name))))
@@ -79,17 +83,16 @@ impl Environment for DecisionInput<'_> {
     }
 
     fn lookup(&self, index: usize, key: &str) -> Result<Option<&Json<'_>>, Box<Fault>> {
+        let spent = self.fetched.cost(self.phase);
         match self.fetched.get(index, key) {
             Some(Ok(member)) => Ok(member.as_ref()),
             Some(Err(why)) => Err(self.unavailable(index, why)),
-            None if self.fetched.len() >= self.limits.lookups => {
+            None if spent.keys >= self.limits.lookups => {
                 Err(Fault::error("the decision passed its limit of lookups"))
             }
-            None if self.fetched.steps_spent / RESTART_ALLOWANCE > self.limits.steps => {
-                Err(Fault::error(
-                    "the decision passed its limit of steps, starting again after each lookup",
-                ))
-            }
+            None if spent.steps / RESTART_ALLOWANCE > self.limits.steps => Err(Fault::error(
+                "the decision passed its limit of steps, starting again after each lookup",
+            )),
             None => Err(Box::new(Fault::Lookup(index, key.to_owned()))),
         }
     }

@@ -1,10 +1,10 @@
-//! Runs the checks in the order of the variants of [`Check`].
+//! Runs the checks in their order.
 
 use bumpalo::Bump;
 use compact_str::CompactString;
 
 use super::prepare::unknown_tool;
-use super::{DecisionInput, Findings, Locking, Need, PreparedCall, halted};
+use super::{DecisionInput, FactSource, Findings, Locking, Need, PreparedCall, halted};
 use crate::base::json::Json;
 use crate::base::reason;
 use crate::base::span::Span;
@@ -40,7 +40,21 @@ pub(crate) fn judge(
     let checked = callable_tool(input, call, found).and_then(|tool| {
         let (arena, steps) = (Bump::new(), input.limits.steps);
         let evaluator = Evaluator::new(input, &tool.paths, &call.arguments, &arena, steps);
-        Judge { input, call, tool, evaluator, found, has_forgotten: false }.run()
+        let mut judge = Judge {
+            input,
+            call,
+            tool,
+            evaluator,
+            found,
+            has_forgotten: false,
+            reached: Reached::Start,
+        };
+        let result = judge.run();
+        let may_warn = !tool.warn_rules.is_empty() || !tool.warn_meters.is_empty();
+        if may_warn && !matches!(result, Err(Stop::Need(_))) {
+            judge.warnings().map_err(Stop::Need)?;
+        }
+        result
     });
     match checked {
         Ok(passed) => Ok(Ok(passed)),
@@ -106,6 +120,9 @@ fn callable_tool<'a>(
         return Err(unknown_tool(tool.name(), span).into());
     }
     found.note(|| Cause::passed(Check::Tool, tool.name.span));
+    if !policy.principal.is_empty() {
+        check_principal(input, found)?;
+    }
     any_flaw()?;
     found.note(|| {
         Cause::passed(Check::Arguments, tool.args.span()).detail("args", shown(&call.arguments))
@@ -119,6 +136,47 @@ fn callable_tool<'a>(
     Ok(tool)
 }
 
+pub(super) const NO_FACT: &str =
+    "What is needed to check this call is not available, so it is refused. Tell the user.";
+
+/// A session must act for somebody, and for nobody else than it did before.
+#[inline(never)]
+fn check_principal(input: &DecisionInput<'_>, found: &mut Findings) -> Result<(), Stop> {
+    for fact in &input.policy.principal {
+        let name = fact.value.as_str();
+        let why = match (input.lists.principal.get(name), input.session.principal.get(name)) {
+            (Some(given), Some(stored)) if given != stored => "is not the one that the session has",
+            (Some(given), _) => {
+                found.note(|| {
+                    Cause::passed(Check::Principal, fact.span).detail(name, escape(given))
+                });
+                continue;
+            }
+            (None, _) => {
+                let mut facts = input.policy.facts.iter().zip(input.facts);
+                match facts.find(|(declared, _)| declared.name.value == name) {
+                    Some((_, FactSource::Unavailable(why))) => why,
+                    _ => "is not a string or an integer",
+                }
+            }
+        };
+        let cause = Cause::deny(Check::Principal, reason::FACT_UNAVAILABLE, fact.span, NO_FACT);
+        return Err(cause.detail("why", format!("the principal {} {why}", quoted(name))).into());
+    }
+    Ok(())
+}
+
+/// How far the enforced checks have got. One that only warns runs if they got as far as it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reached {
+    Start,
+    /// This many rules have passed or asked.
+    Rule(usize),
+    /// The budget at this position on the card is being worked out.
+    Budget(usize),
+    End,
+}
+
 /// Steps 6 to 9, for a tool that the session has.
 pub(super) struct Judge<'a, 'f> {
     pub(super) input: &'a DecisionInput<'a>,
@@ -128,6 +186,7 @@ pub(super) struct Judge<'a, 'f> {
     pub(super) found: &'f mut Findings,
     /// Whether the latest condition needed what the session could not keep.
     pub(super) has_forgotten: bool,
+    pub(super) reached: Reached,
 }
 
 const UNTRUSTED: &str = "The instruction for this call may not have come from the user, so it is \
@@ -155,6 +214,9 @@ impl Judge<'_, '_> {
             None => {}
         }
         self.charges()?;
+        if !self.tool.marks.is_empty() && (!is_preview || self.input.explains) {
+            self.marks().map_err(Stop::Need)?;
+        }
         Ok(NotDenied(()))
     }
 
@@ -194,7 +256,7 @@ impl Judge<'_, '_> {
         };
         let unless = tainted.unless.as_ref().filter(|_| self.call.claimed.is_empty());
         if let Some(unless) = unless
-            && self.holds(Check::Source, unless, &tainted.refusal, &tainted.ask)?
+            && self.holds(Check::Source, None, unless, &tainted.refusal, &tainted.ask)?
         {
             return Ok(());
         }
@@ -215,7 +277,9 @@ impl Judge<'_, '_> {
                 )
             };
             let root = self.input.root.ok_or_else(no_root)?;
-            let paths = resources.check_paths(root, &self.call.arguments).map_err(Stop::Deny)?;
+            let paths = resources
+                .check_paths(root, self.input.lists, &self.call.arguments)
+                .map_err(Stop::Deny)?;
             let resolved = paths.iter().map(|path| path.resolved().to_string_lossy());
             self.found.note(|| {
                 let passed = Cause::passed(Check::Paths, first.span);

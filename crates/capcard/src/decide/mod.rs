@@ -7,12 +7,14 @@ mod facts;
 mod findings;
 mod input;
 mod judge;
+mod marks;
 mod prepare;
 mod remember;
 mod rules;
 mod scope;
+mod warnings;
 
-pub(crate) use facts::{FactSource, LookupResults};
+pub(crate) use facts::{FactSource, LookupNeed, LookupResults, Phase};
 pub(crate) use findings::{Charge, Findings};
 pub(crate) use input::{DecisionInput, Locking, Need};
 pub(crate) use judge::{Judgement, NotDenied, judge};

@@ -10,6 +10,7 @@ use crate::base::span::Span;
 use crate::base::text::{clip, quoted};
 use crate::base::verdict::{Cause, Check, Verdict};
 use crate::card::policy::{Policy, Tool};
+use crate::checks::resources::FilledLists;
 use crate::checks::schema::Violation;
 use crate::{Call, CheckedUrl, Limits};
 
@@ -31,10 +32,15 @@ pub(crate) struct PreparedCall<'a> {
 }
 
 impl<'a> PreparedCall<'a> {
-    pub(crate) fn new(policy: &Policy, call: &'a Call<'_>, limits: &Limits) -> Self {
+    pub(crate) fn new(
+        policy: &Policy,
+        lists: &FilledLists,
+        call: &'a Call<'_>,
+        limits: &Limits,
+    ) -> Self {
         let mut prepared = Self::named(None);
         prepared.flaw = match call.read(limits) {
-            Ok(request) => prepared.fill(policy, request, limits).err(),
+            Ok(request) => prepared.fill(policy, lists, request, limits).err(),
             Err(flaw) => Some(unreadable(flaw, Span::TOP, limits)),
         };
         prepared
@@ -86,6 +92,7 @@ impl<'a> PreparedCall<'a> {
     fn fill(
         &mut self,
         policy: &Policy,
+        lists: &FilledLists,
         Request { name, arguments, has_stray_key }: Request<'a>,
         limits: &Limits,
     ) -> Result<(), Box<Cause>> {
@@ -111,7 +118,7 @@ impl<'a> PreparedCall<'a> {
             self.check_arguments(tool, limits)?;
         }
         if tool.resources.has_urls() {
-            self.urls = tool.resources.check_urls(&mut self.arguments);
+            self.urls = tool.resources.check_urls(lists, &mut self.arguments);
             // Parsing may have made a URL longer, or changed how it starts.
             if self.urls.is_ok() {
                 self.check_fit(tool, limits)?;

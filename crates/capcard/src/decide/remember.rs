@@ -47,11 +47,7 @@ pub(crate) fn remember(
                 continue;
             }
             Err(Fault::Lookup(fact, key)) => {
-                return Err(Need::Lookup {
-                    fact,
-                    key,
-                    steps: input.limits.steps - evaluator.steps_left(),
-                });
+                return Err(input.need(fact, key, evaluator.steps_left()));
             }
             Err(Fault::Error(why)) => why,
             Err(Fault::FactUnavailable(_)) => "a fact is unavailable".into(),

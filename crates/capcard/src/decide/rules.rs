@@ -2,14 +2,14 @@
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::judge::{Judge, Stop, shown};
+use super::judge::{Judge, NO_FACT, Reached, Stop, shown};
 use super::prepare::{describe, invalid_arguments};
 use super::{Charge, DecisionInput, Locking, Need};
 use crate::base::ask_id::AskId;
 use crate::base::reason;
 use crate::base::text::{Details, escape};
 use crate::base::verdict::{Cause, Check};
-use crate::card::policy::{Otherwise, Refusal, Test};
+use crate::card::policy::{Meter, Otherwise, Refusal, Rule, Test};
 use crate::checks::expr::{Expression, Fault};
 use crate::syntax::Text;
 
@@ -45,20 +45,76 @@ impl<'a> Judge<'a, '_> {
     }
 
     pub(super) fn rules(&mut self) -> Result<(), Stop> {
-        for rule in &self.tool.rules {
+        for (passed, rule) in self.tool.rules.iter().enumerate() {
+            self.reached = Reached::Rule(passed);
             match &rule.test {
                 Test::Claim(_) if self.call.claimed.is_empty() && !self.input.explains => {}
                 Test::Claim(argument) => self.claim(argument, &rule.refusal)?,
-                Test::Require(condition)
-                    if self.holds(Check::Rule, condition, &rule.refusal, &rule.ask)? => {}
+                Test::Require(condition) if self.meets(rule, condition)? => {}
                 Test::Require(_) => {
-                    let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE, &rule.ask);
-                    cause.details = self.why_not();
+                    let cause = self.broken(rule);
                     self.deny_or_ask(cause)?;
                 }
             }
         }
+        self.reached = Reached::Rule(self.tool.rules.len());
         Ok(())
+    }
+
+    /// Whether the call meets the rule's `condition`, or the rule does not apply to it.
+    #[inline]
+    pub(super) fn meets(
+        &mut self,
+        rule: &'a Rule,
+        condition: &'a Expression,
+    ) -> Result<bool, Stop> {
+        if let Some(when) = &rule.when
+            && !self.applies(when)?
+        {
+            return Ok(true);
+        }
+        self.holds(Check::Rule, rule.when.as_ref(), condition, &rule.refusal, &rule.ask)
+    }
+
+    /// A `when` on what the session could not keep counts as true.
+    fn applies(&mut self, when: &'a Expression) -> Result<bool, Stop> {
+        match self.evaluator.holds(when) {
+            Ok(true) => Ok(true),
+            Ok(false) => {
+                let skipped = || Cause::passed(Check::Rule, when.text.span);
+                self.found.note(|| {
+                    Cause { details: self.evaluator.details(), ..skipped() }
+                        .detail("skipped", "`when` is false")
+                });
+                Ok(false)
+            }
+            Err(fault) if matches!(*fault, Fault::Forgotten) => Ok(true),
+            Err(fault) => Err(self.stop(Check::Rule, when, *fault)),
+        }
+    }
+
+    /// The cause for a rule whose condition has just been found not to hold.
+    #[inline]
+    pub(super) fn broken(&mut self, rule: &'a Rule) -> Cause {
+        let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE, &rule.ask);
+        cause.details = self.why_not();
+        if let Some(when) = &rule.when {
+            self.add_reads(when, &mut cause.details);
+        }
+        cause
+    }
+
+    /// Adds what `when` read. It is evaluated again, as keeping that would cost every call.
+    #[cold]
+    fn add_reads(&mut self, when: &'a Expression, details: &mut Details) {
+        let steps_left = self.evaluator.replace_steps(self.input.limits.steps);
+        let _ = self.evaluator.holds(when);
+        self.evaluator.replace_steps(steps_left);
+        for (name, value) in self.evaluator.details().iter() {
+            if details.iter().all(|(known, _)| known != name) {
+                details.push(name, value);
+            }
+        }
     }
 
     fn claim(&mut self, argument: &Text, refusal: &Refusal) -> Result<(), Stop> {
@@ -83,6 +139,7 @@ impl<'a> Judge<'a, '_> {
     pub(super) fn holds(
         &mut self,
         check: Check,
+        when: Option<&'a Expression>,
         condition: &'a Expression,
         refusal: &Refusal,
         ask: &AskId,
@@ -92,9 +149,12 @@ impl<'a> Judge<'a, '_> {
         let may_issue_ticket = !holds && !matches!(locking, Locking::Preview);
         if refusal.otherwise == Otherwise::Ask
             && (may_issue_ticket || session.has_tickets(self.input.now))
-            && let Some(digest) = self.evaluator.binding(condition)
         {
-            self.found.bindings.0.push((ask.clone(), digest));
+            let parts = when.into_iter().chain([condition]);
+            let digest: String = parts.filter_map(|part| self.evaluator.binding(part)).collect();
+            if !digest.is_empty() {
+                self.found.bindings.0.push((ask.clone(), digest));
+            }
         }
         Ok(holds)
     }
@@ -128,34 +188,50 @@ impl<'a> Judge<'a, '_> {
 
     pub(super) fn charges(&mut self) -> Result<(), Stop> {
         for (position, meter) in self.tool.meters.iter().enumerate() {
-            let mut charge = Charge { meter: position, amount: Decimal::ONE, key: None };
-            if let Some(of) = &meter.of {
-                let amount = self.evaluator.amount(of);
-                charge.amount = amount.map_err(|fault| self.stop(Check::Budget, of, *fault))?;
-                if charge.amount.scale() > 2 {
-                    let budget = self.input.policy.budgets.get(meter.budget);
-                    charge.amount =
-                        rounded_up(charge.amount, budget.map_or(Decimal::ONE, |it| it.max));
-                }
-            }
-            if let Some(per) = &meter.per {
-                let key = self.evaluator.identity(per);
-                charge.key = Some(key.map_err(|fault| self.stop(Check::Budget, per, *fault))?);
-            }
+            self.reached = Reached::Budget(meter.budget);
+            let charge = self.charge(position, meter)?;
             self.found.charges.push(charge);
         }
+        self.reached = Reached::End;
         Ok(())
     }
 
-    fn stop(&self, check: Check, expression: &Expression, fault: Fault) -> Stop {
+    #[inline]
+    pub(super) fn charge(&mut self, position: usize, meter: &'a Meter) -> Result<Charge, Stop> {
+        let (mut amount, mut key) = (Decimal::ONE, None);
+        if let Some(of) = &meter.of {
+            let evaluated = self.evaluator.amount(of, "`of`");
+            amount = evaluated.map_err(|fault| self.stop(Check::Budget, of, *fault))?;
+        }
+        if let Some(per) = &meter.per {
+            let evaluated = self.evaluator.identity(per);
+            key = Some(evaluated.map_err(|fault| self.stop(Check::Budget, per, *fault))?);
+        }
+        let max = match &meter.max {
+            Some(max) => {
+                let evaluated = self.evaluator.amount(max, "`max`");
+                evaluated.map_err(|fault| self.stop(Check::Budget, max, *fault))?
+            }
+            None => self
+                .input
+                .policy
+                .budgets
+                .get(meter.budget)
+                .and_then(|it| it.max)
+                .unwrap_or_default(),
+        };
+        if amount.scale() > 2 {
+            amount = rounded_up(amount, max);
+        }
+        Ok(Charge { meter: position, amount, key, max, warning: None })
+    }
+
+    pub(super) fn stop(&self, check: Check, expression: &Expression, fault: Fault) -> Stop {
         const UNDECIDED: &str =
             "The call could not be checked, so it is refused. Do not repeat it; tell the user.";
-        const NO_FACT: &str =
-            "What is needed to check this call is not available, so it is refused. Tell the user.";
         let (reason, message, why) = match fault {
             Fault::Lookup(fact, key) => {
-                let steps = self.input.limits.steps - self.evaluator.steps_left();
-                return Stop::Need(Need::Lookup { fact, key, steps });
+                return Stop::Need(self.input.need(fact, key, self.evaluator.steps_left()));
             }
             Fault::Error(why) => (reason::RULE_ERROR, UNDECIDED, why),
             Fault::Forgotten => (reason::RULE_ERROR, UNDECIDED, MEMORY_FULL.into()),

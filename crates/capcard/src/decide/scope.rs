@@ -82,7 +82,8 @@ pub(crate) fn ended() -> Cause {
 pub(crate) fn halted(policy: &Policy, session: &SessionRow, is_counted: bool) -> Option<Cause> {
     let over = || Cause::deny(Check::Session, reason::HALTED, policy.halt.span, OVER);
     if let Some(reason) = &session.halted_by {
-        return Some(over().detail("halted by", escape(reason)));
+        let span = policy.halt.span_for(reason);
+        return Some(Cause { span, ..over() }.detail("halted by", escape(reason)));
     }
     let is_out = session.out_of_calls || policy.halt.is_reached_by(session.calls);
     (is_out && !is_counted).then(|| over().detail("calls", session.calls.to_string()))

@@ -10,7 +10,7 @@ use super::facts::PolicyWithFacts;
 use crate::checks::resources::{ResourceRules, Root};
 use crate::decide::{FactSource, LookupResults};
 use crate::state::CallInFlight;
-use crate::{CheckedPath, CheckedUrl};
+use crate::{CheckedPath, CheckedUrl, Principal};
 
 /// What was checked for one call. Clones share it.
 #[derive(Clone)]
@@ -41,8 +41,14 @@ impl Context {
         &self.0.in_flight.session.id
     }
 
+    /// For whom the session acts.
+    pub fn principal(&self) -> &Principal {
+        &self.0.in_flight.principal
+    }
+
     /// The host's key for this call, or else the call's id in the audit log. Pass it on to
-    /// whatever the handler calls, so that the effect can be found after a crash.
+    /// whatever the handler calls, so that the effect can be found after a crash. A host's key
+    /// is unique only within one [`Self::principal`].
     pub fn idempotency_key(&self) -> &str {
         let in_flight = &self.0.in_flight;
         in_flight.idempotency_key.as_ref().unwrap_or(&in_flight.id)
@@ -82,12 +88,16 @@ impl Context {
         else {
             return false;
         };
-        resources.allows_path(root, &path.replace(std::path::MAIN_SEPARATOR, "/"))
+        resources.allows_path(
+            root,
+            &self.0.in_flight.lists,
+            &path.replace(std::path::MAIN_SEPARATOR, "/"),
+        )
     }
 
     /// The whole URL that a redirect leads to, if a call of this tool could name it.
     pub fn check_redirect(&self, url: &str) -> Option<CheckedUrl> {
-        self.resources()?.check_url(url)
+        self.resources()?.check_url(&self.0.in_flight.lists, url)
     }
 
     fn resources(&self) -> Option<&ResourceRules> {

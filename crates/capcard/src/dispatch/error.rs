@@ -153,6 +153,9 @@ pub enum SessionError {
     /// The session exists with this other trust.
     #[error("the session's trust is `{0}`, and cannot change")]
     OtherTrust(Trust),
+    /// The session has another value for this principal fact.
+    #[error("the session already acts for another {}, and its principal cannot change", quoted(.0))]
+    OtherPrincipal(String),
     /// The card has no such loop.
     #[error("the card has no loop {}", quoted(.0))]
     UnknownLoop(String),

@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use crate::Limits;
 use crate::base::json::Json;
+use crate::base::principal::{Identity, Principal};
 use crate::base::text::quoted;
 use crate::card::policy::Policy;
+use crate::checks::resources::FilledLists;
 use crate::decide::FactSource;
 
 /// Facts by name, kept whole, since a later card may declare more of them.
@@ -34,6 +36,8 @@ pub(super) struct PolicyWithFacts {
     pub(super) generation: u64,
     pub(super) policy: Arc<Policy>,
     pub(super) facts: Vec<FactSource>,
+    /// With the principal that the facts give. It is replaced only when that or the card changes.
+    pub(super) lists: Arc<FilledLists>,
 }
 
 impl PolicyWithFacts {
@@ -41,12 +45,33 @@ impl PolicyWithFacts {
     pub(super) fn with(&self, given: &RawFacts, limits: &Limits) -> Self {
         let facts = self.policy.facts.iter().zip(&self.facts).map(|(fact, earlier)| {
             let value = given.get(&fact.name.value);
-            value.map_or_else(|| earlier.clone(), |value| FactSource::value(fact, value, limits))
+            value.map_or_else(
+                || earlier.clone(),
+                |value| FactSource::value(&self.policy, fact, value, limits),
+            )
         });
-        Self {
-            generation: self.generation,
-            policy: Arc::clone(&self.policy),
-            facts: facts.collect(),
-        }
+        let facts: Vec<_> = facts.collect();
+        let principal = principal(&self.policy, &facts);
+        let lists = if principal == self.lists.principal {
+            Arc::clone(&self.lists)
+        } else {
+            Arc::new(FilledLists::new(principal))
+        };
+        Self { generation: self.generation, policy: Arc::clone(&self.policy), facts, lists }
     }
+
+    /// Whether the card lists a principal fact that has no fit value.
+    #[inline]
+    pub(super) fn lacks_principal(&self) -> bool {
+        self.policy.principal.iter().any(|fact| self.lists.principal.get(&fact.value).is_none())
+    }
+}
+
+/// Those of the card's principal facts that have a fit value.
+fn principal(policy: &Policy, facts: &[FactSource]) -> Principal {
+    Principal::of(policy.principal.iter().filter_map(|name| {
+        let position = policy.facts.iter().position(|fact| fact.name.value == name.value)?;
+        let FactSource::Value(value) = facts.get(position)? else { return None };
+        Some((name.value.as_str(), Identity::of(value)?))
+    }))
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Dispatcher, Session};
 use crate::base::json::Json;
+use crate::checks::resources::FilledLists;
 use crate::decide::halted;
 use crate::{CheckedPath, Limits, Ticket};
 
@@ -14,7 +15,8 @@ pub fn ticket_paths(
 ) -> Option<(PathBuf, Vec<CheckedPath>)> {
     let (card, root) = (dispatcher.card(), dispatcher.0.registry.root.as_ref()?);
     let arguments = Json::borrow(ticket.arguments(), Limits::HOST_DEPTH, usize::MAX).ok()?;
-    let paths = card.0.tool(ticket.tool())?.resources.check_paths(root, &arguments).ok()?;
+    let lists = FilledLists::new(ticket.principal().clone());
+    let paths = card.0.tool(ticket.tool())?.resources.check_paths(root, &lists, &arguments).ok()?;
     Some((root.path().to_owned(), paths))
 }
 

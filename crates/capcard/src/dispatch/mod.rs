@@ -79,7 +79,8 @@ impl Dispatcher {
     /// The new card may drop or deny a tool that has a handler.
     ///
     /// # Errors
-    /// If it has another name, or the handlers and lookups cannot serve it. The old card stays.
+    /// If it has another name, lacks a [base](crate::CardLoader::base) that the host imposed on the
+    /// old one, or the handlers and lookups cannot serve it. The old card stays.
     pub fn reload(&self, card: Card) -> Result<(), BuildError> {
         let gate = &self.0;
         let _one_at_a_time = gate.reloading.lock();

@@ -49,7 +49,8 @@ impl Registry {
             Some(_) => FactSource::Lookup,
             None => FactSource::missing(),
         });
-        PolicyWithFacts { generation, facts: facts.collect(), policy }.with(&self.facts, limits)
+        PolicyWithFacts { generation, facts: facts.collect(), policy, lists: Arc::default() }
+            .with(&self.facts, limits)
     }
 
     /// What the card needs and the host does not give.
@@ -71,14 +72,25 @@ impl Registry {
         {
             problems.push(format!("{} takes a path, so a root is needed", quoted(tool.name())));
         }
+        for fact in policy.principal.iter().filter(|fact| self.lookups.contains_key(&fact.value)) {
+            problems.push(format!(
+                "the fact {} is a principal, so it cannot be a lookup",
+                quoted(&fact.value)
+            ));
+        }
         for fact in policy.facts.iter().filter(|fact| self.lookups.contains_key(&fact.name.value)) {
             let name = quoted(&fact.name.value);
             if !fact.schema.top().kinds().meets(Kinds::MAP) {
                 problems.push(format!("the fact {name} is not a map, so it cannot be a lookup"));
             } else if let Some(span) = fact.read_whole_at {
                 problems.push(format!(
-                    "line {} reads all of the fact {name}, but a lookup gives one key at a time",
-                    span.line
+                    "line {}{} reads all of the fact {name}, but a lookup gives one key at a time",
+                    span.line,
+                    policy
+                        .sources
+                        .name_of(span)
+                        .map(|it| format!(" of {}", quoted(it)))
+                        .unwrap_or_default()
                 ));
             }
         }
@@ -90,6 +102,8 @@ impl Registry {
         let handlers = self.handlers.keys().filter_map(|name| {
             let why = match (policy.granted_tool(name), policy.denied_at(name)) {
                 (Some(_), _) => return None,
+                // A company's base must not stop a team's service from starting.
+                _ if policy.tool(name).is_some_and(|tool| tool.is_denied_by_layer) => return None,
                 (None, None) => {
                     let tools = policy.tools.iter().map(|tool| tool.name());
                     format!("the card has no such tool{}", advice(name, tools))
@@ -112,6 +126,14 @@ impl Registry {
         if old.name != new.name {
             let (old, new) = (quoted(&old.name), quoted(&new.name));
             problems.push(format!("the card is {new}, not {old}, and would lose its stored state"));
+        }
+        for base in old.files.iter().filter(|file| file.is_imposed) {
+            if new.files.iter().all(|file| !file.is_imposed || file.name.value != base.name.value) {
+                problems.push(format!(
+                    "the host imposed the base {}, and the card was loaded without it",
+                    quoted(&base.name.value)
+                ));
+            }
         }
         problems
     }

@@ -93,12 +93,23 @@ pub(crate) struct RecordedCall {
 pub(crate) struct Expectation {
     pub(crate) decision: Decision,
     pub(crate) reason: Option<String>,
+    /// All of them, in their order.
+    pub(crate) warnings: Option<Vec<String>>,
 }
 
 impl fmt::Display for Expectation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.decision.fmt(f)?;
-        self.reason.iter().try_for_each(|reason| write!(f, " with the reason {}", quoted(reason)))
+        if let Some(reason) = &self.reason {
+            write!(f, " with the reason {}", quoted(reason))?;
+        }
+        match self.warnings.as_deref() {
+            None => Ok(()),
+            Some([]) => f.write_str(" and no warning"),
+            Some(warnings) => {
+                write!(f, " and the warnings {}", listed(warnings.iter().map(String::as_str)))
+            }
+        }
     }
 }
 
@@ -264,9 +275,10 @@ fn ending(event: &Members<'_>) -> Result<Option<Ending>, EventError> {
 
 fn expectation(text: &str) -> Result<Expectation, EventError> {
     let expect = Members::parse("`expect`", text)?;
-    expect.allow_only("`expect`", &["decision", "reason"])?;
+    expect.allow_only("`expect`", &["decision", "reason", "warnings"])?;
     let decisions = [Decision::Allow, Decision::Deny, Decision::NeedsApproval];
     let decision = expect.word("decision", &decisions.map(|it| (it.as_str(), it)))?;
     let decision = decision.ok_or_else(|| EventError("`expect` needs `decision`".into()))?;
-    Ok(Expectation { decision, reason: expect.text("reason")? })
+    let warnings = expect.typed("warnings", "a list of reasons")?;
+    Ok(Expectation { decision, reason: expect.text("reason")?, warnings })
 }

@@ -119,7 +119,14 @@ impl RecordingEntry {
     }
 
     pub(crate) fn expect(&mut self, verdict: &Verdict) {
-        self.add("expect", json!({"decision": verdict.decision(), "reason": verdict.reason()}));
+        let (decision, reason) = (verdict.decision(), verdict.reason());
+        self.add(
+            "expect",
+            match verdict.warning_reasons() {
+                warnings if warnings.is_empty() => json!({"decision": decision, "reason": reason}),
+                warnings => json!({"decision": decision, "reason": reason, "warnings": warnings}),
+            },
+        );
     }
 
     pub(crate) fn result(&mut self, output: &Value, limits: &Limits) {

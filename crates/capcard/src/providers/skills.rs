@@ -16,7 +16,7 @@ pub(super) const LOAD_SKILL: &str = "load_skill";
 
 /// The skills of `tools`. There are none to offer if the card has its own word on `load_skill`.
 pub(super) fn of<'t>(card: &Card, tools: impl Iterator<Item = &'t Tool>) -> Vec<&'t str> {
-    if card.tool(LOAD_SKILL).is_some() || card.0.denied.first_match(LOAD_SKILL).is_some() {
+    if card.tool(LOAD_SKILL).is_some() || card.0.denied_at(LOAD_SKILL).is_some() {
         return Vec::new();
     }
     let names = tools.flat_map(|tool| &tool.skills).map(|name| name.as_str());

@@ -21,14 +21,14 @@ use serde_json::Value;
 
 use crate::base::narrowing::Narrowing;
 use crate::base::random::random_id;
-use crate::base::text::quoted;
+
 use crate::dispatch::erase_approver;
 use crate::events::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
 pub use crate::events::{Event, EventError};
 use crate::state::Stated;
 use crate::{
     Answer, ApprovalError, BuildError, Builder, Call, Dispatcher, Explanation, HandlerError,
-    Outcome, Permit, Session, SessionError, Ticket, Trust, Verdict,
+    Outcome, Permit, Session, SessionBuilder, SessionError, Ticket, Trust, Verdict,
 };
 
 /// Who answers tickets in a replay.
@@ -123,6 +123,8 @@ impl Replay {
         let id = opening.id.clone().map_or_else(random_id, Ok)?;
         let open = |trust| {
             let builder = self.dispatcher.session(&id, trust);
+            // They may hold the principal, which is fixed as the session opens.
+            let builder = opening.facts.iter().cloned().fold(builder, SessionBuilder::facts);
             opening.on_loop.iter().fold(builder, |builder, name| builder.on_loop(name)).open()
         };
         let opened = match open(opening.trust.unwrap_or(Trust::Stated)).await {
@@ -130,12 +132,14 @@ impl Replay {
             Err(SessionError::OtherTrust(stored)) => open(stored).await?,
             opened => opened?,
         };
-        let session = match opening.id {
-            Some(_) => self.named.entry(id).or_insert(opened).clone(),
-            None => opened,
+        let Some(session) = self.named.get(&id) else {
+            if opening.id.is_some() {
+                self.named.insert(id, opened.clone());
+            }
+            return Ok(opened);
         };
         opening.facts.clone().map(|facts| session.set_facts(facts)).transpose()?;
-        Ok(session)
+        Ok(session.clone())
     }
 
     async fn call(
@@ -247,10 +251,14 @@ impl Step {
     /// How it differs from the event's `expect`, if it does.
     pub fn unmet(&self) -> Option<String> {
         let (expect, verdict) = (self.expect.as_ref()?, self.verdict());
-        let is_met = expect.decision == verdict.decision()
-            && expect.reason.as_ref().is_none_or(|reason| reason == verdict.reason());
-        let got = (verdict.decision(), quoted(verdict.reason()));
-        (!is_met).then(|| format!("expected {expect}, but got {} with the reason {}", got.0, got.1))
+        let got = Expectation {
+            decision: verdict.decision(),
+            reason: Some(verdict.reason().to_owned()),
+            warnings: expect.warnings.as_ref().map(|_| verdict.warning_reasons()),
+        };
+        let is_met = (expect.decision, &expect.warnings) == (got.decision, &got.warnings)
+            && (expect.reason.is_none() || expect.reason == got.reason);
+        (!is_met).then(|| format!("expected {expect}, but got {got}"))
     }
 
     fn run(&self) -> Option<&crate::Run> {

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 use super::counter::{Clocks, Counter};
 use super::open_runs::OpenRuns;
 use super::{HeldLock, Storage, StoredTicket, keys};
-use crate::CheckedPath;
 use crate::base::ask_id::{AskId, Bindings};
 use crate::base::digest;
 use crate::base::reason;
@@ -20,6 +19,7 @@ use crate::card::policy::{AfterUnknown, Budget, Meter, Otherwise, Permission, Po
 use crate::checks::expr::{add_exactly, compare_exactly};
 use crate::decide::{Charge, Findings, NotDenied, PreparedCall};
 use crate::store::{Rows, SessionRow, StoreError};
+use crate::{CheckedPath, Principal};
 
 /// What concluding needs besides the judgement and the store.
 pub(crate) struct ConclusionInput<'a> {
@@ -30,6 +30,8 @@ pub(crate) struct ConclusionInput<'a> {
     /// The session's group in the store.
     pub(crate) group: &'a str,
     pub(crate) session: &'a SessionRow,
+    /// The session's, with any fact that this call is the first to bring.
+    pub(crate) principal: &'a Principal,
     pub(crate) now: Moment,
     /// `None` in a preview, which holds no lock.
     pub(crate) lock: Option<&'a HeldLock>,
@@ -60,7 +62,7 @@ impl Charge {
         policy: &'p Policy,
         tool: &'p Tool,
     ) -> Result<(&'p Meter, &'p Budget), StoreError> {
-        let meter = tool.meters.get(self.meter);
+        let meter = tool.meter(self.meter);
         let found = meter.and_then(|meter| Some((meter, policy.budgets.get(meter.budget)?)));
         found.ok_or_else(|| StoreError::new("a charge names no budget"))
     }
@@ -69,6 +71,24 @@ impl Charge {
 /// The last checks: budgets, `afterUnknown`, `permission: ask` and tickets. It takes the asks out of `found`.
 #[inline]
 pub(crate) fn conclude(
+    input: &ConclusionInput<'_>,
+    result: Result<NotDenied, Box<Cause>>,
+    found: &mut Findings,
+    rows: &mut dyn Rows,
+    read: &mut RowsRead,
+) -> Result<Verdict, StoreError> {
+    let mut concluded = last_checks(input, result, found, rows, read);
+    if let Ok(verdict) = &mut concluded {
+        if !found.warnings.is_empty() {
+            verdict.set_warnings(take(&mut found.warnings));
+        }
+        input.policy.name_files(verdict);
+    }
+    concluded
+}
+
+#[inline]
+fn last_checks(
     input: &ConclusionInput<'_>,
     mut result: Result<NotDenied, Box<Cause>>,
     found: &mut Findings,
@@ -117,7 +137,11 @@ pub(crate) fn conclude(
             return Ok(call.refusal(*denial, take(&mut found.asks)));
         }
     };
-    let approvals = || tickets.iter().filter(|ticket| ticket.approves(source));
+    let approvals = || {
+        tickets
+            .iter()
+            .filter(|ticket| ticket.approves(source) && ticket.row.principal == *input.principal)
+    };
     let is_approved = |ask: &Cause| approvals().any(|ticket| ticket.shows(ask, &found.bindings));
     if !found.asks.iter().all(is_approved) {
         let mut asks = take(&mut found.asks);
@@ -165,7 +189,7 @@ fn permission_ask(tool: &Tool) -> Cause {
     Cause::ask(Check::Permission, reason::APPROVAL_REQUIRED, span, message, AskId::PERMISSION)
 }
 
-/// Notes the budgets that ask, and returns the first that denies.
+/// Notes the budgets that ask or warn, and returns the first that denies.
 #[inline(never)]
 fn check_budgets(
     input: &ConclusionInput<'_>,
@@ -174,34 +198,44 @@ fn check_budgets(
     rows: &mut dyn Rows,
     read: &mut RowsRead,
 ) -> Result<Option<Box<Cause>>, StoreError> {
+    const OVERFLOW: &str = "the sum has more than 28 digits";
     const SPENT: &str = "This call would pass a limit on its use. Do not repeat it; tell the user.";
     const SPENT_FOR_NOW: &str = "This call would pass a limit on its use within a window of time. The \
                                  limit lifts as earlier calls leave that window, so do not repeat \
                                  it now; tell the user to try later.";
     let ConclusionInput { storage, policy, session, now, .. } = *input;
     for position in 0..found.charges.len() {
-        let Some(charge) = found.charges.get(position) else { break };
-        let (amount, (meter, budget)) = (charge.amount, charge.budget(policy, tool)?);
-        let group = charge.key.as_ref().map(|per| keys::counter(&policy.name, budget, per));
+        let Some(charge) = found.charges.get_mut(position) else { break };
+        if let Some(warning) = charge.warning.take() {
+            read.counters.push(None);
+            found.warn(*warning);
+            continue;
+        }
+        let (amount, max, (meter, budget)) =
+            (charge.amount, charge.max, charge.budget(policy, tool)?);
+        let group = charge.key.as_ref().map(|per| keys::counter(budget, per));
         let counter = group
             .map(|group| Counter::load(rows, group, budget.window, Clocks::read(storage, now)));
         let counter = counter.transpose()?;
         let spent = match &counter {
             Some(counter) => counter.total,
-            None => session.spent.get(&budget.name).map_or(Decimal::ZERO, |spent| spent.0),
+            None => session.spent.get(&budget.session_key).map_or(Decimal::ZERO, |spent| spent.0),
         };
         read.counters.push(counter);
         let with_figures = |cause: Cause| {
             let text = |figure: Decimal| figure.normalize().to_compact_string();
             (cause.detail("spent", text(spent)))
                 .detail("this call", text(amount))
-                .detail("max", text(budget.max))
+                .detail("max", text(max))
         };
         let span = budget.refusal.span;
         let total = add_exactly(spent, amount);
-        let fits = total.is_some_and(|total| compare_exactly(total, budget.max).is_le());
+        let fits = total.is_some_and(|total| compare_exactly(total, max).is_le());
         if budget.refusal.otherwise == Otherwise::Ask && (!fits || session.has_tickets(now)) {
-            let values = digest::of_json(&(amount.normalize().to_string(), &charge.key));
+            let mut values = digest::of_json(&(amount.normalize().to_string(), &charge.key));
+            if meter.max.is_some() {
+                values = digest::of_json(&(values, max.normalize().to_string()));
+            }
             found.bindings.0.push((meter.ask.clone(), values));
         }
         let cause = match total {
@@ -210,20 +244,27 @@ fn check_budgets(
                 continue;
             }
             Some(_) => {
-                let lifts = budget.window.is_some() && amount <= budget.max;
+                let lifts = budget.window.is_some() && amount <= max;
                 budget.refusal.cause(
                     Check::Budget,
                     if lifts { SPENT_FOR_NOW } else { SPENT },
                     &meter.ask,
                 )
             }
-            None => Cause::deny(Check::Budget, reason::RULE_ERROR, span, SPENT)
-                .detail("why", "the sum has more than 28 digits"),
+            None if budget.refusal.otherwise == Otherwise::Warn => {
+                // The counter cannot take it, and that must not stop the call.
+                charge.amount = Decimal::ZERO;
+                Cause::warning(Check::Budget, &budget.refusal.reason, span).detail("why", OVERFLOW)
+            }
+            None => {
+                Cause::deny(Check::Budget, reason::RULE_ERROR, span, SPENT).detail("why", OVERFLOW)
+            }
         };
-        if cause.ask_id().is_none() {
-            return Ok(Some(Box::new(with_figures(cause))));
+        match cause.finding {
+            Finding::Warning => found.warn(with_figures(cause)),
+            Finding::Ask(_) => found.ask(with_figures(cause)),
+            Finding::Deny | Finding::Passed => return Ok(Some(Box::new(with_figures(cause)))),
         }
-        found.ask(with_figures(cause));
     }
     Ok(None)
 }
@@ -261,7 +302,7 @@ fn check_unknown_calls(
     let with_calls =
         |cause| calls.iter().fold(cause, |it: Cause, id| it.detail("unknown call", escape(id)));
     match after_unknown.otherwise {
-        Otherwise::Deny => Ok(Some(Box::new(with_calls(Cause::deny(
+        Otherwise::Deny | Otherwise::Warn => Ok(Some(Box::new(with_calls(Cause::deny(
             Check::Budget,
             reason::UNAVAILABLE,
             span,

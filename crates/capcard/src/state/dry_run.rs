@@ -29,25 +29,34 @@ impl DryRunStore {
         [HEAD, item].iter().any(|&item| hidden.contains(&(group.to_owned(), item.to_owned())))
     }
 
-    /// Audit records are real, and so is taint: the model did see that output.
+    /// Audit records are real, and so are taint and marks: the model did see that output.
     fn pass_on(&self, changes: &mut Changes) -> Result<(), StoreError> {
-        let tainted = changes.rows().iter().find_map(|change| {
+        let exposed = changes.rows().iter().find_map(|change| {
             let row = SessionRow::of(change.entry()?).ok()?;
-            Some((change.group().to_owned(), row.life, row.tainted_by.clone()?))
+            let is_exposed = row.tainted_by.is_some() || !row.marks.is_empty();
+            is_exposed.then(|| (change.group().to_owned(), row.clone()))
         });
         let mut records = std::mem::take(&mut changes.records);
-        if tainted.is_none() && records.is_empty() {
+        if exposed.is_none() && records.is_empty() {
             return Ok(());
         }
-        let groups: Vec<&str> = tainted.iter().map(|(group, ..)| group.as_str()).collect();
+        let groups: Vec<&str> = exposed.iter().map(|(group, _)| group.as_str()).collect();
         self.real.transact(&groups, &mut |rows| {
             let mut real = Changes { rows: Vec::new(), records: std::mem::take(&mut records) };
-            if let Some((group, life, by)) = &tainted
-                && let Some(mut row) = read::<SessionRow>(rows, group, HEAD)?
-                && (row.life == *life && row.tainted_by.is_none())
+            if let Some((group, dry)) = &exposed
+                && let Some(mut row) =
+                    read::<SessionRow>(rows, group, HEAD)?.filter(|it| it.life == dry.life)
             {
-                row.taint(by);
-                real.push(group, HEAD, Some(row.into_entry()));
+                let version = row.version;
+                if let Some(by) = &dry.tainted_by {
+                    row.taint(by);
+                }
+                for mark in &dry.marks {
+                    row.mark(mark);
+                }
+                if row.version != version {
+                    real.push(group, HEAD, Some(row.into_entry()));
+                }
             }
             Ok(real)
         })

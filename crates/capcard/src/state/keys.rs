@@ -8,9 +8,13 @@
 //! | `r/CARD/KEY` | a call whose outcome is not known | |
 //! | `k/CARD/KEY` | a call that ended under a host's idempotency key | |
 //! | `u/CARD/VALUE` | the `r/` groups of one value of a `lock` | |
+//!
+//! A counter's `CARD` is the file that declares its budget. An `r/` or a `k/` group of a session that
+//! has a principal ends in `/` and its digest.
 
 use compact_str::{CompactString, format_compact};
 
+use crate::Principal;
 use crate::base::digest;
 use crate::base::random::random_bytes;
 use crate::card::policy::Budget;
@@ -49,12 +53,15 @@ pub(crate) fn ticket(id: &str) -> String {
     name("t", &[id])
 }
 
-pub(crate) fn counter(card: &str, budget: &Budget, per: &str) -> String {
-    name(budget.counters.get_or_init(|| name("b", &[card, &budget.name])), &[per])
+pub(crate) fn counter(budget: &Budget, per: &str) -> String {
+    name(budget.counters.get_or_init(|| name("b", &[&budget.card, &budget.name])), &[per])
 }
 
-pub(crate) fn run(card: &str, key: &str) -> String {
-    name("r", &[card, key])
+pub(crate) fn run(card: &str, key: &str, principal: &Principal) -> String {
+    if principal.is_empty() {
+        return name("r", &[card, key]);
+    }
+    name("r", &[card, key, &digest::of_json(&principal.iter().collect::<Vec<_>>())])
 }
 
 pub(crate) fn lock(card: &str, value: &str) -> String {

@@ -9,7 +9,7 @@ const MOST_READ: usize = 16;
 
 impl RunRow {
     pub(super) fn group(&self) -> String {
-        keys::run(&self.card, &self.key)
+        keys::run(&self.card, &self.key, &self.principal)
     }
 
     /// The time to hold its deadline against. That is the store's, so that a clock that is ahead

@@ -9,7 +9,7 @@ use crate::base::time::Moment;
 use crate::base::verdict::{Check, Verdict};
 use crate::card::policy::Policy;
 use crate::store::{RunRow, StoreError};
-use crate::{CheckedPath, Decision};
+use crate::{CheckedPath, Decision, Principal};
 
 pub(crate) fn micros(duration: std::time::Duration) -> Option<u64> {
     u64::try_from(duration.as_micros()).ok()
@@ -22,6 +22,7 @@ impl CallInFlight {
             call: Some(self.id.clone()),
             idempotency_key: self.idempotency_key.as_deref().map(|key| clip(key, 256).into_owned()),
             session: self.session.id.clone(),
+            principal: self.principal.clone(),
             card: self.policy.name.clone(),
             card_digest: self.policy.digest.clone(),
             tool: self.call.name.as_deref().map(str::to_owned),
@@ -81,6 +82,8 @@ impl CallInFlight {
             decision: Some(verdict.decision()),
             reason: Some(verdict.reason().to_owned()),
             line: Some(verdict.span().line),
+            file: verdict.file().map(str::to_owned),
+            warnings: verdict.warning_reasons(),
             duration_micros: micros(self.began.elapsed()),
             ..record
         }
@@ -101,6 +104,8 @@ impl StoredTicket {
             source: row.source,
             decision: self.is_approved().map(decision),
             line: Some(row.line),
+            file: row.file,
+            principal: row.principal,
             ticket: Some(self.id.clone()),
             approver: answer.as_ref().map(|answer| answer.by.clone()),
             note: answer.and_then(|answer| answer.comment),
@@ -111,14 +116,23 @@ impl StoredTicket {
 }
 
 impl super::SessionKey {
-    pub(crate) fn skill_record(&self, storage: &Storage, policy: &Policy, skill: String) -> Record {
+    pub(crate) fn skill_record(
+        &self,
+        storage: &Storage,
+        policy: &Policy,
+        principal: &Principal,
+        skill: String,
+    ) -> Record {
+        let span = policy.skills.get(&skill).map(|skill| skill.span);
         Record {
             time: storage.now().to_string(),
             kind: RecordKind::Skill,
             session: self.id.clone(),
             card: policy.name.clone(),
             card_digest: policy.digest.clone(),
-            line: policy.skills.get(&skill).map(|skill| skill.span.line),
+            line: span.map(|span| span.line),
+            file: span.and_then(|span| policy.sources.name_of(span)).map(str::to_owned),
+            principal: principal.clone(),
             note: Some(skill),
             dry_run: storage.is_dry_run,
             ..Record::default()
@@ -137,6 +151,7 @@ impl RunRow {
             card_digest: self.card_digest.clone(),
             tool: Some(self.tool.clone()),
             approver: Some(by),
+            principal: self.principal.clone(),
             dry_run: storage.is_dry_run,
             ..Record::default()
         }

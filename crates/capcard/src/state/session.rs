@@ -4,9 +4,10 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 use super::{Storage, keys};
-use crate::Trust;
+use crate::base::mark_id::MarkId;
 use crate::base::time::Moment;
 use crate::store::{Changes, Entry, HEAD, Rows, SessionRow, StoreError, Stored, TracePage};
+use crate::{Principal, Trust};
 
 /// Names a session, and tells it from an earlier or a later one with the same id.
 #[derive(Debug)]
@@ -109,6 +110,22 @@ impl SessionRow {
         if self.tracked && self.tainted_by.is_none() {
             self.tainted_by = Some(by.into());
             self.version += 1;
+        }
+    }
+
+    /// Returns whether it is new.
+    pub(crate) fn mark(&mut self, mark: &MarkId) -> bool {
+        let is_new = self.marks.insert(mark.clone());
+        self.version += u64::from(is_new);
+        is_new
+    }
+
+    /// Fixes the facts of `principal` that the session does not have yet.
+    #[inline]
+    pub(crate) fn add_principal(&mut self, principal: &Principal) {
+        let joined = self.principal.joined(principal);
+        if joined != self.principal {
+            (self.principal, self.version) = (joined, self.version + 1);
         }
     }
 

@@ -71,8 +71,10 @@ impl StoredTicket {
             && self.body.as_ref().is_some_and(is_current)
     }
 
-    pub(crate) fn span(&self) -> Span {
-        Span { line: self.row.line, ..Span::TOP }
+    /// A refusal that names the line of its first ask.
+    pub(crate) fn refusal_for(&self, reason: &str) -> Cause {
+        ticket_refusal(reason, Span { line: self.row.line, ..Span::TOP })
+            .in_file(self.row.file.as_deref())
     }
 
     /// Why it cannot be redeemed, though it exists.
@@ -82,7 +84,7 @@ impl StoredTicket {
             Some(false) => reason::APPROVAL_REJECTED,
             _ => return None,
         };
-        Some(ticket_refusal(reason, self.span()))
+        Some(self.refusal_for(reason))
     }
 
     /// Writes the head, and writes or erases the body.

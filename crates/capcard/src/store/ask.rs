@@ -20,6 +20,8 @@ pub(crate) struct StoredAsk {
     /// The digest of the values that it is bound to. The first release bound none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     values: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
 }
 
 /// The checks that can ask.
@@ -55,7 +57,7 @@ impl StoredAsk {
             Check::Permission => StoredCheck::Permission,
             _ => return Err(not_an_ask()),
         };
-        let Span { start, end, line } = ask.span;
+        let Span { start, end, line, file: _ } = ask.span;
         let identity = ask.ask_id().ok_or_else(not_an_ask)?.clone();
         Ok(Self {
             check,
@@ -66,6 +68,7 @@ impl StoredAsk {
             details: ask.details().map(|(name, value)| (name.into(), value.into())).collect(),
             values: bindings.get(&identity).map(str::to_owned),
             identity,
+            file: ask.file().map(str::to_owned),
         })
     }
 
@@ -87,8 +90,10 @@ impl StoredAsk {
             StoredCheck::Permission => Check::Permission,
         };
         let StoredSpan { start, end, line } = self.span;
-        let span = Span { start, end, line };
+        let span = Span { start, end, line, file: 0 };
         let ask = Cause::ask(check, &self.reason, span, self.message.clone(), self.id().clone());
-        self.details.iter().fold(ask, |ask, (name, value)| ask.detail(name, value))
+        self.details
+            .iter()
+            .fold(ask.in_file(self.file.as_deref()), |ask, (name, value)| ask.detail(name, value))
     }
 }

@@ -11,7 +11,9 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{StoreError, StoredAsk};
+use crate::Principal;
 use crate::base::ask_id::AskId;
+use crate::base::mark_id::MarkId;
 use crate::base::time::Moment;
 
 /// The value of a row. A durable store keeps [`Self::encode`] and [`Self::expires`].
@@ -22,13 +24,17 @@ impl Entry {
     /// The value as JSON text.
     pub fn encode(&self) -> String {
         // Writing string-keyed values to memory cannot fail.
-        serde_json::to_string(&*self.0).unwrap_or_default()
+        let text = serde_json::to_string(&*self.0).unwrap_or_default();
+        if self.0.needs_schema_2() { format!(r#"{{"schema_2":{text}}}"#) } else { text }
     }
 
     /// Reads what [`Self::encode`] wrote.
     pub fn decode(text: &str) -> Result<Self, StoreError> {
         let damaged = |_| StoreError::new("a stored row is damaged, or from a newer capcard");
-        serde_json::from_str(text).map(|row| Self(Arc::new(row))).map_err(damaged)
+        Ok(Self(match serde_json::from_str(text).map_err(damaged)? {
+            Row::Schema2(row) => row.into(),
+            row => Arc::new(row),
+        }))
     }
 
     /// When the row may be pruned, if ever.
@@ -50,7 +56,7 @@ impl Entry {
             Row::CallTickets(row) => Some(row.expires),
             Row::Run(row) => row.expires,
             Row::LockRuns(row) => row.expires,
-            Row::Trace(_) | Row::Spends(_) => None,
+            Row::Trace(_) | Row::Spends(_) | Row::Schema2(_) => None,
         }
     }
 
@@ -82,6 +88,9 @@ macro_rules! rows {
         #[serde(rename_all = "snake_case")]
         enum Row {
             $($kind($row),)*
+            /// Only in a row's text, where it wraps one that the first release must not read.
+            #[serde(rename = "schema_2")]
+            Schema2(Box<Row>),
         }
 
         $(impl Stored for $row {
@@ -109,6 +118,18 @@ rows! {
     CallTickets(CallTickets),
     Run(RunRow),
     LockRuns(LockRuns),
+}
+
+impl Row {
+    /// Whether the first release would pass over a part of it that guards something.
+    fn needs_schema_2(&self) -> bool {
+        match self {
+            Self::Session(row) => !row.marks.is_empty() || !row.principal.is_empty(),
+            Self::Ticket(row) => !row.principal.is_empty(),
+            Self::Run(row) => !row.principal.is_empty(),
+            _ => false,
+        }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -159,6 +180,11 @@ pub(crate) struct SessionRow {
     /// No ticket of this session matters from then on.
     pub(crate) tickets_until: Option<Moment>,
     pub(crate) expires: Option<Moment>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) marks: BTreeSet<MarkId>,
+    /// A fact that is here never changes.
+    #[serde(default, skip_serializing_if = "Principal::is_empty")]
+    pub(crate) principal: Principal,
 }
 
 impl SessionRow {
@@ -249,6 +275,11 @@ pub(crate) struct TicketRow {
     /// Until then it is known to have expired; later it is just unknown.
     pub(crate) forgotten: Moment,
     pub(crate) answer: Option<AnswerRow>,
+    /// The file of `line`, unless it is the one that was loaded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
+    #[serde(default, skip_serializing_if = "Principal::is_empty")]
+    pub(crate) principal: Principal,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -304,6 +335,8 @@ pub(crate) struct RunRow {
     pub(crate) lock: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) handler: HandlerState,
+    #[serde(default, skip_serializing_if = "Principal::is_empty")]
+    pub(crate) principal: Principal,
 }
 
 /// What is known of the code that runs a call whose outcome is not known.

@@ -1,11 +1,10 @@
 //! What is wrong with a card, and where.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use super::{Problem, Problems, Severity, Source, render};
+use super::{Problem, Problems, Severity, Source, Sources, render};
 
 /// One finding about a card: a load error or a lint.
 ///
@@ -13,13 +12,17 @@ use super::{Problem, Problems, Severity, Source, render};
 /// `{code, severity, message, file, line, column, help?}`.
 #[derive(Clone)]
 pub struct Diagnostic {
-    pub(crate) source: Arc<Source>,
+    sources: Sources,
     pub(crate) problem: Problem,
 }
 
 impl Diagnostic {
-    pub(crate) fn new(source: &Arc<Source>, problem: Problem) -> Self {
-        Self { source: Arc::clone(source), problem }
+    pub(crate) fn new(sources: &Sources, problem: Problem) -> Self {
+        Self { sources: sources.clone(), problem }
+    }
+
+    fn source(&self) -> &Source {
+        self.sources.of(self.problem.span)
     }
 
     /// The kind of finding, such as `unknown-key`.
@@ -42,9 +45,9 @@ impl Diagnostic {
         self.problem.help.as_deref()
     }
 
-    /// The card's file name.
+    /// The name of the file that it is in.
     pub fn file(&self) -> &str {
-        &self.source.name
+        &self.source().name
     }
 
     /// The line, from 1.
@@ -54,31 +57,40 @@ impl Diagnostic {
 
     /// The column, in characters from 1.
     pub fn column(&self) -> usize {
-        self.source.column(self.problem.span)
+        self.source().column(self.problem.span)
     }
 
     /// The line and column just past the place.
     pub fn end(&self) -> (usize, usize) {
         let end = self.problem.span.range().end;
-        let end = self.source.span(end..end);
-        (end.line as usize, self.source.column(end))
+        let end = self.source().span(end..end);
+        (end.line as usize, self.source().column(end))
     }
 
-    /// The other places that are involved: each one's line, column and label.
+    /// The other places in the same file that are involved: each one's line, column and label.
     pub fn related(&self) -> impl Iterator<Item = (usize, usize, &str)> {
-        let related = self.problem.related.iter();
-        related.map(|(span, label)| (span.line as usize, self.source.column(*span), label.as_str()))
+        let in_this_file = self.related_locations().filter(|it| it.file == self.file());
+        in_this_file.map(|it| (it.line, it.column, it.label))
+    }
+
+    /// The other places that are involved, in any of the card's files.
+    pub fn related_locations(&self) -> impl Iterator<Item = Location<'_>> {
+        self.problem.related.iter().map(|&(span, ref label)| {
+            let source = self.sources.of(span);
+            let (line, column) = (span.line as usize, source.column(span));
+            Location { file: &source.name, line, column, label }
+        })
     }
 
     /// The snippet, with terminal colours.
     pub fn to_colored_string(&self) -> String {
-        render::snippet(&self.source, &self.problem, true)
+        render::snippet(&self.sources, &self.problem, true)
     }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&render::snippet(&self.source, &self.problem, false))
+        f.write_str(&render::snippet(&self.sources, &self.problem, false))
     }
 }
 
@@ -104,13 +116,45 @@ impl Serialize for Diagnostic {
     }
 }
 
+/// Another place that is involved in a [`Diagnostic`].
+#[derive(Debug, Clone, Copy)]
+pub struct Location<'d> {
+    file: &'d str,
+    line: usize,
+    column: usize,
+    label: &'d str,
+}
+
+impl<'d> Location<'d> {
+    /// The name of its file.
+    pub fn file(&self) -> &'d str {
+        self.file
+    }
+
+    /// The line, from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The column, in characters from 1.
+    pub fn column(&self) -> usize {
+        self.column
+    }
+
+    /// How it is involved.
+    pub fn label(&self) -> &'d str {
+        self.label
+    }
+}
+
 /// Why a card does not load: all its errors, in the order of the text.
 #[derive(Clone)]
 pub struct CardError(Vec<Diagnostic>);
 
 impl Problems {
-    pub(crate) fn into_error(self, source: &Arc<Source>) -> CardError {
-        CardError(self.into_sorted().into_iter().map(|it| Diagnostic::new(source, it)).collect())
+    pub(crate) fn into_error(self, sources: impl Into<Sources>) -> CardError {
+        let sources = sources.into();
+        CardError(self.into_sorted().into_iter().map(|it| Diagnostic::new(&sources, it)).collect())
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn parse(source: &Source, problems: &mut Problems) -> Option<Node> {
     let parsed = jsonc_parser::parse_to_ast(&source.text, &CollectOptions::default(), &STRICT);
     let problem = match parsed.map(|parsed| parsed.value) {
         Ok(Some(value)) => return Some(convert(source, value, problems)),
-        Ok(None) => Problem::error("syntax", Span::TOP, "the card is empty")
+        Ok(None) => Problem::error("syntax", source.top(), "the card is empty")
             .help("`capcard init` writes a card to start from"),
         Err(error) => syntax_error(source, span(source, &error.range()), error.kind()),
     };

@@ -6,6 +6,7 @@ mod json;
 mod problem;
 mod read;
 mod render;
+mod sources;
 mod tree;
 mod within;
 mod yaml;
@@ -14,9 +15,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub(crate) use allowance::Allowance;
-pub use diagnostic::{CardError, Diagnostic};
+pub use diagnostic::{CardError, Diagnostic, Location};
 pub use problem::Severity;
 pub(crate) use problem::{Problem, Problems};
+pub(crate) use sources::Sources;
 pub(crate) use tree::{Content, Node, Text};
 pub(crate) use within::Alignment;
 
@@ -29,6 +31,8 @@ pub(crate) struct Source {
     /// The file it was read from, if any.
     pub(crate) path: Option<PathBuf>,
     pub(crate) text: String,
+    /// Its number among the card's files.
+    pub(crate) file: u16,
     line_starts: Vec<u32>,
 }
 
@@ -42,7 +46,16 @@ impl Source {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let after_breaks = text.match_indices('\n').map(|(at, _)| narrow(at + 1));
         let line_starts = std::iter::once(0).chain(after_breaks).collect();
-        Self { name, path, text, line_starts }
+        Self { name, path, text, file: 0, line_starts }
+    }
+
+    pub(crate) fn numbered(self, file: u16) -> Self {
+        Self { file, ..self }
+    }
+
+    /// Stands for this file as a whole.
+    pub(crate) fn top(&self) -> Span {
+        Span { file: self.file, ..Span::TOP }
     }
 
     /// Parses the text. What is wrong with it goes to `problems`.
@@ -72,7 +85,8 @@ impl Source {
     pub(crate) fn span(&self, range: Range<usize>) -> Span {
         let start = narrow(self.text.floor_char_boundary(range.start));
         let end = narrow(self.text.ceil_char_boundary(range.end)).max(start);
-        Span { start, end, line: narrow(self.line_starts.partition_point(|&at| at <= start)) }
+        let line = narrow(self.line_starts.partition_point(|&at| at <= start));
+        Span { file: self.file, start, end, line }
     }
 
     pub(crate) fn slice(&self, span: Span) -> &str {

@@ -1,6 +1,6 @@
 //! What is wrong at one place of a card, as loading and linting collect it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 
 use super::Span;
@@ -64,6 +64,24 @@ impl Problem {
         self
     }
 
+    /// Names those of `tools` that the message does not.
+    pub(crate) fn concerning(mut self, tools: &[String]) -> Self {
+        let (lead, others) = match tools {
+            [first, others @ ..] if self.message.contains(&quoted(first)) => ("likewise", others),
+            _ => ("for", tools),
+        };
+        if !others.is_empty() {
+            let names = listed(others.iter().map(String::as_str));
+            let count = if names.ends_with('…') {
+                format!("; {} tools in all", tools.len())
+            } else {
+                String::new()
+            };
+            self.message = format!("{} ({lead} {names}{count})", self.message);
+        }
+        self
+    }
+
     /// Advises the choice that `word` nearly is, or else lists the choices.
     pub(crate) fn suggest<'a>(
         self,
@@ -82,9 +100,13 @@ impl Problem {
 /// The problems found so far. A shared rule is checked once per tool, but reported once.
 #[derive(Debug, Default)]
 pub(crate) struct Problems {
-    found: Vec<Problem>,
-    reported: HashSet<(Span, String)>,
+    /// Each with the tools that it concerns, if it is in a shared part.
+    found: Vec<(Problem, Vec<String>)>,
+    /// The position of each in `found`.
+    reported: HashMap<(Span, String), usize>,
     pushes: usize,
+    /// The tool that a shared part is being checked against.
+    tool: Option<String>,
 }
 
 impl Problems {
@@ -93,9 +115,32 @@ impl Problems {
 
     pub(crate) fn push(&mut self, problem: Problem) {
         self.pushes += 1;
-        if !self.is_full() && self.reported.insert((problem.span, problem.message.clone())) {
-            self.found.push(problem);
+        // Other faults in a shared part are the same for every tool.
+        let depends_on = |tool: &&String| {
+            problem.code == "type-mismatch" || problem.message.contains(&quoted(tool))
+        };
+        let tool = self.tool.as_ref().filter(depends_on);
+        let message = match tool {
+            Some(tool) => problem.message.replacen(&quoted(tool), "", 1),
+            None => problem.message.clone(),
+        };
+        let (key, is_full) = ((problem.span, message), self.is_full());
+        match self.reported.get(&key).and_then(|&at| self.found.get_mut(at)) {
+            Some((_, tools)) => tools.extend(tool.filter(|&it| tools.last() != Some(it)).cloned()),
+            None if is_full => {}
+            None => {
+                self.reported.insert(key, self.found.len());
+                self.found.push((problem, tool.cloned().into_iter().collect()));
+            }
         }
+    }
+
+    /// Runs `check` on a part that several tools share, so that its problems name the tool.
+    pub(crate) fn for_tool<T>(&mut self, tool: &str, check: impl FnOnce(&mut Self) -> T) -> T {
+        self.tool = Some(tool.to_owned());
+        let checked = check(self);
+        self.tool = None;
+        checked
     }
 
     /// Grows with every push, so that a step can tell whether it failed.
@@ -109,7 +154,7 @@ impl Problems {
 
     /// In the order of the text.
     pub(super) fn into_sorted(mut self) -> Vec<Problem> {
-        self.found.sort_by_key(|problem| problem.span);
-        self.found
+        self.found.sort_by_key(|(problem, _)| problem.span);
+        self.found.into_iter().map(|(problem, tools)| problem.concerning(&tools)).collect()
     }
 }

@@ -18,12 +18,33 @@ impl Node {
 
     /// Whether this is an object. Reports each of its keys that is not among `known`.
     pub(crate) fn is_object_of(&self, what: &str, known: &[&str], problems: &mut Problems) -> bool {
+        self.has_only_keys(what, known, |_| false, problems)
+    }
+
+    /// As [`Self::is_object_of`], for a part of a card that may also have keys named `x-…`.
+    pub(crate) fn is_extensible_object_of(
+        &self,
+        what: &str,
+        known: &[&str],
+        problems: &mut Problems,
+    ) -> bool {
+        self.has_only_keys(what, known, |key| key.starts_with("x-"), problems)
+    }
+
+    fn has_only_keys(
+        &self,
+        what: &str,
+        known: &[&str],
+        is_ignored: fn(&str) -> bool,
+        problems: &mut Problems,
+    ) -> bool {
         let Content::Map(members) = &self.content else {
             let message = format!("{what} must be an object, not {}", self.describe());
             problems.push(Problem::error("invalid-value", self.span, message));
             return false;
         };
-        for (key, _) in members.iter().filter(|(key, _)| !known.contains(&key.value.as_str())) {
+        let is_unknown = |key: &str| !known.contains(&key) && !is_ignored(key);
+        for (key, _) in members.iter().filter(|(key, _)| is_unknown(&key.value)) {
             let message = format!("{what} has no key {}", quoted(&key.value));
             let problem = Problem::error("unknown-key", key.span, message);
             problems.push(problems.advised(problem, &key.value, || known.iter().copied()));

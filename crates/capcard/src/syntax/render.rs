@@ -2,13 +2,14 @@
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Problem, Severity, Source, Span};
+use super::{Problem, Severity, Source, Sources, Span};
 use crate::base::text::escape;
 
 /// Bytes kept on each side of a span, so that a minified card does not cost its size per message.
 const CONTEXT: usize = 1_000;
 
-pub(super) fn snippet(source: &Source, problem: &Problem, colored: bool) -> String {
+pub(super) fn snippet(sources: &Sources, problem: &Problem, colored: bool) -> String {
+    let source = sources.of(problem.span);
     let level = match problem.severity {
         Severity::Note => Level::NOTE,
         Severity::Warning => Level::WARNING,
@@ -23,7 +24,10 @@ pub(super) fn snippet(source: &Source, problem: &Problem, colored: bool) -> Stri
             excerpt(source, problem.span, AnnotationKind::Primary, problem.label.as_deref());
         group = group.element(primary.path(&*name));
         for (span, label) in &problem.related {
-            group = group.element(excerpt(source, *span, AnnotationKind::Context, Some(label)));
+            let other = sources.of(*span);
+            let path = (other.file != source.file).then(|| escape(&other.name));
+            let context = excerpt(other, *span, AnnotationKind::Context, Some(label));
+            group = group.element(context.path(path));
         }
     }
     if let Some(help) = &problem.help {

@@ -22,7 +22,12 @@ pub(super) fn tree(node: &Node) -> usize {
 /// The `denied` list, before it is compiled.
 pub(super) fn denied(card: &Node) -> usize {
     let patterns = card.get("denied").map(Node::items).unwrap_or_default();
-    patterns.iter().filter_map(Node::as_str).map(|text| GLOB + GLOB_BYTE * text.len()).sum()
+    patterns.iter().filter_map(Node::as_str).map(name_glob).sum()
+}
+
+/// A glob over tools' names.
+pub(super) fn name_glob(text: &str) -> usize {
+    GLOB + GLOB_BYTE * text.len()
 }
 
 /// Pays for the path lists of every tool before any is compiled, which takes far longer.
@@ -57,6 +62,14 @@ impl Loader<'_, '_> {
             return None;
         }
         self.compiler.compile(node, role, self.problems)
+    }
+
+    /// As [`Self::schema`], for one that is not needed, and so may be wrong.
+    pub(super) fn schema_if_valid(&mut self, node: &Node, role: Role) -> Option<Schema> {
+        if !self.pay_for_schema(node, 0) {
+            return None;
+        }
+        self.compiler.compile(node, role, &mut Problems::default())
     }
 
     /// Each subschema and keyword stores its JSON pointer, so the cost grows with that length.

@@ -1,40 +1,50 @@
-//! Checks a card's tree and compiles it into a [`Policy`], reporting every error at once.
+//! Checks a card's files and compiles them into a [`Policy`], reporting every error at once.
 
 mod budget;
 mod cost;
+mod definitions;
+mod facts;
+mod file;
+mod files;
+mod layer;
+mod mark;
 mod rule;
 mod scope;
+mod select;
+mod shared;
 mod tool;
 mod values;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::time::Duration;
+pub(super) use files::{FileOptions, Start, files, normalised};
 
+use self::file::{Compiled, FileCompiler};
+use self::files::Files;
 use crate::Limits;
+use crate::base::ask_id::AskId;
 use crate::base::digest;
-use crate::base::json::Number;
-use crate::base::text::quoted;
-use crate::base::tool_selection::ToolSelection;
-use crate::card::policy::{Example, Fact, Policy, Tool};
-use crate::checks::expr::{Lets, Names, Parsed, Root, sorted};
-use crate::checks::pattern::Patterns;
-use crate::checks::resources::Lists;
-use crate::checks::schema::{Compiler, Role, Schema};
+use crate::base::json::Kinds;
+use crate::card::policy::{Example, Policy};
+use crate::checks::expr::{Expression, Names, Parsed, Site};
+use crate::checks::schema::Compiler;
 use crate::events::Event;
-use crate::syntax::{Allowance, Content, Node, Problem, Problems, Source, Span, Text};
+use crate::syntax::{Node, Problem, Problems};
 
 /// The keys at the top of a card. A test holds the card's JSON Schema to them.
 ///
 /// Each has the stems, in lower case, that mark a file as a card even where the key is misspelt.
 /// A key that other kinds of file also have gets none.
-const CARD_KEYS: [(&str, &[&str]); 21] = [
+const CARD_KEYS: [(&str, &[&str]); 26] = [
     ("name", &[]),
     ("assignment", &["assignment"]),
     ("$schema", &[]),
     ("format", &[]),
     ("description", &[]),
     ("instructions", &[]),
+    ("extends", &[]),
+    ("definitions", &[]),
+    ("principal", &[]),
+    ("groups", &[]),
+    ("marks", &[]),
     ("tools", &["tool", "tols", "toos"]),
     ("denied", &["denied"]),
     ("pathAllow", &["pathallow"]),
@@ -58,7 +68,7 @@ pub fn mentions_card_key(text: &str) -> bool {
     CARD_KEYS.iter().flat_map(|(_, stems)| *stems).any(|stem| text.contains(stem))
 }
 
-/// What the parts of a card share while it loads.
+/// What the parts of one file share while it loads.
 struct Loader<'s, 'p> {
     names: Names<'s>,
     compiler: &'s Compiler,
@@ -76,164 +86,81 @@ impl Loader<'_, '_> {
         Parsed::new((key, node), card, &mut self.names.allowance, self.problems)
     }
 
-    /// The `tools` list of a rule, a budget, a loop or a skill.
-    fn tool_list(&mut self, node: &Node) -> Option<ToolSelection> {
-        let listed = node.texts("tools", self.problems)?;
-        for name in listed.iter().filter(|name| !self.names.tools.contains(name.value.as_str())) {
-            let message = format!("the card has no tool {}", quoted(&name.value));
-            let problem = Problem::error("unknown-name", name.span, message);
-            let known = || sorted(self.names.tools.iter());
-            self.problems.push(self.problems.advised(problem, &name.value, known));
+    /// Compiles an expression that several tools share, for one of them.
+    fn compile_shared(
+        &mut self,
+        parsed: &Parsed,
+        site: Site<'_>,
+        wanted: (&str, Kinds),
+    ) -> Option<Expression> {
+        if site.tool.is_empty() {
+            return self.names.compile(parsed, site, wanted, self.problems);
         }
-        Some(ToolSelection::Only(listed.into_iter().map(|name| name.value).collect()))
+        self.problems
+            .for_tool(site.tool, |problems| self.names.compile(parsed, site, wanted, problems))
     }
 
-    /// As [`Self::tool_list`], where an empty list would make the `what` do nothing.
-    fn governed_tools(&mut self, node: &Node, what: &str) -> Option<ToolSelection> {
-        if let Some(list) = node.get("tools")
-            && matches!(&list.content, Content::List(items) if items.is_empty())
-        {
-            let message = format!("`tools` is `[]`, so this {what} applies to nothing");
-            self.problems.push(Problem::error("invalid-value", list.span, message));
-        }
-        self.tool_list(node)
+    /// The ask as this file raises it. An approval of one file's ask meets no other file's.
+    fn own_ask(&self, ask: AskId) -> AskId {
+        if self.names.is_layer { ask.in_layer(self.names.card) } else { ask }
     }
 }
 
-/// Compiles a card. It returns `None` if anything was pushed to `problems`.
-pub(crate) fn policy(
-    source: &Arc<Source>,
-    limits: &Limits,
-    problems: &mut Problems,
-) -> Option<Policy> {
-    let card = source.tree(problems)?;
-    let keys = CARD_KEYS.map(|(key, _)| key);
-    if !is_known_format(&card, problems) || !card.is_object_of("a card", &keys, problems) {
+/// Compiles a card. It returns `None` if `problems` holds anything.
+pub(super) fn policy(files: &Files, limits: &Limits, problems: &mut Problems) -> Option<Policy> {
+    layer::check_files(&files.cards, problems);
+    let loaded = files.cards.iter().find(|file| file.source.file == 0)?;
+    let with_tools = files.cards.iter().find(|file| file.has_tools());
+    let layers = files.cards.iter().filter(|file| !file.has_tools());
+    let in_order: Vec<_> = with_tools.into_iter().chain(layers).collect();
+    let mut compiler = FileCompiler::new(files, limits);
+    if !in_order.iter().all(|file| compiler.add(file, problems)) {
         return None;
     }
-    card.text("$schema", problems);
-    let name = name(&card, problems);
-    let mut allowance = Allowance::new(limits);
-    if !allowance.spend(cost::tree(&card), Span::TOP, problems)
-        || !allowance.spend(cost::denied(&card), card.key_span("denied"), problems)
-        || !cost::pay_for_path_lists(&card, &mut allowance, problems)
-    {
-        return None;
+    compiler.compiled.finish_tools();
+    let Compiled { files: compiled, tools, facts, budgets, loops, skills, has_write_flags } =
+        compiler.compiled;
+    let trees: Vec<_> = in_order.iter().map(|file| &file.tree).collect();
+    for file in in_order.iter().filter(|file| file.source.file != 0) {
+        // Only the loaded file's tests run, but a mistake in another's is still an error.
+        examples(&file.tree, problems);
     }
-    let lets =
-        Lets::load(card.entries("let", problems), (source, limits), &mut allowance, problems);
-    let nodes = card.list("tools", problems).unwrap_or_default();
-    let remembered = nodes.iter().filter_map(|tool| tool.get("remember")).flat_map(Node::members);
-    let names = Names {
-        source,
-        limits,
-        lets: &lets,
-        facts: HashMap::new(),
-        seen: remembered.map(|(name, _)| name.value.as_str()).collect(),
-        tools: nodes.iter().filter_map(|tool| tool.get("name")?.as_str()).collect(),
-        used_lets: HashSet::new(),
-        patterns: Patterns::default(),
-        allowance,
-    };
-    let mut loader = Loader { names, compiler: &Compiler::default(), problems };
-    let facts: Vec<_> = (card.entries("facts", loader.problems).iter())
-        .map(|(name, schema)| (name, loader.schema(schema, Role::Fact)))
-        .collect();
-    loader.names.facts = (facts.iter().enumerate())
-        .map(|(at, (name, schema))| (name.value.as_str(), (at, schema.as_ref())))
-        .collect();
-    let shared = tool::CardParts {
-        lists: Arc::new(Lists::load(&card, loader.problems)),
-        rules: loader.rules(&card, true),
-        budgets: loader.budgets(&card),
-        denied: scope::denied(&card, loader.problems),
-        skills: loader.skills(&card),
-        has_write_flags: tool::has_write_flags(nodes, loader.problems),
-    };
-    let tools = loader.tools(nodes, &shared);
-    let loops = loader.loops(&card);
-    let used_lets = loader.names.used_lets;
-    if tools.len() == nodes.len() {
-        let paths = tools.iter().any(|tool| tool.resources.has_paths());
-        let urls = tools.iter().any(|tool| tool.resources.has_urls());
-        shared.lists.report_ungoverned(paths, urls, problems);
-    }
-    let unused = lets.all.iter().enumerate().filter(|(at, _)| !used_lets.contains(at));
+    let main = with_tools.unwrap_or(loaded);
+    let main_compiled = compiled.iter().find(|file| file.name.span.file == main.source.file)?;
+    let (approval_ttl, approval_ttl_span) = scope::approval_ttl(&trees, problems);
     let policy = Policy {
-        source: Arc::clone(source),
-        description: card.text("description", problems).map(|text| text.value),
-        instructions: card.text("instructions", problems).map(|text| text.value),
-        digest: digest::of_text(&card.to_json().canonical()),
-        tools_span: card.key_span("tools"),
+        sources: files.sources.clone(),
+        name: main_compiled.name.value.clone(),
+        description: main_compiled.description.clone(),
+        instructions: main.tree.text("instructions", problems).map(|text| text.value),
+        digest: digest_of(files),
+        tools_span: main.tree.key_span("tools"),
         positions: tools.iter().map(|tool| (tool.name().into(), tool.position)).collect(),
-        denied: shared.denied,
-        lists: shared.lists,
-        facts: with_uses(facts, &tools),
-        unused_lets: unused.map(|(_, it)| Text { value: it.name.clone(), span: it.span }).collect(),
-        budgets: shared.budgets.into_iter().map(|parsed| parsed.budget).collect(),
+        facts: facts::with_uses(facts, &tools, &compiled),
+        principal: facts::joined_principal(&compiled, problems),
+        budgets,
         loops,
-        skills: shared.skills,
-        halt: scope::halt(&card, problems),
-        approval_ttl: values::duration(&card, "approvalTtl", problems)
-            .unwrap_or(Duration::from_hours(24)),
-        approval_ttl_span: card.key_span("approvalTtl"),
-        waivers: values::waivers(&card, problems),
-        examples: examples(&card, problems),
-        has_write_flags: shared.has_write_flags,
+        skills,
+        halt: scope::halt(&trees, problems),
+        approval_ttl,
+        approval_ttl_span,
+        examples: examples(&loaded.tree, problems),
+        has_write_flags,
         uses_said: tools.iter().any(|tool| tool.uses.said),
         tools,
-        name: name?,
+        files: compiled,
     };
     (problems.count() == 0).then_some(policy)
 }
 
-/// A newer card is refused for that alone: its other keys may mean anything.
-fn is_known_format(card: &Node, problems: &mut Problems) -> bool {
-    let Some(format) = card.get("format") else { return true };
-    match format.content {
-        Content::Number(Number::Int(1)) => {}
-        Content::Number(newer @ (Number::Int(2..) | Number::Big(_))) => {
-            let message =
-                format!("the card's `format` is {newer}, and this capcard reads format 1");
-            let problem = Problem::error("newer-format", format.span, message);
-            problems.push(problem.help("upgrade capcard"));
-            return false;
-        }
-        _ => problems.push(format.mismatch("format", "`1`")),
+/// A card of one file has that file's digest.
+fn digest_of(files: &Files) -> String {
+    let all = files.cards.iter().chain(&files.definitions);
+    let each: Vec<_> = all.map(|file| digest::of_text(&file.tree.to_json().canonical())).collect();
+    match &*each {
+        [only] => only.clone(),
+        several => digest::of_json(&several),
     }
-    true
-}
-
-fn name(card: &Node, problems: &mut Problems) -> Option<String> {
-    let key = match (card.get("name"), card.get("assignment")) {
-        (Some(_), Some(_)) => {
-            let message = "`assignment` is another spelling of `name`; give one of them";
-            let problem = Problem::error("repeated-key", card.key_span("assignment"), message);
-            problems.push(problem.also(card.key_span("name"), "`name` is given here"));
-            "name"
-        }
-        (None, Some(_)) => "assignment",
-        _ => "name",
-    };
-    values::name(card, "a card", key, problems).map(|name| name.value)
-}
-
-fn with_uses(facts: Vec<(&Text, Option<Schema>)>, tools: &[Tool]) -> Vec<Fact> {
-    let (mut read, mut whole) = (HashSet::new(), HashMap::new());
-    for expression in tools.iter().flat_map(Tool::expressions) {
-        read.extend(expression.expr.reads().iter().filter_map(|read| match read.root {
-            Root::Fact(at, _) => Some(at),
-            _ => None,
-        }));
-        expression.expr.whole_facts(&mut |at, span| {
-            whole.entry(at).or_insert(span);
-        });
-    }
-    let facts = facts.into_iter().enumerate().filter_map(|(at, (name, schema))| {
-        let (is_read, read_whole_at) = (read.contains(&at), whole.get(&at).copied());
-        Some(Fact { name: name.clone(), schema: schema?, is_read, read_whole_at })
-    });
-    facts.collect()
 }
 
 fn examples(card: &Node, problems: &mut Problems) -> Vec<Example> {

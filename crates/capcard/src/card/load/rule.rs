@@ -3,25 +3,34 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
+use super::select::Selector;
 use super::{Loader, values};
 use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
 use crate::base::tool_selection::ToolSelection;
-use crate::card::policy::{Otherwise, Refusal, Rule, Test};
+use crate::card::policy::{Otherwise, Refusal, Rule, Test, WarnRule};
 use crate::checks::expr::{Expression, Parsed, Site};
 use crate::checks::resources::ResourceRules;
 use crate::checks::schema::Place;
 use crate::syntax::{Node, Problem, Problems, Span, Text};
 
-const KEYS: &[&str] = &["require", "argument", "else", "reason", "message"];
-const SHARED_KEYS: &[&str] = &["tools", "require", "argument", "else", "reason", "message"];
+const KEYS: &[&str] = &["when", "require", "argument", "else", "reason", "message"];
+const SHARED_KEYS: &[&str] = &["tools", "when", "require", "argument", "else", "reason", "message"];
 
 pub(super) struct ParsedRule {
     /// A tool's own rule has no list.
     pub(super) tools: Option<ToolSelection>,
+    when: Option<Parsed>,
     test: ParsedTest,
     refusal: Refusal,
+}
+
+/// One file's rules for one tool.
+#[derive(Default)]
+pub(super) struct Rules {
+    pub(super) enforced: Vec<Rule>,
+    pub(super) warning: Vec<WarnRule>,
 }
 
 enum ParsedTest {
@@ -30,22 +39,30 @@ enum ParsedTest {
 }
 
 impl Loader<'_, '_> {
-    pub(super) fn rules(&mut self, owner: &Node, are_shared: bool) -> Vec<ParsedRule> {
+    /// `selector` is `None` for a tool's own rules.
+    pub(super) fn rules(
+        &mut self,
+        owner: &Node,
+        mut selector: Option<&mut Selector<'_>>,
+    ) -> Vec<ParsedRule> {
         let nodes = owner.list("rules", self.problems).unwrap_or_default();
-        nodes.iter().filter_map(|node| self.rule(node, are_shared)).collect()
+        nodes.iter().filter_map(|node| self.rule(node, selector.as_deref_mut())).collect()
     }
 
-    fn rule(&mut self, node: &Node, is_shared: bool) -> Option<ParsedRule> {
-        let (what, keys) =
-            if is_shared { ("a rule of the card", SHARED_KEYS) } else { ("a tool's rule", KEYS) };
-        if !node.is_object_of(what, keys, self.problems) {
+    fn rule(&mut self, node: &Node, selector: Option<&mut Selector<'_>>) -> Option<ParsedRule> {
+        let (what, keys) = if selector.is_some() {
+            ("a rule of the card", SHARED_KEYS)
+        } else {
+            ("a tool's rule", KEYS)
+        };
+        if !node.is_extensible_object_of(what, keys, self.problems) {
             return None;
         }
         node.must_have(what, "reason", self.problems);
         let mut tools = None;
-        if is_shared {
+        if let Some(selector) = selector {
             node.must_have(what, "tools", self.problems);
-            tools = self.governed_tools(node, "rule");
+            tools = self.governed_tools(node, "rule", selector);
         }
         let otherwise = values::otherwise(node, self.problems);
         let reason = values::reason(node, None, self.problems).unwrap_or_default().into();
@@ -55,11 +72,16 @@ impl Loader<'_, '_> {
                 (require.span, ParsedTest::Require(self.parse(node, "require")?))
             }
             (None, Some(argument)) => {
-                if otherwise != Otherwise::Deny {
-                    let message = "`else` cannot be `ask` in a rule that claims an argument";
-                    let problem = Problem::error("invalid-value", node.key_span("else"), message);
-                    self.problems.push(problem.help("an invalid argument never reaches a handler"));
+                if self.names.is_layer {
+                    let message = "a layer cannot claim an argument";
+                    let problem =
+                        Problem::error("invalid-layer", node.key_span("argument"), message);
+                    self.problems.push(
+                        problem.help("use `require`; a claim belongs in the file with `tools`"),
+                    );
+                    return None;
                 }
+                check_claim_is_plain(node, otherwise, self.problems);
                 (argument.span, ParsedTest::Claim(argument.to_text("argument", self.problems)?))
             }
             (require, _) => {
@@ -70,7 +92,8 @@ impl Loader<'_, '_> {
             }
         };
         let refusal = Refusal { span, otherwise, reason, message };
-        Some(ParsedRule { tools, test, refusal })
+        let when = if let ParsedTest::Require(_) = test { self.parse(node, "when") } else { None };
+        Some(ParsedRule { tools, when, test, refusal })
     }
 
     pub(super) fn compile_rules<'d>(
@@ -78,8 +101,8 @@ impl Loader<'_, '_> {
         parsed_rules: impl Iterator<Item = &'d ParsedRule>,
         site: Site<'_>,
         resources: Option<&ResourceRules>,
-    ) -> Vec<Rule> {
-        let mut rules = Vec::new();
+    ) -> Rules {
+        let mut rules = Rules::default();
         let mut reads = Reads::default();
         let top = LazyCell::new(|| site.args.map(|schema| schema.top().as_kind(Kinds::MAP)));
         for rule in parsed_rules {
@@ -89,13 +112,18 @@ impl Loader<'_, '_> {
             if !self.spend(2 * (size_of::<Rule>() + claim) + texts, *span) {
                 break;
             }
+            let mut condition = |parsed, key| match rule.tools {
+                Some(_) => self.compile_shared(parsed, site, (key, Kinds::BOOL)),
+                None => self.names.compile(parsed, site, (key, Kinds::BOOL), self.problems),
+            };
+            let when = rule.when.as_ref().and_then(|when| condition(when, "when"));
             let (ask, test) = match &rule.test {
                 ParsedTest::Require(parsed) => {
-                    let wanted = ("require", Kinds::BOOL);
-                    let compiled = self.names.compile(parsed, site, wanted, self.problems);
-                    let Some(expression) = compiled else { continue };
-                    reads.add(&expression);
-                    (AskId::of_rule(&expression.expr), Test::Require(expression))
+                    let Some(expression) = condition(parsed, "require") else { continue };
+                    when.iter().chain([&expression]).for_each(|it| reads.add(it));
+                    let ask = AskId::of_rule(&expression.expr);
+                    let ask = when.as_ref().map_or(ask.clone(), |when| ask.when(&when.expr));
+                    (self.own_ask(ask), Test::Require(expression))
                 }
                 ParsedTest::Claim(argument) => {
                     check_claimable(argument, site.tool, top.as_ref(), resources, self.problems);
@@ -103,9 +131,30 @@ impl Loader<'_, '_> {
                     (AskId::of_rule(&argument.value), Test::Claim(argument.clone()))
                 }
             };
-            rules.push(Rule { test, refusal: rule.refusal.clone(), ask });
+            let rule = Rule { when, test, refusal: rule.refusal.clone(), ask };
+            match rule.refusal.otherwise {
+                Otherwise::Warn => {
+                    rules.warning.push(WarnRule { after: rules.enforced.len(), rule })
+                }
+                Otherwise::Ask | Otherwise::Deny => rules.enforced.push(rule),
+            }
         }
         rules
+    }
+}
+
+/// A claim that could be skipped, or could let a call go on, would pass an invalid argument.
+fn check_claim_is_plain(rule: &Node, otherwise: Otherwise, problems: &mut Problems) {
+    let mut refuse = |key, message: String| {
+        let problem = Problem::error("invalid-value", rule.key_span(key), message);
+        problems.push(problem.help("an invalid argument never reaches a handler"));
+    };
+    if otherwise != Otherwise::Deny {
+        let word = if otherwise == Otherwise::Ask { "ask" } else { "warn" };
+        refuse("else", format!("`else` cannot be `{word}` in a rule that claims an argument"));
+    }
+    if rule.get("when").is_some() {
+        refuse("when", "a rule that claims an argument cannot have `when`".to_owned());
     }
 }
 

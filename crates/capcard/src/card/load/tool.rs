@@ -5,16 +5,19 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Loader, budget, rule, values};
+use super::definitions::{Defined, Definitions};
+use super::select::{Candidate, Selector};
+use super::shared::{SharedParts, ToolParts};
+use super::{Loader, values};
 use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::UNTRUSTED_SOURCE;
 use crate::base::text::quoted;
-use crate::base::tool_selection::ToolSelection;
+
 use crate::card::policy::{
     AfterUnknown, Denied, Otherwise, Permission, Refusal, Skill, Tainted, Tool, Uses,
 };
-use crate::checks::expr::{Expr, Expression, Function, Root, Site};
+use crate::checks::expr::{Expr, Expression, Function, ReadCache, Root, Site};
 use crate::checks::resources::{Lists, ResourceRules};
 use crate::checks::schema::{Role, Schema};
 use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
@@ -33,45 +36,34 @@ const PERMISSIONS: &[(&str, Permission)] =
 const ASK_DENY_OR_ALLOW: &[(&str, Option<Otherwise>)] =
     &[("ask", Some(Otherwise::Ask)), ("deny", Some(Otherwise::Deny)), ("allow", None)];
 
-/// The parts of the card that bear on each tool.
-pub(super) struct CardParts {
-    pub(super) lists: Arc<Lists>,
-    pub(super) rules: Vec<rule::ParsedRule>,
-    pub(super) budgets: Vec<budget::ParsedBudget>,
-    pub(super) denied: Denied,
-    pub(super) skills: BTreeMap<String, Skill>,
+/// The parts of the file with `tools` that bear on each of them.
+pub(super) struct CardParts<'c> {
+    pub(super) shared: &'c SharedParts,
+    pub(super) lists: &'c Arc<Lists>,
+    pub(super) principal: &'c [Text],
+    pub(super) skills: &'c BTreeMap<String, Skill>,
     pub(super) has_write_flags: bool,
 }
 
-/// The shared parts that name one tool.
-#[derive(Default)]
-struct Mentions<'s> {
-    rules: Vec<&'s rule::ParsedRule>,
-    budgets: Vec<usize>,
-    skills: Vec<&'s str>,
+/// A tool's entry, read as far as selecting it needs.
+pub(super) struct ToolEntry<'n> {
+    node: &'n Node,
+    name: Text,
+    description: Option<String>,
+    permission: Permission,
+    writes: bool,
+    /// `None` if it has an error.
+    args: Option<Schema>,
 }
 
-impl CardParts {
-    fn mentions(&self) -> HashMap<&str, Mentions<'_>> {
-        let mut all: HashMap<&str, Mentions<'_>> = HashMap::new();
-        for rule in &self.rules {
-            for tool in rule.tools.iter().filter_map(ToolSelection::listed).flatten() {
-                all.entry(tool).or_default().rules.push(rule);
-            }
-        }
-        for (at, budget) in self.budgets.iter().enumerate() {
-            for tool in budget.tools.listed().into_iter().flatten() {
-                all.entry(tool).or_default().budgets.push(at);
-            }
-        }
-        // A skill acts, and is compared by `diff`, only through the `skills` of its tools.
-        for (name, Skill { tools, span: _, description: _ }) in &self.skills {
-            for tool in tools.listed().into_iter().flatten() {
-                all.entry(tool).or_default().skills.push(name);
-            }
-        }
-        all
-    }
+pub(super) fn selector<'t>(entries: &'t [ToolEntry<'_>]) -> Selector<'t> {
+    let candidates = entries.iter().map(|entry| Candidate {
+        name: &entry.name.value,
+        writes: entry.writes,
+        is_denied: entry.permission == Permission::Deny,
+        args: entry.args.as_ref(),
+    });
+    Selector::new(candidates.collect(), false)
 }
 
 pub(super) fn has_write_flags(tools: &[Node], problems: &mut Problems) -> bool {
@@ -90,18 +82,21 @@ pub(super) fn has_write_flags(tools: &[Node], problems: &mut Problems) -> bool {
 }
 
 impl Loader<'_, '_> {
-    pub(super) fn tools(&mut self, nodes: &[Node], shared: &CardParts) -> Vec<Tool> {
-        let mut mentions = shared.mentions();
-        let budgets = shared.budgets.iter().enumerate();
-        let for_all: Vec<_> =
-            budgets.filter(|(_, budget)| budget.tools.listed().is_none()).collect();
+    pub(super) fn entries<'n>(
+        &mut self,
+        nodes: &'n [Node],
+        denied: &Denied,
+        definitions: &Definitions<'_>,
+    ) -> Vec<ToolEntry<'n>> {
         let mut first_seen = HashMap::new();
-        let mut tools = Vec::new();
+        let mut entries = Vec::new();
         for node in nodes {
             if !self.spend(2 * size_of::<Tool>(), node.span) {
                 break;
             }
-            if !node.is_object_of("a tool", KEYS, self.problems) || !self.has_few_selectors(node) {
+            if !node.is_extensible_object_of("a tool", KEYS, self.problems)
+                || !self.has_few_selectors(node)
+            {
                 continue;
             }
             let Some(name) = values::name(node, "a tool", "name", self.problems) else { continue };
@@ -110,12 +105,35 @@ impl Loader<'_, '_> {
                 let problem = Problem::error("repeated-tool", name.span, message);
                 self.problems.push(problem.also(first, "also listed here"));
             }
-            let mut mentions = mentions.remove(name.value.as_str()).unwrap_or_default();
-            if node.get("permission").and_then(Node::as_str) != Some("deny") {
-                mentions.budgets.extend(for_all.iter().map(|&(at, _)| at));
-                mentions.budgets.sort_unstable();
+            let permission = self.permission(&name, node, denied);
+            let description = node.text("description", self.problems).map(|text| text.value);
+            entries.push(ToolEntry {
+                node,
+                description: description.or_else(|| definitions.description(&name.value)),
+                permission,
+                writes: node.flag("writes", self.problems).unwrap_or(true),
+                args: self.arguments(node, &name, permission, definitions),
+                name,
+            });
+        }
+        entries
+    }
+
+    pub(super) fn tools(&mut self, entries: Vec<ToolEntry<'_>>, card: &CardParts<'_>) -> Vec<Tool> {
+        let mut by_tool = card.shared.by_tool();
+        let mut skills: HashMap<&str, Vec<&str>> = HashMap::new();
+        // A skill acts, and is compared by `diff`, only through the `skills` of its tools.
+        for (name, Skill { tools, span: _, description: _ }) in card.skills {
+            for tool in tools.listed().into_iter().flatten() {
+                skills.entry(tool).or_default().push(name);
             }
-            tools.extend(self.tool(tools.len(), name, node, shared, mentions));
+        }
+        let mut tools = Vec::new();
+        for entry in entries {
+            let name = entry.name.value.as_str();
+            let parts = by_tool.take(name, entry.permission != Permission::Deny);
+            let skills = skills.remove(name).unwrap_or_default();
+            tools.extend(self.tool(tools.len(), entry, card, parts, skills));
         }
         tools
     }
@@ -123,53 +141,53 @@ impl Loader<'_, '_> {
     fn tool(
         &mut self,
         position: usize,
-        name: Text,
-        node: &Node,
-        shared: &CardParts,
-        mentions: Mentions<'_>,
+        entry: ToolEntry<'_>,
+        card: &CardParts<'_>,
+        parts: ToolParts<'_>,
+        skills: Vec<&str>,
     ) -> Option<Tool> {
+        let ToolEntry { node, name, description, permission, writes, args } = entry;
         let span_of = |key| node.get(key).map_or(name.span, |value| value.span);
-        let permission = self.permission(&name, node, &shared.denied);
-        let writes = node.flag("writes", self.problems).unwrap_or(true);
-        let args = self.arguments(node, name.span);
         let result = node.get("result").and_then(|result| self.schema(result, Role::Result));
-        let resources = args
-            .as_ref()
-            .map(|args| ResourceRules::load(node, &shared.lists, args, writes, self.problems));
-        let skills: usize = mentions.skills.iter().map(|skill| skill.len()).sum();
-        if !self.spend(skills, name.span) {
+        let resources = args.as_ref().map(|args| {
+            ResourceRules::load(node, card.lists, args, writes, card.principal, self.problems)
+        });
+        if !self.spend(skills.iter().map(|skill| skill.len()).sum(), name.span) {
             return None;
         }
         let site = Site { tool: &name.value, args: args.as_ref(), result: None };
-        let own_rules = self.rules(node, false);
-        let parsed_rules = mentions.rules.into_iter().chain(&own_rules);
-        let rules = self.compile_rules(parsed_rules, site, resources.as_ref());
-        let budgets = mentions.budgets.iter().filter_map(|&at| Some((at, shared.budgets.get(at)?)));
-        let meters = budgets.map_while(|(at, budget)| self.meter(at, budget, site)).collect();
-        let tainted = if shared.has_write_flags {
+        let own_rules = self.rules(node, None);
+        let rules =
+            self.compile_rules(parts.rules.into_iter().chain(&own_rules), site, resources.as_ref());
+        let meters = self.meters(parts.budgets.into_iter(), site);
+        let tainted = if card.has_write_flags {
             self.tainted(node, writes.then(|| span_of("writes")), site)
         } else {
             refuse_tainted(node, self.problems);
             None
         };
         let outputs = [("untrusted", false), ("trusted", true)];
-        let mut tool = Tool {
+        Some(Tool {
             position,
-            description: node.text("description", self.problems).map(|text| text.value),
+            description,
             writes,
             writes_span: span_of("writes"),
             permission,
             permission_span: span_of("permission"),
-            rules,
-            meters,
+            is_denied_by_layer: false,
+            rules: rules.enforced,
+            meters: meters.enforced,
+            warn_rules: rules.warning,
+            warn_meters: meters.warning,
+            marks: self.compile_marks(&parts.marks, site),
             lock: self.expression(node, "lock", Kinds::ANY, site),
             after_unknown: after_unknown(node, self.problems),
             has_trusted_output: node.choice("output", &outputs, self.problems).unwrap_or(false),
-            is_guarded: shared.has_write_flags && (writes || tainted.is_some()),
+            is_guarded: card.has_write_flags && (writes || tainted.is_some()),
             tainted,
             remember: self.remember(node, Site { result: Some(result.as_ref()), ..site }),
             log: logged(node, site, self.problems),
-            skills: mentions.skills.into_iter().map(Into::into).collect(),
+            skills: skills.into_iter().map(Into::into).collect(),
             waivers: values::waivers(node, self.problems),
             uses: Uses::default(),
             paths: Default::default(),
@@ -177,10 +195,7 @@ impl Loader<'_, '_> {
             result,
             args: args?,
             resources: resources?,
-        };
-        tool.uses = uses(&tool);
-        tool.paths = crate::checks::expr::ReadCache::of(tool.expressions());
-        Some(tool)
+        })
     }
 
     fn permission(&mut self, name: &Text, node: &Node, denied: &Denied) -> Permission {
@@ -198,17 +213,45 @@ impl Loader<'_, '_> {
         permission.unwrap_or(Permission::Allow)
     }
 
-    fn arguments(&mut self, tool: &Node, name: Span) -> Option<Schema> {
-        let listed;
-        let node = match tool.get("args") {
-            Some(node @ Node { content: Content::Map(_), .. }) => node,
-            Some(node) if !matches!(node.content, Content::List(_)) => {
+    fn arguments(
+        &mut self,
+        tool: &Node,
+        name: &Text,
+        permission: Permission,
+        definitions: &Definitions<'_>,
+    ) -> Option<Schema> {
+        let is_granted = permission != Permission::Deny;
+        if is_granted {
+            definitions.check_unique(name, self.problems);
+        }
+        let defined = match tool.get("args") {
+            Some(node @ Node { content: Content::Map(_), .. }) => Defined::Here(node),
+            Some(Node { content: Content::List(_), .. }) => Defined::Nowhere,
+            Some(node) => {
                 self.problems.push(node.mismatch("args", "a list of names or a JSON Schema"));
                 return None;
             }
-            node => {
+            None if is_granted => definitions.schema(name, self.problems),
+            None => {
+                // A tool may well be denied because its definition does not load.
+                let node = definitions.schema_if_any(&name.value);
+                match node.and_then(|node| self.schema_if_valid(node, Role::Arguments)) {
+                    Some(schema) => return Some(schema),
+                    None => Defined::Nowhere,
+                }
+            }
+        };
+        let listed;
+        let node = match defined {
+            Defined::Here(node) => node,
+            Defined::Unknown => return None,
+            Defined::Nowhere => {
                 let names = tool.texts("args", self.problems).unwrap_or_default();
-                listed = schema_of_names(names, node.map_or(name, |n| n.span), self.problems);
+                listed = schema_of_names(
+                    names,
+                    tool.get("args").map_or(name.span, |it| it.span),
+                    self.problems,
+                );
                 &listed
             }
         };
@@ -254,7 +297,8 @@ impl Loader<'_, '_> {
         }
         node.is_object_of("`tainted`", &["require", "else", "message"], self.problems);
         node.must_have("`tainted`", "require", self.problems);
-        let otherwise = values::otherwise(node, self.problems);
+        let choices = [("deny", Otherwise::Deny), ("ask", Otherwise::Ask)];
+        let otherwise = node.choice("else", &choices, self.problems).unwrap_or(Otherwise::Deny);
         let message = node.text("message", self.problems).map(|text| text.value);
         let unless = self.expression(node, "require", Kinds::BOOL, site)?;
         let (ask, span) = (AskId::of_tainted(&unless.expr), unless.text.span);
@@ -322,6 +366,12 @@ fn logged(tool: &Node, site: Site<'_>, problems: &mut Problems) -> Vec<String> {
         }
     }
     names.into_iter().map(|name| name.value).collect()
+}
+
+/// Works out what follows from a tool's expressions, once every layer has added its own.
+pub(super) fn finish(tool: &mut Tool) {
+    tool.uses = uses(tool);
+    tool.paths = ReadCache::of(tool.expressions());
 }
 
 fn uses(tool: &Tool) -> Uses {

@@ -27,9 +27,9 @@ pub(super) fn duration(node: &Node, key: &str, problems: &mut Problems) -> Optio
     duration
 }
 
-/// The `else` of a rule, a budget or `tainted`.
+/// The `else` of a rule or a budget.
 pub(super) fn otherwise(node: &Node, problems: &mut Problems) -> Otherwise {
-    let choices = [("deny", Otherwise::Deny), ("ask", Otherwise::Ask)];
+    let choices = [("deny", Otherwise::Deny), ("ask", Otherwise::Ask), ("warn", Otherwise::Warn)];
     node.choice("else", &choices, problems).unwrap_or(Otherwise::Deny)
 }
 

@@ -1,32 +1,38 @@
 //! A card, checked and compiled: everything that deciding needs, with the spans behind it.
 
+mod file;
 mod rule;
 mod tool;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use compact_str::CompactString;
 use foldhash::fast::RandomState;
-use globset::GlobSet;
+
 use hashbrown::HashMap;
 
-pub(crate) use rule::{Budget, Meter, Otherwise, Refusal, Rule, Test};
+pub(crate) use file::{CardFile, Denied, Group};
+pub(crate) use rule::{Budget, Mark, Meter, Otherwise, Refusal, Rule, Test, WarnRule};
 pub(crate) use tool::{AfterUnknown, Tainted, Uses};
 pub use tool::{Permission, Tool};
 
 use crate::base::json::same;
 use crate::base::tool_selection::ToolSelection;
-use crate::checks::resources::Lists;
+
+use crate::base::verdict::Verdict;
 use crate::checks::schema::Schema;
 use crate::events::Event;
-use crate::syntax::{Source, Span, Text};
+use crate::syntax::{Sources, Span, Text};
 
 #[derive(Debug)]
 #[repr(align(128))] // This keeps its `Arc`'s count off the cache lines that every thread reads.
 pub(crate) struct Policy {
-    pub(crate) source: Arc<Source>,
+    pub(crate) sources: Sources,
+    /// The file with `tools`, if any, then each layer in the order in which its checks run.
+    pub(crate) files: Vec<CardFile>,
+    /// That of the file with `tools`, or else of the one that was loaded.
     pub(crate) name: String,
     pub(crate) description: Option<String>,
     pub(crate) instructions: Option<String>,
@@ -35,17 +41,17 @@ pub(crate) struct Policy {
     pub(crate) tools: Vec<Tool>,
     pub(crate) tools_span: Span,
     pub(crate) positions: HashMap<CompactString, usize, RandomState>,
-    pub(crate) denied: Denied,
-    pub(crate) lists: Arc<Lists>,
+    /// One for each file that declares it.
     pub(crate) facts: Vec<Fact>,
-    pub(crate) unused_lets: Vec<Text>,
+    /// Those of all files, each once.
+    pub(crate) principal: Vec<Text>,
     pub(crate) budgets: Vec<Budget>,
     pub(crate) loops: BTreeMap<String, Loop>,
     pub(crate) skills: BTreeMap<String, Skill>,
     pub(crate) halt: Halt,
     pub(crate) approval_ttl: Duration,
     pub(crate) approval_ttl_span: Span,
-    pub(crate) waivers: Vec<Text>,
+
     pub(crate) examples: Vec<Example>,
     pub(crate) has_write_flags: bool,
     pub(crate) uses_said: bool,
@@ -73,21 +79,34 @@ impl Policy {
     pub(crate) fn denied_at(&self, name: &str) -> Option<Span> {
         match self.tool(name) {
             Some(tool) => (!tool.is_granted()).then_some(tool.permission_span),
-            None => self.denied.first_match(name).map(|pattern| pattern.span),
+            None => self.files.iter().find_map(|file| Some(file.denied.first_match(name)?.span)),
         }
     }
-}
 
-/// The `denied` list.
-#[derive(Debug, Default)]
-pub(crate) struct Denied {
-    pub(crate) patterns: Vec<Text>,
-    pub(crate) globs: GlobSet,
-}
+    /// The patterns of every file's `denied`.
+    pub(crate) fn denied(&self) -> impl Iterator<Item = &Text> {
+        self.files.iter().flat_map(|file| &file.denied.patterns)
+    }
 
-impl Denied {
-    pub(crate) fn first_match(&self, name: &str) -> Option<&Text> {
-        self.patterns.get(*self.globs.matches(name).first()?)
+    /// The file that `span` is in. Definitions count as a part of the file with `tools`.
+    pub(crate) fn file_of(&self, span: Span) -> Option<&CardFile> {
+        self.files.iter().find(|file| file.name.span.file == span.file).or(self.files.first())
+    }
+
+    /// The other files' declarations of `fact`, which its value must fit too.
+    pub(crate) fn namesakes<'p>(
+        &'p self,
+        fact: &'p Fact,
+    ) -> impl Iterator<Item = (usize, &'p Fact)> {
+        fact.namesakes.iter().filter_map(|&at| Some((at, self.facts.get(at)?)))
+    }
+
+    /// Gives a verdict the names of the files that its lines are in.
+    #[inline]
+    pub(crate) fn name_files(&self, verdict: &mut Verdict) {
+        if self.sources.are_several() {
+            verdict.name_files(|span| self.sources.name_of(span));
+        }
     }
 }
 
@@ -98,6 +117,8 @@ pub(crate) struct Fact {
     pub(crate) is_read: bool,
     /// Where it is used in a way that a lookup by key cannot serve.
     pub(crate) read_whole_at: Option<Span>,
+    /// The positions of its other declarations.
+    pub(crate) namesakes: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -116,6 +137,7 @@ pub(crate) struct Skill {
 
 #[derive(Debug)]
 pub(crate) struct Halt {
+    /// The `halt` key of the file whose `afterCalls` holds, or else the first that is written.
     pub(crate) span: Span,
     pub(crate) is_written: bool,
     pub(crate) on: Vec<Text>,
@@ -125,6 +147,12 @@ pub(crate) struct Halt {
 impl Halt {
     pub(crate) fn follows(&self, reason: &str) -> bool {
         self.on.iter().any(|listed| listed.value == reason)
+    }
+
+    /// The place that a session which ended for `reason` is told of.
+    pub(crate) fn span_for(&self, reason: &str) -> Span {
+        let listed = self.on.iter().find(|listed| listed.value == reason);
+        listed.map(|it| it.span).filter(|it| it.file != self.span.file).unwrap_or(self.span)
     }
 
     pub(crate) fn is_reached_by(&self, calls: u64) -> bool {

@@ -1,4 +1,4 @@
-//! Rules and budgets.
+//! Rules, budgets and marks.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 
 use crate::base::ask_id::AskId;
+use crate::base::mark_id::MarkId;
 use crate::base::verdict::{Cause, Check, Decision};
 use crate::checks::expr::Expression;
 use crate::syntax::{Span, Text};
@@ -15,9 +16,27 @@ use crate::syntax::{Span, Text};
 /// A rule, compiled for one tool.
 #[derive(Debug)]
 pub(crate) struct Rule {
+    /// The rule is skipped where this is false.
+    pub(crate) when: Option<Expression>,
     pub(crate) test: Test,
     pub(crate) refusal: Refusal,
     pub(crate) ask: AskId,
+}
+
+/// A rule with `else: warn`. It is kept apart, so that nothing takes it for a guard.
+#[derive(Debug)]
+pub(crate) struct WarnRule {
+    /// How many of the tool's enforced rules come before it.
+    pub(crate) after: usize,
+    pub(crate) rule: Rule,
+}
+
+/// A mark, compiled for one of the tools that set it.
+#[derive(Debug)]
+pub(crate) struct Mark {
+    pub(crate) id: MarkId,
+    pub(crate) span: Span,
+    pub(crate) when: Option<Expression>,
 }
 
 #[derive(Debug)]
@@ -37,9 +56,11 @@ pub(crate) struct Refusal {
     pub(crate) message: Option<String>,
 }
 
-/// The `else` of a check. No check can allow a call that fails it.
+/// The `else` of a check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Otherwise {
+    /// Only for a rule or a budget, which is then never among a tool's enforced ones.
+    Warn,
     Ask,
     Deny,
 }
@@ -47,6 +68,7 @@ pub(crate) enum Otherwise {
 impl Refusal {
     pub(crate) fn decision(&self) -> Decision {
         match self.otherwise {
+            Otherwise::Warn => Decision::Allow,
             Otherwise::Ask => Decision::NeedsApproval,
             Otherwise::Deny => Decision::Deny,
         }
@@ -62,6 +84,7 @@ impl Refusal {
             _ => "This call needs a person's approval.",
         };
         match self.otherwise {
+            Otherwise::Warn => Cause::warning(check, &self.reason, self.span),
             Otherwise::Ask => {
                 Cause::ask(check, &self.reason, self.span, message(question), ask.clone())
             }
@@ -73,7 +96,12 @@ impl Refusal {
 #[derive(Debug)]
 pub(crate) struct Budget {
     pub(crate) name: CompactString,
-    pub(crate) max: Decimal,
+    /// The `name` of the file that declares it, to which its counters belong.
+    pub(crate) card: CompactString,
+    /// What a session calls its counter, if it has no `per`.
+    pub(crate) session_key: CompactString,
+    /// `None` if it is an expression, which each [`Meter`] then has.
+    pub(crate) max: Option<Decimal>,
     pub(crate) window: Option<Duration>,
     pub(crate) refusal: Refusal,
     /// The prefix of its counters' stored names, which is worked out on first use.
@@ -87,5 +115,23 @@ pub(crate) struct Meter {
     pub(crate) budget: usize,
     pub(crate) of: Option<Expression>,
     pub(crate) per: Option<Expression>,
+    pub(crate) max: Option<Expression>,
     pub(crate) ask: AskId,
+}
+
+impl Rule {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let Self { when, test, refusal: _, ask: _ } = self;
+        when.iter().chain(match test {
+            Test::Require(expression) => Some(expression),
+            Test::Claim(_) => None,
+        })
+    }
+}
+
+impl Meter {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let Self { of, per, max, budget: _, ask: _ } = self;
+        [of, per, max].into_iter().flatten()
+    }
 }

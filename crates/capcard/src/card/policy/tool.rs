@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use serde_json::Value;
 
-use super::{Meter, Otherwise, Refusal, Rule, Test};
+use super::{Mark, Meter, Otherwise, Refusal, Rule, Test, WarnRule};
 use crate::base::ask_id::AskId;
 use crate::checks::expr::{Expression, ReadCache};
 use crate::checks::resources::ResourceRules;
@@ -35,10 +35,16 @@ pub struct Tool {
     pub(crate) writes_span: Span,
     pub(crate) permission: Permission,
     pub(crate) permission_span: Span,
+    /// Whether it is denied only because of a layer, so that the host may well have its handler.
+    pub(crate) is_denied_by_layer: bool,
     pub(crate) resources: ResourceRules,
-    /// The card's rules that name it, then its own.
+    /// The enforced rules: the card's that select it, then its own, then the layers'.
     pub(crate) rules: Vec<Rule>,
+    /// Those of the enforced budgets.
     pub(crate) meters: Vec<Meter>,
+    pub(crate) warn_rules: Vec<WarnRule>,
+    pub(crate) warn_meters: Vec<Meter>,
+    pub(crate) marks: Vec<Mark>,
     pub(crate) lock: Option<Expression>,
     /// It is `None` for `allow`, and on every tool with no `lock`.
     pub(crate) after_unknown: Option<AfterUnknown>,
@@ -112,14 +118,19 @@ impl Tool {
         self.writes
     }
 
-    /// Allow, ask or deny.
+    /// Allow, ask or deny. A tool that a layer denies has `Deny`.
     pub fn permission(&self) -> Permission {
         self.permission
     }
 
     /// Whether a budget counts it.
     pub fn has_budget(&self) -> bool {
-        !self.meters.is_empty()
+        !self.meters.is_empty() || !self.warn_meters.is_empty()
+    }
+
+    /// The meter at this position, counting those that only warn after the others.
+    pub(crate) fn meter(&self, position: usize) -> Option<&Meter> {
+        self.meters.iter().chain(&self.warn_meters).nth(position)
     }
 
     /// Whether the card lets any call of it run.
@@ -139,18 +150,17 @@ impl Tool {
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
         #[rustfmt::skip]
         let Self {
-            lock, tainted, rules, meters, remember,
+            lock, tainted, rules, meters, warn_rules, warn_meters, marks, remember,
             position: _, name: _, description: _, args: _, result: _, writes: _, writes_span: _,
             permission: _, permission_span: _, resources: _, has_trusted_output: _, is_guarded: _,
-            after_unknown: _, log: _, skills: _, waivers: _, uses: _, paths: _,
+            is_denied_by_layer: _, after_unknown: _, log: _, skills: _, waivers: _, uses: _, paths: _,
         } = self;
         let tainted = tainted.iter().flat_map(|Tainted { unless, refusal: _, ask: _ }| unless);
-        let rules = rules.iter().filter_map(|Rule { test, refusal: _, ask: _ }| match test {
-            Test::Require(expression) => Some(expression),
-            Test::Claim(_) => None,
-        });
-        let meters = meters.iter().flat_map(|Meter { of, per, budget: _, ask: _ }| [of, per]);
+        let rules =
+            rules.iter().chain(warn_rules.iter().map(|it| &it.rule)).flat_map(Rule::expressions);
+        let meters = meters.iter().chain(warn_meters).flat_map(Meter::expressions);
+        let marks = marks.iter().flat_map(|Mark { when, id: _, span: _ }| when);
         let remembered = remember.iter().map(|(_, expression)| expression);
-        lock.iter().chain(tainted).chain(rules).chain(meters.flatten()).chain(remembered)
+        lock.iter().chain(tainted).chain(rules).chain(meters).chain(marks).chain(remembered)
     }
 }

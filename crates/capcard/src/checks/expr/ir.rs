@@ -8,6 +8,7 @@ use rust_decimal::Decimal;
 
 pub(crate) use super::eval::ReadCache;
 use super::eval::Slot;
+use crate::base::mark_id::MarkId;
 use crate::checks::pattern::Pattern;
 use crate::syntax::{Span, Text};
 
@@ -38,6 +39,7 @@ pub(crate) enum Expr {
     Call(Function, Vec<Expr>),
     Matches(Box<Expr>, Arc<Pattern>),
     Called(CompactString),
+    Marked(Box<MarkId>),
     Each(Box<Each>),
     /// A `let` with parameters: each value takes the next local slot, then the body runs.
     Bind(Vec<Expr>, Box<Expr>),
@@ -169,7 +171,7 @@ impl Expr {
     /// Calls `visit` on each direct part.
     pub(crate) fn parts<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
         match self {
-            Self::Literal(_) | Self::Now | Self::Called(_) => {}
+            Self::Literal(_) | Self::Now | Self::Called(_) | Self::Marked(_) => {}
             Self::List(parts) | Self::And(parts) | Self::Or(parts) | Self::Call(_, parts) => {
                 parts.iter().for_each(visit);
             }

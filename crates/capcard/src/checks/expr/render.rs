@@ -55,6 +55,7 @@ impl Display for Expr {
             Self::Matches(text, pattern) => {
                 write!(f, "matches({text}, {})", quote(pattern.meaning()))
             }
+            Self::Marked(mark) => write!(f, "marked({}, {})", quote(&mark.card), quote(&mark.name)),
             Self::Called(tool) => write!(f, "called({})", quote(tool)),
             Self::Each(each) => {
                 let locals = if each.pairs { "$, $" } else { "$" };

@@ -5,6 +5,7 @@ use std::fmt;
 use url::{Host, Url};
 
 use super::glob::Fault;
+use super::placeholders::{host_stand_in, with_stand_ins};
 use crate::base::text::quoted;
 use crate::syntax::{Problem, Problems, Span, Text};
 
@@ -15,6 +16,8 @@ pub(crate) struct HostList {
     pub(crate) patterns: Vec<Text>,
     /// Each entry, with the position of its pattern.
     pub(crate) entries: Vec<(HostEntry, usize)>,
+    /// The principal facts that it names, for which its entries hold stand-ins.
+    pub(crate) facts: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,10 +37,18 @@ pub(crate) struct Origin {
 }
 
 impl HostList {
-    pub(super) fn new(key: Span, patterns: Vec<Text>, problems: &mut Problems) -> Self {
-        let mut entries = Vec::new();
+    pub(super) fn new(
+        key: Span,
+        patterns: Vec<Text>,
+        principal: &[Text],
+        problems: &mut Problems,
+    ) -> Self {
+        let (mut entries, mut facts) = (Vec::new(), Vec::new());
         for (at, pattern) in patterns.iter().enumerate() {
-            match HostEntry::parse(&pattern.value) {
+            let (text, named) = with_stand_ins(&pattern.value, principal, host_stand_in);
+            let entry = HostEntry::parse(&text).and_then(|entry| entry.holding(&named));
+            facts.extend(named);
+            match entry {
                 Ok(entry) => entries.push((entry, at)),
                 Err(Fault(fault, help)) => {
                     let message = format!("the host {} {fault}", quoted(&pattern.value));
@@ -45,17 +56,33 @@ impl HostList {
                 }
             }
         }
-        Self { key, patterns, entries }
-    }
-
-    pub(crate) fn matches(&self, origin: &Origin) -> bool {
-        self.entries.iter().any(|(entry, _)| entry.matches(origin))
+        facts.sort_unstable();
+        facts.dedup();
+        Self { key, patterns, entries, facts }
     }
 }
 
 impl HostEntry {
+    /// Itself, if the stand-in of each fact came through parsing as a part of the host's name.
+    fn holding(self, facts: &[String]) -> Result<Self, Fault> {
+        let is_in_place = |stand_in: String| {
+            let mut labels = self.origin.host.split('.');
+            !self.origin.scheme.contains(&stand_in)
+                && !labels.any(|label| label.starts_with("xn--") && label.contains(&stand_in))
+        };
+        if facts.iter().map(|fact| host_stand_in(fact)).all(is_in_place) {
+            return Ok(self);
+        }
+        let help = "write it as in `${facts.tenant}.shop.test`";
+        Err(Fault("has a fact outside the ASCII labels of its name", help))
+    }
+
     fn parse(text: &str) -> Result<Self, Fault> {
         let forms = "write `api.shop.test`, `*.shop.test` or `http://localhost:8080`";
+        if text.contains("${") {
+            let help = "`${facts.NAME}` stands for a fact that this file lists under `principal`";
+            return Err(Fault("has a placeholder that names no principal", help));
+        }
         let invalid = Fault("is not a host name or an address", forms);
         let (scheme, rest) = text.split_once("://").unwrap_or(("https", text));
         let rest = rest.strip_suffix('/').unwrap_or(rest);

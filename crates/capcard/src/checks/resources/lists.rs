@@ -1,9 +1,9 @@
-//! The `pathAllow`, `pathDeny` and `hostAllow` of a card or of one tool.
+//! The `pathAllow`, `pathDeny` and `hostAllow` of one file or of one tool.
 
 use super::glob::Sense;
 use super::hosts::HostList;
 use super::paths::PathList;
-use crate::syntax::{Node, Problem, Problems};
+use crate::syntax::{Node, Problem, Problems, Text};
 
 /// Each is `None` if its key is absent.
 #[derive(Debug, Default)]
@@ -14,16 +14,18 @@ pub(crate) struct Lists {
 }
 
 impl Lists {
-    pub(crate) fn load(node: &Node, problems: &mut Problems) -> Self {
+    /// `principal` is that of the file which the lists are in.
+    pub(crate) fn load(node: &Node, principal: &[Text], problems: &mut Problems) -> Self {
         let mut paths = |key, sense| {
             let patterns = node.texts(key, problems)?;
-            Some(PathList::new(node.key_span(key), patterns, sense, problems))
+            Some(PathList::new(node.key_span(key), patterns, sense, principal, problems))
         };
         let path_allow = paths("pathAllow", Sense::Allow);
         let path_deny = paths("pathDeny", Sense::Deny);
         let hosts = node.texts("hostAllow", problems);
-        let host_allow =
-            hosts.map(|patterns| HostList::new(node.key_span("hostAllow"), patterns, problems));
+        let host_allow = hosts.map(|patterns| {
+            HostList::new(node.key_span("hostAllow"), patterns, principal, problems)
+        });
         Self { path_allow, path_deny, host_allow }
     }
 

@@ -5,6 +5,7 @@ mod glob;
 mod hosts;
 mod lists;
 mod paths;
+mod placeholders;
 mod root;
 mod scheme;
 mod selector;
@@ -21,6 +22,7 @@ pub(crate) use glob::{Glob, Sense, Token, class_ranges, tokens};
 pub(crate) use hosts::HostEntry;
 pub(crate) use lists::Lists;
 pub(crate) use paths::PathList;
+pub(crate) use placeholders::FilledLists;
 pub(crate) use root::Root;
 pub(crate) use selector::Selector;
 
@@ -29,7 +31,7 @@ use crate::base::reason;
 use crate::base::text::{clip, escape, quoted};
 use crate::base::verdict::{Cause, Check};
 use crate::checks::schema::Schema;
-use crate::syntax::{Node, Problem, Problems, Span};
+use crate::syntax::{Node, Problem, Problems, Span, Text};
 use hosts::Origin;
 use root::Unfit;
 
@@ -42,6 +44,8 @@ pub(crate) struct ResourceRules {
     pub(crate) card: Arc<Lists>,
     /// The tool's own lists, which narrow the card's.
     pub(crate) own: Lists,
+    /// The layers' lists, which narrow them too.
+    pub(crate) layers: Arc<[Arc<Lists>]>,
     pub(crate) paths: Vec<Selector>,
     pub(crate) urls: Vec<Selector>,
     pub(crate) writes: bool,
@@ -58,11 +62,17 @@ struct Refusal {
     advice: Option<&'static str>,
     /// Where the path's links lead, if that is what was refused.
     leads_to: Option<String>,
+    /// Whether a list could not be consulted.
+    is_error: bool,
 }
 
 impl Refusal {
     fn at(span: Option<Span>, why: &'static str) -> Self {
-        Self { span, why, advice: None, leads_to: None }
+        Self { span, why, advice: None, leads_to: None, is_error: false }
+    }
+
+    fn of_error(list: Span, why: &'static str) -> Self {
+        Self { is_error: true, ..Self::at(Some(list), why) }
     }
 
     fn of_form(why: &'static str) -> Self {
@@ -71,6 +81,7 @@ impl Refusal {
 
     fn into_cause(self, check: Check, selector: &Selector, subject: &str) -> Cause {
         let reason = match check {
+            _ if self.is_error => reason::RULE_ERROR,
             Check::Hosts => reason::HOST_NOT_ALLOWED,
             _ => reason::PATH_NOT_ALLOWED,
         };
@@ -96,9 +107,10 @@ impl ResourceRules {
         card: &Arc<Lists>,
         args: &Schema,
         writes: bool,
+        principal: &[Text],
         problems: &mut Problems,
     ) -> Self {
-        let own = Lists::load(tool, problems);
+        let own = Lists::load(tool, principal, problems);
         let mut paths = Selector::load(tool, "paths", args, problems);
         let urls = Selector::load(tool, "urls", args, problems);
         for url in &urls {
@@ -114,7 +126,12 @@ impl ResourceRules {
             paths.extend(Selector::implied_path(args, allow.key, problems));
         }
         own.report_ungoverned(!paths.is_empty(), !urls.is_empty(), problems);
-        Self { card: Arc::clone(card), own, paths, urls, writes }
+        Self { card: Arc::clone(card), own, layers: Arc::default(), paths, urls, writes }
+    }
+
+    /// Every list that must agree: the card's, the tool's own, then the layers'.
+    pub(crate) fn lists(&self) -> impl Iterator<Item = &Lists> {
+        [&*self.card, &self.own].into_iter().chain(self.layers.iter().map(|lists| &**lists))
     }
 
     pub(crate) fn has_paths(&self) -> bool {
@@ -139,6 +156,7 @@ impl ResourceRules {
     pub(crate) fn check_paths(
         &self,
         root: &Root,
+        filled: &FilledLists,
         args: &Json<'_>,
     ) -> Result<Vec<CheckedPath>, Box<Cause>> {
         let mut checked = Vec::new();
@@ -150,7 +168,7 @@ impl ResourceRules {
             for (pointer, written) in
                 found.map_err(|why| refuse(Refusal::of_form(why), "The value"))?
             {
-                let resolved = self.judge_path(root, written).map_err(|refusal| {
+                let resolved = self.judge_path(root, filled, written).map_err(|refusal| {
                     refuse(refusal, &format!("The path {}", quoted(written)))
                         .detail("path", shown(written))
                 })?;
@@ -161,11 +179,16 @@ impl ResourceRules {
     }
 
     /// Whether a call could name `path`; for handlers that walk a folder.
-    pub(crate) fn allows_path(&self, root: &Root, path: &str) -> bool {
-        self.judge_path(root, path).is_ok()
+    pub(crate) fn allows_path(&self, root: &Root, filled: &FilledLists, path: &str) -> bool {
+        self.judge_path(root, filled, path).is_ok()
     }
 
-    fn judge_path(&self, root: &Root, written: &str) -> Result<PathBuf, Refusal> {
+    fn judge_path(
+        &self,
+        root: &Root,
+        filled: &FilledLists,
+        written: &str,
+    ) -> Result<PathBuf, Refusal> {
         let list = self.card.path_allow.as_ref().map(|list| list.key);
         let outside = |why| Refusal::at(list, why);
         // The disk is not touched for a path that the card refuses as it is written.
@@ -173,10 +196,10 @@ impl ResourceRules {
             Unfit::Form(why) => Refusal::of_form(why),
             Unfit::Outside => outside("it is outside the root"),
         })?;
-        self.judge_name(&path.name)?;
+        self.judge_name(filled, &path.name)?;
         let resolved = root.resolve(&path).map_err(outside)?;
         if resolved != path.name {
-            self.judge_name(&resolved)
+            self.judge_name(filled, &resolved)
                 .map_err(|refusal| Refusal { leads_to: Some(resolved.clone()), ..refusal })?;
         }
         Ok(match resolved {
@@ -187,31 +210,37 @@ impl ResourceRules {
         })
     }
 
-    /// Holds a normalised name, relative to the root, against the card's lists and the tool's.
-    fn judge_name(&self, name: &str) -> Result<(), Refusal> {
-        let both = [&*self.card, &self.own];
-        let denies = || both.iter().filter_map(|lists| lists.path_deny.as_ref());
-        if let Some(pattern) = denies().find_map(|deny| deny.first_match(name)) {
-            return Err(Refusal::at(Some(pattern.span), "it matches `pathDeny`"));
+    /// Holds a normalised name, relative to the root, against every list.
+    fn judge_name(&self, filled: &FilledLists, name: &str) -> Result<(), Refusal> {
+        let denies = || self.lists().filter_map(|lists| lists.path_deny.as_ref());
+        for deny in denies() {
+            if let Some(pattern) = filled.ask(deny, |it| Some(it.first_match(name)?.span))? {
+                return Err(Refusal::at(Some(pattern), "it matches `pathDeny`"));
+            }
         }
         if self.card.path_allow.is_none() {
             return Err(Refusal::at(None, "the card has no `pathAllow`, so it grants no path"));
         }
-        let mut allows = both.iter().filter_map(|lists| lists.path_allow.as_ref());
-        if let Some(allow) = allows.find(|allow| !allow.matches(name)) {
-            return Err(Refusal::at(Some(allow.key), "it matches nothing in `pathAllow`"));
+        for allow in self.lists().filter_map(|lists| lists.path_allow.as_ref()) {
+            if !filled.ask(allow, |it| it.matches(name))? {
+                return Err(Refusal::at(Some(allow.key), "it matches nothing in `pathAllow`"));
+            }
         }
-        if self.writes
-            && let Some(pattern) = denies().find_map(|deny| deny.first_below(name))
-        {
-            let why = "it is a write to a folder that holds what `pathDeny` denies";
-            return Err(Refusal::at(Some(pattern.span), why));
+        for deny in denies().filter(|_| self.writes) {
+            if let Some(pattern) = filled.ask(deny, |it| Some(it.first_below(name)?.span))? {
+                let why = "it is a write to a folder that holds what `pathDeny` denies";
+                return Err(Refusal::at(Some(pattern), why));
+            }
         }
         Ok(())
     }
 
     /// Checks every URL in `args` and, if all pass, replaces each with its parsed form.
-    pub(crate) fn check_urls(&self, args: &mut Json<'_>) -> Result<Vec<CheckedUrl>, Box<Cause>> {
+    pub(crate) fn check_urls(
+        &self,
+        filled: &FilledLists,
+        args: &mut Json<'_>,
+    ) -> Result<Vec<CheckedUrl>, Box<Cause>> {
         let mut checked = Vec::new();
         for selector in &self.urls {
             let found = selector.find(args).map_err(|why| {
@@ -220,7 +249,7 @@ impl ResourceRules {
             for (pointer, written) in found {
                 let (url, origin) = parse_url(written)
                     .map_err(|refusal| refusal.into_cause(Check::Hosts, selector, "The URL"))?;
-                self.judge_url(&url, &origin).map_err(|refusal| {
+                self.judge_url(filled, &url, &origin).map_err(|refusal| {
                     let subject = format!("The URL at {}", quoted(&origin.to_string()));
                     let cause = refusal.into_cause(Check::Hosts, selector, &subject);
                     cause.detail("host", shown(&origin.host))
@@ -235,27 +264,26 @@ impl ResourceRules {
     }
 
     /// Checks a URL that is not an argument, such as a redirect's.
-    pub(crate) fn check_url(&self, url: &str) -> Option<CheckedUrl> {
+    pub(crate) fn check_url(&self, filled: &FilledLists, url: &str) -> Option<CheckedUrl> {
         let (url, origin) = parse_url(url).ok()?;
-        self.judge_url(&url, &origin).ok()?;
+        self.judge_url(filled, &url, &origin).ok()?;
         Some(CheckedUrl::new("", String::new(), url.into(), origin.host))
     }
 
-    fn judge_url(&self, url: &Url, origin: &Origin) -> Result<(), Refusal> {
+    fn judge_url(&self, filled: &FilledLists, url: &Url, origin: &Origin) -> Result<(), Refusal> {
         if !url.username().is_empty() || url.password().is_some() {
             return Err(Refusal::of_form("it has a user name or a password"));
         }
         if self.card.host_allow.is_none() {
             return Err(Refusal::at(None, "the card has no `hostAllow`, so it grants no host"));
         }
-        let mut allows = self.card.host_allow.iter().chain(&self.own.host_allow);
-        match allows.find(|allow| !allow.matches(origin)) {
-            Some(allow) => Err(Refusal::at(
-                Some(allow.key),
-                "no entry of `hostAllow` has its scheme, host and port",
-            )),
-            None => Ok(()),
+        for allow in self.lists().filter_map(|lists| lists.host_allow.as_ref()) {
+            if !filled.has_host(allow, origin)? {
+                let why = "no entry of `hostAllow` has its scheme, host and port";
+                return Err(Refusal::at(Some(allow.key), why));
+            }
         }
+        Ok(())
     }
 }
 

@@ -7,7 +7,8 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use icu_normalizer::ComposingNormalizerBorrowed;
 use regex::{RegexSet, RegexSetBuilder};
 
-use super::glob::{Fault, Glob, Sense};
+use super::glob::{Fault, Glob, Sense, Token, tokens};
+use super::placeholders::{PATH_STAND_IN, fill, path_stand_in, with_stand_ins};
 use crate::base::text::quoted;
 use crate::syntax::{Problem, Problems, Span, Text};
 
@@ -26,6 +27,8 @@ pub(crate) struct PathList {
     /// Each alternative, with the position of its pattern.
     pub(crate) globs: Vec<(Glob, usize)>,
     pub(crate) sense: Sense,
+    /// The principal facts that it names. Until it is [filled](Self::filled), its globs hold stand-ins.
+    pub(crate) facts: Vec<String>,
     matcher: Matcher,
 }
 
@@ -47,12 +50,15 @@ impl PathList {
         key: Span,
         patterns: Vec<Text>,
         sense: Sense,
+        principal: &[Text],
         problems: &mut Problems,
     ) -> Self {
-        let mut globs = Vec::new();
+        let (mut globs, mut facts) = (Vec::new(), Vec::new());
         let mut bytes = 0;
         for (at, pattern) in patterns.iter().enumerate() {
-            match Glob::parse(&pattern.value, sense) {
+            let (text, named) = with_stand_ins(&pattern.value, principal, path_stand_in);
+            facts.extend(named);
+            match Glob::parse(&text, sense).and_then(without_stand_in_in_class) {
                 Ok(alternatives) => {
                     let parts = alternatives.iter().flat_map(|glob| &glob.parts);
                     bytes += alternatives.len() + parts.map(|part| part.len() + 1).sum::<usize>();
@@ -73,7 +79,26 @@ impl PathList {
             let problem = Problem::error("too-large", key, "this list is too large to compile");
             problems.push(problem.help("use fewer patterns, with wildcards"));
         }
-        Self { key, patterns, globs, sense, matcher: matcher.unwrap_or_default() }
+        facts.sort_unstable();
+        facts.dedup();
+        Self { key, patterns, globs, sense, facts, matcher: matcher.unwrap_or_default() }
+    }
+
+    /// With these facts' values in place of their stand-ins; `None` if that is too large.
+    pub(super) fn filled(&self, values: &[(&str, &str)]) -> Option<Self> {
+        let literal =
+            |value: &str| value.replace('[', "[[]").replace('*', "[*]").replace('?', "[?]");
+        let values: Vec<_> = values.iter().map(|&(fact, value)| (fact, literal(value))).collect();
+        let (mut globs, mut bytes) = (self.globs.clone(), 0);
+        for part in globs.iter_mut().flat_map(|(glob, _)| &mut glob.parts) {
+            *part = fill(part, &values, path_stand_in);
+            bytes += part.len();
+            if bytes > MOST_EXPANDED_BYTES {
+                return None;
+            }
+        }
+        let matcher = Matcher::new(&globs, self.sense)?;
+        Some(Self { patterns: self.patterns.clone(), globs, facts: Vec::new(), matcher, ..*self })
     }
 
     /// Whether a pattern matches `name`: a normalised path, relative to the root, which is `""`.
@@ -98,6 +123,18 @@ impl PathList {
     pub(crate) fn first_below(&self, name: &str) -> Option<&Text> {
         self.patterns.get(*self.matcher.folders.get(&*fold(name))?)
     }
+}
+
+fn without_stand_in_in_class(globs: Vec<Glob>) -> Result<Vec<Glob>, Fault> {
+    let parts = globs.iter().flat_map(|glob| &glob.parts).filter(|it| it.contains(PATH_STAND_IN));
+    let mut tokens = parts.flat_map(|part| tokens(part).unwrap_or_default());
+    if tokens.any(|token| matches!(token, Token::Class(class) if class.contains(PATH_STAND_IN))) {
+        return Err(Fault(
+            "has a fact inside `[…]`",
+            "a fact is matched literally; remove the brackets",
+        ));
+    }
+    Ok(globs)
 }
 
 impl Matcher {

@@ -10,7 +10,7 @@ use crate::Session;
 use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
-use crate::card::policy::Policy;
+
 use crate::decide::{DecisionInput, Findings, Judgement, PreparedCall, judge};
 use crate::dispatch::context::CheckedCall;
 use crate::dispatch::facts::PolicyWithFacts;
@@ -20,7 +20,7 @@ use crate::dispatch::started::StartedCall;
 use crate::dispatch::{Context, Outcome, Permit};
 use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
 use crate::store::{RunState, StoreError};
-use crate::{Call, CheckedPath, Ticket, Verdict};
+use crate::{Call, CheckedPath, Principal, Ticket, Verdict};
 
 type Admitted = Result<Permit, Outcome>;
 
@@ -35,14 +35,16 @@ pub(super) struct Request<'a> {
 impl Session {
     fn in_flight(
         &self,
-        policy: &Arc<Policy>,
+        loaded: &PolicyWithFacts,
+        principal: Principal,
         request: &Request<'_>,
         began: Instant,
     ) -> Arc<CallInFlight> {
+        let PolicyWithFacts { policy, lists, .. } = loaded;
         let call = request.call.as_ref().ok();
         let (id, prepared) = match (random_id(), &request.call) {
             (Ok(id), Ok(call)) => {
-                (id, PreparedCall::new(policy, call, &self.gate().storage.limits))
+                (id, PreparedCall::new(policy, lists, call, &self.gate().storage.limits))
             }
             (Ok(id), Err((tool, cause))) => {
                 (id, PreparedCall::refused(tool.as_deref(), cause.clone()))
@@ -57,6 +59,8 @@ impl Session {
             id,
             call: prepared.into_owned(),
             policy: Arc::clone(policy),
+            lists: Arc::clone(lists),
+            principal,
             session: Arc::clone(self.key()),
             source: call.and_then(|call| call.source.as_deref().map(str::to_owned)),
             idempotency_key: call.and_then(|call| call.idempotency_key.clone()),
@@ -71,8 +75,9 @@ impl Session {
         &self,
         request: &Request<'_>,
     ) -> (Admitted, Option<Box<DecisionToRecord>>) {
-        let policy = Arc::clone(&self.loaded().policy);
-        let mut in_flight = self.in_flight(&policy, request, Instant::now());
+        let loaded = Arc::clone(&self.loaded());
+        let principal = self.latest().principal.joined(&loaded.lists.principal);
+        let mut in_flight = self.in_flight(&loaded, principal, request, Instant::now());
         match self.try_admit(request, &mut in_flight).await {
             Ok(admitted) => admitted,
             Err(error) => (Err(self.refuse_unavailable(in_flight, &error).await), None),
@@ -87,8 +92,11 @@ impl Session {
         let mut fetches = Fetches::default();
         for _ in 0..MOST_ATTEMPTS {
             let (loaded, row) = (Arc::clone(&self.loaded()), self.latest());
-            if !Arc::ptr_eq(&loaded.policy, &in_flight.policy) {
-                *in_flight = self.in_flight(&loaded.policy, request, in_flight.began);
+            let principal = row.principal.joined(&loaded.lists.principal);
+            let is_same_card = Arc::ptr_eq(&loaded.policy, &in_flight.policy)
+                && Arc::ptr_eq(&loaded.lists, &in_flight.lists);
+            if !is_same_card || principal != in_flight.principal {
+                *in_flight = self.in_flight(&loaded, principal, request, in_flight.began);
                 fetches = Fetches::default();
             }
             let CallInFlight { call, source, is_counted, .. } = &**in_flight;
@@ -206,8 +214,9 @@ fn repeated(in_flight: &CallInFlight, state: RunState) -> Outcome {
         RunState::Failed => Effect::Failed,
         RunState::Unknown => Effect::Unknown,
     };
-    let verdict =
+    let mut verdict =
         Verdict::allowing(in_flight.call.name.clone(), in_flight.call.span(&in_flight.policy));
+    in_flight.policy.name_files(&mut verdict);
     let (arguments, reason) = (Arc::new(in_flight.call.arguments.to_value()), Some(REPEATED));
     Outcome::of(effect, RunDetails { verdict, arguments, output: None, error: None, reason })
 }

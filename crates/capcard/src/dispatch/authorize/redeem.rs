@@ -30,7 +30,10 @@ impl Session {
         let message = "Nobody could be asked to approve this call, so it did not run.";
         let cause =
             Cause::deny(Check::Approval, reason::UNAVAILABLE, ticket.verdict().span(), message);
-        let call = Err((Some(ticket.tool().to_owned()), cause.detail("why", why)));
+        let call = Err((
+            Some(ticket.tool().to_owned()),
+            cause.in_file(ticket.verdict().file()).detail("why", why),
+        ));
         Request { call, redeeming: Some(ticket.id().to_owned()), is_counted: true }
     }
 

@@ -8,7 +8,7 @@ use crate::base::json::Json;
 use crate::base::text::clip;
 use crate::base::time::Moment;
 use crate::card::policy::Tool;
-use crate::decide::{self, DecisionInput, Locking, LookupResults, Need, NewlySeen};
+use crate::decide::{self, DecisionInput, Locking, LookupResults, Need, NewlySeen, Phase};
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::recording::LookedUp;
 use crate::events::RecordingEntry;
@@ -82,7 +82,9 @@ impl Session {
             session: basis.row,
             narrowing: self.narrowing(),
             facts: &basis.loaded.facts,
+            lists: &basis.loaded.lists,
             fetched,
+            phase: Phase::Enforcing,
             trace: trace.as_deref().filter(|trace| trace.pages >= basis.row.trace_pages),
             now: basis.now,
             source: None,
@@ -111,12 +113,12 @@ impl Session {
                     return Err(StoreError::new("another call holds the `lock`"));
                 }
             }
-            Need::Lookup { fact: position, key, steps } => {
-                fetches.fetched.steps_spent = fetches.fetched.steps_spent.saturating_add(steps);
+            Need::Lookup(need) => {
                 let missing = || StoreError::new("a lookup is missing");
-                let fact = policy.facts.get(position).ok_or_else(missing)?;
+                let fact = policy.facts.get(need.fact).ok_or_else(missing)?;
                 let lookup = gate.registry.lookups.get(&fact.name.value).ok_or_else(missing)?;
-                let (limits, looking) = (&gate.storage.limits, async { lookup(key.clone()).await });
+                let (limits, looking) =
+                    (&gate.storage.limits, async { lookup(need.key.clone()).await });
                 let returned = match with_timeout(limits.lookup_time, looking).await {
                     Ok(Ok(member)) => Ok(member),
                     Ok(Err(error)) => {
@@ -127,11 +129,11 @@ impl Session {
                 if gate.storage.recorder.is_some() {
                     fetches.looked_up.get_or_insert_default().add(
                         &fact.name.value,
-                        &key,
+                        &need.key,
                         &returned,
                     );
                 }
-                fetches.fetched.add(position, fact, key, returned, limits);
+                fetches.fetched.add(policy, need, returned, limits);
             }
             Need::Trace => self.load_trace(basis.row.trace_pages).await?,
         }

@@ -3,6 +3,7 @@
 mod fetch;
 mod open;
 mod preview;
+mod principal;
 mod record;
 mod status;
 
@@ -31,8 +32,9 @@ use crate::store::{Changes, HEAD, SessionRow, TracePage};
 
 /// A handle on one conversation. Clones share it, and may be used from many threads.
 ///
-/// Its taint, counts, skills and halt live in the store, until [`Self::end`] or until it has been
-/// idle for [`Limits::session_idle`](crate::Limits::session_idle). Its facts live in the handle.
+/// Its principal, taint, marks, counts, skills and halt live in the store, until [`Self::end`] or
+/// until it has been idle for [`Limits::session_idle`](crate::Limits::session_idle). Its other facts
+/// live in the handle.
 #[derive(Clone)]
 pub struct Session {
     shared: Arc<Shared>,
@@ -99,7 +101,7 @@ impl Session {
         let load = move |storage: &Storage, row: &mut SessionRow, changes: &mut Changes| {
             if row.skills.insert(name.as_str().into()) {
                 row.version += 1;
-                changes.push_record(key.skill_record(storage, &policy, name));
+                changes.push_record(key.skill_record(storage, &policy, &row.principal, name));
             }
         };
         self.update(load).await?;
@@ -109,14 +111,25 @@ impl Session {
 
     /// Replaces the facts that `facts` names. Those that the card does not declare are not read,
     /// and one that is off its schema denies the calls that need it.
+    ///
+    /// The first value of a `principal` fact is stored at once, which blocks until the store
+    /// answers. In async code, give those to [`SessionBuilder::facts`].
+    ///
+    /// # Errors
+    /// If a principal fact would change. Then no fact is replaced.
     pub fn set_facts(&self, facts: Value) -> Result<(), SessionError> {
         self.as_parent()?;
         let fresh = self.gate().given(&facts)?;
-        let mut given = self.shared.given.lock();
+        self.fix_principal(&fresh)?;
+        self.add_facts(&mut self.shared.given.lock(), fresh);
+        Ok(())
+    }
+
+    /// `given` is this handle's, whose lock the caller holds.
+    fn add_facts(&self, given: &mut RawFacts, fresh: RawFacts) {
         let loaded = self.shared.loaded.load().with(&fresh, &self.gate().storage.limits);
         self.shared.loaded.store(Arc::new(loaded));
         given.extend(fresh);
-        Ok(())
     }
 
     /// Forgets the session and voids its tickets. Later calls on any handle are `halted`.
@@ -137,7 +150,7 @@ impl Session {
     }
 
     /// Starts a session for a sub-agent. It can only narrow this one, and shares its budgets,
-    /// taint, facts and halt.
+    /// taint, marks, facts and halt.
     pub fn child(&self) -> ChildBuilder {
         ChildBuilder::new(self.clone())
     }
@@ -187,6 +200,7 @@ impl Session {
 
     pub(super) fn cache_row(&self, row: Option<SessionSnapshot>) {
         if let Some(row) = row {
+            self.adopt_principal(&row.principal);
             *self.shared.latest.lock() = row;
         }
     }
@@ -198,7 +212,7 @@ impl Session {
     async fn update(
         &self,
         change: impl FnOnce(&Storage, &mut SessionRow, &mut Changes) + Send + 'static,
-    ) -> Result<(), SessionError> {
+    ) -> Result<SessionSnapshot, SessionError> {
         let key = Arc::clone(&self.shared.key);
         let update = move |storage: &Arc<Storage>| {
             storage.transact(&mut [&key.group], |rows, changes| {
@@ -211,8 +225,8 @@ impl Session {
             })
         };
         let saved = self.gate().storage.write(update).await?.ok_or_else(|| self.gone())?;
-        self.cache_row(Some(saved));
-        Ok(())
+        self.cache_row(Some(saved.clone()));
+        Ok(saved)
     }
 }
 

@@ -9,6 +9,7 @@ use compact_str::CompactString;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::principal::check_same;
 use super::{Session, Shared};
 use crate::Trust;
 use crate::base::narrowing::Narrowing;
@@ -38,8 +39,8 @@ impl SessionBuilder {
         Self { gate, id, trust, facts: Vec::new(), loops: Vec::new() }
     }
 
-    /// Supplies an object of facts, such as who is signed in. They are not stored: give them
-    /// again when resuming.
+    /// Supplies an object of facts, such as who is signed in. Only those in the card's
+    /// `principal` are stored: give the others again when resuming.
     pub fn facts(mut self, facts: Value) -> Self {
         self.facts.push(facts);
         self
@@ -75,6 +76,8 @@ impl SessionBuilder {
         let group = keys::session(&loaded.policy.name, &id);
         let (name, tracked) = (group.clone(), trust == Trust::Tracked);
         let unknown = SessionError::Unknown(id.clone());
+        let (principal, own_facts, host) =
+            (loaded.lists.principal.clone(), given.clone(), Arc::clone(&gate));
         let enter = move |storage: &Arc<Storage>| {
             storage.prune_if_due(storage.now());
             storage.transact(&mut [&name], |rows, changes| {
@@ -91,6 +94,11 @@ impl SessionBuilder {
                         SessionRow { life: keys::random_life()?, tracked, ..SessionRow::default() }
                     }
                 };
+                if let Err(error) = check_same(&row.principal, &[&own_facts, &host.registry.facts])
+                {
+                    return Ok(Err(error));
+                }
+                row.add_principal(&principal);
                 for name in loops {
                     row.version += u64::from(row.loops.insert(name));
                 }
@@ -98,6 +106,7 @@ impl SessionBuilder {
             })
         };
         let row = gate.storage.write(enter).await??;
+        let stored = row.principal.clone();
         let shared = Shared {
             gate,
             key: Arc::new(SessionKey { id, group, life: row.life }),
@@ -106,7 +115,9 @@ impl SessionBuilder {
             latest: Mutex::new(row),
             trace: Default::default(),
         };
-        Ok(Session { shared: Arc::new(shared), narrowing: None })
+        let session = Session { shared: Arc::new(shared), narrowing: None };
+        session.adopt_principal(&stored);
+        Ok(session)
     }
 }
 

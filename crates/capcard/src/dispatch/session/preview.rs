@@ -27,7 +27,8 @@ impl Explanation {
         &self.verdict
     }
 
-    /// The checks in the order they ran, passed ones too, each with the values that it read.
+    /// The checks in the order they ran, passed ones too, each with the values that it read. Rules
+    /// that only warn run after those that are enforced.
     pub fn steps(&self) -> &[Cause] {
         &self.steps
     }
@@ -40,7 +41,9 @@ pub(in crate::dispatch) fn unavailable(
 ) -> Verdict {
     let message = "The call could not be checked just now, so it did not run. Try again later.";
     let cause = Cause::deny(Check::Running, reason::UNAVAILABLE, call.span(policy), message);
-    call.refusal(cause.detail("why", error.to_string()), Vec::new())
+    let mut verdict = call.refusal(cause.detail("why", error.to_string()), Vec::new());
+    policy.name_files(&mut verdict);
+    verdict
 }
 
 impl Session {
@@ -77,9 +80,15 @@ impl Session {
             let (loaded, now, rows) =
                 (self.loaded(), storage.now(), &mut Committed(&*storage.store));
             let row = storage.session(rows, key, now).ok()??;
+            // Another handle may have stored it.
+            if loaded.lacks_principal() {
+                return None;
+            }
             let (policy, source, session) = (&*loaded.policy, call.source.as_deref(), &*row);
-            let (call, mut found) =
-                (&PreparedCall::new(policy, call, &storage.limits), Findings::default());
+            let (call, mut found) = (
+                &PreparedCall::new(policy, &loaded.lists, call, &storage.limits),
+                Findings::default(),
+            );
             let uses_trace = call.uses_trace(policy);
             let basis =
                 Basis { loaded: &loaded, row: session, now, uses_trace, idempotency_key: None };
@@ -88,6 +97,7 @@ impl Session {
             };
             let result =
                 self.with_input(&basis, &LookupResults::default(), Locking::Preview, judging);
+            let principal = &session.principal.joined(&loaded.lists.principal);
             let input = ConclusionInput {
                 storage,
                 policy,
@@ -95,6 +105,7 @@ impl Session {
                 source,
                 group: &key.group,
                 session,
+                principal,
                 now,
                 lock: None,
             };
@@ -104,8 +115,15 @@ impl Session {
     }
 
     async fn preview(&self, call: &Call<'_>, explains: bool) -> Explanation {
+        if self.loaded().lacks_principal()
+            && let Ok(now) = self.gate().storage.try_now()
+            && let Ok(Some(row)) = self.read_row(now).await
+        {
+            self.adopt_principal(&row.principal);
+        }
         let loaded = Arc::clone(&self.loaded());
-        let prepared = PreparedCall::new(&loaded.policy, call, &self.gate().storage.limits);
+        let prepared =
+            PreparedCall::new(&loaded.policy, &loaded.lists, call, &self.gate().storage.limits);
         let (prepared, source) = (Arc::new(prepared.into_owned()), call.source.as_deref());
         let previewed = self.try_preview(&loaded, Arc::clone(&prepared), source, explains).await;
         previewed.unwrap_or_else(|error| one_step(unavailable(&loaded.policy, &prepared, &error)))
@@ -132,6 +150,7 @@ impl Session {
         let result = self.evaluate(&mut basis, &mut Fetches::default(), attempt).await?;
         let (policy, key) = (Arc::clone(&loaded.policy), Arc::clone(self.key()));
         let (now, source) = (basis.now, source.map(str::to_owned));
+        let principal = row.principal.joined(&loaded.lists.principal);
         let concluding = self.gate().storage.read(move |storage, rows| {
             let (policy, call, source, session) = (&*policy, &*call, source.as_deref(), &*row);
             let input = ConclusionInput {
@@ -141,13 +160,18 @@ impl Session {
                 source,
                 group: &key.group,
                 session,
+                principal: &principal,
                 now,
                 lock: None,
             };
             let verdict = storage.as_seen_by(policy, call, rows, |rows| {
                 conclude(&input, result, &mut found, rows, &mut RowsRead::default())
             })?;
-            Ok(Explanation { verdict, steps: found.steps.unwrap_or_default() })
+            let mut steps = found.steps.unwrap_or_default();
+            for step in &mut steps {
+                step.name_file(|span| policy.sources.name_of(span));
+            }
+            Ok(Explanation { verdict, steps })
         });
         concluding.await
     }

@@ -9,7 +9,7 @@ use crate::decide::halted;
 use crate::dispatch::SessionError;
 use crate::state::SessionSnapshot;
 use crate::store::StoreError;
-use crate::{Card, Trust};
+use crate::{Card, Principal, Trust};
 
 /// A session's stored state, and the card in force, at one moment.
 #[derive(Debug, Clone)]
@@ -29,6 +29,16 @@ impl SessionStatus {
     /// The document or the tool that tainted it.
     pub fn tainted_by(&self) -> Option<&str> {
         self.row.tainted_by.as_deref()
+    }
+
+    /// For whom it acts.
+    pub fn principal(&self) -> &Principal {
+        &self.row.principal
+    }
+
+    /// Whether it has the mark `name` of the file whose `name` is `card`.
+    pub fn is_marked(&self, card: &str, name: &str) -> bool {
+        self.row.marks.iter().any(|mark| mark.card == card && mark.name == name)
     }
 
     /// How many calls it has made, refused ones too.

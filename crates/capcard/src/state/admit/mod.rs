@@ -14,21 +14,26 @@ use super::{
     ConclusionInput, HeldLock, RowsRead, SessionKey, SessionSnapshot, Storage, StoredTicket,
     conclude, ended_run, keys,
 };
-use crate::CheckedPath;
 use crate::audit::Record;
 use crate::base::time::Moment;
 use crate::base::verdict::{Decision, Verdict};
 use crate::card::policy::Policy;
+use crate::checks::resources::FilledLists;
 use crate::decide::{Judgement, PreparedCall, ended, halted};
 use crate::events::Place;
 use crate::store::{Changes, Rows, RunRow, RunState, SessionRow, StoreError};
+use crate::{CheckedPath, Principal};
 
 /// One call on its way through the gate.
 pub(crate) struct CallInFlight {
     /// Random; its audit records share it.
     pub(crate) id: String,
     pub(crate) policy: Arc<Policy>,
+    /// The card's lists as the call was prepared with them.
+    pub(crate) lists: Arc<FilledLists>,
     pub(crate) session: Arc<SessionKey>,
+    /// The session's, with any fact that this call is the first to bring.
+    pub(crate) principal: Principal,
     pub(crate) call: PreparedCall<'static>,
     pub(crate) source: Option<String>,
     pub(crate) idempotency_key: Option<String>,
@@ -108,12 +113,12 @@ impl Admission {
         let CallInFlight { policy, call, session, .. } = &*in_flight;
         let mut others: SmallVec<[String; 2]> = SmallVec::new();
         if let Some(key) = &in_flight.idempotency_key {
-            let open = keys::run(&policy.name, key);
+            let open = keys::run(&policy.name, key, &in_flight.principal);
             others.extend([ended_run(&open), open]);
         }
         for charge in &self.judgement.found.charges {
             if let (Some(tool), Some(per)) = (call.tool(policy), &charge.key) {
-                others.push(keys::counter(&policy.name, charge.budget(policy, tool)?.1, per));
+                others.push(keys::counter(charge.budget(policy, tool)?.1, per));
             }
         }
         let lock_runs =
@@ -180,7 +185,7 @@ impl AdmitTransaction<'_> {
         &mut self,
         admission: Admission,
     ) -> Result<(AdmitOutcome, Option<SessionSnapshot>), StoreError> {
-        let CallInFlight { policy, call, session: key, .. } = self.in_flight;
+        let CallInFlight { policy, call, session: key, principal, .. } = self.in_flight;
         let current = self.storage.session(self.rows, key, self.now)?;
         let mut judgement = match &current {
             Some(session) if admission.is_stale(session) => {
@@ -202,7 +207,8 @@ impl AdmitTransaction<'_> {
         let (source, group) = (self.in_flight.source.as_deref(), &key.group);
         let (storage, session, now, lock) =
             (self.storage, &*current, self.now, admission.lock.as_deref());
-        let input = ConclusionInput { storage, policy, call, source, group, session, now, lock };
+        let input =
+            ConclusionInput { storage, policy, call, source, group, session, principal, now, lock };
         let (Judgement { result, mut found }, mut read) = (judgement, RowsRead::default());
         let verdict = conclude(&input, result, &mut found, self.rows, &mut read)?;
         let RowsRead { counters, rare } = read;
@@ -210,6 +216,7 @@ impl AdmitTransaction<'_> {
             rare.map(|it| *it).unwrap_or_default();
         self.unknown_calls = unknown_calls;
         let mut session = SessionRow::clone(&current);
+        session.add_principal(principal);
         if self.in_flight.redeeming.is_none() {
             session.calls = session.calls.saturating_add(1);
             session.out_of_calls |= policy.halt.is_reached_by(session.calls);
@@ -219,6 +226,7 @@ impl AdmitTransaction<'_> {
         let outcome = match (verdict.decision(), call.tool(policy)) {
             (Decision::Allow, Some(tool)) => {
                 let run = self.start(tool, found.charges.iter().zip(counters), &mut session)?;
+                self.mark(&found.marks, &mut session);
                 AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
             }
             (Decision::NeedsApproval, Some(_)) => {

@@ -2,6 +2,7 @@
 
 use super::{AdmitTransaction, CallInFlight};
 use crate::audit::Record;
+use crate::base::mark_id::MarkId;
 use crate::base::reason;
 use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check};
@@ -18,11 +19,16 @@ use crate::store::{
 impl CallInFlight {
     fn run_under_its_key(&self, rows: &mut dyn Rows) -> Result<Option<RunRow>, StoreError> {
         let Some(key) = &self.idempotency_key else { return Ok(None) };
-        let open = keys::run(&self.policy.name, key);
-        match read(rows, &open, HEAD)? {
-            None => read(rows, &ended_run(&open), HEAD),
-            found => Ok(found),
+        // A key from before the card had all of its principal facts still counts.
+        for principal in self.principal.and_fewer() {
+            let open = keys::run(&self.policy.name, key, &principal);
+            for group in [&open, &ended_run(&open)] {
+                if let Some(run) = read(rows, group, HEAD)? {
+                    return Ok(Some(run));
+                }
+            }
         }
+        Ok(None)
     }
 
     fn repeats(&self, run: &RunRow) -> bool {
@@ -32,7 +38,9 @@ impl CallInFlight {
     fn repeat_record(&self, mut record: Record, earlier: &RunRow, now: Moment) -> Record {
         record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
         let repeated = Cause::deny(Check::Running, "repeated", self.call.span(&self.policy), "");
-        self.decided(record, &self.call.refusal(repeated, Vec::new()), now)
+        let mut verdict = self.call.refusal(repeated, Vec::new());
+        self.policy.name_files(&mut verdict);
+        self.decided(record, &verdict, now)
     }
 
     /// The state of the call that this one repeats, if any, for a call that cannot be admitted.
@@ -89,10 +97,10 @@ impl AdmitTransaction<'_> {
                     counter.spend(amount, budget.window, clocks, self.rows, self.changes)?
                 }
                 None => {
-                    let spent = session.spent.entry(budget.name.clone()).or_default();
+                    let spent = session.spent.entry(budget.session_key.clone()).or_default();
                     spent.0 = add_exactly(spent.0, amount)
                         .ok_or_else(|| StoreError::new("a counter overflows"))?;
-                    Reserved::Session { budget: budget.name.clone(), amount: Amount(amount) }
+                    Reserved::Session { budget: budget.session_key.clone(), amount: Amount(amount) }
                 }
             });
         }
@@ -123,10 +131,22 @@ impl AdmitTransaction<'_> {
             expires: (!self.storage.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
             lock: self.lock_runs.map(str::to_owned),
             handler: HandlerState::Awaited,
+            principal: self.in_flight.principal.clone(),
         };
         run.add_to_lock(self.rows, self.changes)?;
         self.changes.push(&run.group(), HEAD, Some(run.clone().into_entry()));
         Ok(Some(run))
+    }
+
+    /// Marks are stored with the intent, as taint is, so no other call can get in between.
+    pub(super) fn mark(&mut self, marks: &[MarkId], session: &mut SessionRow) {
+        for mark in marks {
+            if session.mark(mark)
+                && let Some(record) = &mut self.record
+            {
+                record.marks.push(mark.to_string());
+            }
+        }
     }
 
     pub(super) fn audit_repeat(&mut self, earlier: &RunRow) {

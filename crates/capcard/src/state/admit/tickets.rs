@@ -36,7 +36,7 @@ impl AdmitTransaction<'_> {
             if let Some(ticket) =
                 ticket.as_ref().filter(|_| judgement.result.is_ok()).filter(is_changed)
             {
-                let refusal = ticket_refusal(reason::UNKNOWN_APPROVAL, ticket.span());
+                let refusal = ticket.refusal_for(reason::UNKNOWN_APPROVAL);
                 let why = "under today's card its arguments are not those that were shown";
                 *judgement = Judgement::refusing(refusal.detail("why", why));
             }
@@ -107,11 +107,12 @@ impl AdmitTransaction<'_> {
         tickets: &mut Vec<StoredTicket>,
         session: &mut SessionRow,
     ) -> Result<StoredTicket, StoreError> {
-        let CallInFlight { policy, call, source, .. } = self.in_flight;
+        let CallInFlight { policy, call, source, principal, .. } = self.in_flight;
         let asks = verdict.causes();
         let open = tickets.iter().find(|it| {
             it.is_approved().is_none()
                 && it.row.source == *source
+                && it.row.principal == *principal
                 && asks.iter().all(|a| it.shows(a, bindings))
         });
         let ticket = match open {
@@ -136,6 +137,8 @@ impl AdmitTransaction<'_> {
                     expires,
                     forgotten: expires.plus(REMEMBERED_FOR),
                     answer: None,
+                    file: verdict.file().map(str::to_owned),
+                    principal: principal.clone(),
                 };
                 let arguments = call.arguments.canonical();
                 let idempotency_key = self.in_flight.idempotency_key.clone();

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
+use crate::Principal;
 use crate::audit::AuditSink;
 use crate::state::{Completion, Effect, SessionKey, Storage, keys};
 use crate::store::{RunRow, Store, StoreError, Stored};
@@ -40,7 +41,7 @@ pub enum RecoveryError {
 
 /// A call that started, and whose outcome is not known.
 ///
-/// It serialises as `{id, idempotency_key, card, session, tool, started, may_be_running}`.
+/// It serialises as `{id, idempotency_key, card, session, principal?, tool, started, may_be_running}`.
 #[derive(Debug, Clone)]
 pub struct OpenCall {
     row: RunRow,
@@ -68,6 +69,11 @@ impl OpenCall {
         &self.row.session
     }
 
+    /// For whom that session acts.
+    pub fn principal(&self) -> &Principal {
+        &self.row.principal
+    }
+
     /// The tool's name.
     pub fn tool(&self) -> &str {
         &self.row.tool
@@ -86,11 +92,15 @@ impl OpenCall {
 
 impl Serialize for OpenCall {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let mut out = out.serialize_struct("OpenCall", 7)?;
+        let mut out =
+            out.serialize_struct("OpenCall", 7 + usize::from(!self.principal().is_empty()))?;
         out.serialize_field("id", self.id())?;
         out.serialize_field("idempotency_key", self.idempotency_key())?;
         out.serialize_field("card", self.card())?;
         out.serialize_field("session", self.session())?;
+        if !self.principal().is_empty() {
+            out.serialize_field("principal", self.principal())?;
+        }
         out.serialize_field("tool", self.tool())?;
         out.serialize_field("started", &self.row.started.to_string())?;
         out.serialize_field("may_be_running", &self.may_be_running)?;

@@ -11,9 +11,9 @@ use serde_json::Value;
 use crate::base::json;
 use crate::base::reason;
 use crate::base::time::Moment;
-use crate::state::{StoredTicket, ticket_refusal};
+use crate::state::StoredTicket;
 use crate::store::{StoredAsk, TicketRow};
-use crate::{Cause, Limits, Verdict};
+use crate::{Cause, Limits, Principal, Verdict};
 
 /// Where a ticket stands. A spent or void one is simply gone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -43,8 +43,8 @@ impl fmt::Display for TicketState {
 
 /// One call that needs approval, as it stood when it was read. Never show it to the model.
 ///
-/// It serialises as `{id, state, card, session, tool, source?, arguments, asks, created, expires,
-/// answered_by?, comment?}`, with each ask as `{reason, message, line, details}`.
+/// It serialises as `{id, state, card, session, principal?, tool, source?, arguments, asks, created,
+/// expires, answered_by?, comment?}`, with each ask as `{reason, message, file?, line, details}`.
 #[derive(Clone)]
 pub struct Ticket(Arc<Contents>);
 
@@ -66,7 +66,7 @@ impl Ticket {
             Some(false) => TicketState::Rejected,
         };
         let mut asks = stored.body.iter().flat_map(|body| &body.asks).map(StoredAsk::to_cause);
-        let unknown = || ticket_refusal(reason::UNKNOWN_APPROVAL, stored.span());
+        let unknown = || stored.refusal_for(reason::UNKNOWN_APPROVAL);
         let deciding = asks.next().or_else(|| stored.refusal(now)).unwrap_or_else(unknown);
         let verdict =
             Verdict::refusing(Some(stored.row.tool.as_str().into()), deciding, asks.collect());
@@ -107,6 +107,11 @@ impl Ticket {
     /// The id of the one session that can redeem it.
     pub fn session(&self) -> &str {
         &self.0.row.session
+    }
+
+    /// For whom that session acts.
+    pub fn principal(&self) -> &Principal {
+        &self.0.row.principal
     }
 
     /// The tool's name.
@@ -161,14 +166,22 @@ impl Serialize for Ticket {
         let ask = |ask: &Cause| {
             let details: Vec<_> =
                 ask.details().map(|(name, value)| format!("{name} = {value}")).collect();
-            let (reason, message, line) = (ask.reason(), ask.message(), ask.line());
-            serde_json::json!({"reason": reason, "message": message, "line": line, "details": details})
+            let (reason, message, file, line) =
+                (ask.reason(), ask.message(), ask.file(), ask.line());
+            let mut ask = serde_json::json!({"reason": reason, "message": message, "line": line, "details": details});
+            if let (Some(file), Value::Object(members)) = (file, &mut ask) {
+                members.insert("file".into(), file.into());
+            }
+            ask
         };
         let mut out = out.serialize_map(None)?;
         out.serialize_entry("id", self.id())?;
         out.serialize_entry("state", &self.state())?;
         out.serialize_entry("card", self.card())?;
         out.serialize_entry("session", self.session())?;
+        if !self.principal().is_empty() {
+            out.serialize_entry("principal", self.principal())?;
+        }
         out.serialize_entry("tool", self.tool())?;
         if let Some(source) = self.source() {
             out.serialize_entry("source", source)?;

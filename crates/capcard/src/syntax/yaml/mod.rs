@@ -92,7 +92,10 @@ impl<'a> Reader<'a> {
                 Ok((event, self.source.span(self.offset(&at.start)..self.offset(&at.end))))
             }
             Some(Err(error)) => Err(Box::new(self.rejected(&error))),
-            None => Err(Box::new(syntax(Span::TOP, "the card is not valid YAML: it ends early"))),
+            None => Err(Box::new(syntax(
+                self.source.top(),
+                "the card is not valid YAML: it ends early",
+            ))),
         }
     }
 
@@ -135,7 +138,7 @@ impl<'a> Reader<'a> {
                 (event, span) => card = Some(self.node(event, span, None, 0)?),
             }
         }
-        let empty = syntax(Span::TOP, "the card is empty");
+        let empty = syntax(self.source.top(), "the card is empty");
         card.ok_or_else(|| Box::new(empty.help("`capcard init` writes a card to start from")))
     }
 

@@ -37,10 +37,16 @@ impl<'p> Condition<'p> {
             parts.extend(unless.iter().map(|unless| terms.add(&unless.expr)));
             all.push(of(Check::Source, terms.make(Term::Or, parts), refusal, unless.as_ref()));
         }
-        for Rule { test, refusal, ask: _ } in &tool.rules {
+        for Rule { when, test, refusal, ask: _ } in &tool.rules {
             match test {
                 Test::Require(it) => {
-                    all.push(of(Check::Rule, terms.add(&it.expr), refusal, Some(it)))
+                    let mut term = terms.add(&it.expr);
+                    if let Some(when) = when {
+                        let applies = terms.add(&when.expr);
+                        let is_skipped = terms.make(Term::Not, vec![applies]);
+                        term = terms.make(Term::Or, vec![is_skipped, term]);
+                    }
+                    all.push(of(Check::Rule, term, refusal, Some(it)))
                 }
                 // A claim changes only the reason of a call that the schema refuses anyway.
                 Test::Claim(_) => {}

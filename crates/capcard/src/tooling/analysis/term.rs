@@ -12,6 +12,7 @@ use compact_str::CompactString;
 
 use super::Operand;
 use super::value::mirrored;
+use crate::base::mark_id::MarkId;
 use crate::base::span::Span;
 use crate::checks::expr::{Accessor, EachKind, Expr, Function, Operator, Read, Root, add_exactly};
 use crate::checks::pattern::Pattern;
@@ -31,6 +32,7 @@ pub(crate) enum Term {
     Fact(CompactString),
     Seen(CompactString),
     Called(CompactString),
+    Marked(MarkId),
     /// A local, numbered by how many locals enclose its binding.
     Local(usize),
     /// An owner and a key.
@@ -63,6 +65,7 @@ impl Hash for Term {
         match self {
             Self::Constant(value) => value.hash(state),
             Self::Fact(name) | Self::Seen(name) | Self::Called(name) => name.hash(state),
+            Self::Marked(mark) => mark.hash(state),
             Self::Matches(pattern) => pattern.hash(state),
             _ => {}
         }
@@ -215,6 +218,7 @@ impl Terms {
             Expr::If(_) => Term::If,
             Expr::Call(function, _) => Term::Call(*function),
             Expr::Matches(_, pattern) => Term::Matches(Arc::clone(pattern)),
+            Expr::Marked(mark) => Term::Marked(MarkId::clone(mark)),
             Expr::Called(tool) => Term::Called(tool.clone()),
         };
         let mut parts = Vec::new();

@@ -52,7 +52,9 @@ pub(crate) struct Typing<'s> {
 impl Policy {
     pub(crate) fn fact_schemas(&self) -> HashMap<&str, &Schema> {
         let mut schemas = HashMap::new();
-        for Fact { name, schema, is_read: _, read_whole_at: _ } in &self.facts {
+        for Fact { name, schema, is_read: _, read_whole_at: _, namesakes: _ } in
+            self.facts.iter().rev()
+        {
             schemas.insert(name.value.as_str(), schema);
         }
         schemas
@@ -111,7 +113,7 @@ impl<'s> Typing<'s> {
         match (term, parts) {
             (Term::Constant(value), _) => Type::new(value.kinds(), !value.exists()),
             (Term::Now, _) => Type::new(Kinds::TIME, false),
-            (Term::Tainted, _) => Type::new(Kinds::BOOL, false),
+            (Term::Tainted | Term::Marked(_), _) => Type::new(Kinds::BOOL, false),
             (Term::Seen(_), _) => Type::new(Kinds::LIST, false),
             (Term::Called(_), _) => Type::new(Kinds::NUMBER, false),
             (Term::Args, _) => Type { kinds: Kinds::MAP, ..placed(self.args.top(), false, false) },

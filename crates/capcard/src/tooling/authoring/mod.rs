@@ -12,9 +12,9 @@ pub use import::{Import, ImportError, import};
 pub use testing::{TestReport, TestResult, run_tests};
 
 impl crate::Card {
-    /// Its content as plain JSON, without comments and with YAML's aliases written out.
+    /// The loaded file's content as plain JSON, without comments and with YAML's aliases written out.
     pub fn to_json(&self) -> serde_json::Value {
-        let tree = self.0.source.tree(&mut crate::syntax::Problems::default());
+        let tree = self.0.sources.loaded.tree(&mut crate::syntax::Problems::default());
         tree.map_or(serde_json::Value::Null, |tree| tree.to_json().to_value())
     }
 }

@@ -99,7 +99,7 @@ impl fmt::Display for TestReport {
 pub fn run_tests(card: &Card, root: impl AsRef<Path>) -> Result<TestReport, BuildError> {
     let policy = &*card.0;
     let locate = |problems: Vec<Problem>| {
-        problems.into_iter().map(|problem| Diagnostic::new(&policy.source, problem)).collect()
+        problems.into_iter().map(|problem| Diagnostic::new(&policy.sources, problem)).collect()
     };
     let mut seen = SeenRefusals::default();
     let mut tests = Vec::new();

@@ -43,7 +43,9 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         for (now, _) in after.iter().filter(|it| unmatched.contains_key(&it.0.name)) {
             let message = match (quoted(&now.name), old_names.contains(&now.name)) {
                 (name, true) => format!("The budget {name} now counts {}.", pair.name),
-                (name, false) => format!("The budget {name} is new, with a `max` of {}.", now.max),
+                (name, false) => now.max.map_or(format!("The budget {name} is new."), |max| {
+                    format!("The budget {name} is new, with a `max` of {max}.")
+                }),
             };
             changes.narrower(message).of(pair.new).now(now.refusal.span);
         }
@@ -64,15 +66,22 @@ fn compare_one(
     (now, new): (&Budget, &Meter),
     changes: &mut Changes,
 ) {
-    let Budget { name, max, window, refusal, counters: _ } = now;
+    let Budget { name, max, window, refusal, card, session_key, counters: _ } = now;
     let Refusal { span, otherwise, reason: _, message: _ } = refusal;
-    let Meter { of, per, budget: _, ask: _ } = new;
+    let Meter { of, per, max: computed_max, budget: _, ask: _ } = new;
     let mut report = |is_stricter, what: String| {
         let change = changes.either(is_stricter, format!("The budget {} {what}.", quoted(name)));
         change.of(pair.new).was(was.refusal.span).now(*span).at(Check::Budget);
     };
-    if was.max != *max {
-        report(*max < was.max, format!("now has a `max` of {max}, not {}", was.max));
+    match (was.max, *max) {
+        (Some(before), Some(max)) if before != max => {
+            report(max < before, format!("now has a `max` of {max}, not {before}"))
+        }
+        _ if are_same(old.max.as_ref(), computed_max.as_ref()) => {}
+        _ => report(false, "has another `max`, which may be higher".into()),
+    }
+    if (&was.card, &was.session_key) != (card, session_key) {
+        report(false, "is in another file, so its counters start at zero".into());
     }
     if was.window != *window {
         let [before, after] = [was.window, *window]
@@ -86,6 +95,8 @@ fn compare_one(
             report(false, "now only asks when it is used up".into())
         }
         (Otherwise::Ask, Otherwise::Ask) | (Otherwise::Deny, Otherwise::Deny) => {}
+        // A budget that only warns has no enforced meter.
+        (Otherwise::Warn, _) | (_, Otherwise::Warn) => {}
     }
     if !are_same(old.per.as_ref(), per.as_ref()) {
         report(false, "has another `per`, so its counters start at zero".into());

@@ -63,7 +63,7 @@ fn refused_otherwise<'p>(old: &'p Policy, new: &'p Policy) -> Vec<&'p str> {
     names.retain(|name| {
         reason_for(new, name).is_some_and(|it| !new.halt.follows(it)) && could_halt(name)
     });
-    let patterns = |policy: &'p Policy| policy.denied.patterns.iter().map(|it| it.value.as_str());
+    let patterns = |policy: &'p Policy| policy.denied().map(|it| it.value.as_str());
     let moves = [
         (old, new, reason::DENIED, reason::UNKNOWN_TOOL),
         (new, old, reason::UNKNOWN_TOOL, reason::DENIED),

@@ -46,13 +46,13 @@ pub fn compare(old: &Card, new: &Card) -> Diff {
     #[rustfmt::skip]
     let Policy {
         // `scope` compares these.
-        name: _, denied: _, loops: _, approval_ttl: _, approval_ttl_span: _, waivers: _,
+        name: _, files: _, principal: _, loops: _, approval_ttl: _, approval_ttl_span: _,
         // `tools` compares these, through the tools that they govern.
-        tools: _, lists: _, facts: _, skills: _, has_write_flags: _,
+        tools: _, facts: _, skills: _, has_write_flags: _,
         // Each of these has a module.
         budgets: _, halt: _,
         // These follow from the rest, or bear on no verdict.
-        source: _, description: _, digest: _, tools_span: _, positions: _, unused_lets: _,
+        sources: _, description: _, digest: _, tools_span: _, positions: _,
         instructions: _, examples: _, uses_said: _,
     } = &*new.0;
     for compare in [scope::compare, tools::compare, budgets::compare, halt::compare] {

@@ -29,7 +29,7 @@ pub(super) struct ListComparer(HashMap<ListsKey, [Vec<Gain>; 2]>);
 impl ListComparer {
     pub(super) fn compare(&mut self, pair: &Pair<'_>, changes: &mut Changes) {
         let (old, new) = (&pair.old.resources, &pair.new.resources);
-        let ResourceRules { paths, urls, own: _, card: _, writes: _ } = new;
+        let ResourceRules { paths, urls, own: _, card: _, layers: _, writes: _ } = new;
         selectors(pair, &old.paths, paths, Check::Paths, changes);
         selectors(pair, &old.urls, urls, Check::Hosts, changes);
         let kinds =

@@ -6,18 +6,18 @@ use super::change::duration;
 use super::{Changes, Effect};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
-use crate::card::policy::{Denied, Loop, Otherwise, Permission, Policy, Tool};
+use crate::card::policy::{Loop, Otherwise, Permission, Policy, Tool};
 use crate::syntax::Text;
 
 pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     name(old, new, changes);
-    let Denied { patterns, globs: _ } = &new.denied;
-    for pattern in missing(patterns, &old.denied.patterns) {
+    let [denied_before, patterns] = &[old, new].map(|it| Vec::from_iter(it.denied().cloned()));
+    for pattern in missing(patterns, denied_before) {
         changes
             .narrower(format!("{} is now on `denied`.", quoted(&pattern.value)))
             .now(pattern.span);
     }
-    for pattern in missing(&old.denied.patterns, patterns) {
+    for pattern in missing(denied_before, patterns) {
         let message =
             format!("{} is off `denied`; only `tools` grants a tool.", quoted(&pattern.value));
         changes.add(Effect::Neutral, message).was(pattern.span);
@@ -39,7 +39,9 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         let message = format!("The loop {} is new; it has only a part of the card.", quoted(name));
         changes.add(Effect::Neutral, message).now(now.span);
     }
-    waivers("The card", &old.waivers, &new.waivers, changes);
+    let [was, now] =
+        [old, new].map(|it| Vec::from_iter(it.files.iter().flat_map(|it| &it.waivers).cloned()));
+    waivers("The card", &was, &now, changes);
 }
 
 /// The entries of `these` that `those` lacks.

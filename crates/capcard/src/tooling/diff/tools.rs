@@ -30,7 +30,8 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
             // `schemas`, `resources`, `budgets` and `seen` compare these.
             args: _, result: _, resources: _, meters: _, remember: _,
             // These follow from the rest, or bear on no verdict.
-            name: _, position: _, description: _, uses: _, paths: _,
+            name: _, position: _, description: _, uses: _, paths: _, is_denied_by_layer: _,
+            warn_rules: _, warn_meters: _, marks: _,
         } = pair.new;
         flags(pair, changes);
         skills(pair, changes);
@@ -105,7 +106,7 @@ fn lock(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
 
 fn after_unknown(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     let setting = |tool: &Tool| match tool.after_unknown.as_ref().map(|it| it.otherwise) {
-        None => (Permission::Allow, "runs"),
+        None | Some(Otherwise::Warn) => (Permission::Allow, "runs"),
         Some(Otherwise::Ask) => (Permission::Ask, "needs approval"),
         Some(Otherwise::Deny) => (Permission::Deny, "is denied"),
     };

@@ -72,7 +72,11 @@ impl<'p> LintContext<'p> {
 
     /// The card's waivers and its tools'.
     pub(super) fn waivers(&self) -> impl Iterator<Item = &'p Text> {
-        self.policy.waivers.iter().chain(self.policy.tools.iter().flat_map(|tool| &tool.waivers))
+        self.policy
+            .files
+            .iter()
+            .flat_map(|it| &it.waivers)
+            .chain(self.policy.tools.iter().flat_map(|tool| &tool.waivers))
     }
 
     /// Calls `visit` on each position in each schema, with the tool that the schema belongs to.
@@ -106,8 +110,9 @@ impl<'p> LintContext<'p> {
     fn key_index(&self) -> &KeyIndex {
         self.key_index.get_or_init(|| {
             let mut key_index = KeyIndex::default();
-            let tree = self.policy.source.tree(&mut Problems::default());
-            if let Some(tree) = tree {
+            for tree in
+                self.policy.sources.iter().filter_map(|it| it.tree(&mut Problems::default()))
+            {
                 key_index.add(&tree);
             }
             key_index

@@ -30,7 +30,12 @@ pub(super) fn finding(span: Span, message: impl Into<String>) -> Problem {
 
 impl<'p> Findings<'p> {
     pub(super) fn new(policy: &'p Policy) -> Self {
-        let waivers = policy.waivers.iter().map(|code| (code.value.as_str(), code.span)).collect();
+        let waivers = policy
+            .files
+            .iter()
+            .flat_map(|it| &it.waivers)
+            .map(|code| (code.value.as_str(), code.span))
+            .collect();
         let (used_waivers, found, reported) = Default::default();
         Self { policy, waivers, used_waivers, found, reported }
     }
@@ -41,7 +46,7 @@ impl<'p> Findings<'p> {
 
     pub(super) fn into_diagnostics(mut self) -> Vec<Diagnostic> {
         self.found.sort_by_key(|problem| problem.span);
-        let source = &self.policy.source;
+        let source = &self.policy.sources;
         self.found.into_iter().map(|problem| Diagnostic::new(source, problem)).collect()
     }
 }

@@ -33,8 +33,9 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
             (Some(function), ..) => self.function(tree, function, &arguments),
             (_, "has", &[field]) => self.has(field),
             (_, "called", &[tool]) => self.called(tool),
+            (_, "marked", &[mark]) => self.marked(mark),
             (_, "matches", &[text, pattern]) => self.matches(text, pattern),
-            (_, "has" | "called", _) => self.wrong_count(tree, name, 1),
+            (_, "has" | "called" | "marked", _) => self.wrong_count(tree, name, 1),
             (_, "matches", _) => self.wrong_count(tree, name, 2),
             _ => self.unknown_function(tree, name, each.is_some()),
         }
@@ -80,7 +81,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     }
 
     /// A string that is known when the card loads.
-    fn fixed_string(&mut self, tree: &'t Tree, user: &str) -> Option<String> {
+    pub(super) fn fixed_string(&mut self, tree: &'t Tree, user: &str) -> Option<String> {
         let before = self.problems.count();
         if let Expr::Literal(Literal::String(text)) = self.check(tree).0 {
             return Some(text);
@@ -95,7 +96,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
 
     fn called(&mut self, tree: &'t Tree) -> Typed<'t> {
         let Some(tool) = self.fixed_string(tree, "called") else { return broken() };
-        if self.names.tools.contains(tool.as_str()) {
+        if self.names.is_layer || self.names.tools.contains(tool.as_str()) {
             return (Expr::Called(tool.into()), Type::of(Kinds::NUMBER));
         }
         let problem =

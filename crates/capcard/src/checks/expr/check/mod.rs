@@ -2,6 +2,7 @@
 
 mod calls;
 mod functions;
+mod marks;
 mod reads;
 
 use std::collections::{HashMap, HashSet};
@@ -25,7 +26,7 @@ const MOST_NODES: usize = 20_000;
 /// What one compiled node takes, without its text.
 const NODE_COST: usize = 192;
 
-/// What every expression on a card can name.
+/// What every expression in one file of a card can name.
 pub(crate) struct Names<'s> {
     pub(crate) source: &'s Source,
     pub(crate) limits: &'s Limits,
@@ -34,6 +35,11 @@ pub(crate) struct Names<'s> {
     pub(crate) facts: HashMap<&'s str, (usize, Option<&'s Schema>)>,
     pub(crate) seen: HashSet<&'s str>,
     pub(crate) tools: HashSet<&'s str>,
+    pub(crate) marks: HashSet<&'s str>,
+    /// The file's `name`.
+    pub(crate) card: &'s str,
+    /// A layer does not know the tools that it will govern.
+    pub(crate) is_layer: bool,
     /// Positions in `lets`.
     pub(crate) used_lets: HashSet<usize>,
     pub(crate) patterns: Patterns,
@@ -117,6 +123,7 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     fn problem(&self, code: &'static str, tree: &Tree, message: String) -> Problem {
         let problem = Problem::error(code, tree.span, message);
         match self.used_at {
+            Some(span) if self.site.tool.is_empty() => problem.also(span, "used here"),
             Some(span) => problem.also(span, format!("used here, for {}", quoted(self.site.tool))),
             None => problem,
         }

@@ -110,6 +110,12 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
     }
 
     fn seen(&mut self, tree: &Tree, name: &str) -> Typed<'t> {
+        if self.names.is_layer {
+            let problem = self.problem("invalid-layer", tree, "a layer may not read `seen`".into());
+            return self.fail(
+                problem.help("the file with `tools` chooses what is remembered; use a mark"),
+            );
+        }
         if self.names.seen.contains(name) {
             let list = Type::list_of(Type::of(Kinds::STRING | Kinds::NUMBER));
             return (self.read(tree, Root::Seen(name.into()), Vec::new()), list);

@@ -191,6 +191,7 @@ impl<'a> Evaluator<'a> {
             Expr::If(parts) => self.conditional(parts),
             Expr::Call(function, arguments) => self.call(*function, arguments),
             Expr::Matches(text, pattern) => self.matches(text, pattern).map(Value::Bool),
+            Expr::Marked(mark) => Ok(Value::Bool(self.environment.session().marks.contains(mark))),
             Expr::Called(tool) => Ok(Value::Number(
                 self.environment.session().started.get(tool).copied().unwrap_or(0).into(),
             )),

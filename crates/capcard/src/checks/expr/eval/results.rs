@@ -17,14 +17,14 @@ impl<'a> Evaluator<'a> {
         self.condition(&expression.expr, "`require`")
     }
 
-    /// A budget's `of`.
-    pub(crate) fn amount(&mut self, expression: &'a Expression) -> Outcome<Decimal> {
+    /// A budget's `of` or `max`, which is what `key` says.
+    pub(crate) fn amount(&mut self, expression: &'a Expression, key: &str) -> Outcome<Decimal> {
         match self.run(&expression.expr)? {
             Value::Number(amount) if amount.is_sign_negative() && !amount.is_zero() => {
-                Err(Fault::error("`of` is negative"))
+                Err(Fault::error(format!("{key} is negative")))
             }
             Value::Number(amount) => Ok(amount),
-            other => Err(mismatch("`of`", Kinds::NUMBER, other)),
+            other => Err(mismatch(key, Kinds::NUMBER, other)),
         }
     }
 

@@ -39,8 +39,9 @@ fn reader() -> ResourceRules {
 }
 
 fn check(resources: &ResourceRules, root: &Root, path: &str) -> Result<PathBuf, Box<Cause>> {
-    let checked = resources.check_paths(root, &arguments(&json!({"path": path})));
-    assert_eq!(checked.is_ok(), resources.allows_path(root, path));
+    let checked =
+        resources.check_paths(root, &Default::default(), &arguments(&json!({"path": path})));
+    assert_eq!(checked.is_ok(), resources.allows_path(root, &Default::default(), path));
     Ok(checked?[0].resolved().to_owned())
 }
 
@@ -121,8 +122,12 @@ fn a_root_link_that_is_pointed_elsewhere_takes_no_path_along() {
     let (resources, root) = (reader(), Root::open(&door).unwrap());
     fs::remove_file(&door).unwrap();
     symlink("other", &door).unwrap();
-    assert!(!resources.allows_path(&root, &format!("{}/src/a.rs", door.display())));
-    assert!(resources.allows_path(&root, "src/a.rs"));
+    assert!(!resources.allows_path(
+        &root,
+        &Default::default(),
+        &format!("{}/src/a.rs", door.display())
+    ));
+    assert!(resources.allows_path(&root, &Default::default(), "src/a.rs"));
     assert!(Root::open(&top.path().join("other/a")).is_err());
 }
 

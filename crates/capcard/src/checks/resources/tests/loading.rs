@@ -47,12 +47,14 @@ fn the_argument_named_path_is_implied() {
     let root = Root::open(".".as_ref()).unwrap();
     let declared = load(card(), json!({"args": taking(json!({"path": {}, "n": {}}))})).unwrap();
     assert!(declared.governs("path").is_some() && declared.governs("n").is_none());
-    assert!(declared.check_paths(&root, &arguments(&json!({}))).is_err());
+    assert!(declared.check_paths(&root, &Default::default(), &arguments(&json!({}))).is_err());
 
     let open = json!({"args": {"type": "object", "additionalProperties": true}});
     let open = load(card(), open).unwrap();
-    assert!(open.check_paths(&root, &arguments(&json!({}))).is_ok());
-    assert!(open.check_paths(&root, &arguments(&json!({"path": "b"}))).is_err());
+    assert!(open.check_paths(&root, &Default::default(), &arguments(&json!({}))).is_ok());
+    assert!(
+        open.check_paths(&root, &Default::default(), &arguments(&json!({"path": "b"}))).is_err()
+    );
 
     let number = json!({"args": taking(json!({"path": {"type": "integer"}}))});
     assert!(load(card(), number).unwrap_err().contains("can never be a string"));
@@ -85,7 +87,10 @@ fn entries_pick_out_every_string() {
     ] {
         let resources =
             load(json!({"pathAllow": ["**"]}), json!({"args": edits(), "paths": [entry]}));
-        match (resources.unwrap().check_paths(&root, &arguments(&args)), expected) {
+        match (
+            resources.unwrap().check_paths(&root, &Default::default(), &arguments(&args)),
+            expected,
+        ) {
             (Ok(paths), Ok(pointers)) => {
                 assert_eq!(paths.iter().map(|it| it.pointer()).collect::<Vec<_>>(), pointers);
             }

@@ -24,8 +24,8 @@ fn load(mut lists: Value, tool: Value) -> Result<ResourceRules, String> {
     let tool = card.get("tool").unwrap();
     let args =
         Compiler::default().compile(tool.get("args").unwrap(), Role::Arguments, &mut problems);
-    let lists = Arc::new(Lists::load(&card, &mut problems));
-    let resources = ResourceRules::load(tool, &lists, &args.unwrap(), writes, &mut problems);
+    let lists = Arc::new(Lists::load(&card, &[], &mut problems));
+    let resources = ResourceRules::load(tool, &lists, &args.unwrap(), writes, &[], &mut problems);
     lists.report_ungoverned(resources.has_paths(), resources.has_urls(), &mut problems);
     if problems.count() == 0 {
         return Ok(resources);

@@ -53,12 +53,12 @@ fn hosts_are_compared_parsed() {
     ];
     for &(entry, allowed, refused) in cases {
         let resources = fetcher(json!([entry])).unwrap();
-        allowed
-            .iter()
-            .for_each(|url| assert!(resources.check_url(url).is_some(), "{entry}: {url}"));
-        refused
-            .iter()
-            .for_each(|url| assert!(resources.check_url(url).is_none(), "{entry}: {url}"));
+        allowed.iter().for_each(|url| {
+            assert!(resources.check_url(&Default::default(), url).is_some(), "{entry}: {url}")
+        });
+        refused.iter().for_each(|url| {
+            assert!(resources.check_url(&Default::default(), url).is_none(), "{entry}: {url}")
+        });
     }
 }
 
@@ -90,7 +90,8 @@ fn arguments_are_rewritten_as_parsed() {
     let value =
         json!({"url": [" https://SHOP.test:443/a/../b\n", "https://shop.test\\@other.test"]});
     let mut args = arguments(&value);
-    let checked = fetcher(json!(["shop.test"])).unwrap().check_urls(&mut args).unwrap();
+    let checked =
+        fetcher(json!(["shop.test"])).unwrap().check_urls(&Default::default(), &mut args).unwrap();
     let parsed = json!({"url": ["https://shop.test/b", "https://shop.test/@other.test"]});
     assert_eq!(args.to_value(), parsed);
     assert_eq!((checked[1].argument(), checked[1].host()), ("url", "shop.test"));
@@ -104,7 +105,9 @@ fn a_refusal_holds_the_host_and_no_secret() {
         ("https://secret:secret@shop.test", Some("shop.test")),
         ("secret:secret@shop.test", None),
     ] {
-        let cause = resources.check_urls(&mut arguments(&json!({"url": url}))).unwrap_err();
+        let cause = resources
+            .check_urls(&Default::default(), &mut arguments(&json!({"url": url})))
+            .unwrap_err();
         assert_eq!(cause.reason(), "host_not_allowed");
         assert_eq!(cause.details().find(|it| it.0 == "host").map(|it| it.1), host);
         assert!(!format!("{cause:?}").contains("secret"), "{cause:?}");

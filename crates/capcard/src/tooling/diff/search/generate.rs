@@ -109,8 +109,7 @@ impl Candidates {
                 _ => None,
             }));
         }
-        self.numbers
-            .extend(tool.meters.iter().filter_map(|it| Some(policy.budgets.get(it.budget)?.max)));
+        self.numbers.extend(tool.meters.iter().filter_map(|it| policy.budgets.get(it.budget)?.max));
         self.add_lists(&tool.resources.card);
         self.add_lists(&tool.resources.own);
     }

@@ -34,7 +34,7 @@ const MENDED: &str = r#"{
 }"#;
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    for problem in misread(&context.policy.lists.path_allow) {
+    for problem in context.policy.files.iter().flat_map(|file| misread(&file.lists.path_allow)) {
         report.on_card(problem);
     }
     for GrantedTool { tool, .. } in &context.granted {

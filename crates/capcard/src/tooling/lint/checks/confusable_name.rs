@@ -44,7 +44,8 @@ const LIKE_ASCII: &str = "ıɑɡ‐‑‒–—−∕⁄∗";
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
     let facts = policy.facts.iter().map(|fact| &fact.name);
-    let texts = policy.denied.patterns.iter().chain(facts).chain(patterns(&policy.lists));
+    let texts =
+        policy.denied().chain(facts).chain(policy.files.iter().flat_map(|it| patterns(&it.lists)));
     let names = (texts.map(|text| (text.value.as_str(), text.span)))
         .chain([(policy.name.as_str(), Span::TOP)])
         .chain(policy.budgets.iter().map(|it| (it.name.as_str(), it.refusal.span)))

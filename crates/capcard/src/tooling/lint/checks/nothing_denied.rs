@@ -29,7 +29,7 @@ const MENDED: &str = r#"{
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
-    if policy.denied.patterns.is_empty() && context.granted.len() == policy.tools.len() {
+    if policy.denied().next().is_none() && context.granted.len() == policy.tools.len() {
         let problem = finding(policy.tools_span, "the card names nothing as denied");
         report.on_card(problem.help("list under `denied` the tools that must never be granted"));
     }

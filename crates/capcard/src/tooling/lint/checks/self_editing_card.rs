@@ -33,13 +33,15 @@ const MENDED: &str = r#"{
 }"#;
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    let (Some(root), Some(file)) = (context.root, &context.policy.source.path) else { return };
+    let (Some(root), Some(file)) = (context.root, &context.policy.sources.loaded.path) else {
+        return;
+    };
     // Where the file is, and the name by which it is loaded: that may be a link.
     let spellings = [file.canonicalize(), std::path::absolute(file)];
     let spellings: Vec<_> = spellings.iter().flatten().filter_map(|path| path.to_str()).collect();
     for GrantedTool { tool, .. } in context.writes().filter(|it| it.tool.resources.has_paths()) {
         let resources = &tool.resources;
-        if !spellings.iter().any(|path| resources.allows_path(root, path)) {
+        if !spellings.iter().any(|path| resources.allows_path(root, &Default::default(), path)) {
             continue;
         }
         let message = format!("{} can write to this card's own file", quoted(tool.name()));

@@ -37,7 +37,7 @@ const MENDED: &str = r#"{
 }"#;
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    let card = &context.policy.lists;
+    let Some(card) = context.policy.files.first().map(|file| &file.lists) else { return };
     shadowed(&card.path_allow, &[&card.path_deny]).into_iter().for_each(|it| report.on_card(it));
     for GrantedTool { tool, .. } in &context.granted {
         let own = &tool.resources.own;

@@ -72,7 +72,11 @@ fn is_budgeted(
 ) -> bool {
     granted.tool.meters.iter().any(|meter| match &meter.of {
         Some(of) => of.expr.reads().iter().any(|read| read.argument() == Some(Some(position.top))),
-        None => context.policy.budgets.get(meter.budget).is_some_and(|it| it.max <= Decimal::ONE),
+        None => context
+            .policy
+            .budgets
+            .get(meter.budget)
+            .is_some_and(|it| it.max.is_some_and(|max| max <= Decimal::ONE)),
     })
 }
 
