@@ -1,18 +1,34 @@
-//! Reading events, facts and durations from arguments, files and standard input.
+//! Reading cards, events, facts and durations from arguments, files and standard input.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use capcard::internal::parse_duration;
 use capcard::replay::Event;
 use capcard::text::decode;
+use capcard::{Card, CardLoader};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::failure::Failure;
 
 /// The most that is held at once: one line of a transcript, or a file that is read whole.
 const MAX_BYTES: u64 = 256 << 20;
+
+/// The option of every command that loads a card.
+#[derive(Debug, Clone, clap::Args)]
+pub(crate) struct Bases {
+    /// Impose a layer that the card need not name; may be repeated
+    #[arg(long = "base", value_name = "FILE")]
+    bases: Vec<PathBuf>,
+}
+
+impl Bases {
+    /// A loader that puts each of them under the card.
+    pub(crate) fn loader(&self) -> CardLoader {
+        self.bases.iter().fold(Card::loader(), CardLoader::base)
+    }
+}
 
 /// A file, or standard input for none or `-`, and what messages call it.
 fn open(path: Option<&Path>) -> Result<(String, Box<dyn BufRead>), Failure> {
