@@ -20,6 +20,21 @@ fn assert_both_pages(ended: &Ended) {
     assert_eq!(card.instructions(), Some("Look first."));
 }
 
+fn assert_definitions_follow(folder: &Folder, server: &[&str]) {
+    let run = |options: &[&str]| {
+        folder.run(&[&["import", "--protocol", "handshake"], options, server].concat())
+    };
+    let (file, card) = (folder.path().join("d.json"), folder.path().join("card.json"));
+    std::fs::write(&card, run(&["--definitions", "d.json"]).out).unwrap();
+    assert_eq!(Card::load(card).unwrap().instructions(), Some("Look first."));
+    assert_eq!(run(&["--update", "d.json", "--check"]).code, 0);
+
+    let whole = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(&file, SECOND).unwrap();
+    assert_eq!(run(&["--update", "d.json"]).out, "`look`: added\n");
+    assert_eq!(std::fs::read_to_string(file).unwrap(), whole);
+}
+
 #[test]
 #[cfg(unix)]
 fn from_a_command() {
@@ -37,6 +52,7 @@ fn from_a_command() {
     );
     let folder = Folder::new().with("server.sh", script);
     assert_both_pages(&folder.run(&["import", "--protocol", "handshake", "--", "sh", "server.sh"]));
+    assert_definitions_follow(&folder, &["--", "sh", "server.sh"]);
 }
 
 fn answer(stream: &TcpStream) -> std::io::Result<()> {
@@ -68,6 +84,7 @@ fn from_a_url() {
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().flatten().for_each(|it| drop(answer(&it))));
     assert_both_pages(&Folder::new().run(&["import", "--protocol", "handshake", "--url", &url]));
+    assert_definitions_follow(&Folder::new(), &["--url", &url]);
 }
 
 #[test]

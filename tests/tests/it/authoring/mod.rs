@@ -4,8 +4,10 @@ mod editors;
 mod examples;
 mod explain;
 mod import;
+mod import_definitions;
 mod import_live;
 mod import_meaning;
+mod import_update;
 mod manual;
 mod starting;
 mod testing;
@@ -60,7 +62,7 @@ impl Folder {
     }
 }
 
-/// Every card under `cards/`. Other JSON and YAML files there are fixtures, with no `tools`.
+/// Every card under `cards/`. Other JSON and YAML files there are definitions, or fixtures with no `tools`.
 fn shipped_cards() -> Vec<PathBuf> {
     let (mut folders, mut cards) = (vec![repository("cards")], Vec::new());
     while let Some(folder) = folders.pop() {
@@ -68,7 +70,9 @@ fn shipped_cards() -> Vec<PathBuf> {
             let end = path.extension().and_then(|end| end.to_str()).unwrap_or_default();
             if path.is_dir() {
                 folders.push(path);
-            } else if ["json", "jsonc", "yaml", "yml"].contains(&end) {
+            } else if ["json", "jsonc", "yaml", "yml"].contains(&end)
+                && !path.to_string_lossy().ends_with(".tools.json")
+            {
                 let text = fs::read_to_string(&path).unwrap();
                 cards.extend(
                     (text.contains("\"tools\"") || text.contains("tools:")).then_some(path),

@@ -8,7 +8,9 @@ mod testing;
 
 pub use card_schema::card_schema;
 pub use entry::ToolEntry;
-pub use import::{Import, ImportError, import};
+pub use import::{
+    DefinitionChange, DefinitionsFile, DefinitionsUpdate, Import, ImportError, import,
+};
 pub use testing::{TestReport, TestResult, run_tests};
 
 impl crate::Card {

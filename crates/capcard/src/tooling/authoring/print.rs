@@ -30,6 +30,13 @@ pub(super) fn pretty(node: &Node) -> String {
     out
 }
 
+/// Strict JSON on one line, however long.
+pub(super) fn one_line(node: &Node) -> String {
+    let mut out = String::new();
+    write(node, None, &mut out);
+    out
+}
+
 /// Writes `node` given its indent and column, or on one line.
 fn write(node: &Node, at: Option<(usize, usize)>, out: &mut String) {
     let (open, close) = match node.content {

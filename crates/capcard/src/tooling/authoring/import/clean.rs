@@ -9,7 +9,7 @@ use super::dialects::{is_tuple, translate};
 use super::edit::{each_schema, get_mut, remove, rename, set, subschemas};
 use super::references;
 use crate::checks::pattern::{Dialect, Patterns};
-use crate::checks::schema::keywords::{self, Holds, draft_named, fault};
+use crate::checks::schema::keywords::{self, Effect, Holds, draft_named, fault};
 use crate::syntax::{Content, Node, Text};
 use crate::tooling::authoring::print::{node, object, string};
 
@@ -47,6 +47,25 @@ pub(super) fn schema(original: &Node) -> (Node, Dropped) {
     cleaner.clean(&mut schema, true);
     cleaner.dropped.references = references::drop_dangling(&mut schema);
     (schema, cleaner.dropped)
+}
+
+/// Removes from a cleaned schema all that is only for a reader. It takes the same values as before.
+pub(super) fn drop_prose(schema: &mut Node) {
+    each_schema(schema, "", &mut |one, _| {
+        if let Content::Map(members) = &mut one.content {
+            members.retain(|(key, _)| !is_prose(&key.value));
+        }
+    });
+}
+
+/// Whether a keyword checks no value, and means nothing to the gate.
+pub(super) fn is_prose(keyword: &str) -> bool {
+    match keyword {
+        "$schema" => false,
+        "contentSchema" => true,
+        _ if keyword.starts_with("x-") => true,
+        _ => keywords::named(keyword).is_some_and(|it| it.effect == Effect::Wording),
+    }
 }
 
 struct Cleaner {

@@ -5,12 +5,15 @@ use crate::syntax::{Content, Node, Span};
 
 const LISTS: [&str; 6] =
     ["tools", "functions", "functionDeclarations", "function_declarations", "result", "toolConfig"];
+const WRAPPERS: [&str; 3] = ["function", "toolSpec", "custom"];
 const ARGUMENTS: [&str; 5] =
     ["inputSchema", "input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema"];
 
 pub(super) struct Definition<'a> {
     pub(super) span: Span,
     pub(super) name: String,
+    /// If not, `name` says where in the list it is.
+    pub(super) is_named: bool,
     pub(super) description: Option<&'a str>,
     pub(super) arguments: Option<&'a Node>,
     pub(super) has_output_schema: bool,
@@ -36,6 +39,23 @@ pub(super) fn definitions(top: &Node) -> Option<Vec<Definition<'_>>> {
         .then(|| found.into_iter().map(Definition::read).collect())
 }
 
+/// Whether `top` is a card, whose `tools` would otherwise pass for definitions with no arguments.
+pub(super) fn is_card(top: &Node) -> bool {
+    let tools = top.get("tools").map_or(&[][..], Node::items);
+    let is_granted = |tool| given(tool, &["args", "permission", "writes", "rules"]).is_some();
+    let has_schema =
+        |tool| given(tool, &ARGUMENTS).or(given(tool, &WRAPPERS)).is_some() || list(tool).is_some();
+    let has_name = given(top, &["name", "assignment"]).is_some();
+    has_name
+        && top.get("tools").is_some()
+        && (tools.iter().any(is_granted) || !tools.iter().any(has_schema))
+}
+
+pub(super) fn is_read_only(tool: &Node) -> bool {
+    let hint = tool.get("annotations").and_then(|hints| hints.get("readOnlyHint"));
+    hint.is_some_and(|hint| matches!(hint.content, Content::Bool(true)))
+}
+
 fn list(node: &Node) -> Option<&[Node]> {
     match &node.content {
         Content::List(items) => Some(items),
@@ -51,7 +71,7 @@ fn given<'a>(node: &'a Node, keys: &[&str]) -> Option<&'a Node> {
 
 impl<'a> Definition<'a> {
     fn read(outer: &'a Node) -> Self {
-        let node = given(outer, &["function", "toolSpec", "custom"]).unwrap_or(outer);
+        let node = given(outer, &WRAPPERS).unwrap_or(outer);
         let name = node.get("name").and_then(Node::as_str);
         let kind = outer.get("type").and_then(Node::as_str).filter(|&kind| kind != "function");
         let is_bedrock = outer.get("toolSpec").is_some();
@@ -71,15 +91,16 @@ impl<'a> Definition<'a> {
             }
             _ => None,
         };
-        let hint = node.get("annotations").and_then(|hints| hints.get("readOnlyHint"));
+
         let unnamed = || format!("the entry on line {}", outer.span.line);
         Self {
             span: outer.span,
             name: name.or(kind).map_or_else(unnamed, str::to_owned),
+            is_named: name.or(kind).is_some(),
             description: node.get("description").and_then(Node::as_str),
             arguments,
             has_output_schema: given(node, &["outputSchema"]).is_some(),
-            is_read_only: hint.is_some_and(|hint| matches!(hint.content, Content::Bool(true))),
+            is_read_only: is_read_only(node),
             fault,
         }
     }
