@@ -111,7 +111,7 @@ fn a_card_saved_here_or_beside_the_file_finds_it() {
 }
 
 #[test]
-fn a_file_in_a_folder_named_by_its_whole_path_is_found() {
+fn a_file_named_by_an_absolute_path_is_found() {
     let folder = folder();
     let file = folder.path().join("d.json");
     let ended = folder.run(&["import", "list.json", "--definitions", file.to_str().unwrap()]);

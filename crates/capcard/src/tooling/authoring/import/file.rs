@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::Import;
 use super::changes::{self, DefinitionChange};
-use super::listing::{ImportError, Listing, ONE_PAGE};
+use super::listing::{ImportError, Listing, ONE_PAGE, first_message};
 use super::stored::{Definitions, Prose};
+use crate::Card;
 use crate::base::text::quoted;
 use crate::tooling::authoring::print::{one_line, string};
 
@@ -61,12 +62,13 @@ impl DefinitionsFile {
         if listing.tools.is_empty() {
             return Err(nothing_usable(&listing));
         }
-        // A card loads from its definitions just what it would load with them written out.
-        listing.whole_card(name)?;
         // With no descriptions, none can tell of a default.
         listing.has_defaults &= self.prose == Prose::Kept;
         let definitions = Definitions::of(&listing, self.prose).text(&self.path)?;
-        Ok(Import::new(self.card(name, &listing), Some(definitions), listing))
+        let card = self.card(name, &listing);
+        let loaded = Card::loader().file(&self.path, definitions.as_str()).parse(&card);
+        loaded.map_err(|error| ImportError(first_message(&error)))?;
+        Ok(Import::new(card, Some(definitions), listing))
     }
 
     /// Checks that `text` is a definitions file, and so may be replaced by an update.

@@ -216,6 +216,10 @@ fn loadable(name: &str, instructions: Option<&str>, tools: Vec<Node>) -> Result<
     let text = pretty(&card) + "\n";
     match Card::parse(&text) {
         Ok(_) => Ok(text),
-        Err(error) => Err(error.diagnostics().iter().take(1).map(Diagnostic::message).collect()),
+        Err(error) => Err(first_message(&error)),
     }
+}
+
+pub(super) fn first_message(error: &CardError) -> String {
+    error.diagnostics().iter().take(1).map(Diagnostic::message).collect()
 }
