@@ -8,3 +8,4 @@ mod mcp;
 mod providers;
 mod review;
 mod stores;
+mod teams;

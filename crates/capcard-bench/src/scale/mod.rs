@@ -5,6 +5,7 @@
 mod calls;
 mod cards;
 mod desk;
+mod layers;
 mod probe;
 mod state;
 mod threads;
@@ -36,7 +37,11 @@ pub enum Topic {
     Argument,
     /// Time and memory to load a card
     Load,
-    /// Time to lint a card
+    /// A decision under three layers, beside the same checks in one file
+Layers,
+/// Time to load a card whose rules have selectors
+Selectors,
+/// Time to lint a card
     Lint,
     /// Time to replay a transcript
     Replay,
@@ -58,7 +63,9 @@ pub fn measure(topics: Vec<Topic>, is_smoke: bool) -> Result<()> {
         Topic::Budget => state::budget(bench),
         Topic::Argument => calls::argument(bench),
         Topic::Load => cards::load(bench),
-        Topic::Lint => cards::lint(bench),
+        Topic::Layers => layers::decision(bench),
+Topic::Selectors => layers::load(bench),
+Topic::Lint => cards::lint(bench),
         Topic::Replay => state::replay(bench),
         Topic::Sessions => state::sessions(bench),
         Topic::Threads => threads::threads(bench),

@@ -48,7 +48,8 @@ fn replays(case: &str) {
     assert_eq!(verdicts.len(), calls.len());
     for (event, verdict) in calls.into_iter().zip(verdicts) {
         for (key, wanted) in event["expect"].as_object().unwrap() {
-            assert_eq!(&verdict[key], wanted, "{event}");
+            let none = if key == "warnings" { Value::Array(Vec::new()) } else { Value::Null };
+            assert_eq!(verdict.get(key).unwrap_or(&none), wanted, "{event}");
         }
         if let Some(arguments) = event.get("gets") {
             assert_eq!(&verdict["arguments"], arguments, "{event}");
@@ -66,11 +67,20 @@ fn every_transcript_gets_its_verdicts() {
 
 #[test]
 fn every_bad_card_is_refused_by_name() {
-    let cases = fs::read_to_string(repository("tests/cases/bad-cards/cards.jsonl")).unwrap();
+    let folders = fs::read_dir(repository("tests/cases")).unwrap().map(|it| it.unwrap().path());
+    let cases: String =
+        folders.filter_map(|it| fs::read_to_string(it.join("cards.jsonl")).ok()).collect();
+    assert!(cases.lines().count() >= 30);
     for case in lines(&cases) {
         let text = case["card"].as_str().map_or_else(|| format!("{:#}", case["card"]), Into::into);
-        let error = capcard::Card::parse(&text).unwrap_err();
+        let files = case["files"].as_object().into_iter().flatten();
+        let loader = files
+            .fold(capcard::Card::loader(), |it, (name, file)| it.file(name, format!("{file:#}")));
+        let error = loader.name("card.json").parse(&text).unwrap_err();
         let name = case["names"].as_str().unwrap();
-        assert!(error.diagnostics().iter().any(|it| it.message().contains(name)), "{error}");
+        assert!(
+            error.diagnostics().iter().any(|it| it.message().contains(name) || it.file() == name),
+            "{error}"
+        );
     }
 }

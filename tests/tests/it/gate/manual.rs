@@ -9,7 +9,17 @@ use capcard_tests::{binary, fences, pages, repository};
 fn every_card_in_the_manual_loads() {
     let mut cards = 0;
     for page in pages().iter().filter(|page| !page.ends_with("lints.md")) {
+        let mut loader = Card::loader();
         for (language, text) in fences(page) {
+            // A first line such as `# company.yaml` names a file that later cards may use.
+            let name = text
+                .lines()
+                .next()
+                .and_then(|line| line.strip_prefix("# ").or(line.strip_prefix("// ")));
+            let name = name.filter(|name| name.ends_with(&language) && !name.contains(' '));
+            if let Some(name) = name {
+                loader = loader.file(name, &*text);
+            }
             let has = |key| {
                 text.lines().any(|line| {
                     let top =
@@ -17,9 +27,12 @@ fn every_card_in_the_manual_loads() {
                     top.trim_start_matches(['{', '"']).starts_with(key)
                 })
             };
-            if ["json", "jsonc", "yaml"].contains(&language.as_str()) && has("name") && has("tools")
+            if ["json", "jsonc", "yaml"].contains(&language.as_str())
+                && has("name")
+                && (has("tools") || name.is_some())
             {
-                Card::loader().name(format!("{page}.{language}")).parse(&text).unwrap();
+                let name = name.map_or_else(|| format!("card.{language}"), str::to_owned);
+                loader.clone().name(name).parse(&text).unwrap();
                 cards += 1;
             }
         }

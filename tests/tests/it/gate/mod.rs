@@ -16,7 +16,7 @@ mod layers;
 mod loading;
 mod log_targets;
 mod manual;
-mod rig;
+pub(crate) mod rig;
 mod sessions;
 mod sources;
 mod threads;

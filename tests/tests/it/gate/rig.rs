@@ -53,12 +53,16 @@ impl Rig {
     }
 
     pub(crate) fn with(json: Value, trust: Trust, more: impl FnOnce(Builder) -> Builder) -> Self {
+        Self::of(card(&json), trust, more)
+    }
+
+    pub(crate) fn of(card: Card, trust: Trust, more: impl FnOnce(Builder) -> Builder) -> Self {
         let (ran, reply) =
             (Arc::<Mutex<Vec<_>>>::default(), Arc::new(Mutex::new(Ok(json!("done")))));
         let now = Arc::new(Mutex::new(SystemTime::UNIX_EPOCH + Duration::from_secs(1_893_456_000)));
         let (log, store) = (MemoryLog::new(10_000), Arc::new(MemoryStore::new()));
         let (noted, replies, time) = (Arc::clone(&ran), Arc::clone(&reply), Arc::clone(&now));
-        let builder = Dispatcher::builder(card(&json))
+        let builder = Dispatcher::builder(card)
             .fallback(move |arguments: Value, _: Context| {
                 noted.lock().unwrap().push(arguments);
                 std::future::ready(replies.lock().unwrap().clone())

@@ -40,4 +40,5 @@ mod recording;
 mod secrets;
 mod site;
 mod suite;
+mod tenants;
 mod upgrading;
