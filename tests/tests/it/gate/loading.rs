@@ -69,7 +69,7 @@ fn budget_keys() {
     for (budget, code, words) in [
         (json!({}), "missing-key", "`max`"),
         (json!({"max": -1}), "invalid-value", "-1"),
-        (json!({"max": "5"}), "invalid-value", "`max`"),
+        (json!({"max": [5]}), "invalid-value", "`max`"),
         (json!({"max": 1, "tools": []}), "invalid-value", "nothing"),
         (json!({"max": 1, "window": "1h"}), "missing-key", "`per`"),
         (json!({"max": 1, "of": "'one'"}), "type-mismatch", "a number"),

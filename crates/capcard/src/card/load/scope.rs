@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use globset::{Glob, GlobBuilder, GlobSetBuilder};
+use globset::GlobSetBuilder;
 
 use super::select::Selector;
 use super::{Loader, values};
@@ -12,32 +12,14 @@ use crate::base::reason;
 use crate::base::text::quoted;
 use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Denied, Halt, Loop, Skill};
-use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
-
-const LONGEST_PATTERN: usize = 256;
-
-/// A glob over tools' names, written under `key`.
-pub(super) fn name_glob(pattern: &Text, key: &str, problems: &mut Problems) -> Option<Glob> {
-    let why = match pattern.value.len() {
-        0 => "it is empty".to_owned(),
-        1..=LONGEST_PATTERN => {
-            match GlobBuilder::new(&pattern.value).backslash_escape(true).build() {
-                Ok(glob) => return Some(glob),
-                Err(error) => error.kind().to_string(),
-            }
-        }
-        _ => format!("it is longer than {LONGEST_PATTERN} bytes"),
-    };
-    let message = format!("{} in `{key}` is not valid: {why}", quoted(&pattern.value));
-    problems.push(Problem::error("invalid-value", pattern.span, message));
-    None
-}
+use crate::syntax::{Content, Node, Problem, Problems, Span};
 
 pub(super) fn denied(card: &Node, problems: &mut Problems) -> Denied {
     let mut patterns = card.texts("denied", problems).unwrap_or_default();
     let mut globs = GlobSetBuilder::new();
-    patterns
-        .retain(|pattern| name_glob(pattern, "denied", problems).map(|it| globs.add(it)).is_some());
+    patterns.retain(|pattern| {
+        values::name_glob(pattern, "denied", problems).map(|it| globs.add(it)).is_some()
+    });
     let globs = globs.build().unwrap_or_else(|_| {
         let message = "the patterns in `denied` are too many or too intricate";
         problems.push(Problem::error("too-large", card.key_span("denied"), message));

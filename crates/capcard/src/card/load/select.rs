@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use globset::GlobSet;
 
-use super::{Loader, scope};
+use super::{Loader, values};
 use crate::base::json::Kinds;
 use crate::base::text::{near_miss, quoted};
 use crate::base::tool_selection::ToolSelection;
@@ -49,7 +49,7 @@ fn is_glob(entry: &str) -> bool {
 
 /// A set, since building one can fail where building a single matcher would panic.
 fn matcher(entry: &Text, key: &str, problems: &mut Problems) -> Option<GlobSet> {
-    let set = GlobSet::new([scope::name_glob(entry, key, problems)?]).ok();
+    let set = GlobSet::new([values::name_glob(entry, key, problems)?]).ok();
     if set.is_none() {
         let message = format!("{} in `{key}` is too intricate", quoted(&entry.value));
         problems.push(Problem::error("too-large", entry.span, message));

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use globset::{Glob, GlobBuilder};
+
 use crate::base::text::quoted;
 use crate::base::time::parse_duration;
 use crate::card::policy::Otherwise;
 use crate::syntax::{Node, Problem, Problems, Text};
+
+const LONGEST_PATTERN: usize = 256;
 
 /// A required string that is not blank.
 pub(super) fn name(node: &Node, what: &str, key: &str, problems: &mut Problems) -> Option<Text> {
@@ -67,4 +71,21 @@ pub(super) fn waivers(node: &Node, problems: &mut Problems) -> Vec<Text> {
         }
     }
     entries.iter().map(|(code, _)| code.clone()).collect()
+}
+
+/// A glob over tools' names, written under `key`.
+pub(super) fn name_glob(pattern: &Text, key: &str, problems: &mut Problems) -> Option<Glob> {
+    let why = match pattern.value.len() {
+        0 => "it is empty".to_owned(),
+        1..=LONGEST_PATTERN => {
+            match GlobBuilder::new(&pattern.value).backslash_escape(true).build() {
+                Ok(glob) => return Some(glob),
+                Err(error) => error.kind().to_string(),
+            }
+        }
+        _ => format!("it is longer than {LONGEST_PATTERN} bytes"),
+    };
+    let message = format!("{} in `{key}` is not valid: {why}", quoted(&pattern.value));
+    problems.push(Problem::error("invalid-value", pattern.span, message));
+    None
 }

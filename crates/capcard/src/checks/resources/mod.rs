@@ -1,6 +1,7 @@
 //! Paths and hosts: which files and which servers a call's arguments may name.
 
 mod checked;
+mod filled;
 mod glob;
 mod hosts;
 mod lists;
@@ -18,11 +19,11 @@ use std::sync::Arc;
 use url::Url;
 
 pub use checked::{CheckedPath, CheckedUrl};
+pub(crate) use filled::FilledLists;
 pub(crate) use glob::{Glob, Sense, Token, class_ranges, tokens};
 pub(crate) use hosts::HostEntry;
 pub(crate) use lists::Lists;
 pub(crate) use paths::PathList;
-pub(crate) use placeholders::FilledLists;
 pub(crate) use root::Root;
 pub(crate) use selector::Selector;
 

@@ -182,7 +182,7 @@ mod tests {
             let card = json!({"name": "c", "pathAllow": [it], "pathDeny": [it], "tools": tools});
             Card::parse(&card.to_string()).unwrap()
         }));
-        let lists = cards.iter().map(|card| &card.0.lists);
+        let lists = cards.iter().map(|card| &card.0.files[0].lists);
         let lists = lists.flat_map(|it| it.path_allow.iter().chain(&it.path_deny));
         let mut narrowed = 0;
         for outer in lists.clone() {

@@ -106,8 +106,8 @@ fn a_tool_only_narrows_the_card() {
         json!({"args": taking(json!({"path": {}})), "pathAllow": ["a/", "c/"], "pathDeny": ["x"]});
     let resources =
         load(json!({"pathAllow": ["a/", "b/"], "pathDeny": ["y"]}), tool.clone()).unwrap();
-    let allowed =
-        ["a/1", "b/1", "c/1", "a/x", "a/y"].map(|name| resources.judge_name(name).is_ok());
+    let allowed = ["a/1", "b/1", "c/1", "a/x", "a/y"]
+        .map(|name| resources.judge_name(&Default::default(), name).is_ok());
     assert_eq!(allowed, [true, false, false, false, false]);
-    assert!(load(json!({}), tool).unwrap().judge_name("a/1").is_err());
+    assert!(load(json!({}), tool).unwrap().judge_name(&Default::default(), "a/1").is_err());
 }

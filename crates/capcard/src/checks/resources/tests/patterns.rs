@@ -76,11 +76,14 @@ fn a_write_may_not_name_a_folder_that_holds_a_denied_path() {
     let lists = json!({"pathAllow": ["**"], "pathDeny": ["a/b/c/**", "x/*.key", "*.pem"]});
     let (reader, writer) = (path_tool(lists.clone(), false), path_tool(lists, true));
     for name in ["", "a", "A/B", "x"] {
-        assert!(reader.judge_name(name).is_ok(), "{name}");
-        assert!(writer.judge_name(name).unwrap_err().why.contains("write"), "{name}");
+        assert!(reader.judge_name(&Default::default(), name).is_ok(), "{name}");
+        assert!(
+            writer.judge_name(&Default::default(), name).unwrap_err().why.contains("write"),
+            "{name}"
+        );
     }
     for name in ["a/d", "a/b/cd", "ab", "x/y", "other"] {
-        assert!(writer.judge_name(name).is_ok(), "{name}");
+        assert!(writer.judge_name(&Default::default(), name).is_ok(), "{name}");
     }
 }
 
@@ -127,11 +130,14 @@ fn a_write_may_not_name_a_spelt_folder_that_holds_a_denied_path() {
     let denies = ["app/[tenant]/billing/**", "b/[[]id]/k", "c/{a}/k"];
     let writer = path_tool(json!({"pathAllow": ["**"], "pathDeny": denies}), true);
     for name in ["app", "app/[tenant]", "b/[id]", "c/{a}"] {
-        assert!(writer.judge_name(name).unwrap_err().why.contains("write"), "{name}");
+        assert!(
+            writer.judge_name(&Default::default(), name).unwrap_err().why.contains("write"),
+            "{name}"
+        );
     }
-    assert!(writer.judge_name("app/[tenant]/home").is_ok());
+    assert!(writer.judge_name(&Default::default(), "app/[tenant]/home").is_ok());
     let floating = path_tool(json!({"pathAllow": ["**"], "pathDeny": ["{.git/,x}"]}), true);
-    assert!(floating.judge_name("").is_ok());
+    assert!(floating.judge_name(&Default::default(), "").is_ok());
 }
 
 #[test]
