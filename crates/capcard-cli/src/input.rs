@@ -9,6 +9,7 @@ use capcard::replay::Event;
 use capcard::text::decode;
 use capcard::{Card, CardLoader};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde_json::json;
 
 use crate::failure::Failure;
 
@@ -27,6 +28,24 @@ impl Bases {
     /// A loader that puts each of them under the card.
     pub(crate) fn loader(&self) -> CardLoader {
         self.bases.iter().fold(Card::loader(), CardLoader::base)
+    }
+}
+
+/// The options that say which session a single call is in.
+#[derive(clap::Args)]
+pub(crate) struct SessionArgs {
+    /// The session that the call is in; with --store, it lasts from one run to the next
+    #[arg(long, value_name = "ID")]
+    pub(crate) session: Option<String>,
+    /// How a new session learns where a call came from; a stored one keeps its trust
+    #[arg(long, value_parser = ["stated", "tracked"], default_value = "stated")]
+    trust: String,
+}
+
+impl SessionArgs {
+    /// The event that opens the session.
+    pub(crate) fn opening(&self) -> Result<Event, Failure> {
+        Ok(json!({"session": {"id": self.session, "trust": self.trust}}).to_string().parse()?)
     }
 }
 

@@ -22,6 +22,14 @@ pub(crate) fn json_line(out: &mut impl Write, value: &impl Serialize) -> Result<
     Ok(writeln!(out, "{}", escape(&serde_json::to_string(value)?))?)
 }
 
+/// Such as `card line 8`, or `company.yaml, line 8` for another file than the one that was loaded.
+pub(crate) fn place(file: Option<&str>, line: impl Display) -> String {
+    match file {
+        Some(file) => format!("{}, line {line}", escape(file)),
+        None => format!("card line {line}"),
+    }
+}
+
 /// A remark on standard error.
 pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "note: {}", escape(&text.to_string()));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use capcard::{Card, Dispatcher, SessionBuilder, Trust};
+use capcard::{Card, CardLoader, Dispatcher, SessionBuilder, Trust};
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, sample_orders};
@@ -27,6 +27,9 @@ pub(crate) struct Options {
     /// Use this card in place of the built-in one
     #[arg(long, global = true, value_name = "FILE")]
     card: Option<PathBuf>,
+    /// Impose a layer that the card need not name; may be repeated
+    #[arg(long = "base", global = true, value_name = "FILE")]
+    bases: Vec<PathBuf>,
 }
 
 pub(crate) struct Desk {
@@ -73,9 +76,10 @@ impl Options {
     }
 
     fn build_desk(&self, shop: Shop) -> Fallible<Desk> {
+        let loader = self.bases.iter().fold(Card::loader(), CardLoader::base);
         let card = match &self.card {
-            Some(file) => Card::load(file)?,
-            None => Card::loader().name("refund-desk.json").parse(CARD)?,
+            Some(file) => loader.load(file)?,
+            None => loader.name("refund-desk.json").parse(CARD)?,
         };
         let mut builder = handlers::register(Dispatcher::builder(card), &shop);
         if let Some(location) = &self.store {

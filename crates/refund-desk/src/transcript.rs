@@ -129,7 +129,9 @@ impl Transcript {
         if cause.check() == Check::Approval {
             return Ok(());
         }
-        let line = format!("card line {}: {}", cause.line(), self.card.line(cause.line()).trim());
+        let file = cause.file().map_or("card".to_owned(), |file| format!("{file},"));
+        let text = self.card.line_in(cause.file(), cause.line()).trim();
+        let line = format!("{file} line {}: {text}", cause.line());
         let line = clipped(line, TEXT_WIDTH - 1);
         let details: Vec<_> =
             cause.details().map(|(name, value)| format!("{name} = {value}")).collect();

@@ -4,9 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use capcard::replay::{Event, Replay};
-use capcard::{Card, Decision, Outcome, block_on};
-use serde_json::json;
+use capcard::replay::Replay;
+use capcard::{Decision, Outcome, block_on};
 
 use crate::failure::Failure;
 use crate::state::StateArgs;
@@ -25,22 +24,23 @@ pub(crate) struct Args {
     /// A JSON file with an object of facts
     #[arg(long, value_name = "FILE")]
     facts: Option<PathBuf>,
-    /// The session to decide in, so that with --store an approved call can be sent again
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
+    #[command(flatten)]
+    session: input::SessionArgs,
+    #[command(flatten)]
+    bases: input::Bases,
     #[command(flatten)]
     state: StateArgs,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
-    let card = Card::load(&args.card)?;
+    let card = args.bases.loader().load(&args.card)?;
     let not_a_call = || Failure::new("the event must be a call, with `tool` or `call`");
     let call = input::event(args.event.as_deref())?;
     if !call.is_call() {
         return Err(not_a_call());
     }
     let facts = args.facts.as_deref().map(input::facts).transpose()?;
-    let session: Event = json!({"session": {"id": args.session}}).to_string().parse()?;
+    let session = args.session.opening()?;
     let mut replay = Replay::new(args.state.builder_after_pruning(card.clone())?)?;
     for event in [session].iter().chain(&facts) {
         block_on(replay.apply(event))?;
@@ -57,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         Outcome::Pending(ticket) if args.state.has_store() => Some(ticket.id()),
         _ => None,
     };
-    if ticket.is_some() && args.session.is_none() {
+    if ticket.is_some() && args.session.session.is_none() {
         output::note("without --session, the call cannot be sent again to use this ticket");
     }
     output::json_line(&mut io::stdout(), &PrintedVerdict { step: &step, ticket })?;

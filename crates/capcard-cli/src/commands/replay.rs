@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use capcard::replay::{Replay, Step};
 use capcard::text::escape;
-use capcard::{Card, Decision, block_on};
+use capcard::{Decision, block_on};
 
 use crate::failure::Failure;
-use crate::input::Transcript;
+use crate::input::{self, Transcript};
 use crate::output::{self, Format};
 use crate::state::StateArgs;
 
@@ -26,6 +26,8 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
+    bases: input::Bases,
+    #[command(flatten)]
     state: StateArgs,
 }
 
@@ -34,6 +36,7 @@ struct Tally {
     allowed: usize,
     waiting: usize,
     denied: usize,
+    warned: usize,
     unmet: usize,
 }
 
@@ -41,7 +44,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     if args.events.as_deref().is_some_and(|events| args.state.records_to(events)) {
         return Err(Failure::new("--record cannot name the file that is replayed"));
     }
-    let card = Card::load(&args.card)?;
+    let card = args.bases.loader().load(&args.card)?;
     let mut transcript = Transcript::open(args.events.as_deref())?;
     let mut replay = Replay::new(args.state.builder(card)?)?;
     if args.state.has_store() {
@@ -61,6 +64,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
             Decision::NeedsApproval => &mut tally.waiting,
             Decision::Deny => &mut tally.denied,
         } += 1;
+        tally.warned += usize::from(!step.verdict().warnings().is_empty());
         if let Some(unmet) = step.unmet() {
             tally.unmet += 1;
             let _ = writeln!(io::stderr(), "{}: {unmet}", escape(&transcript.place()));
@@ -69,11 +73,12 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     if tally.allowed + tally.waiting + tally.denied == 0 {
         output::note("the transcript has no events that are calls or answers");
     } else if args.format == Format::Text {
-        let Tally { allowed, waiting, denied, unmet } = tally;
+        let Tally { allowed, waiting, denied, warned, unmet } = tally;
+        let warned = if warned == 0 { String::new() } else { format!("; {warned} with warnings") };
         let unmet = if unmet == 0 { String::new() } else { format!("; {unmet} not as expected") };
         writeln!(
             out,
-            "\n{allowed} allowed, {waiting} waiting for approval, {denied} denied{unmet}"
+            "\n{allowed} allowed, {waiting} waiting for approval, {denied} denied{warned}{unmet}"
         )?;
     }
     Ok(ExitCode::from(u8::from(tally.unmet > 0)))
@@ -85,9 +90,9 @@ fn describe(out: &mut impl Write, line: usize, step: &Step) -> io::Result<()> {
     let why = match (decision, step.asked()) {
         (Decision::Allow, None) => String::new(),
         (Decision::Allow, Some(ask)) => {
-            format!("approved: {} (card line {})", ask.reason(), ask.line())
+            format!("approved: {} ({})", ask.reason(), output::place(ask.file(), ask.line()))
         }
-        _ => format!("{} (card line {})", verdict.reason(), verdict.line()),
+        _ => format!("{} ({})", verdict.reason(), output::place(verdict.file(), verdict.line())),
     };
     writeln!(out, "{}", format!("{line:>4}  {decision:<14}  {tool:<20}  {why}").trim_end())?;
     if let Some(cause) = verdict.causes().first().filter(|cause| cause.details().next().is_none()) {
@@ -98,7 +103,15 @@ fn describe(out: &mut impl Write, line: usize, step: &Step) -> io::Result<()> {
     {
         writeln!(out, "{:22}{error}", "")?;
     }
-    verdict
-        .details()
-        .try_for_each(|(name, value)| writeln!(out, "{:22}{} = {value}", "", escape(name)))
+    for (name, value) in verdict.details() {
+        writeln!(out, "{:22}{} = {value}", "", escape(name))?;
+    }
+    for warning in verdict.warnings() {
+        let place = output::place(warning.file(), warning.line());
+        writeln!(out, "{:22}warning: {} ({place})", "", warning.reason())?;
+        for (name, value) in warning.details() {
+            writeln!(out, "{:24}{} = {value}", "", escape(name))?;
+        }
+    }
+    Ok(())
 }

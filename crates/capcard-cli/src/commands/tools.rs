@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use capcard::text::escape;
 use capcard::wire::{Format, Provider};
-use capcard::{Card, Dispatcher, Trust, block_on};
+use capcard::{Dispatcher, Trust, block_on};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::failure::Failure;
-use crate::output;
+use crate::{input, output};
 
 /// Print the tool definitions to show a model, as the JSON list for a request's `tools`
 ///
@@ -38,6 +38,8 @@ pub(crate) struct Args {
     /// The root for the card's paths
     #[arg(long, value_name = "DIR", default_value = ".")]
     root: PathBuf,
+    #[command(flatten)]
+    bases: input::Bases,
 }
 
 fn providers() -> impl TypedValueParser<Value = Provider> {
@@ -46,7 +48,7 @@ fn providers() -> impl TypedValueParser<Value = Provider> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let builder = Dispatcher::builder(Card::load(&args.card)?).root(&args.root);
+    let builder = Dispatcher::builder(args.bases.loader().load(&args.card)?).root(&args.root);
     let mut opening = builder.build_without_handlers()?.session("tools", Trust::Stated);
     if let Some(name) = &args.on_loop {
         opening = opening.on_loop(name);

@@ -68,8 +68,9 @@ impl Gate {
     /// Voids a ticket whose call would not be forwarded, before anybody is asked about it.
     async fn check_worth_asking(&self, ticket: &Ticket) -> Result<(), CallToolResponse> {
         let Some(upstream) = &self.upstream else { return Ok(()) };
-        let card_file = self.card_file.as_ref().map(|file| file.path());
-        let Err(why) = upstream.check_forwardable(&self.dispatcher, ticket, card_file).await else {
+        let card_files = self.card_paths();
+        let Err(why) = upstream.check_forwardable(&self.dispatcher, ticket, &card_files).await
+        else {
             return Ok(());
         };
         // If this fails, the call is still checked again when its ticket is redeemed.

@@ -55,7 +55,7 @@ impl Gate {
         };
         let token = request.context.meta.get_progress_token();
         let progress = token.map(|token| Arc::new(Progress { token, client: client.clone() }));
-        let card_file = self.card_file.as_ref().map(|file| file.path());
+        let card_files = self.card_paths();
         let cancelled = async {
             // A read is cancelled by being dropped.
             if !tool.writes() {
@@ -63,6 +63,6 @@ impl Gate {
             }
             request.context.ct.cancelled().await;
         };
-        upstream.forward(permit, tool, card_file, progress, cancelled).await
+        upstream.forward(permit, tool, &card_files, progress, cancelled).await
     }
 }

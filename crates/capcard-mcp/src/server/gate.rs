@@ -1,4 +1,4 @@
-//! The session that calls go through, kept in step with the card's file and the server's tools.
+//! The session that calls go through, kept in step with the card's files and the server's tools.
 
 use std::future::pending;
 use std::path::PathBuf;
@@ -14,18 +14,18 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::ask::Elicitor;
-use super::reload::CardFile;
+use super::reload::CardFiles;
 use crate::log;
 use crate::upstream::Connection;
 use crate::upstream::drift::Drift;
 
-/// How often the card's file is looked at, and at most how often the server's tools are listed.
+/// How often the card's files are looked at, and at most how often the server's tools are listed.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Gate {
     pub(super) dispatcher: Dispatcher,
     pub(super) upstream: Option<Connection>,
-    pub(super) card_file: Option<CardFile>,
+    card_files: Option<CardFiles>,
     pub(super) elicitor: Elicitor,
     /// Marked when the client's list of tools may be out of date.
     pub(super) changes: watch::Sender<()>,
@@ -48,7 +48,7 @@ impl Gate {
         dispatcher: Dispatcher,
         session: Session,
         upstream: Option<Connection>,
-        card_file: Option<PathBuf>,
+        card_files: Option<CardFiles>,
         elicitor: Elicitor,
     ) -> Self {
         let card = dispatcher.card();
@@ -60,7 +60,7 @@ impl Gate {
             is_halted: was_halted(&session),
         };
         let gate = Self {
-            card_file: card_file.and_then(|path| CardFile::open(path, &card)),
+            card_files,
             dispatcher,
             upstream,
             elicitor,
@@ -72,7 +72,7 @@ impl Gate {
         gate
     }
 
-    /// The session, under the card as its file now has it.
+    /// The session, under the card as its files now have it.
     pub(super) async fn session(&self) -> Session {
         self.reload_if_changed().await;
         self.notice_changes();
@@ -83,6 +83,13 @@ impl Gate {
     pub(super) async fn whole_session(&self) -> &Session {
         self.reload_if_changed().await;
         &self.whole_session
+    }
+
+    /// The files that no write may change: those of the card, and those that a reload may read.
+    pub(super) fn card_paths(&self) -> Vec<PathBuf> {
+        let mut paths = self.card_files.as_ref().map(CardFiles::watched).unwrap_or_default();
+        paths.extend(self.dispatcher.card().files().map(PathBuf::from));
+        paths.into_iter().collect()
     }
 
     /// Catches up with a halt, and with the server's latest list of tools.
@@ -100,10 +107,10 @@ impl Gate {
         }
     }
 
-    /// Follows the card's file and the server's tools. It never returns.
+    /// Follows the card's files and the server's tools. It never returns.
     pub(super) async fn keep_current(&self) {
         let card = async {
-            while self.card_file.is_some() {
+            while self.card_files.is_some() {
                 sleep(POLL_INTERVAL).await;
                 self.reload_if_changed().await;
             }
@@ -136,7 +143,7 @@ impl Gate {
     }
 
     async fn reload_if_changed(&self) {
-        let Some(file) = &self.card_file else { return };
+        let Some(files) = &self.card_files else { return };
         let apply = |card: Card| {
             self.dispatcher.reload(card.clone())?;
             warn_of_said(&card);
@@ -144,7 +151,7 @@ impl Gate {
             self.changes.send_replace(());
             Ok(())
         };
-        file.if_changed(apply).await;
+        files.if_changed(&self.dispatcher, apply).await;
     }
 
     async fn list_upstream(&self) {

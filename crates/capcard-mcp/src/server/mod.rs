@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use capcard::internal::{random_id, store_dropped_calls};
-use capcard::{Dispatcher, Session, Trust};
+use capcard::{CardLoader, Dispatcher, Session, Trust};
 use rmcp::service::ServerInitializeError;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -27,6 +27,7 @@ use tokio::time::timeout;
 use self::ask::Elicitor;
 use self::gate::Gate;
 use self::handler::RequestHandler;
+use self::reload::CardFiles;
 use self::transport::ClientTransport;
 use crate::upstream::Connection;
 use crate::wire::Outbox;
@@ -51,6 +52,7 @@ pub struct Server {
     dispatcher: Dispatcher,
     upstream: Option<Upstream>,
     card_file: Option<PathBuf>,
+    loader: CardLoader,
     session: SessionOptions,
     elicitor: Elicitor,
 }
@@ -68,8 +70,8 @@ struct SessionOptions {
 impl Server {
     /// Serves the tools of `dispatcher`, with its handlers.
     pub fn new(dispatcher: Dispatcher) -> Self {
-        let (session, elicitor) = Default::default();
-        Self { dispatcher, upstream: None, card_file: None, session, elicitor }
+        let (loader, session, elicitor) = Default::default();
+        Self { dispatcher, upstream: None, card_file: None, loader, session, elicitor }
     }
 
     /// Runs every permitted call on another MCP server, in place of a handler. Build the dispatcher
@@ -79,9 +81,17 @@ impl Server {
         self
     }
 
-    /// Reloads the card whenever this file changes. An edit that does not load keeps the old card.
+    /// Reloads the card from this file whenever it, a base or a file of definitions changes. An
+    /// edit that does not load keeps the old card.
     pub fn watch(mut self, card_file: impl Into<PathBuf>) -> Self {
         self.card_file = Some(card_file.into());
+        self
+    }
+
+    /// How [`Self::watch`] loads the card. Give it the loader that imposed the card's bases: a
+    /// reload that would lose one is refused.
+    pub fn loader(mut self, loader: CardLoader) -> Self {
+        self.loader = loader;
         self
     }
 
@@ -174,9 +184,9 @@ impl Server {
             Some(upstream) => Some(Connection::open(upstream).await?),
             None => None,
         };
-        Ok(Arc::new(
-            Gate::open(self.dispatcher, session, upstream, self.card_file, self.elicitor).await,
-        ))
+        let card = self.dispatcher.card();
+        let files = self.card_file.and_then(|path| CardFiles::open(path, self.loader, &card));
+        Ok(Arc::new(Gate::open(self.dispatcher, session, upstream, files, self.elicitor).await))
     }
 }
 

@@ -6,6 +6,8 @@ use capcard::text::escape;
 use rmcp::model::ElicitRequest;
 use serde_json::{Value, json};
 
+use super::response::place;
+
 const ARGUMENT_BYTES: usize = 16 * 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +46,10 @@ pub(super) fn question(ticket: &Ticket) -> Option<ElicitRequest> {
 /// cannot pass for the gate's. No fact is shown: the client's user need not be the operator.
 fn message(ticket: &Ticket) -> String {
     let mut lines = vec![format!("Run {}? The card {} asks:", ticket.tool(), ticket.card())];
-    lines.extend(ticket.asks().iter().map(|ask| format!("- {} ({})", ask.message(), ask.reason())));
+    for ask in ticket.asks() {
+        let from = ask.file().map(|_| format!("; {}", place(ask.file(), ask.line())));
+        lines.push(format!("- {} ({}{})", ask.message(), ask.reason(), from.unwrap_or_default()));
+    }
     let arguments = ticket.arguments().as_object().filter(|arguments| !arguments.is_empty());
     lines.push(if arguments.is_some() { "Arguments:" } else { "It has no arguments." }.into());
     for (name, value) in arguments.into_iter().flatten() {

@@ -70,17 +70,27 @@ pub(super) fn error(text: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(text)])
 }
 
-/// Logs one line for a call that did not simply run. It holds no argument and no output.
+/// Such as `card line 8`, or `company.yaml, line 8` for another file than the one that was loaded.
+pub(super) fn place(file: Option<&str>, line: usize) -> String {
+    file.map_or_else(|| format!("card line {line}"), |file| format!("{file}, line {line}"))
+}
+
+/// Logs each warning, and a call that did not simply run. No line holds an argument or output.
 fn tell_operator(outcome: &Outcome) {
     let verdict = outcome.verdict();
     let tool = clip(verdict.tool().unwrap_or("?"), 128);
+    for warning in verdict.warnings() {
+        let (reason, place) = (warning.reason(), place(warning.file(), warning.line()));
+        log::warn(format_args!("`{tool}`: {reason} ({place})"));
+    }
     match outcome {
         Outcome::Denied(_) | Outcome::Pending(_) => {
-            let (label, reason, line) = (outcome.label(), verdict.reason(), verdict.line());
+            let (label, reason) = (outcome.label(), verdict.reason());
+            let place = place(verdict.file(), verdict.line());
             // Other details may hold an argument's value.
             let why = verdict.details().find(|_| reason == reason::UNAVAILABLE);
             let why = why.map(|(_, why)| format!(": {why}")).unwrap_or_default();
-            log::note(format_args!("{label} `{tool}`: {reason} (card line {line}){why}"));
+            log::note(format_args!("{label} `{tool}`: {reason} ({place}){why}"));
         }
         Outcome::Unknown(_) => log::warn(format_args!("the outcome of `{tool}` is unknown")),
         Outcome::Ran(run) if run.reason() == Some(reason::BAD_RESULT) => {

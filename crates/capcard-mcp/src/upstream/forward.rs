@@ -1,6 +1,6 @@
 //! Runs a permitted call on the server, and reports how it ended.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use capcard::internal::ticket_paths;
@@ -24,14 +24,14 @@ impl Connection {
         &self,
         permit: Permit,
         tool: &Tool,
-        card_file: Option<&Path>,
+        card_files: &[PathBuf],
         progress: Option<Arc<Progress>>,
         cancelled: impl Future<Output = ()>,
     ) -> Forwarded {
         let calling = async {
             let (call, protected) = (permit.context(), &self.protected);
             let rules =
-                PathRules { root: call.root(), writes: tool.writes(), card_file, protected };
+                PathRules { root: call.root(), writes: tool.writes(), card_files, protected };
             let arguments = rules.arguments(call.arguments(), call.paths())?;
             Output::read(&self.call(tool.name(), arguments, progress, cancelled).await?)
         };
@@ -61,13 +61,13 @@ impl Connection {
         &self,
         dispatcher: &Dispatcher,
         ticket: &Ticket,
-        card_file: Option<&Path>,
+        card_files: &[PathBuf],
     ) -> Result<(), String> {
         let checking = async {
             if let Some((root, paths)) = ticket_paths(dispatcher, ticket) {
                 let writes = dispatcher.card().tool(ticket.tool()).is_none_or(Tool::writes);
                 let rules =
-                    PathRules { root: Some(&root), writes, card_file, protected: &self.protected };
+                    PathRules { root: Some(&root), writes, card_files, protected: &self.protected };
                 rules.arguments(ticket.arguments(), &paths)?;
             }
             self.check_reachable(ticket.tool()).await

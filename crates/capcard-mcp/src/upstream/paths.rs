@@ -17,7 +17,7 @@ pub(super) struct ProtectedFiles(Vec<PathBuf>);
 pub(super) struct PathRules<'a> {
     pub(super) root: Option<&'a Path>,
     pub(super) writes: bool,
-    pub(super) card_file: Option<&'a Path>,
+    pub(super) card_files: &'a [PathBuf],
     pub(super) protected: &'a ProtectedFiles,
 }
 
@@ -56,9 +56,11 @@ impl PathRules<'_> {
         if self.protected.0.iter().any(|file| name.starts_with(file) || may_change(file)) {
             return Err(refuse("the gate's own files cannot be reached through its tools"));
         }
-        // The card's file is looked for afresh, as an edit may have put a link in its place.
-        if self.writes && self.card_file.into_iter().flat_map(names).any(|file| may_change(&file)) {
-            return Err(refuse("the card's own file cannot be changed through its tools"));
+        // The card's files are looked for afresh, as an edit may have put a link in the place of one.
+        if self.writes
+            && self.card_files.iter().flat_map(|file| names(file)).any(|file| may_change(&file))
+        {
+            return Err(refuse("the card's own files cannot be changed through its tools"));
         }
         if has_other_spelling(&absolute) {
             return Err(refuse("a path does not exist, but another Unicode spelling of it does"));
@@ -71,11 +73,14 @@ fn refuse(why: &str) -> RequestError {
     RequestError::NotSent(why.into())
 }
 
-/// Where a file is, and where it leads. It may be a link, or be gone for now.
+/// Where a file is, and where it leads. It may be a link, or be missing for now, with its folder.
 fn names(file: &Path) -> impl Iterator<Item = PathBuf> {
-    let entry = std::path::absolute(file)
-        .ok()
-        .and_then(|file| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?)));
+    let entry = std::path::absolute(file).ok().and_then(|file| {
+        let mut folders = file.ancestors().skip(1);
+        folders.find_map(|folder| {
+            Some(folder.canonicalize().ok()?.join(file.strip_prefix(folder).ok()?))
+        })
+    });
     entry.into_iter().chain(file.canonicalize()).map(|name| folded(&name))
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod load;
 mod loader;
 pub(crate) mod policy;
+pub(crate) mod watching;
 
 use std::fmt;
 use std::path::Path;

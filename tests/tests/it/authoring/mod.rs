@@ -1,5 +1,6 @@
 //! The card author's tools, and the support and order-query examples.
 
+mod describe;
 mod editors;
 mod examples;
 mod explain;
@@ -10,6 +11,7 @@ mod import_meaning;
 mod import_update;
 mod manual;
 mod starting;
+mod teams;
 mod testing;
 mod variants;
 

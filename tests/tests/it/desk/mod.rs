@@ -14,5 +14,6 @@ mod manual;
 mod mcp;
 mod mock;
 mod refunds;
+mod tenants;
 #[cfg(unix)]
 mod tree;

@@ -6,6 +6,7 @@ mod calls;
 mod faults;
 mod http;
 mod launch;
+mod layers;
 mod locks;
 mod official;
 mod opening;

@@ -283,6 +283,8 @@ impl Drop for Client {
 
 pub struct Setup<'a> {
     pub card: Value,
+    /// The names and texts of other files beside the card.
+    pub files: &'a [(&'a str, &'a str)],
     pub client_era: &'static str,
     pub server_era: &'static str,
     pub capabilities: Value,
@@ -295,6 +297,7 @@ impl Default for Setup<'_> {
     fn default() -> Self {
         Self {
             card: card(),
+            files: &[],
             client_era: HANDSHAKE,
             server_era: HANDSHAKE,
             capabilities: json!({}),
@@ -316,6 +319,9 @@ pub fn proxy_command(card: &Value) -> (Command, TempDir) {
 impl Setup<'_> {
     pub fn start(self) -> Rig {
         let (mut command, folder) = proxy_command(&self.card);
+        for (name, text) in self.files {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
         let mut server = relay(command.args(self.options), folder.path(), self.prelude);
         let mut client = Client::spawn(&mut command, folder.path());
         let list = server.greet(self.server_era);

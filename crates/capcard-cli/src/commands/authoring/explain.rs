@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use capcard::internal::near_miss;
-use capcard::replay::{Event, Replay};
+use capcard::replay::Replay;
 use capcard::text::escape;
 use capcard::{Card, Cause, Check, Decision, Explanation, block_on, lint};
 use serde_json::{Value, json};
@@ -35,12 +35,13 @@ pub(crate) struct Args {
     /// A transcript to play first, for a call that depends on taint, budgets, a loop or a skill
     #[arg(long, value_name = "EVENTS")]
     after: Option<PathBuf>,
-    /// The stored session to explain it in
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
+    #[command(flatten)]
+    session: input::SessionArgs,
     /// How to print the checks
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    bases: input::Bases,
     #[command(flatten)]
     state: StateArgs,
 }
@@ -52,7 +53,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     {
         return describe_code(code);
     }
-    let card = Card::load(&args.subject)?;
+    let card = args.bases.loader().load(&args.subject)?;
     let call = input::event(args.event.as_deref())?;
     let explanation = block_on(prepare(&args, &card)?.explain(&call))?
         .ok_or_else(|| Failure::new("the event must be a call, with `tool` or `call`"))?;
@@ -84,7 +85,7 @@ fn prepare(args: &Args, card: &Card) -> Result<Replay, Failure> {
     // A dry run reads the store and leaves it as it is.
     let mut replay =
         Replay::new(args.state.builder(card.clone())?.dry_run(args.state.has_store()))?;
-    let session: Event = json!({"session": {"id": args.session}}).to_string().parse()?;
+    let session = args.session.opening()?;
     let facts = args.facts.as_deref().map(input::facts).transpose()?;
     for event in [&session].into_iter().chain(&facts) {
         block_on(replay.apply(event))?;
@@ -105,6 +106,9 @@ fn prepare(args: &Args, card: &Card) -> Result<Replay, Failure> {
 fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io::Result<()> {
     for step in explanation.steps() {
         let mark = match step.decision() {
+            Decision::Allow if step.is_warning() => "WARN",
+            Decision::Allow if is_skipped(step) => "skip",
+            Decision::Allow if step.check() == Check::Mark => "SET",
             Decision::Allow => "pass",
             Decision::NeedsApproval => "ASK",
             Decision::Deny => "DENY",
@@ -116,7 +120,7 @@ fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io:
             check.as_str().unwrap_or_default(),
             basis(card, step)
         )?;
-        if step.decision() != Decision::Allow {
+        if step.decision() != Decision::Allow || step.is_warning() {
             writeln!(out, "{:18}reason: {}", "", step.reason())?;
         }
         for (name, value) in step.details() {
@@ -125,10 +129,29 @@ fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io:
     }
     let verdict = explanation.verdict();
     writeln!(out, "\n{verdict}")?;
+    for warning in verdict.warnings() {
+        writeln!(out, "Warning: {} ({})", warning.reason(), place(warning))?;
+    }
     if verdict.decision() != Decision::Allow {
         writeln!(out, "The model is told: {}", escape(verdict.message()))?;
     }
     Ok(())
+}
+
+/// Whether it is a rule or a mark whose `when` is false. Its last detail says so.
+fn is_skipped(step: &Cause) -> bool {
+    matches!(
+        (step.check(), step.details().last()),
+        (Check::Rule, Some(("skipped", "`when` is false")))
+            | (Check::Mark, Some(("does not set", _)))
+    )
+}
+
+fn place(step: &Cause) -> String {
+    match step.file() {
+        Some(_) => output::place(step.file(), step.line()),
+        None => format!("line {}", step.line()),
+    }
 }
 
 /// The card line behind a step, or what was checked if no line is.
@@ -138,10 +161,10 @@ fn basis(card: &Card, step: &Cause) -> String {
         (Check::Call, Decision::Allow) => "it is well formed".into(),
         (Check::Call, _) => "it cannot be read as one call".into(),
         _ => {
-            let mut text = card.line(step.line()).trim().chars();
+            let mut text = card.line_in(step.file(), step.line()).trim().chars();
             let start: String = text.by_ref().take(LINE_WIDTH).collect();
             let more = if text.next().is_some() { "…" } else { "" };
-            format!("line {}: {}{more}", step.line(), escape(&start))
+            format!("{}: {}{more}", place(step), escape(&start))
         }
     }
 }
@@ -150,13 +173,17 @@ fn to_json(explanation: &Explanation) -> Value {
     let steps = explanation.steps().iter().map(|step| {
         let details: Vec<_> =
             step.details().map(|(name, value)| format!("{name} = {value}")).collect();
-        json!({
-            "check": step.check(),
-            "decision": step.decision(),
-            "reason": step.reason(),
-            "line": step.line(),
-            "details": details,
-        })
+        let members = [
+            ("check", Some(json!(step.check()))),
+            ("decision", Some(json!(step.decision()))),
+            ("reason", Some(json!(step.reason()))),
+            ("file", step.file().map(Value::from)),
+            ("line", Some(json!(step.line()))),
+            ("details", Some(json!(details))),
+            ("warning", step.is_warning().then_some(Value::Bool(true))),
+            ("skipped", is_skipped(step).then_some(Value::Bool(true))),
+        ];
+        members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect::<Value>()
     });
     json!({"verdict": explanation.verdict(), "steps": steps.collect::<Vec<_>>()})
 }

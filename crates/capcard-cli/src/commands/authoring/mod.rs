@@ -1,5 +1,6 @@
 //! Starting, testing and explaining a card.
 
+mod describe;
 mod editors;
 mod explain;
 mod import;
@@ -17,6 +18,7 @@ pub(crate) enum Command {
     Import(import::Args),
     Test(test::Args),
     Explain(explain::Args),
+    Describe(describe::Args),
     /// Print the JSON Schema of a card, with which editors complete and check one
     Schema,
     /// Print a shell's completion script
@@ -33,6 +35,7 @@ impl Command {
             Self::Import(args) => import::run(args),
             Self::Test(args) => test::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Describe(args) => describe::run(&args),
             Self::Schema => editors::schema(),
             Self::Completions { shell } => editors::completions(shell),
         }

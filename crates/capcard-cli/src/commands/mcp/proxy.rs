@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use capcard::{Card, Limits};
+use capcard::Limits;
 use capcard_mcp::{Server, Upstream};
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use crate::state::StateArgs;
 /// Serve the card's tools over stdio, in front of an MCP server
 ///
 /// The client sees the card's names, descriptions and schemas, and only calls that the card allows
-/// reach the server. The card is reloaded when its file changes.
+/// reach the server. The card is reloaded when one of its files changes.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  capcard mcp card.json --root project -- mcp-server-filesystem project"
@@ -49,6 +49,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     ask_timeout: Duration,
     #[command(flatten)]
+    bases: input::Bases,
+    #[command(flatten)]
     state: StateArgs,
     #[command(flatten)]
     server: ServerArgs,
@@ -62,11 +64,14 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let facts = args.facts.as_deref().map(facts).transpose()?;
     // A write that gets no answer holds its `lock` for as long as the server may take.
     let limits = Limits::default().handler_time(args.server.timeout);
-    let builder = args.state.builder(Card::load(&args.card)?)?.limits(limits).dry_run(args.dry_run);
+    let loader = args.bases.loader();
+    let builder =
+        args.state.builder(loader.load(&args.card)?)?.limits(limits).dry_run(args.dry_run);
     let private = args.state.files().chain(args.facts);
     let mut server = Server::new(builder.build_without_handlers()?)
         .forward_to(private.fold(upstream, Upstream::protect))
         .watch(args.card)
+        .loader(loader)
         .start_clean(args.start_clean)
         .elicit(!args.no_elicitation)
         .ask_time(args.ask_timeout)

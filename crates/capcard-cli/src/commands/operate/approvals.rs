@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use capcard::internal::clip;
 use capcard::{Answer, Approvals, Ticket, TicketState, block_on};
 
+use super::principal::{self, PrincipalFilter};
 use super::{AuthorArgs, StoreArg, field, when};
 use crate::failure::Failure;
 use crate::output::{self, Format};
@@ -39,11 +40,15 @@ enum Action {
         /// Only this session's
         #[arg(long, value_name = "ID")]
         session: Option<String>,
+        #[command(flatten)]
+        principal: PrincipalFilter,
     },
     /// Show one ticket in full
     Show {
         /// The ticket's id
         ticket: String,
+        #[command(flatten)]
+        principal: PrincipalFilter,
     },
     /// Approve a ticket; its call runs when its session redeems it or makes the call again
     Approve(Reply),
@@ -69,16 +74,23 @@ pub(super) fn run(args: Args) -> Result<(), Failure> {
     };
     let approvals = Approvals::new(store.clone());
     let ticket = match args.action {
-        Action::List { all, card, session } => {
+        Action::List { all, card, session, principal } => {
             let mut tickets = block_on(approvals.list())?;
             tickets.retain(|ticket| {
                 (all || ticket.state() == TicketState::Pending)
                     && card.as_deref().is_none_or(|card| card == ticket.card())
                     && session.as_deref().is_none_or(|session| session == ticket.session())
+                    && principal.holds(ticket.principal())
             });
             return list(&tickets, args.format, store.now());
         }
-        Action::Show { ticket } => block_on(approvals.get(ticket.trim()))?,
+        Action::Show { ticket, principal } => {
+            let ticket = block_on(approvals.get(ticket.trim()))?;
+            if !principal.holds(ticket.principal()) {
+                return Err(Failure::new("the ticket belongs to another principal"));
+            }
+            ticket
+        }
         Action::Approve(reply) => reply.give(approvals, Answer::approve)?,
         Action::Reject(reply) => reply.give(approvals, Answer::reject)?,
     };
@@ -137,14 +149,20 @@ fn describe(
     };
     field(out, "arguments", &arguments)?;
     for ask in ticket.asks() {
-        field(out, "asks", &format!("{} (card line {})", ask.reason(), ask.line()))?;
+        field(
+            out,
+            "asks",
+            &format!("{} ({})", ask.reason(), output::place(ask.file(), ask.line())),
+        )?;
         field(out, "", ask.message())?;
         ask.details().try_for_each(|(name, value)| field(out, "", &format!("{name} = {value}")))?;
     }
     field(out, "card", ticket.card())?;
     field(out, "session", ticket.session())?;
     let (created, expires) = (when(ticket.created(), now), when(ticket.expires(), now));
+    let principal = principal::shown(ticket.principal());
     let rest = [
+        ("principal", principal.as_deref()),
         ("source", ticket.source()),
         ("created", Some(&*created)),
         ("expires", Some(&*expires)),

@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod backup;
+mod principal;
 mod unknown;
 
 use std::path::PathBuf;

@@ -7,6 +7,7 @@ use capcard::text::escape;
 use capcard::{OpenCall, Recovery, RecoveryError, Settlement, block_on};
 use serde_json::json;
 
+use super::principal::{self, PrincipalFilter};
 use super::{AuthorArgs, StoreArg, field, when};
 use crate::failure::Failure;
 use crate::output::{self, Format};
@@ -26,7 +27,7 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the calls that started and have no outcome, oldest first
-    List,
+    List(PrincipalFilter),
     /// Record what a call did, once you have looked for its idempotency key downstream
     Settle {
         /// The call's id
@@ -55,18 +56,22 @@ enum SettlementArg {
 
 pub(super) fn run(args: Args) -> Result<(), Failure> {
     let store = match args.action {
-        Action::List => args.store.open_to_read()?,
+        Action::List(_) => args.store.open_to_read()?,
         Action::Settle { .. } => args.store.open_to_write()?,
     };
     let mut recovery = Recovery::new(store.clone());
     let out = &mut io::stdout().lock();
-    let Action::Settle { call, found, author, force } = args.action else {
-        let calls = block_on(recovery.list())?;
-        if args.format == Format::Json {
-            return output::json_line(out, &calls);
+    let (call, found, author, force) = match args.action {
+        Action::Settle { call, found, author, force } => (call, found, author, force),
+        Action::List(filter) => {
+            let mut calls = block_on(recovery.list())?;
+            calls.retain(|call| filter.holds(call.principal()));
+            if args.format == Format::Json {
+                return output::json_line(out, &calls);
+            }
+            calls.iter().try_for_each(|call| describe(out, call, store.now()))?;
+            return Ok(writeln!(out, "{} with an unknown outcome", calls.len())?);
         }
-        calls.iter().try_for_each(|call| describe(out, call, store.now()))?;
-        return Ok(writeln!(out, "{} with an unknown outcome", calls.len())?);
     };
     let (settlement, outcome) = match found {
         SettlementArg::Ran => (Settlement::Ran, "ran"),
@@ -99,6 +104,9 @@ fn describe(out: &mut impl Write, call: &OpenCall, now: SystemTime) -> io::Resul
     field(out, "key", call.idempotency_key())?;
     field(out, "card", call.card())?;
     field(out, "session", call.session())?;
+    if let Some(principal) = principal::shown(call.principal()) {
+        field(out, "principal", &principal)?;
+    }
     field(out, "started", &when(call.started(), now))?;
     writeln!(out)
 }

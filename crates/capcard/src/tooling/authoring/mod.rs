@@ -1,12 +1,14 @@
 //! For a card's author: starting a card, running its tests, and describing the format to an editor.
 
 mod card_schema;
+mod describe;
 mod entry;
 mod import;
 mod print;
 mod testing;
 
 pub use card_schema::card_schema;
+pub use describe::describe;
 pub use entry::ToolEntry;
 pub use import::{
     DefinitionChange, DefinitionsFile, DefinitionsUpdate, Import, ImportError, import,

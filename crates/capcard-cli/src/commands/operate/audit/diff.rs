@@ -11,15 +11,16 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::filter::Scope;
-use super::show::logged_values;
+use super::show::{labelled, logged_values};
 use super::{LogArg, StoreArg};
+use crate::commands::operate::principal;
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
 /// Show where a real run drifted from its dry run
 ///
-/// Calls are paired by tool and arguments. From a log that holds both runs, the first side takes
-/// the dry one and the second the real one. Exits with 1 if there is drift.
+/// Calls are paired by principal, tool and arguments. From a log that holds both runs, the first
+/// side takes the dry one and the second the real one. Exits with 1 if there is drift.
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Args {
@@ -143,15 +144,23 @@ fn pair<'a>(
 
 impl LoggedCall {
     fn identity(&self, with_digests: bool) -> String {
-        let Record { tool, arguments, digests, paths, hosts, .. } = &self.record;
+        let Record { tool, arguments, digests, paths, hosts, principal, .. } = &self.record;
         let digests: Vec<_> =
             digests.iter().map(|(name, it)| (name, with_digests.then_some(it))).collect();
-        json!([tool, arguments, digests, paths, hosts]).to_string()
+        let principal: Vec<_> = principal.iter().collect();
+        json!([principal, tool, arguments, digests, paths, hosts]).to_string()
     }
 
     fn result(&self) -> String {
-        let Record { decision, reason, outcome, .. } = &self.record;
-        let parts = [decision.map(|it| it.as_str()), reason.as_deref(), outcome.as_deref()];
+        let Record { decision, reason, outcome, warnings, marks, .. } = &self.record;
+        let (warnings, marks) = (labelled("warnings", warnings), labelled("marks", marks));
+        let parts = [
+            decision.map(|it| it.as_str()),
+            reason.as_deref(),
+            outcome.as_deref(),
+            warnings.as_deref(),
+            marks.as_deref(),
+        ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
@@ -160,7 +169,9 @@ impl LoggedCall {
         let values = [logged_values(&self.record)].into_iter().chain(digests);
         let values = values.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ");
         let tool = self.record.tool.as_deref().unwrap_or("-");
-        let line = format!("  {side:<4} record {}: {tool}({values}): {}", self.seq, self.result());
+        let whose = principal::shown(&self.record.principal).map(|it| format!(" for {it}"));
+        let (whose, result) = (whose.unwrap_or_default(), self.result());
+        let line = format!("  {side:<4} record {}: {tool}({values}){whose}: {result}", self.seq);
         writeln!(out, "{}", escape(&line))
     }
 }

@@ -3,6 +3,7 @@
 use capcard::audit::Record;
 use jiff::Timestamp;
 
+use crate::commands::operate::principal::PrincipalFilter;
 use crate::input;
 
 /// Filters that keep or drop a call's records together.
@@ -18,6 +19,8 @@ pub(super) struct Scope {
     /// Only this tool's; may be repeated
     #[arg(long, value_name = "NAME")]
     tool: Vec<String>,
+    #[command(flatten)]
+    principal: PrincipalFilter,
     /// From this RFC 3339 time or UTC date, or from this long ago, such as 24h
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Timestamp>,
@@ -32,6 +35,7 @@ impl Scope {
         self.card.as_ref().is_none_or(|card| *card == record.card)
             && (self.session.is_empty() || self.session.contains(&record.session))
             && (self.tool.is_empty() || record.tool.iter().any(|tool| self.tool.contains(tool)))
+            && self.principal.holds(&record.principal)
             && self.since.is_none_or(|since| time().is_none_or(|time| since <= time))
             && self.until.is_none_or(|until| time().is_none_or(|time| time < until))
     }

@@ -11,6 +11,7 @@ use capcard_store::Logged;
 use super::filter::Scope;
 use super::summary::Summary;
 use super::{LogArg, StoreArg};
+use crate::commands::operate::principal;
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
@@ -22,7 +23,7 @@ use crate::output::{self, Format};
 pub(super) struct Args {
     #[command(flatten)]
     log: LogArg,
-    /// Count the records by tool, verdict and outcome
+    /// Count the records by tool, verdict, warning and outcome
     #[arg(long, conflicts_with = "last")]
     summary: bool,
     /// Only the last N that match
@@ -39,6 +40,9 @@ pub(super) struct Args {
     /// Only records with this reason
     #[arg(long)]
     reason: Option<String>,
+    /// Only decisions with this warning
+    #[arg(long, value_name = "REASON")]
+    warning: Option<String>,
     /// Only outcomes and settlements of this kind; `unknown` ends with each `allow` that has none
     #[arg(long, value_parser = ["ran", "failed", "nothing_happened", "unknown"])]
     outcome: Option<String>,
@@ -70,6 +74,7 @@ impl Args {
             (&self.approver, record.approver.as_deref()),
         ];
         wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted.as_deref() == *found)
+            && self.warning.as_ref().is_none_or(|wanted| record.warnings.contains(wanted))
             && self.scope.holds(record)
     }
 }
@@ -127,10 +132,13 @@ fn print(out: &mut impl Write, logged: &Logged, format: Format) -> io::Result<()
     let reason = record.reason.as_deref().filter(|&reason| reason != capcard::reason::OK);
     let remarks = [
         reason.map(|reason| match record.line {
-            Some(line) => format!("{reason} (card line {line})"),
+            Some(line) => format!("{reason} ({})", output::place(record.file.as_deref(), line)),
             None => reason.to_owned(),
         }),
         Some(logged_values(record)).filter(|values| !values.is_empty()),
+        labelled("warnings", &record.warnings),
+        labelled("marks", &record.marks),
+        principal::shown(&record.principal).map(|principal| format!("for {principal}")),
         record.approver.as_ref().map(|by| format!("by {by}")),
         record.note.as_ref().map(|note| format!("note: {note}")),
         record.dry_run.then(|| "dry run".to_owned()),
@@ -141,6 +149,11 @@ fn print(out: &mut impl Write, logged: &Logged, format: Format) -> io::Result<()
     let time = record.time.split(['.', 'Z']).next().unwrap_or_default();
     let line = format!("{seq:>5}  {time}Z  {session}  {what:<14}  {tool}  {remarks}");
     writeln!(out, "{}", escape(line.trim_end()))
+}
+
+/// Such as `warnings: a, b`; `None` for an empty list.
+pub(super) fn labelled(label: &str, items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| format!("{label}: {}", items.join(", ")))
 }
 
 /// The arguments, paths and hosts that a record holds in the clear.

@@ -15,6 +15,8 @@ pub(super) struct Summary {
     records: u64,
     decisions: Counts,
     reasons: Counts,
+    warnings: Counts,
+    marks: Counts,
     tools: Counts,
     answers: Counts,
     outcomes: Counts,
@@ -43,6 +45,12 @@ impl Summary {
             (RecordKind::Decision, Some(decision), _) if is_counted => {
                 let why = record.reason.as_deref().unwrap_or_default();
                 count(&mut self.decisions, decision.as_str());
+                for warning in &record.warnings {
+                    count(&mut self.warnings, warning);
+                }
+                for mark in &record.marks {
+                    count(&mut self.marks, mark);
+                }
                 // Unknown tools are counted together, since a model can make up any number.
                 let tool = record.tool.as_deref().filter(|_| why != reason::UNKNOWN_TOOL);
                 count(&mut self.tools, tool.unwrap_or("(none on the card)"));
@@ -55,7 +63,7 @@ impl Summary {
         }
     }
 
-    fn sections(&self) -> [(&'static str, Counts); 5] {
+    fn sections(&self) -> [(&'static str, Counts); 7] {
         let mut outcomes = self.outcomes.clone();
         if !self.open.is_empty() {
             outcomes.insert("unknown".into(), self.open.len() as u64);
@@ -63,6 +71,8 @@ impl Summary {
         [
             ("decisions", self.decisions.clone()),
             ("reasons", self.reasons.clone()),
+            ("warnings", self.warnings.clone()),
+            ("marks", self.marks.clone()),
             ("tools", self.tools.clone()),
             ("answers", self.answers.clone()),
             ("outcomes", outcomes),
