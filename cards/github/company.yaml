@@ -34,7 +34,7 @@ groups:
   branch_writes: {writes: true, hasArgs: [branch]}
   file_writes: {writes: true, hasArgs: [branch, path]}
   reviews: {writes: true, hasArgs: [event]}
-  company_data: {tools: ["*"], except: ["search_*", get_me, "*_global_security_advisor*", create_gist]}
+  company_data: {tools: ["*"], except: ["search_*", get_me, "*_global_security_advisor*", create_gist, update_gist]}
 
 let:
   company(owner): owner.lowerAscii() == 'acme'
@@ -85,8 +85,8 @@ rules:
   # Searches stay inside them. Operators, brackets, patterns and quotes could each undo a scope.
   - tools: ["@searches", "@issue_searches"]
     require: >-
-      args.query.matches(r'^ *((-?[\pL\pN_.@#][\pL\pN_.,:/@*<>=+#?\x27-]*|(-?[\w-]+:)?"[^"\\:\pC]*")( +|$))+$')
-      && !args.query.matches('(^| )((?i:or)|NOT)( |$)|:/|(?i:not) +[^ ]+:')
+      args.query.matches(r'^ *((-?[\pL\pN_.#][\pL\pN_.,:/@*<>=+#?\x27-]*|(-?[\w-]+:)?"[^"\\:\pC]*")( +|$))+$')
+      && !args.query.matches('(^| )((?i:or)|NOT)( |$)|:/|(?i:not|:) +[^ ]+:')
     reason: complex_search
     message: Use only words, qualifiers and quoted phrases with no colon. Leave out OR, NOT and brackets.
   - tools: ["@searches"]
@@ -109,9 +109,9 @@ rules:
     reason: protected_path
     message: &paths Give a plain path from the repository's top, such as src/lib.rs, outside .github/workflows.
   - {tools: [push_files], require: "args.files.all(file, writable(file.path))", reason: protected_path, message: *paths}
-  - {tools: [create_or_update_file], require: "!args.allow_symlink_write", reason: symlink}
+  - {tools: [create_or_update_file], require: "!has(args.allow_symlink_write) || !args.allow_symlink_write", reason: symlink}
   # With auto-merge, an approving review is a merge.
-  - {tools: ["@reviews"], when: has(args.event), require: args.event != 'APPROVE', else: ask, reason: approving_review}
+  - {tools: ["@reviews"], require: "!has(args.event) || args.event != 'APPROVE'", else: ask, reason: approving_review}
 
   # After a private read, a write must name a private repository. A gist names none.
   - tools: ["@writes"]
@@ -120,8 +120,8 @@ rules:
     reason: private_to_public
     message: This conversation has read private data, so it can write only to private repositories.
   - tools: [issue_dependency_write]
-    when: has(args.related_repo) && read_private
-    require: "!public(args.related_repo)"
+    when: read_private
+    require: "!has(args.related_repo) || !public(args.related_repo)"
     reason: private_to_public
 
 marks:

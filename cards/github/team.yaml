@@ -4,6 +4,8 @@ extends: company.yaml
 definitions: github.tools.json
 
 denied: [get_gist, list_gists]
+waive:
+  unguarded-path: The paths are GitHub's, not this disk's, and the base's rules check those that are read or written.
 
 rules:
   - {tools: [actions_run_trigger], require: args.method != 'delete_workflow_run_logs', reason: keeps_logs}
@@ -12,7 +14,7 @@ tools:
   # These can change main: as the base of a pull request, as its head, or through a workflow.
   - {name: merge_pull_request, writes: true, permission: ask}
   - {name: update_pull_request_branch, writes: true, permission: ask}
-  - {name: actions_run_trigger, writes: true, permission: ask}
+  - {name: actions_run_trigger, writes: true, permission: ask, waive: {open-arguments: Each workflow names its own inputs.}}
   # These take an id that the card cannot place.
   - {name: add_sub_issue, writes: true, permission: ask}
   - {name: remove_sub_issue, writes: true, permission: ask}
@@ -177,6 +179,7 @@ tests:
       - *start
       - {tool: search_code, arguments: {query: token}, expect: &scope {decision: deny, reason: search_scope}}
       - {tool: search_code, arguments: {query: token org:acme user:rival}, expect: *scope}
+      - {tool: search_code, arguments: {query: token repo:acme/transferred}, expect: *scope}
       - {tool: search_commits, arguments: {query: token -org:acme}, expect: *scope}
       - {tool: search_issues, arguments: {query: token, owner: acme}, expect: *scope}
       - {tool: search_issues, arguments: {query: repo:rival/site, owner: acme, repo: site}, expect: *scope}

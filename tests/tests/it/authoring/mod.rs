@@ -4,6 +4,7 @@ mod describe;
 mod editors;
 mod examples;
 mod explain;
+mod github;
 mod import;
 mod import_definitions;
 mod import_live;

@@ -6,6 +6,7 @@ mod airline;
 mod command;
 mod definitions;
 mod memory;
+mod recorded_runs;
 mod responses;
 mod retail;
 mod schemas;
