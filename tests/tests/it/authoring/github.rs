@@ -21,10 +21,11 @@ fn team() -> Card {
 }
 
 fn session() -> Session {
-    let gate = Dispatcher::builder(team()).build_without_handlers().unwrap();
     let repos = json!({"site": "public", "billing": "private", "wiki": "internal"});
-    let facts = json!({"user": "u-1", "repos": repos});
-    block_on(gate.session("chat", Trust::Tracked).facts(facts).open()).unwrap()
+    let visibility = move |name: String| repos.get(name).cloned();
+    let builder = Dispatcher::builder(team()).lookup("repos", visibility);
+    let gate = builder.build_without_handlers().unwrap();
+    block_on(gate.session("chat", Trust::Tracked).facts(json!({"user": "u-1"})).open()).unwrap()
 }
 
 /// Runs the call if it may, and gives the verdict's reason.
@@ -151,7 +152,8 @@ fn no_tool_writes_in_public_after_a_private_read() {
         let mut writes = calls_on("acme", "site");
         writes.retain(|(name, _)| card.tool(name).unwrap().writes());
         writes.push(("create_gist".into(), json!({"filename": "a", "content": "a"})));
-        writes.push(("update_gist".into(), json!({"gist_id": "1", "filename": "a", "content": "a"})));
+        writes
+            .push(("update_gist".into(), json!({"gist_id": "1", "filename": "a", "content": "a"})));
         for (write, arguments) in writes {
             assert_eq!(reason(&session, &write, arguments), "private_to_public", "{tool}, {write}");
         }
@@ -163,20 +165,39 @@ fn no_spelling_reaches_a_protected_branch_or_a_workflow() {
     let session = session();
     let push = |branch: &str, path: &str| {
         let files = json!([{"path": "a", "content": ""}, {"path": path, "content": ""}]);
-        let arguments =
-            json!({"owner": "acme", "repo": "site", "branch": branch, "message": "m", "files": files});
+        let arguments = json!({"owner": "acme", "repo": "site", "branch": branch, "message": "m", "files": files});
         reason(&session, "push_files", arguments)
     };
     for branch in [
-        "main", "Main", "main ", "main\n", "main/", "/main", "main#a", "main?a", "%6dain", "HEAD",
-        "heads/main", "refs/heads/release/1", "a/../main", "release/1/2", "",
+        "main",
+        "Main",
+        "main ",
+        "main\n",
+        "main/",
+        "/main",
+        "main#a",
+        "main?a",
+        "%6dain",
+        "HEAD",
+        "heads/main",
+        "refs/heads/release/1",
+        "a/../main",
+        "release/1/2",
+        "",
     ] {
         assert_eq!(push(branch, "b"), "protected_branch", "{branch:?}");
     }
     for path in [
-        ".github/workflows", ".GitHub/Workflows/a.yml", "/.github/workflows/a.yml",
-        ".github//workflows/a.yml", ".github/./workflows/a.yml", "a/../.github/workflows/a.yml",
-        ".github\\workflows\\a.yml", ".github/%77orkflows/a.yml", " .github/workflows/a.yml", "",
+        ".github/workflows",
+        ".GitHub/Workflows/a.yml",
+        "/.github/workflows/a.yml",
+        ".github//workflows/a.yml",
+        ".github/./workflows/a.yml",
+        "a/../.github/workflows/a.yml",
+        ".github\\workflows\\a.yml",
+        ".github/%77orkflows/a.yml",
+        " .github/workflows/a.yml",
+        "",
     ] {
         assert_eq!(push("fix", path), "protected_path", "{path:?}");
     }
@@ -194,19 +215,33 @@ fn no_query_leaves_the_company() {
     let session = session();
     let search = |query: &str| reason(&session, "search_code", json!({"query": query}));
     for query in [
-        "org:acme-evil a", "org:acme,rival a", "org:acme ORG:rival", "org:acme owner:rival",
-        "repo:acme/site,rival/site", "a path:org:acme", "org:acme user:@me",
+        "org:acme-evil a",
+        "org:acme,rival a",
+        "org:acme ORG:rival",
+        "org:acme owner:rival",
+        "repo:acme/site,rival/site",
+        "a path:org:acme",
+        "org:acme user:@me",
     ] {
         assert_eq!(search(query), "search_scope", "{query:?}");
     }
     for query in [
-        "a or org:acme", "a not org:acme", "(org:acme) a", "org:acme\torg:rival", "org:acme @rival",
-        "/a org:acme b/", "a - org:acme", "label: org:acme", "\"a org:acme", "",
+        "a or org:acme",
+        "a not org:acme",
+        "(org:acme) a",
+        "org:acme\torg:rival",
+        "org:acme @rival",
+        "/a org:acme b/",
+        "a - org:acme",
+        "label: org:acme",
+        "\"a org:acme",
+        "",
     ] {
         assert_eq!(search(query), "complex_search", "{query:?}");
     }
     for query in [
-        "Org:Acme language:rust path:src/*.rs size:>100", "can't log in -label:\"on hold\" org:acme",
+        "Org:Acme language:rust path:src/*.rs size:>100",
+        "can't log in -label:\"on hold\" org:acme",
         "\"fn main()\" repo:acme/site repo:acme/billing",
     ] {
         assert_eq!(search(query), "ok", "{query:?}");
