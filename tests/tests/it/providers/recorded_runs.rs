@@ -50,7 +50,7 @@ fn replay(card: &Card, run: &Value, outputs: &[Value]) -> Played {
                 Some(index) => Ok(outputs[usize::try_from(index).unwrap()].clone()),
                 None => Err(HandlerError::failed(text(&call["error"]).to_owned())),
             };
-            block_on(permit.report(result));
+            let _ = block_on(permit.report(result));
         }
     }
     played
