@@ -23,3 +23,11 @@ pub(crate) fn micros(time: SystemTime) -> i64 {
 pub(crate) fn after_prefix(prefix: &str) -> String {
     format!("{prefix}\u{7f}")
 }
+
+/// The least name that starts with `prefix` or is past it, and comes after `after`.
+pub(crate) fn first_name(prefix: &str, after: Option<&str>) -> String {
+    // Names are printable, and a database refuses the only character before this one.
+    after
+        .filter(|&after| after >= prefix)
+        .map_or_else(|| prefix.to_owned(), |after| format!("{after}\u{1}"))
+}

@@ -60,6 +60,7 @@ pub use state::approval::{
     Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,
     TicketState,
 };
+pub use store::page::Page;
 pub use syntax::{CardError, Diagnostic, Location, Severity};
 pub use tooling::{authoring, diff, lint};
 

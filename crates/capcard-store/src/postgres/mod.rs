@@ -23,7 +23,7 @@ use self::locks::Locks;
 use self::server::Server;
 use self::transaction::TransactionRows;
 use crate::audit::{AuditTable, PAGE};
-use crate::bytes::{Key, after_prefix, micros, sha256};
+use crate::bytes::{Key, after_prefix, first_name, micros, sha256};
 use crate::durable::{READ_ONLY, Sealed};
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, version};
@@ -101,9 +101,21 @@ impl Store for PostgresStore {
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
-        let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= $1 AND grp < $2 AND item = ''";
+        self.list_page(prefix, None, usize::MAX)
+    }
+
+    fn list_page(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Entry)>, StoreError> {
+        let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= $1 AND grp < $2 AND item = ''
+                   ORDER BY grp LIMIT $3";
+        let (first, end) = (first_name(prefix, after), after_prefix(prefix));
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
         self.0.pool.run(async |db| {
-            let rows = db.query((sql, &[&prefix, &after_prefix(prefix)])).await?;
+            let rows = db.query((sql, &[&first, &end, &limit])).await?;
             rows.iter().map(|row| Ok((row.try_get(0)?, transaction::entry(row, 1)?))).collect()
         })
     }

@@ -19,7 +19,7 @@ pub use self::backup::{Restored, backup, restore};
 use self::locks::LockFolder;
 use self::tables::Tables;
 use crate::audit::AuditTable;
-use crate::bytes::{Key, micros};
+use crate::bytes::{Key, first_name, micros};
 use crate::durable::{READ_ONLY, Sealed};
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, private};
@@ -131,7 +131,16 @@ impl Store for SqliteStore {
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
-        self.0.file.read(|tables| tables.heads(prefix))
+        self.list_page(prefix, None, usize::MAX)
+    }
+
+    fn list_page(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Entry)>, StoreError> {
+        self.0.file.read(|tables| tables.heads(&first_name(prefix, after), prefix, limit))
     }
 
     fn transact(&self, _groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {

@@ -27,9 +27,17 @@ impl Tables<'_> {
         Ok(value.as_deref().map(Entry::decode).transpose()?)
     }
 
-    pub(super) fn heads(&self, prefix: &str) -> Result<Vec<(String, Entry)>, SqliteError> {
-        let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= ?1 AND grp < ?2 AND item = ''";
-        let heads: Vec<(String, String)> = self.all(sql, [prefix, &after_prefix(prefix)])?;
+    pub(super) fn heads(
+        &self,
+        first: &str,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, Entry)>, SqliteError> {
+        let sql = "SELECT grp, value FROM capcard_rows WHERE grp >= ?1 AND grp < ?2 AND item = ''
+                   ORDER BY grp LIMIT ?3";
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        let heads: Vec<(String, String)> =
+            self.all(sql, params![first, after_prefix(prefix), limit])?;
         heads.into_iter().map(|(group, value)| Ok((group, Entry::decode(&value)?))).collect()
     }
 

@@ -1,8 +1,9 @@
 //! The in-memory store.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::hash::BuildHasher;
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -12,7 +13,7 @@ use hashbrown::{HashMap, HashTable};
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
-use super::{Change, Entry, HEAD, Lock, Rows, Store, StoreError, Work};
+use super::{Change, Entry, HEAD, INDEXES, Lock, Rows, Store, StoreError, Work, page_of};
 use crate::base::time::Moment;
 
 const SHARDS: usize = 256;
@@ -22,6 +23,8 @@ const SHARDS: usize = 256;
 pub struct MemoryStore {
     hasher: RandomState,
     shards: Shards,
+    /// A copy of the indexes' heads, in order. It changes under the lock of the head's shard.
+    ordered: RwLock<BTreeMap<CompactString, Entry>>,
 }
 
 /// The names of the locks that are held.
@@ -77,6 +80,12 @@ impl MemoryStore {
     fn apply(&self, Change { group: name, item, entry }: Change) {
         let hash = self.hasher.hash_one(name.as_str());
         let mut groups = self.shard(hash).groups.write();
+        if name.starts_with(INDEXES) && item == HEAD {
+            match &entry {
+                Some(head) => self.ordered.write().insert(name.clone(), head.clone()),
+                None => self.ordered.write().remove(&name),
+            };
+        }
         let rehash = |group: &Group| self.hasher.hash_one(group.name.as_str());
         let mut slot = (groups.entry(hash, |group| group.name == name, rehash))
             .or_insert_with(|| Group { name: name.clone(), head: None, items: HashMap::default() });
@@ -115,6 +124,23 @@ impl Store for MemoryStore {
         Ok(heads)
     }
 
+    fn list_page(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Entry)>, StoreError> {
+        if !prefix.starts_with(INDEXES) {
+            return Ok(page_of(self.list(prefix)?, after, limit));
+        }
+        let from =
+            after.filter(|&after| after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
+        let ordered = self.ordered.read();
+        let heads = ordered.range::<str, _>((from, Bound::Unbounded));
+        let heads = heads.take_while(|(group, _)| group.starts_with(prefix)).take(limit);
+        Ok(heads.map(|(group, head)| (group.to_string(), head.clone())).collect())
+    }
+
     fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
         let mut shards: SmallVec<[&Shard; 4]> =
             groups.iter().map(|group| self.shard(self.hasher.hash_one(group))).collect();
@@ -142,7 +168,14 @@ impl Store for MemoryStore {
             let mut groups = shard.groups.write();
             groups.retain(|group| {
                 group.items.retain(|_, entry| !entry.has_expired(now));
-                group.head.as_ref().map_or(!group.items.is_empty(), |head| !head.has_expired(now))
+                let stays = group
+                    .head
+                    .as_ref()
+                    .map_or(!group.items.is_empty(), |head| !head.has_expired(now));
+                if !stays && group.name.starts_with(INDEXES) {
+                    self.ordered.write().remove(&group.name);
+                }
+                stays
             });
             let room = groups.len() * 2;
             groups.shrink_to(room, |group| self.hasher.hash_one(group.name.as_str()));

@@ -10,6 +10,7 @@
 mod ask;
 mod changes;
 mod memory;
+pub(crate) mod page;
 mod row;
 
 use std::any::Any;
@@ -28,6 +29,9 @@ pub use crate::base::store_error::StoreError;
 /// The item that stands for its group.
 pub const HEAD: &str = "";
 
+/// How the name of every group in an index starts. Only these are paged through often.
+pub(crate) const INDEXES: &str = "i/";
+
 /// What a transaction does: reads rows, and returns what to change.
 pub type Work<'a> = &'a mut dyn FnMut(&mut dyn Rows) -> Result<Changes, StoreError>;
 
@@ -41,6 +45,17 @@ pub trait Store: Send + Sync + 'static {
 
     /// The name and head of every group whose name starts with `prefix`.
     fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError>;
+
+    /// The first `limit` of [`Self::list`] whose names come after `after`, in the order of their
+    /// bytes. The default reads the whole list, so replace it if many tickets may be open.
+    fn list_page(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Entry)>, StoreError> {
+        Ok(page_of(self.list(prefix)?, after, limit))
+    }
 
     /// Waits until no other transaction holds any of `groups`, runs `work` at most once, and
     /// applies its changes in order, all or none. `work` sees everything committed before it
@@ -74,6 +89,17 @@ pub trait Store: Send + Sync + 'static {
     fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
         Ok(None)
     }
+}
+
+fn page_of(
+    mut heads: Vec<(String, Entry)>,
+    after: Option<&str>,
+    limit: usize,
+) -> Vec<(String, Entry)> {
+    heads.retain(|(group, _)| after.is_none_or(|after| group.as_str() > after));
+    heads.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    heads.truncate(limit);
+    heads
 }
 
 /// The rows as a transaction sees them.
