@@ -13,3 +13,9 @@ pub use crate::state::without_approval;
 /// For a path that starts with `~`.
 pub const TILDE_ADVICE: &str =
     "only a shell expands `~`, and MCP clients use none, so write the whole path";
+
+/// A file's text as a card would be read, whether or not it is one; `name` picks JSON or YAML.
+pub fn parse_document(name: &str, text: &str) -> Option<serde_json::Value> {
+    let source = crate::syntax::Source::new(name.to_owned(), None, text);
+    Some(source.tree(&mut crate::syntax::Problems::default())?.to_json().to_value())
+}

@@ -111,6 +111,11 @@ impl Replay {
         Ok(Some(self.session().await?.narrowed(event.child.as_ref()).explain(call.to_call()).await))
     }
 
+    /// The sessions in which the latest event can have run a call.
+    pub(crate) fn sessions(&self) -> impl Iterator<Item = &Session> {
+        self.current.iter().chain(self.labelled.values().map(|labelled| &labelled.session))
+    }
+
     async fn session(&mut self) -> Result<Session, SessionError> {
         let session = match self.current.take() {
             Some(session) => session,

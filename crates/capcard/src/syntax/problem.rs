@@ -15,7 +15,7 @@ pub enum Severity {
     Note,
     /// The card loads, but probably does not do what its author meant.
     Warning,
-    /// The card does not load.
+    /// The card does not load, or one of its guards plainly does not do what it says.
     Error,
 }
 

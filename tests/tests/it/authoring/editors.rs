@@ -46,6 +46,8 @@ fn the_schema_has_the_loaders_keys_each_with_a_description() {
         ("/definitions/Tainted/anyOf/1", tool("tainted", odd.clone())),
         ("/definitions/SharedRule", json!({"rules": [odd]})),
         ("/definitions/Budget", json!({"budgets": {"b": odd}})),
+        ("/definitions/Group", json!({"groups": {"g": odd}})),
+        ("/definitions/Mark", json!({"marks": {"m": odd}})),
         ("/definitions/Loop", json!({"loops": {"l": odd}})),
         ("/definitions/Skill", json!({"skills": {"s": odd}})),
         ("/definitions/Halt", json!({"halt": odd})),
@@ -84,6 +86,11 @@ fn the_schema_refuses_what_the_loader_refuses_for_its_form() {
         json!({"name": "c", "format": 2}),
         json!({"name": "c", "description": null}),
         json!({"name": "c", "approvalTtl": "1 day"}),
+        json!({"name": "c", "extends": 1}),
+        json!({"name": "c", "groups": {"g": {"except": ["t"]}}}),
+        json!({"name": "c", "marks": {"m": {"tools": ["t"], "x-note": 1}}}),
+        json!({"name": "c", "budgets": {"b": {"max": -1}}}),
+        tool("tainted", json!({"require": "true", "else": "warn"})),
         tool("permission", json!("maybe")),
         tool("args", json!({"properties": {"n": {"maximun": 1}}})),
         tool("rules", json!([{"reason": "r"}])),
@@ -91,6 +98,24 @@ fn the_schema_refuses_what_the_loader_refuses_for_its_form() {
     ] {
         assert!(!validator.is_valid(&bad) && Card::parse(&bad.to_string()).is_err(), "{bad}");
     }
+}
+
+#[test]
+fn the_schema_takes_the_keys_for_teams() {
+    let rule = json!({"when": "has(args.n)", "require": "args.n != 0", "else": "warn", "reason": "zero", "x-a": 1});
+    let mut shared = rule.clone();
+    shared["tools"] = json!(["@g"]);
+    let expect = json!({"decision": "allow", "warnings": ["zero"]});
+    let card = json!({
+        "name": "c", "x-owner": {"team": "a"}, "extends": [], "principal": ["n"],
+        "facts": {"n": {"type": "integer"}}, "approvalTtl": "1.5h",
+        "groups": {"g": {"hasArgs": ["n"]}}, "marks": {"m": {"tools": ["*"], "when": "true"}},
+        "rules": [shared], "budgets": {"b": {"max": "facts.n", "else": "warn", "x-a": 1}},
+        "tools": [{"name": "t", "args": ["n"], "rules": [rule], "x-a": 1}],
+        "tests": [{"name": "t", "events": [{"tool": "t", "expect": expect}]}],
+    });
+    Card::parse(&card.to_string()).unwrap();
+    jsonschema::validate(&card_schema(), &card).unwrap();
 }
 
 #[test]

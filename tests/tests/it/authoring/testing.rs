@@ -127,3 +127,58 @@ fn paths_are_resolved_under_the_root() {
     assert!(folder.run(&["test", "card.yaml"]).out.contains("path_not_allowed"));
     assert_eq!(folder.run(&["test", "card.yaml", "--root", "absent"]).code, 2);
 }
+
+const BASE: &str = "name: company
+rules: [{tools: ['@writes'], require: args.amount <= 1000, reason: huge}]
+";
+
+const TEAM: &str = "name: team
+marks: {paid: {tools: [pay], when: args.amount > 5}}
+budgets: {calls: {max: 0, else: warn}}
+tools:
+  - name: pay
+    args: [amount]
+    rules: [{require: args.amount <= 5, else: warn, reason: large}]
+tests:
+  - name: a test
+    events: [{tool: pay, arguments: {amount: AMOUNT}, expect: {decision: allow}}]
+";
+
+#[test]
+fn warnings_and_marks_are_gaps_until_a_test_trips_them() {
+    let gaps = |amount| {
+        let card = Card::parse(&TEAM.replace("AMOUNT", amount)).unwrap();
+        let report = run_tests(&card, ".").unwrap();
+        Vec::from_iter(report.gaps().iter().map(|gap| gap.message().to_owned()))
+    };
+    assert_eq!(gaps("1"), ["no test sets the mark `paid`", "no test trips the rule `large`"]);
+    assert_eq!(gaps("6"), [""; 0]);
+}
+
+#[test]
+fn a_bases_untripped_checks_are_named_and_do_not_fail_a_card() {
+    let folder =
+        Folder::new().with("base.yaml", BASE).with("team.yaml", TEAM.replace("AMOUNT", "6"));
+    let run = folder.run(&["test", "--strict", ".", "--base", "base.yaml"]);
+    let note = "inherited: no test trips the rule `huge` (base.yaml, line 2)";
+    assert!(run.code == 0 && run.out.contains(note), "{run:?}");
+
+    let folder = folder.with("team.yaml", TEAM.replace("AMOUNT", "2000"));
+    assert_eq!(folder.run(&["test", "team.yaml"]).code, 0);
+    let run = folder.run(&["test", "team.yaml", "--base", "base.yaml"]);
+    assert!(
+        run.code == 1 && run.out.contains("`huge`") && !run.out.contains("inherited"),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn a_layer_on_top_answers_for_its_own_checks_alone() {
+    let top = format!(
+        "{BASE}extends: team.yaml\ntests: [{{name: t, events: [{{tool: x, expect: {{decision: deny}}}}]}}]"
+    );
+    let card = Card::loader().file("team.yaml", TEAM.replace("AMOUNT", "1")).parse(&top).unwrap();
+    let report = run_tests(&card, ".").unwrap();
+    assert_eq!((report.tests().len(), gap_lines(&report)), (1, vec![2]));
+    assert!(report.inherited_gaps().is_empty(), "{report}");
+}

@@ -3,8 +3,8 @@
 use std::fmt::Write as _;
 use std::fs;
 
+use capcard::Card;
 use capcard::lint::{self, Linter};
-use capcard::{Card, Severity};
 use capcard_tests::{capcard, repository};
 use serde_json::{Value, json};
 
@@ -27,7 +27,12 @@ fn each_bad_card_trips_its_lint_alone_and_each_mended_card_is_clean() {
         }
         codes
     };
-    for code in lint::codes().filter(|code| code.severity() != Severity::Error) {
+    for code in lint::codes().filter(|code| code.is_lint()) {
+        if let Some(base) =
+            code.explanation().split("```").nth(1).and_then(|it| it.strip_prefix("json"))
+        {
+            fs::write(root.path().join("base.json"), base).unwrap();
+        }
         assert_eq!(lint(code.bad_card().unwrap()), [code.name()]);
         assert_eq!(lint(code.mended_card().unwrap()), [""; 0], "{}", code.name());
     }
@@ -41,7 +46,7 @@ fn the_page_is_made_from_the_registry() {
     let page = fs::read_to_string(&path).unwrap();
     let mut fresh = format!("{}{MARK}\n", page.split(MARK).next().unwrap());
     for (title, are_errors) in [("Lints", false), ("Load errors", true)] {
-        let codes = lint::codes().filter(|code| (code.severity() == Severity::Error) == are_errors);
+        let codes = lint::codes().filter(|code| code.is_lint() != are_errors);
         write!(fresh, "\n## {title}\n\n| Code | Finds |\n|---|---|\n").unwrap();
         for code in codes.clone() {
             writeln!(fresh, "| [`{0}`](#{0}) | {1} |", code.name(), code.summary()).unwrap();

@@ -2,5 +2,6 @@
 
 mod diffs;
 mod expressions;
+mod layered_lints;
 mod lints;
 mod soundness;

@@ -10,9 +10,10 @@ use capcard::text::escape;
 
 use crate::commands::review::files;
 use crate::failure::Failure;
+use crate::input::Bases;
 use crate::output::{self, Format};
 
-/// Run the `tests` of cards, and list the rules and budgets that none of them trips
+/// Run the `tests` of cards, and list the rules, budgets and marks that none of them trips
 ///
 /// Exits with 1 if a test fails. A card with no tests passes, with a note.
 #[derive(clap::Args)]
@@ -23,12 +24,14 @@ pub(crate) struct Args {
     /// The folder that paths are relative to
     #[arg(long, value_name = "DIR", default_value = ".")]
     root: PathBuf,
-    /// Fail on notes too: no tests, a test with no `expect`, an untripped rule or budget
+    /// Fail on notes too: no tests, a test with no `expect`, an untripped check of the file itself
     #[arg(long)]
     strict: bool,
     /// How to print the results; JSON is one line a card
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    bases: Bases,
 }
 
 #[derive(serde::Serialize)]
@@ -42,7 +45,7 @@ struct PrintedReport<'a> {
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut worst = 0;
     for file in &files::cards(&args.cards)? {
-        match Card::load(file) {
+        match args.bases.loader().load(file) {
             Ok(card) => worst = worst.max(u8::from(!test(&args, file, &card)?)),
             // One broken card does not hide the results of the rest.
             Err(error) => {

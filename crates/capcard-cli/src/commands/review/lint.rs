@@ -1,15 +1,17 @@
 //! `capcard lint`
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use capcard::lint::Linter;
-use capcard::{Card, Diagnostic, Severity};
+use capcard::{Diagnostic, Severity};
 
 use super::{files, sarif};
 use crate::color::has_color;
 use crate::failure::Failure;
+use crate::input::Bases;
 use crate::output::json_line;
 
 /// Report the errors in cards, and what they probably do not mean
@@ -30,6 +32,8 @@ pub(crate) struct Args {
     /// The root that the card's paths will have, to find a card that can edit itself
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
+    #[command(flatten)]
+    bases: Bases,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -50,11 +54,14 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         linter = linter.root(root).map_err(unusable)?;
     }
     let cards = files::cards(&args.cards)?;
-    let findings = cards.iter().flat_map(|path| match Card::load(path) {
+    let loader = args.bases.loader();
+    let findings = cards.iter().flat_map(|path| match loader.load(path) {
         Ok(card) => linter.check(&card),
         Err(error) => error.diagnostics().to_vec(),
     });
-    let (unreadable, found): (Vec<_>, Vec<_>) = findings.partition(|it| it.code() == "unreadable");
+    let (unreadable, mut found): (Vec<_>, Vec<_>) =
+        findings.partition(|it| it.code() == "unreadable");
+    drop_repeats(&mut found);
     let mut out = BufWriter::new(io::stdout().lock());
     match args.format {
         Format::Text => write_text(&mut out, &found, cards.len() - unreadable.len())?,
@@ -68,6 +75,23 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     let failing = if args.strict { Severity::Warning } else { Severity::Error };
     Ok(ExitCode::from(u8::from(found.iter().any(|it| it.severity() >= failing))))
+}
+
+/// A base is linted with each card that extends it, and each may spell its path differently.
+fn drop_repeats(found: &mut Vec<Diagnostic>) {
+    let (mut files, mut seen) = (HashMap::new(), HashSet::new());
+    found.retain(|it| {
+        let file = files.entry(it.file().to_owned()).or_insert_with(|| {
+            Path::new(it.file()).canonicalize().unwrap_or_else(|_| it.file().into())
+        });
+        seen.insert((
+            file.clone(),
+            it.line(),
+            it.column(),
+            it.code().to_owned(),
+            it.message().to_owned(),
+        ))
+    });
 }
 
 fn write_text(out: &mut impl Write, found: &[Diagnostic], cards: usize) -> io::Result<()> {

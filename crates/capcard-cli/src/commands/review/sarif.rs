@@ -51,10 +51,10 @@ fn rule(code: &str) -> Value {
 }
 
 fn result(found: &Diagnostic, rule: usize) -> Value {
-    let place = |region| json!({"artifactLocation": {"uri": uri(found.file())}, "region": region});
-    let related = found.related().enumerate().map(|(id, (line, column, label))| {
-        let place = place(json!({"startLine": line, "startColumn": column}));
-        json!({"id": id, "physicalLocation": place, "message": {"text": label}})
+    let place = |file, region| json!({"artifactLocation": {"uri": uri(file)}, "region": region});
+    let related = found.related_locations().enumerate().map(|(id, it)| {
+        let place = place(it.file(), json!({"startLine": it.line(), "startColumn": it.column()}));
+        json!({"id": id, "physicalLocation": place, "message": {"text": it.label()}})
     });
     let (end_line, end_column) = found.end();
     let region = json!({
@@ -67,7 +67,7 @@ fn result(found: &Diagnostic, rule: usize) -> Value {
         "ruleIndex": rule,
         "level": found.severity(),
         "message": {"text": format!("{}{help}", found.message())},
-        "locations": [{"physicalLocation": place(region)}],
+        "locations": [{"physicalLocation": place(found.file(), region)}],
         "relatedLocations": Value::from_iter(related),
     })
 }

@@ -28,9 +28,14 @@ impl Code {
         self.name
     }
 
-    /// How serious it is. Load errors, and only they, are errors.
+    /// How serious it is. Every load error is an error, and so are a few lints.
     pub fn severity(&self) -> Severity {
         self.severity
+    }
+
+    /// Whether it is a lint, which a card that loads can have, rather than a load error.
+    pub fn is_lint(&self) -> bool {
+        self.examples.is_some()
     }
 
     /// What it finds, in one sentence.

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::names::is_in;
+use super::names::{is_in, looks_like_path, looks_like_url};
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
 use crate::base::verdict::Check;
-use crate::card::policy::{Policy, Tool};
-use crate::checks::expr::{Accessor, Read};
+use crate::card::policy::{Policy, Rule, Tool};
+use crate::checks::expr::{Accessor, Expression, Read};
 use crate::checks::resources::Root;
 use crate::checks::schema::{Place, Schema, Shape, keywords};
 use crate::syntax::{Node, Problems, Span, Text};
@@ -70,7 +70,7 @@ impl<'p> LintContext<'p> {
         self.granted.iter().filter(|granted| granted.tool.writes)
     }
 
-    /// The card's waivers and its tools'.
+    /// The waivers of every file and every tool.
     pub(super) fn waivers(&self) -> impl Iterator<Item = &'p Text> {
         self.policy
             .files
@@ -94,11 +94,20 @@ impl<'p> LintContext<'p> {
         self.key_index().keys.get(&value).copied().unwrap_or(value)
     }
 
+    /// The object that holds a value.
+    pub(super) fn owner_of(&self, value: Span) -> Option<Span> {
+        self.key_index().owners.get(&value).copied()
+    }
+
+    /// Where the value of `key` is, in the object that holds `sibling`.
+    pub(super) fn beside(&self, sibling: Span, key: &str) -> Option<Span> {
+        let members = self.key_index().members.get(&self.owner_of(sibling)?)?;
+        members.iter().find(|(name, _)| name == key).map(|&(_, value)| value)
+    }
+
     /// Whether the tool's entry has this key, which tells a default from a choice.
     pub(super) fn has_key(&self, tool: &Tool, key: &str) -> bool {
-        let index = self.key_index();
-        let members = index.owners.get(&tool.name.span).and_then(|entry| index.members.get(entry));
-        members.is_some_and(|members| members.iter().any(|(name, _)| name == key))
+        self.beside(tool.name.span, key).is_some()
     }
 
     /// Where the value of a keyword is written.
@@ -137,6 +146,16 @@ impl<'p> GrantedTool<'p> {
         self.conditions.iter().filter(|condition| condition.check == Check::Rule)
     }
 
+    /// Its rules, and after them those that only warn.
+    pub(super) fn all_rules(&self) -> impl Iterator<Item = &'p Rule> {
+        self.tool.rules.iter().chain(self.tool.warn_rules.iter().map(|it| &it.rule))
+    }
+
+    /// The `when` and the `require` of each of [`Self::all_rules`].
+    pub(super) fn rule_expressions(&self) -> impl Iterator<Item = &'p Expression> {
+        self.all_rules().flat_map(Rule::expressions)
+    }
+
     pub(super) fn members(&self) -> impl Iterator<Item = &SchemaPosition<'p>> {
         self.positions.iter().filter(|position| position.is_member)
     }
@@ -147,14 +166,14 @@ impl<'p> GrantedTool<'p> {
         resources.paths.iter().chain(&resources.urls).any(|selector| selector.name == position.path)
     }
 
-    /// The arguments that can hold any text, and that neither a list nor a rule looks at.
+    /// The arguments that can hold any text, and that neither a list nor an enforced rule looks at.
     pub(super) fn unguarded(
         &self,
         is_sought: impl Fn(&SchemaPosition<'p>) -> bool,
     ) -> impl Iterator<Item = &SchemaPosition<'p>> {
         let is_read = |position: &SchemaPosition<'_>| {
             let mut reads =
-                self.rules().flat_map(|rule| rule.expression).flat_map(|it| it.expr.reads());
+                self.tool.rules.iter().flat_map(Rule::expressions).flat_map(|it| it.expr.reads());
             reads.any(|read| position.is_within(read))
         };
         self.members().filter(move |position| {
@@ -201,7 +220,16 @@ impl<'p> SchemaPosition<'p> {
         patterns.iter().flatten().any(|it| pattern::excludes(it, characters))
     }
 
-    pub(super) fn has_format(&self, formats: &str) -> bool {
+    pub(super) fn is_likely_path(&self, tool: &Tool) -> bool {
+        looks_like_path(tool.name(), self.name)
+            || self.has_format("path file-path filepath directory-path")
+    }
+
+    pub(super) fn is_likely_url(&self) -> bool {
+        looks_like_url(self.name) || self.has_format("uri url iri uri-reference iri-reference")
+    }
+
+    fn has_format(&self, formats: &str) -> bool {
         let given = self.free_text().map(|text| text.keywords(Kinds::STRING, "format"));
         given.iter().flatten().filter_map(|it| it.as_str()).any(|it| is_in(it, formats))
     }

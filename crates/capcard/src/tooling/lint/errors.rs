@@ -36,6 +36,36 @@ pub(super) const ALL: &[Code] = &[
         "Its other keys may mean something else, so nothing more is checked. Upgrade capcard.",
     ),
     error(
+        "missing-file",
+        "A base or a file of definitions cannot be read.",
+        "The paths in `extends` and `definitions` start from the folder of the file that names them. \
+         A card that is loaded from text needs each such file given with `CardLoader::file`.",
+    ),
+    error(
+        "extends-cycle",
+        "A file extends itself, directly or through others.",
+        "Remove the entry that closes the cycle. A base need not name the cards that extend it.",
+    ),
+    error(
+        "invalid-layer",
+        "The files of a card do not go together, or a layer has what a layer cannot.",
+        "At most one file has `tools`, and each has its own `name`. The others are layers, which only \
+         add checks: they have no `loops`, `skills`, `definitions`, `instructions` or claims, and do \
+         not read `seen`. A base that the host imposes is always a layer.",
+    ),
+    error(
+        "empty-selection",
+        "A glob or a group selects no tool.",
+        "The check would look like protection and give none. Correct the entry or remove it. A glob or \
+         a group never selects a denied tool. In a layer, selecting nothing is not an error.",
+    ),
+    error(
+        "missing-definition",
+        "A granted tool has neither `args` nor a definition.",
+        "Its name is misspelt, or the server has dropped it. Correct it, remove it, renew the \
+         definitions, or give it `args`.",
+    ),
+    error(
         "unknown-key",
         "An object has a key that cards do not have.",
         "A misspelt key would be a restriction that silently does nothing. Correct it or remove it.",

@@ -14,6 +14,7 @@ mod checks;
 mod code;
 mod context;
 mod errors;
+mod files;
 mod findings;
 mod names;
 
@@ -29,8 +30,8 @@ use crate::{Card, Diagnostic};
 use context::LintContext;
 use findings::Findings;
 
-/// Lints a card with no root: its warnings and notes in the order of the text, less those that it
-/// waives.
+/// Lints a card with no root: the findings in all its files, in the order of their texts, less
+/// those that they waive.
 pub fn check(card: &Card) -> Vec<Diagnostic> {
     Linter::new().check(card)
 }
@@ -58,7 +59,7 @@ impl Linter {
     /// As [`check`], with these options.
     pub fn check(&self, card: &Card) -> Vec<Diagnostic> {
         let context = LintContext::new(&card.0, self.root.as_ref());
-        let mut findings = Findings::new(&card.0);
+        let mut findings = Findings::new(&context);
         for (code, check) in checks::ALL {
             check(&context, &mut findings.of(code));
         }

@@ -14,8 +14,9 @@ pub(super) const LINT: Code = Code {
     explanation: "\
         Names are compared exactly, so a denial with a Cyrillic letter or a zero-width space \
         in it denies nothing, while a reviewer reads it as the real name. The lint covers \
-        the names of the card, its tools, arguments, facts, budgets, loops and skills, and \
-        the patterns in its lists. Names wholly in another script pass, unless every letter \
+        the names of the card, its tools, arguments, facts, budgets, groups, marks, loops and \
+        skills, the patterns in its lists, and the tools that a layer selects. \
+        Names wholly in another script pass, unless every letter \
         looks Latin.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
@@ -44,10 +45,13 @@ const LIKE_ASCII: &str = "ıɑɡ‐‑‒–—−∕⁄∗";
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
     let facts = policy.facts.iter().map(|fact| &fact.name);
-    let texts =
-        policy.denied().chain(facts).chain(policy.files.iter().flat_map(|it| patterns(&it.lists)));
+    let of_files = policy.files.iter().flat_map(|file| {
+        let names =
+            file.groups.iter().map(|group| &group.name).chain(&file.marks).chain([&file.name]);
+        names.chain(&file.empty_selectors).chain(patterns(&file.lists))
+    });
+    let texts = policy.denied().chain(facts).chain(of_files);
     let names = (texts.map(|text| (text.value.as_str(), text.span)))
-        .chain([(policy.name.as_str(), Span::TOP)])
         .chain(policy.budgets.iter().map(|it| (it.name.as_str(), it.refusal.span)))
         .chain(policy.loops.iter().map(|(name, it)| (name.as_str(), it.span)))
         .chain(policy.skills.iter().map(|(name, it)| (name.as_str(), it.span)));

@@ -40,17 +40,18 @@ const MENDED: &str = r#"{
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for GrantedTool { tool, .. } in &context.granted {
         let schemas = std::iter::once(&tool.args).chain(&tool.result);
-        let mut problems: Vec<_> = schemas.flat_map(|it| in_schema(context, it)).collect();
-        for expression in tool.expressions() {
-            expression.expr.walk(&mut |expr| {
-                if let Expr::Matches(_, pattern) = expr {
-                    problems.extend(problem(pattern, "RE2", || expression.text.span));
-                }
-            });
-        }
-        for problem in problems {
+        for problem in schemas.flat_map(|it| in_schema(context, it)) {
             report.on_tool(tool, problem);
         }
+    }
+    for (tool, expression) in context.expressions() {
+        expression.expr.walk(&mut |expr| {
+            if let Expr::Matches(_, pattern) = expr
+                && let Some(problem) = problem(pattern, "RE2", || expression.text.span)
+            {
+                report.on_either(tool, problem);
+            }
+        });
     }
     for problem in context.policy.facts.iter().flat_map(|fact| in_schema(context, &fact.schema)) {
         report.on_card(problem);

@@ -50,7 +50,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let typing = Typing::new(tool, &context.facts);
         let prover = Prover::new(terms, &typing);
         let is_constrained = !tool.resources.is_empty()
-            || tool.has_budget()
+            || !tool.meters.is_empty()
             || conditions.iter().any(|it| !prover.refutes((it.term, Outcomes::FALSE), &[]));
         if is_constrained {
             continue;

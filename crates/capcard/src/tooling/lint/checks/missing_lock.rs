@@ -51,10 +51,13 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         });
         let Some((rule, name)) = found else { continue };
         let message = format!("{} checks {} with no `lock`", quoted(tool.name()), quoted(name));
-        let problem = finding(tool.name.span, message)
-            .also(rule, "calls made at once can all pass this")
-            .help("set `lock` to what the fact belongs to, as in `args.order_id`");
-        report.on_tool(tool, problem);
+        let label = "calls made at once can all pass this";
+        let problem = match context.is_in_layer(rule) {
+            true => finding(rule, message).label(label),
+            false => finding(tool.name.span, message).also(rule, label),
+        };
+        let help = "set `lock` to what the fact belongs to, as in `args.order_id`";
+        report.on_tool(tool, problem.help(help));
     }
 }
 

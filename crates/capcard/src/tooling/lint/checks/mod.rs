@@ -2,6 +2,7 @@
 
 mod bracketed_name;
 mod confusable_name;
+mod escaped_argument;
 mod foreign_pattern;
 mod injectable_write;
 mod invalid_default;
@@ -20,6 +21,7 @@ mod shadowed_allow;
 mod shell_tool;
 mod splittable_cap;
 mod unanchored_pattern;
+mod unfilled_placeholder;
 mod unguarded_path;
 mod unguarded_url;
 mod unknown_waiver;
@@ -28,13 +30,16 @@ mod unreachable_rule;
 mod untyped_argument;
 mod untyped_bound;
 mod unused_fact;
+mod unused_group;
 mod unused_let;
+mod unused_mark;
 mod unused_waiver;
 mod write_marked_read;
 
 // Nearly every lint uses these, and gets them through `use super::*`.
 use super::code::{Code, Examples};
 use super::context::{GrantedTool, LintContext, SchemaPosition};
+use super::files::WrittenCondition;
 use super::findings::{Report, finding};
 use super::names::{Words, is_changing};
 use crate::Severity;
@@ -54,6 +59,8 @@ pub fn explain(code: &str) -> Option<&'static Code> {
 
 /// The lints in the order that they run. `unused-waiver` is last, as it needs the others' results.
 pub(super) const ALL: &[(Code, CheckFn)] = &[
+    (escaped_argument::LINT, escaped_argument::check),
+    (unfilled_placeholder::LINT, unfilled_placeholder::check),
     (shell_tool::LINT, shell_tool::check),
     (unguarded_path::LINT, unguarded_path::check),
     (unguarded_url::LINT, unguarded_url::check),
@@ -79,6 +86,8 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (retry_after_unknown::LINT, retry_after_unknown::check),
     (unused_fact::LINT, unused_fact::check),
     (unused_let::LINT, unused_let::check),
+    (unused_group::LINT, unused_group::check),
+    (unused_mark::LINT, unused_mark::check),
     (confusable_name::LINT, confusable_name::check),
     (unportable_name::LINT, unportable_name::check),
     (nothing_allowed::LINT, nothing_allowed::check),

@@ -9,7 +9,7 @@ pub(super) const LINT: Code = Code {
     severity: Severity::Warning,
     summary: "A part of the card can never apply.",
     explanation: "\
-        A `halt` with no condition, a skill with no tool that can run, a budget that counts \
+        A `halt` with no condition, a skill with no tool that can run, a budget or a mark that has \
         none, or a `required` or an `if` that names an argument which no call can have. \
         The last is usually a misspelling.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
@@ -47,10 +47,13 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     if halt.is_written && halt.on.is_empty() && halt.after_calls.is_none() {
         report.on_card(finding(halt.span, "this never halts").help("give `on` or `afterCalls`"));
     }
-    let (mut skills, mut budgets) = (HashSet::new(), HashSet::new());
+    let (mut skills, mut budgets, mut marks) = (HashSet::new(), HashSet::new(), HashSet::new());
+    for tool in context.offered_tools() {
+        skills.extend(tool.skills.iter().map(|name| name.as_str()));
+        budgets.extend(tool.meters.iter().chain(&tool.warn_meters).map(|meter| meter.budget));
+        marks.extend(tool.marks.iter().map(|mark| mark.span));
+    }
     for granted in &context.granted {
-        skills.extend(granted.tool.skills.iter().map(|name| name.as_str()));
-        budgets.extend(granted.tool.meters.iter().map(|meter| meter.budget));
         for position in &granted.positions {
             for (name, span, declared) in impossible_names(context, position) {
                 let tool = quoted(granted.tool.name());
@@ -64,7 +67,18 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let message = format!("the skill {} has no tool that can run", quoted(name));
         report.on_card(finding(skill.span, message).help("list a granted tool, or remove it"));
     }
-    for (_, budget) in policy.budgets.iter().enumerate().filter(|(at, _)| !budgets.contains(at)) {
+    for mark in context.tools_file().iter().flat_map(|file| &file.marks) {
+        if !marks.contains(&mark.span) {
+            let message = format!("no tool that can run sets the mark {}", quoted(&mark.value));
+            report.on_card(finding(mark.span, message).help("list a granted tool, or remove it"));
+        }
+    }
+    for (at, budget) in policy.budgets.iter().enumerate() {
+        // A layer serves many cards, and this one need not have its tools.
+        if budgets.contains(&at) || context.is_in_layer(budget.refusal.span) {
+            continue;
+        }
+
         let message = format!("the budget {} counts no tool that can run", quoted(&budget.name));
         let problem = finding(budget.refusal.span, message);
         report.on_card(problem.help("list a granted tool, or remove it"));

@@ -1,4 +1,5 @@
 use super::*;
+use crate::card::policy::Tool;
 use crate::checks::resources::{HostEntry, Lists};
 use crate::tooling::analysis::globs::PathSet;
 
@@ -8,7 +9,8 @@ pub(super) const LINT: Code = Code {
     summary: "A tool has `paths` or `urls`, and the card allows none.",
     explanation: "\
         An absent or empty allow list grants nothing, so every call that names a path or a \
-        URL is refused. A tool's own list only narrows the card's: the card needs one too.",
+        URL is refused. A tool's own list only narrows the card's: the card needs one too. \
+        A layer's list narrows them both.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -52,6 +54,26 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             let help = format!("list what it may reach in the card's `{key}`");
             report.on_tool(tool, problem.help(help));
         }
+        for layer in resources.layers.iter() {
+            check_layer(tool, layer, report);
+        }
+    }
+}
+
+fn check_layer(tool: &Tool, layer: &Lists, report: &mut Report<'_, '_>) {
+    let resources = &tool.resources;
+    let pairs = [[&*resources.card, layer], [&resources.own, layer]];
+    let paths = layer.path_allow.as_ref().filter(|_| pairs.into_iter().any(share_no_path));
+    let hosts = layer.host_allow.as_ref().filter(|_| pairs.into_iter().any(share_no_host));
+    for (selectors, list) in
+        [(&resources.paths, paths.map(|it| it.key)), (&resources.urls, hosts.map(|it| it.key))]
+    {
+        let (Some(first), Some(list)) = (selectors.first(), list) else { continue };
+        let (argument, name) = (quoted(&first.name), quoted(tool.name()));
+        let problem = finding(list, format!("no value is allowed for {argument} of {name}"))
+            .label("this shares nothing with the tool's lists")
+            .help("allow something that both files allow, or deny the tool");
+        report.on_tool(tool, problem);
     }
 }
 
@@ -65,6 +87,13 @@ fn share_no_path([card, own]: [&Lists; 2]) -> bool {
 
 fn share_no_host([card, own]: [&Lists; 2]) -> bool {
     let (Some(card), Some(own)) = (&card.host_allow, &own.host_allow) else { return false };
+    // A principal fact may stand for any label.
+    if !own.entries.is_empty()
+        && !card.entries.is_empty()
+        && (!own.facts.is_empty() || !card.facts.is_empty())
+    {
+        return false;
+    }
     own.entries.iter().all(|(a, _)| {
         let holds = |outer: &HostEntry, inner: &HostEntry| {
             outer.is_wildcard && outer.matches(&inner.origin)

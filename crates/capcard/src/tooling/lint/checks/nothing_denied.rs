@@ -29,7 +29,9 @@ const MENDED: &str = r#"{
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
-    if policy.denied().next().is_none() && context.granted.len() == policy.tools.len() {
+    let denies_nothing =
+        policy.denied().next().is_none() && context.granted.len() == policy.tools.len();
+    if denies_nothing && context.tools_file().is_some() {
         let problem = finding(policy.tools_span, "the card names nothing as denied");
         report.on_card(problem.help("list under `denied` the tools that must never be granted"));
     }

@@ -1,8 +1,10 @@
 use super::*;
 use std::collections::HashSet;
+use std::ptr;
 
 use crate::base::json::Kinds;
-use crate::checks::expr::Operator;
+use crate::card::policy::{Meter, Rule, Tool};
+use crate::checks::expr::{Expression, Operator};
 use crate::tooling::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
 
 pub(super) const LINT: Code = Code {
@@ -11,8 +13,8 @@ pub(super) const LINT: Code = Code {
     summary: "An expression reads an optional argument without `has`.",
     explanation: "\
         Reading what is absent is an error, so every call that leaves the argument out is \
-        denied with `rule_error`. Test it with `has` first, give it a `default`, or make it \
-        required.",
+        denied with `rule_error`. Test it with `has` first or in the rule's `when`, give it a \
+        `default`, or make it required.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -43,11 +45,17 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let premises = Premises::new(conditions, &terms);
         let typing = Typing::new(tool, &context.facts);
         for expression in tool.expressions() {
+            let rule = granted
+                .all_rules()
+                .find(|rule| rule.expressions().any(|it| ptr::eq(it, expression)));
+            let when =
+                rule.and_then(|rule| rule.when.as_ref()).filter(|&it| !ptr::eq(it, expression));
+            let applies = when.map(|when| (terms.add(&when.expr), Outcomes::TRUE));
             let id = terms.add(&expression.expr);
-            let at = conditions.iter().position(|it| it.span == expression.text.span);
-            let at = at.unwrap_or(conditions.len());
+            let at = conditions_before(granted, rule, expression);
             let earlier = premises.bearing_on(id, at, &terms, |other| other < at);
             let known = earlier.into_iter().filter_map(|it| Some(conditions.get(it)?.undenied()));
+            let known = known.chain(applies);
             let mut reads = UnguardedReads {
                 terms: &mut terms,
                 known: known.collect(),
@@ -65,11 +73,39 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 let span = terms.spans.get(&member).copied().unwrap_or(expression.text.span);
                 let message = format!("{name} is optional, and is read without `has`");
                 let problem = finding(span, message)
-                    .label("a call that leaves it out is denied with `rule_error`")
+                    .label(consequence(tool, expression))
                     .help("test it with `has` first, give it a `default`, or make it required");
                 report.on_tool(tool, problem);
             }
         }
+    }
+}
+
+/// How many of the tool's conditions a call has met when it gets to `expression`, of `rule`.
+fn conditions_before(
+    granted: &GrantedTool<'_>,
+    rule: Option<&Rule>,
+    expression: &Expression,
+) -> usize {
+    let GrantedTool { tool, conditions, .. } = granted;
+    let position = |span| conditions.iter().position(|it| it.span == span);
+    let mut warning = tool.warn_rules.iter();
+    let found = match warning.find(|it| rule.is_some_and(|rule| ptr::eq(rule, &it.rule))) {
+        Some(it) => tool.rules.iter().skip(it.after).find_map(|next| position(next.refusal.span)),
+        None => position(rule.map_or(expression.text.span, |rule| rule.refusal.span)),
+    };
+    found.unwrap_or(conditions.len())
+}
+
+fn consequence(tool: &Tool, expression: &Expression) -> &'static str {
+    let rules = tool.warn_rules.iter().flat_map(|it| it.rule.expressions());
+    let mut warning = rules.chain(tool.warn_meters.iter().flat_map(Meter::expressions));
+    if warning.any(|it| ptr::eq(it, expression)) {
+        "a call that leaves it out gets the warning"
+    } else if tool.marks.iter().flat_map(|mark| &mark.when).any(|it| ptr::eq(it, expression)) {
+        "a call that leaves it out sets the mark"
+    } else {
+        "a call that leaves it out is denied with `rule_error`"
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 name if looks_like_path(granted.tool.name(), name) => ("paths", false),
                 _ => continue,
             };
-            for expression in granted.rules().filter_map(|rule| rule.expression) {
+            for expression in granted.rule_expressions() {
                 // A `/` after the host ends it.
                 let is_weak = |prefix: &&str| !is_url || prefix.matches('/').count() < 3;
                 if !prefixes(&expression.expr, position).iter().any(is_weak) {

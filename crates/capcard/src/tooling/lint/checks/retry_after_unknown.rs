@@ -40,7 +40,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for GrantedTool { tool, .. } in context.writes() {
         let Some(lock) = &tool.lock else { continue };
         let runs_unasked = tool.permission == Permission::Allow && tool.after_unknown.is_none();
-        if runs_unasked && tool.has_budget() && !context.has_key(tool, "afterUnknown") {
+        if runs_unasked && !tool.meters.is_empty() && !context.has_key(tool, "afterUnknown") {
             let message = format!("{} can run again after an unknown outcome", quoted(tool.name()));
             let help = "set `afterUnknown` to `ask`, or to `allow` if a repeat does no harm";
             report.on_tool(tool, finding(lock.text.span, message).help(help));

@@ -4,7 +4,7 @@ use crate::checks::expr::Expression;
 pub(super) const LINT: Code = Code {
     name: "rule-on-path",
     severity: Severity::Warning,
-    summary: "A rule, a `lock` or a budget's `per` reads a path as it is spelt.",
+    summary: "A rule, a mark, a `lock` or a budget's `per` reads a path as it is spelt.",
     explanation: "\
         One file has many spellings: `a`, `./a`, its absolute path and any link to it. An \
         expression sees the one that the model chose, so another spelling gets past a rule, \
@@ -38,8 +38,10 @@ const MENDED: &str = r#"{
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
         let tool = granted.tool;
-        let keys = tool.meters.iter().filter_map(|meter| meter.per.as_ref()).chain(&tool.lock);
-        for expression in granted.rules().filter_map(|rule| rule.expression).chain(keys) {
+        let meters = tool.meters.iter().chain(&tool.warn_meters);
+        let keys = meters.filter_map(|meter| meter.per.as_ref()).chain(&tool.lock);
+        let keys = keys.chain(tool.marks.iter().flat_map(|mark| &mark.when));
+        for expression in granted.rule_expressions().chain(keys) {
             let mut paths = tool.resources.paths.iter();
             let Some(path) = paths.find(|path| reads(expression, &path.name)) else { continue };
             let message =

@@ -37,11 +37,23 @@ const MENDED: &str = r#"{
 }"#;
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    let Some(card) = context.policy.files.first().map(|file| &file.lists) else { return };
-    shadowed(&card.path_allow, &[&card.path_deny]).into_iter().for_each(|it| report.on_card(it));
+    // A layer on top of the card denies on purpose what the card allows.
+    let mut denies = Vec::new();
+    for file in &context.policy.files {
+        if !file.is_layer || context.is_in_base(file.name.span) {
+            denies.push(&file.lists.path_deny);
+        }
+    }
+    for file in &context.policy.files {
+        let own = [&file.lists.path_deny];
+        for problem in shadowed(&file.lists.path_allow, if file.is_layer { &own } else { &denies })
+        {
+            report.on_card(problem);
+        }
+    }
     for GrantedTool { tool, .. } in &context.granted {
         let own = &tool.resources.own;
-        for problem in shadowed(&own.path_allow, &[&card.path_deny, &own.path_deny]) {
+        for problem in shadowed(&own.path_allow, &[&denies[..], &[&own.path_deny]].concat()) {
             report.on_tool(tool, problem);
         }
     }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::base::json::Kinds;
 use crate::checks::expr::{EachKind, Function, Operator};
-use crate::tooling::analysis::{Id, Term, Terms, pattern};
+use crate::tooling::analysis::{Id, Operand, Term, Terms, pattern};
 
 pub(super) const LINT: Code = Code {
     name: "shell-tool",
@@ -96,7 +96,14 @@ fn restricts(terms: &Terms, id: Id, argument: &str, depth: usize) -> bool {
     match terms.get(id) {
         (Term::And | Term::After, parts) => parts.iter().any(inner),
         (Term::Or, parts) => parts.iter().all(inner),
-        (Term::Not, &[part]) => matches!(terms.get(part), (Term::Has, &[it]) if is_it(it)),
+        (Term::Not, &[part]) => match terms.get(part) {
+            (Term::Has, &[it]) => is_it(it),
+            (Term::Not, [twice]) => inner(twice),
+            (Term::Binary(Operator::Unequal), sides) => sides.iter().any(|&side| is_it(side)),
+            _ => false,
+        },
+        // With `when` and `require: false`, the `when` says what is refused.
+        (Term::Constant(Operand::Bool(false)), _) => depth > 0,
         (Term::Binary(Operator::Equal), sides) => sides.iter().any(|&side| is_it(side)),
         (Term::Binary(Operator::In), &[sought, _]) => is_it(sought),
         (Term::Matches(pattern), &[text]) => is_it(text) && pattern::excludes(pattern, SEPARATORS),

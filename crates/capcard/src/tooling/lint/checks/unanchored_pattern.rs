@@ -1,7 +1,7 @@
 use super::*;
 use crate::checks::pattern::Pattern;
 use crate::syntax::{Problem, Span};
-use crate::tooling::analysis::{Term, pattern};
+use crate::tooling::analysis::{Term, Terms, pattern};
 
 pub(super) const LINT: Code = Code {
     name: "unanchored-pattern",
@@ -42,14 +42,15 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             }
         }
     });
-    for GrantedTool { tool, terms, conditions, .. } in &context.granted {
-        for condition in conditions {
-            for (id, must_hold) in terms.polarities(condition.term) {
-                if let (Term::Matches(pattern), true) = (terms.get(id).0, must_hold)
-                    && is_loose(pattern)
-                {
-                    report.on_tool(tool, problem(condition.span, pattern));
-                }
+    for WrittenCondition { tool, expression, is_when } in context.written_conditions() {
+        let mut terms = Terms::default();
+        let whole = terms.add(&expression.expr);
+        // A call escapes a check whose `when` is false.
+        for (id, _) in terms.polarities(whole).into_iter().filter(|&(_, helps)| helps != is_when) {
+            if let Term::Matches(pattern) = terms.get(id).0
+                && is_loose(pattern)
+            {
+                report.on_either(tool, problem(expression.text.span, pattern));
             }
         }
     }

@@ -1,5 +1,4 @@
 use super::*;
-use crate::tooling::lint::looks_like_path;
 
 pub(super) const LINT: Code = Code {
     name: "unguarded-path",
@@ -37,11 +36,7 @@ const MENDED: &str = r#"{
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for granted in &context.granted {
-        let is_path = |position: &SchemaPosition<'_>| {
-            looks_like_path(granted.tool.name(), position.name)
-                || position.has_format("path file-path filepath directory-path")
-        };
-        for position in granted.unguarded(is_path) {
+        for position in granted.unguarded(|it| it.is_likely_path(granted.tool)) {
             let message =
                 format!("{} looks like a path, and is not checked", granted.describe(position));
             let help = format!(

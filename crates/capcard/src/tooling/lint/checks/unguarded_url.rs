@@ -1,5 +1,4 @@
 use super::*;
-use crate::tooling::lint::looks_like_url;
 
 pub(super) const LINT: Code = Code {
     name: "unguarded-url",
@@ -34,12 +33,8 @@ const MENDED: &str = r#"{
 }"#;
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    let is_url = |position: &SchemaPosition<'_>| {
-        looks_like_url(position.name)
-            || position.has_format("uri url iri uri-reference iri-reference")
-    };
     for granted in &context.granted {
-        for position in granted.unguarded(is_url) {
+        for position in granted.unguarded(SchemaPosition::is_likely_url) {
             let message =
                 format!("{} looks like a URL, and is not checked", granted.describe(position));
             let help = format!(

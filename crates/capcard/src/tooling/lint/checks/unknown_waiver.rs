@@ -6,7 +6,7 @@ pub(super) const LINT: Code = Code {
     summary: "A waiver names something that cannot be waived.",
     explanation: "\
         The keys of `waive` are the codes of lints. Load errors cannot be waived, nor can \
-        the two lints about waivers.",
+        the two lints about waivers. Only a layer can waive `escaped-argument`.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -32,6 +32,15 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for waiver in context.waivers() {
         let name = quoted(&waiver.value);
         let problem = match explain(&waiver.value) {
+            Some(code)
+                if code.name == escaped_argument::LINT.name
+                    && !context.is_in_layer(waiver.span) =>
+            {
+                finding(waiver.span, format!("only the layer that has the list can waive {name}"))
+                    .help(
+                        "remove the waiver, and list the argument in the tool's `paths` or `urls`",
+                    )
+            }
             Some(code) if can_be_waived(code) => continue,
             Some(_) => {
                 finding(waiver.span, format!("{name} cannot be waived")).help("remove the waiver")
@@ -44,5 +53,5 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 }
 
 pub(super) fn can_be_waived(code: &Code) -> bool {
-    code.severity != Severity::Error && !code.name.ends_with("-waiver")
+    code.is_lint() && !code.name.ends_with("-waiver")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use crate::base::verdict::Check;
 use crate::card::policy::Tool;
 use crate::syntax::{Problem, Span};
-use crate::tooling::analysis::{Condition, Outcomes, Premises, Prover, Term, Typing};
+use crate::tooling::analysis::{Condition, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
 
 pub(super) const LINT: Code = Code {
     name: "unreachable-rule",
@@ -15,7 +15,8 @@ pub(super) const LINT: Code = Code {
         a wrong operator. Any deny beats any ask, so an ask is also settled by a deny that \
         comes after it. The lint reports only what it can prove: a rule that can never be \
         false, or one that can never be true and so refuses every call. A rule that several \
-        tools share is reported if this holds for all of them.",
+        tools share is reported if this holds for all of them. One file may repeat what another \
+        checks, and a layer may say `\"require\": \"false\"`.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -52,7 +53,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let typing = Typing::new(granted.tool, &context.facts);
         let premises = Premises::new(&granted.conditions, &granted.terms);
         let mut analysis =
-            RuleAnalysis { granted, typing: &typing, premises, is_reported: Vec::new() };
+            RuleAnalysis { context, granted, typing: &typing, premises, is_reported: Vec::new() };
         for (at, rule) in granted.conditions.iter().enumerate() {
             let problem = (rule.check == Check::Rule).then(|| analysis.problem(at, rule)).flatten();
             analysis.is_reported.push(problem.is_some());
@@ -65,9 +66,22 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for (tool, problem) in settled.into_values().flatten().flatten() {
         report.on_tool(tool, problem);
     }
+    for WrittenCondition { tool, expression, is_when } in context.written_conditions() {
+        // `require: false` is how a layer asks for every call, or for those that meet a `when`.
+        let is_refusal = !is_when && expression.text.value.trim() == "false";
+        if tool.is_some() || is_refusal {
+            continue;
+        }
+        let mut terms = Terms::default();
+        let id = terms.add(&expression.expr);
+        if is_constant(&terms, id) {
+            report.on_card(constant(expression.text.span, "this condition"));
+        }
+    }
 }
 
 struct RuleAnalysis<'a, 'p> {
+    context: &'a LintContext<'p>,
     granted: &'a GrantedTool<'p>,
     typing: &'a Typing<'p>,
     premises: Premises,
@@ -83,22 +97,41 @@ impl RuleAnalysis<'_, '_> {
             let Some(it) = conditions.get(other) else { return false };
             let (is_earlier, asks) = (other < at, !rule.denies());
             it.check == Check::Rule
+                && it.span.file == rule.span.file
                 && self.is_reported.get(other) != Some(&true)
                 && if it.denies() { is_earlier || asks } else { is_earlier && asks }
         };
         let others = self.premises.bearing_on(rule.term, at, terms, |it| it != at && settles(it));
         let mut others: Vec<_> = others.into_iter().filter_map(|it| conditions.get(it)).collect();
-        let (message, label, settling) = if let Some(settling) =
-            self.settled_by(rule, Outcomes::FALSE, &others)
-        {
-            (format!("the rule {name} can never refuse a call"), "this is never false", settling)
-        } else {
-            others.retain(|other| other.denies());
-            let Some(settling) = self.settled_by(rule, Outcomes::TRUE, &others) else {
-                return self.constant(rule);
+        let (message, label, outcome, settling) =
+            if let Some(settling) = self.settled_by(rule, Outcomes::FALSE, &others) {
+                (
+                    format!("the rule {name} can never refuse a call"),
+                    "this is never false",
+                    Outcomes::FALSE,
+                    settling,
+                )
+            } else {
+                others.retain(|other| other.denies());
+                let Some(settling) = self.settled_by(rule, Outcomes::TRUE, &others) else {
+                    let is_own = !self.context.is_in_layer(rule.span);
+                    return (is_own && is_constant(terms, rule.term))
+                        .then(|| constant(rule.span, &format!("the rule {name}")));
+                };
+                (
+                    format!("the rule {name} stops every call"),
+                    "this is never true",
+                    Outcomes::TRUE,
+                    settling,
+                )
             };
-            (format!("the rule {name} stops every call"), "this is never true", settling)
-        };
+        if settling.is_empty() && self.context.is_in_layer(rule.span) {
+            // A layer may repeat what a card's schema says, and its constants are judged by its text.
+            let reads_arguments = terms.mentions(rule.term, |it| *it == Term::Args);
+            if outcome == Outcomes::FALSE || !reads_arguments {
+                return None;
+            }
+        }
         let problem = finding(rule.span, message).label(label);
         let problem = if settling.is_empty() && terms.mentions(rule.term, |it| *it == Term::Args) {
             problem.also(self.granted.tool.args.span(), "for arguments that fit this")
@@ -129,17 +162,21 @@ impl RuleAnalysis<'_, '_> {
         let single = others.iter().find(|&&other| suffice(&[other]));
         Some(single.map_or_else(|| others.to_vec(), |&other| vec![other]))
     }
+}
 
-    fn constant(&self, rule: &Condition<'_>) -> Option<Problem> {
-        use crate::checks::expr::Function::{Said, SaidExactly};
-        use Term::{Args, Call, Called, Fact, Now, Seen};
-        let varies = |term: &Term| {
-            matches!(term, Args | Fact(_) | Seen(_) | Called(_) | Now | Call(Said | SaidExactly))
-        };
-        (!self.granted.terms.mentions(rule.term, varies)).then(|| {
-            finding(rule.span, format!("the rule {} is constant", quoted(rule.reason)))
-                .label("this reads nothing of the call or the session")
-                .help("a name in quotes is text: write `args.amount`, not `'args.amount'`")
-        })
-    }
+fn is_constant(terms: &Terms, id: Id) -> bool {
+    use crate::checks::expr::Function::{Said, SaidExactly};
+    use Term::{Args, Call, Called, Fact, Marked, Now, Seen};
+    !terms.mentions(id, |term| {
+        matches!(
+            term,
+            Args | Fact(_) | Seen(_) | Called(_) | Marked(_) | Now | Call(Said | SaidExactly)
+        )
+    })
+}
+
+fn constant(span: Span, subject: &str) -> Problem {
+    finding(span, format!("{subject} is constant"))
+        .label("this reads nothing of the call or the session")
+        .help("a name in quotes is text: write `args.amount`, not `'args.amount'`")
 }

@@ -6,7 +6,8 @@ pub(super) const LINT: Code = Code {
     summary: "No expression reads a fact.",
     explanation: "\
         A fact does nothing until a rule, a budget or a `lock` reads it. Usually the rule \
-        that was meant to use it is missing.",
+        that was meant to use it is missing. Each file has its own declarations; one passes if \
+        it adds to the schema of a fact that another file reads.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -32,7 +33,13 @@ const MENDED: &str = r#"{
 }"#;
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
-    for fact in context.policy.facts.iter().filter(|fact| !fact.is_read) {
+    let policy = context.policy;
+    for fact in policy.facts.iter().filter(|fact| !fact.is_read) {
+        // The value that another file reads must fit this declaration too.
+        if policy.namesakes(fact).any(|(_, it)| it.is_read && it.schema.json != fact.schema.json) {
+            continue;
+        }
+
         let message = format!("nothing reads the fact {}", quoted(&fact.name.value));
         report.on_card(finding(fact.name.span, message).help("use it in a rule, or remove it"));
     }

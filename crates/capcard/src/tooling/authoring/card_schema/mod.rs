@@ -4,12 +4,18 @@
 
 #![expect(dead_code, reason = "the types are here for their schema")]
 
+mod checks;
+mod events;
+
 use std::collections::BTreeMap;
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, json_schema};
 use serde_json::{Value, json};
+
+use checks::{Budget, Duration, Group, Mark, Rule, SharedRule};
+use events::Test;
 
 /// The JSON Schema (draft-07) of a card, with which an editor completes and checks one.
 ///
@@ -44,6 +50,7 @@ type Named<T> = BTreeMap<String, T>;
 #[derive(JsonSchema)]
 #[schemars(title = "capcard card", deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(extend("anyOf" = [{"required": ["name"]}, {"required": ["assignment"]}]))]
+#[schemars(extend("patternProperties" = {"^x-": {}}))]
 struct Card {
     /// Where an editor finds this schema.
     #[schemars(rename = "$schema")]
@@ -59,7 +66,17 @@ struct Card {
     description: Option<String>,
     /// What an MCP client is given as the server's instructions.
     instructions: Option<String>,
-    /// The tools that the model may call.
+    /// The cards under this one. Of them all, one has `tools`; the others can only add checks.
+    extends: Option<Files>,
+    /// Files of tool definitions, from which a tool takes the `args` and `description` that it lacks.
+    definitions: Option<Files>,
+    /// The string or integer facts that say for whom a session acts, such as a tenant and a user.
+    principal: Option<Names>,
+    /// Sets of tools, by name, for this file's lists of tools to select.
+    groups: Option<Named<Group>>,
+    /// What a session remembers having done, by name.
+    marks: Option<Named<Mark>>,
+    /// The tools that the model may call. A file without them is a layer.
     tools: Option<Vec<Tool>>,
     /// Names or globs of tools that never run.
     denied: Option<Names>,
@@ -94,12 +111,13 @@ struct Card {
 /// A tool that the model may call.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("patternProperties" = {"^x-": {}}))]
 struct Tool {
     /// Exact, case included, and unique.
     name: String,
     /// What the model is told of the tool.
     description: Option<String>,
-    /// A JSON Schema of an object, or a list of names. Absent, it takes no arguments.
+    /// A JSON Schema of an object, or a list of names. Default: its definition's, or no arguments.
     args: Option<Arguments>,
     /// A JSON Schema of the output. Output that does not fit is withheld from the model.
     result: Option<Subschema>,
@@ -142,6 +160,15 @@ enum Arguments {
     Names(Names),
     /// A JSON Schema. Its objects take only the names that they declare.
     Schema(Subschema),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+enum Files {
+    /// A local path, from the folder of this file.
+    One(String),
+    /// Several such paths.
+    Several(Names),
 }
 
 /// A schema within a card.
@@ -225,69 +252,11 @@ enum Tainted {
     },
 }
 
-/// A condition on a call (`require`), or a claim on one of its arguments (`argument`).
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-#[schemars(extend("oneOf" = [{"required": ["require"]}, {"required": ["argument"]}]))]
-struct Rule {
-    /// An expression that must be true, such as `args.amount <= 100`.
-    require: Option<String>,
-    /// An argument that, if missing or off its schema, is refused here and with this reason.
-    argument: Option<String>,
-    /// What a call gets if `require` is false. Default: `deny`.
-    r#else: Option<Else>,
-    /// The verdict's reason: a snake_case code that is not a built-in one.
-    reason: Reason,
-    /// What the model is told.
-    message: Option<String>,
-}
-
-/// A rule for the tools that it lists.
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct SharedRule {
-    /// The tools that it applies to.
-    tools: Names,
-    #[schemars(flatten)]
-    rule: Rule,
-}
-
-#[derive(JsonSchema)]
-#[schemars(inline)]
-struct Reason(#[schemars(pattern("^[a-z][a-z0-9_]*$"))] String);
-
-#[derive(JsonSchema)]
-#[schemars(inline, extend("examples" = ["90s", "15m", "24h", "30d"]))]
-struct Duration(#[schemars(pattern("^([0-9]+(ms|s|m|h|d))+$"))] String);
-
-/// A counter that each call adds to when it runs.
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct Budget {
-    /// The tools that it counts. Default: all.
-    tools: Option<Names>,
-    /// The most that the counter may reach.
-    #[schemars(range(min = 0))]
-    max: f64,
-    /// An expression: what a call adds. Default: 1.
-    of: Option<String>,
-    /// An expression: each value has its own counter. Default: one for each session.
-    per: Option<String>,
-    /// How long a call counts for. It needs `per`. Default: for ever.
-    window: Option<Duration>,
-    /// What a call that would pass `max` gets. Default: `deny`.
-    r#else: Option<Else>,
-    /// The verdict's reason. Default: `budget_exceeded`.
-    reason: Option<Reason>,
-    /// What the model is told.
-    message: Option<String>,
-}
-
 /// The part of the card that a session opened on this loop has.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, rename_all = "camelCase")]
 struct Loop {
-    /// Its tools. Default: all.
+    /// Its tools: names, globs and `@groups`. Default: all.
     tools: Option<Names>,
     /// Whether writes are refused.
     read_only: Option<bool>,
@@ -299,7 +268,7 @@ struct Loop {
 struct Skill {
     /// What the skill is for.
     description: Option<String>,
-    /// Its tools.
+    /// Its tools: names, globs and `@groups`.
     tools: Names,
 }
 
@@ -311,111 +280,4 @@ struct Halt {
     on: Option<Names>,
     /// After this many calls, refused ones included.
     after_calls: Option<u64>,
-}
-
-/// A transcript with the verdicts that it should get. It starts in a fresh session.
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct Test {
-    /// What it shows.
-    name: String,
-    /// What happens, in order.
-    events: Vec<Event>,
-}
-
-/// One thing that happens in a session.
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct Event {
-    /// Opens a session, or returns to the one with this id.
-    session: Option<Session>,
-    /// A message from the user.
-    user: Option<String>,
-    /// A document that the model was shown. It taints a tracked session.
-    document: Option<String>,
-    /// Replaces the named facts.
-    facts: Option<Named<Value>>,
-    /// Loads a skill.
-    skill: Option<String>,
-    /// Sets the time, in RFC 3339.
-    clock: Option<String>,
-    /// Calls this tool.
-    tool: Option<String>,
-    /// The arguments for `tool`.
-    arguments: Option<Value>,
-    /// One call as the model emitted it, as text or JSON.
-    call: Option<Value>,
-    /// Where the call's instruction came from: `user`, or anything else.
-    source: Option<String>,
-    /// The call's output, if it runs.
-    result: Option<Value>,
-    /// The call's error, if it runs.
-    error: Option<Value>,
-    /// What a person says if the call needs approval.
-    answer: Option<Answer>,
-    /// A label for the call, for a later `approve` or `reject`.
-    r#as: Option<String>,
-    /// Approves and redeems the ticket of the call with this label.
-    approve: Option<String>,
-    /// Rejects the ticket of the call with this label.
-    reject: Option<String>,
-    /// Redeems the ticket of the call with this label, and gives no answer.
-    redeem: Option<String>,
-    /// The verdict that the call or the answer should get.
-    expect: Option<Expectation>,
-    /// The child session that the call or the answer came through: `{tools?, readOnly?, loops?}`.
-    child: Option<Named<Value>>,
-    /// The label of a call whose ticket was approved before this call was made.
-    approved: Option<String>,
-    /// Labels for earlier calls on its lock whose outcome is unknown, to try `afterUnknown`.
-    #[schemars(rename = "unknownCalls")]
-    unknown_calls: Option<Names>,
-    /// A remark for the reader.
-    note: Option<String>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(inline, deny_unknown_fields)]
-struct Session {
-    /// Names the session, so that a later event can return to it.
-    id: Option<String>,
-    /// How the source of a call is known. Default: `stated`.
-    trust: Option<Trust>,
-    /// The session's facts.
-    facts: Option<Named<Value>>,
-    /// The loop that it is confined to.
-    r#loop: Option<String>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(rename_all = "lowercase")]
-enum Trust {
-    /// Each call's `source` is believed.
-    Stated,
-    /// A document or an untrusted output taints the session.
-    Tracked,
-}
-
-#[derive(JsonSchema)]
-#[schemars(rename_all = "lowercase")]
-enum Answer {
-    Approve,
-    Reject,
-}
-
-#[derive(JsonSchema)]
-#[schemars(inline, deny_unknown_fields)]
-struct Expectation {
-    /// The decision.
-    decision: Decision,
-    /// The reason. Absent, any will do.
-    reason: Option<String>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(rename_all = "snake_case")]
-enum Decision {
-    Allow,
-    Deny,
-    NeedsApproval,
 }
