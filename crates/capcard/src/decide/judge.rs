@@ -144,20 +144,20 @@ pub(super) const NO_FACT: &str =
 fn check_principal(input: &DecisionInput<'_>, found: &mut Findings) -> Result<(), Stop> {
     for fact in &input.policy.principal {
         let name = fact.value.as_str();
-        let why = match (input.lists.principal.get(name), input.session.principal.get(name)) {
-            (Some(given), Some(stored)) if given != stored => "is not the one that the session has",
-            (Some(given), _) => {
+        let mut facts = input.policy.facts.iter().zip(input.facts);
+        let source = facts.find(|(declared, _)| declared.name.value == name).map(|(_, it)| it);
+        let why = match (source, input.lists.principal.get(name), input.session.principal.get(name))
+        {
+            (Some(FactSource::Unavailable(why)), ..) => why,
+            (_, None, _) => "is not a string or an integer",
+            (_, Some(given), Some(stored)) if given != stored => {
+                "is not the one that the session has"
+            }
+            (_, Some(given), _) => {
                 found.note(|| {
                     Cause::passed(Check::Principal, fact.span).detail(name, escape(given))
                 });
                 continue;
-            }
-            (None, _) => {
-                let mut facts = input.policy.facts.iter().zip(input.facts);
-                match facts.find(|(declared, _)| declared.name.value == name) {
-                    Some((_, FactSource::Unavailable(why))) => why,
-                    _ => "is not a string or an integer",
-                }
             }
         };
         let cause = Cause::deny(Check::Principal, reason::FACT_UNAVAILABLE, fact.span, NO_FACT);

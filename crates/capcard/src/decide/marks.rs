@@ -9,9 +9,12 @@ impl Judge<'_, '_> {
     /// A `when` that fails sets its mark, so nothing here refuses the call.
     #[inline(never)]
     pub(super) fn marks(&mut self) -> Result<(), Need> {
-        // They have steps of their own, so that costly rules set no mark.
-        self.evaluator.replace_steps(self.input.limits.steps);
+        let mut file = None;
         for mark in self.tool.marks.iter().filter(|it| !self.input.session.marks.contains(&it.id)) {
+            // Each file's marks have steps of their own, so that no other file can make them fail.
+            if file.replace(mark.span.file) != Some(mark.span.file) {
+                self.evaluator.replace_steps(self.input.limits.steps);
+            }
             let mut step = Cause::passed(Check::Mark, mark.span);
             let mut is_set = true;
             if let Some(when) = &mark.when {

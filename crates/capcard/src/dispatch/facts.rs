@@ -51,7 +51,7 @@ impl PolicyWithFacts {
             )
         });
         let facts: Vec<_> = facts.collect();
-        let principal = principal(&self.policy, &facts);
+        let principal = self.principal_with(given);
         let lists = if principal == self.lists.principal {
             Arc::clone(&self.lists)
         } else {
@@ -60,18 +60,20 @@ impl PolicyWithFacts {
         Self { generation: self.generation, policy: Arc::clone(&self.policy), facts, lists }
     }
 
-    /// Whether the card lists a principal fact that has no fit value.
+    /// A value that is off its schema counts too, or a later one could take over its session.
+    fn principal_with(&self, given: &RawFacts) -> Principal {
+        let earlier =
+            self.lists.principal.identities().filter(|(name, _)| !given.contains_key(*name));
+        let fresh =
+            self.policy.principal.iter().filter_map(|fact| {
+                Some((fact.value.as_str(), Identity::of(given.get(&fact.value)?)?))
+            });
+        Principal::of(earlier.map(|(name, it)| (name, it.clone())).chain(fresh))
+    }
+
+    /// Whether the card lists a principal fact that has not been given.
     #[inline]
     pub(super) fn lacks_principal(&self) -> bool {
         self.policy.principal.iter().any(|fact| self.lists.principal.get(&fact.value).is_none())
     }
-}
-
-/// Those of the card's principal facts that have a fit value.
-fn principal(policy: &Policy, facts: &[FactSource]) -> Principal {
-    Principal::of(policy.principal.iter().filter_map(|name| {
-        let position = policy.facts.iter().position(|fact| fact.name.value == name.value)?;
-        let FactSource::Value(value) = facts.get(position)? else { return None };
-        Some((name.value.as_str(), Identity::of(value)?))
-    }))
 }

@@ -180,3 +180,17 @@ fn a_layers_hosts_must_agree_and_grant_nothing() {
     assert_eq!(rig.denies(get("a.test"), "host_not_allowed").file(), Some("base.yaml"));
     assert_eq!(rig.denies(get("c.test"), "host_not_allowed").file(), None);
 }
+
+#[test]
+fn a_group_or_a_glob_where_none_goes_is_an_error() {
+    let team = format!("extends: base.yaml{PAY}");
+    for (keys, help) in [
+        ("denied: ['@writes']", "a rule with"),
+        ("denied: ['@money']", "a rule with"),
+        ("rules: [{tools: [money], require: 'false', reason: r}]", "write `@money`"),
+        ("rules: [{tools: [pay], require: \"called('lo*') == 0\", reason: r}]", "a mark"),
+    ] {
+        let base = format!("name: base\n{keys}\ngroups: {{money: {{hasArgs: [amount]}}}}");
+        assert_has(&error(load(&team, &[("base.yaml", &base)])), &["base.yaml:2", help]);
+    }
+}

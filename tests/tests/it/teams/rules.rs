@@ -160,3 +160,26 @@ fn a_max_comes_from_facts_and_binds_an_approval() {
     let through_let = format!("{PAY}let: {{cap: args.amount}}\nbudgets: {{b: {{max: cap + 1}}}}");
     assert_has(&error(load(&through_let, &[])), &["`max` may not read `args`"]);
 }
+
+#[test]
+fn a_costly_mark_of_one_file_does_not_set_anothers() {
+    let team = format!(
+        "{PAY}let: {{ten: '[1, 2, 3, 4, 5, 6, 7, 8, 9, 10]'}}\nmarks: {{costly: {{tools: [look], when: 'ten.all(a, ten.all(b, a > 0))'}}}}"
+    );
+    let card = imposed(&team, "name: base\nmarks: {never: {tools: [look], when: 1 > 2}}");
+    let rig = Rig::of(card, Trust::Stated, |it| it.limits(Limits::default().steps(100)));
+    rig.allows(look());
+    assert_eq!(rig.log.records()[0].marks, ["team/costly"]);
+}
+
+#[test]
+fn a_budget_that_warns_makes_no_read_an_unknown_call_of_its_lock() {
+    let card = "
+name: c
+budgets: {b: {tools: [look], max: 9, else: warn}}
+tools: [{name: look, writes: false, lock: '1'}, {name: put, writes: true, lock: '1', afterUnknown: deny}]";
+    let rig = rig(load(card, &[]).unwrap());
+    rig.replies(Err(capcard::HandlerError::unknown("lost")));
+    assert_eq!(rig.send(look()).label(), "unknown");
+    rig.allows(call("put", json!({})));
+}

@@ -25,7 +25,7 @@ fn each_fact_is_fixed_when_it_is_first_given() {
     let earlier = resume(&rig, json!({})).unwrap();
     rig.denies(call("gone", json!({})), "unknown_tool");
     rig.denies(pay("no number"), "fact_unavailable");
-    rig.chat.set_facts(json!({"tenant": "acme", "user": "off its schema"})).unwrap();
+    rig.chat.set_facts(json!({"tenant": "acme", "user": null})).unwrap();
     rig.denies(pay(1), "fact_unavailable");
     for other in [json!("globex"), json!("ACME"), json!(null)] {
         let facts = json!({"tenant": other, "user": 8});
@@ -40,6 +40,21 @@ fn each_fact_is_fixed_when_it_is_first_given() {
     assert_eq!(resume(&rig, json!({})).unwrap().principal().to_string(), "tenant=acme, user=7");
     let record = serde_json::to_value(rig.log.records().pop().unwrap()).unwrap();
     assert_eq!(record["principal"], json!({"tenant": "acme", "user": 7}));
+}
+
+#[test]
+fn a_value_that_is_off_its_schema_is_fixed_too() {
+    let rig = with("principal: [tenant]\nfacts: {tenant: {enum: [acme]}}");
+    rig.chat.set_facts(json!({"tenant": "globex"})).unwrap();
+    rig.denies(pay(1), "fact_unavailable");
+    assert!(matches!(
+        resume(&rig, json!({"tenant": "acme"})),
+        Err(SessionError::OtherPrincipal(_))
+    ));
+    assert_eq!(
+        resume(&rig, json!({})).unwrap().check_blocking(pay(1)).reason(),
+        "fact_unavailable"
+    );
 }
 
 #[test]

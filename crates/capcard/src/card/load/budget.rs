@@ -9,7 +9,7 @@ use crate::base::json::Kinds;
 use crate::base::reason::BUDGET_EXCEEDED;
 use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Budget, Meter, Otherwise, Refusal};
-use crate::checks::expr::{Expression, Parsed, Root, Site};
+use crate::checks::expr::{Expr, Expression, Literal, Parsed, Root, Site};
 use crate::syntax::{Content, Node, Problem, Text};
 
 const KEYS: &[&str] = &["tools", "max", "of", "per", "window", "else", "reason", "message"];
@@ -138,6 +138,9 @@ impl Loader<'_, '_> {
             let problem = Problem::error("invalid-value", read.span, message);
             self.problems
                 .push(problem.help("take the limit from a fact, as in `facts.plan.limit`"));
+        }
+        if matches!(max.expr, Expr::Literal(Literal::Number(number)) if number < Decimal::ZERO) {
+            self.problems.push(Problem::error("invalid-value", max.text.span, "`max` is negative"));
         }
         Some(max)
     }

@@ -94,7 +94,7 @@ impl<'a> FileCompiler<'a> {
             description: card.text("description", loader.problems).map(|text| text.value),
             is_layer: !file.has_tools(),
             is_imposed: file.is_imposed,
-            denied: scope::denied(card, loader.problems),
+            denied: scope::denied(card, self.files.sources.are_several(), loader.problems),
             lists: Arc::new(Lists::load(card, &principal, loader.problems)),
             principal,
             groups: Vec::new(),

@@ -14,12 +14,23 @@ use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Denied, Halt, Loop, Skill};
 use crate::syntax::{Content, Node, Problem, Problems, Span};
 
-pub(super) fn denied(card: &Node, problems: &mut Problems) -> Denied {
+pub(super) fn denied(card: &Node, has_other_files: bool, problems: &mut Problems) -> Denied {
     let mut patterns = card.texts("denied", problems).unwrap_or_default();
     let mut globs = GlobSetBuilder::new();
     patterns.retain(|pattern| {
         values::name_glob(pattern, "denied", problems).map(|it| globs.add(it)).is_some()
     });
+    for pattern in &patterns {
+        let Some(group) = pattern.value.strip_prefix('@') else { continue };
+        let is_own = card.get("groups").is_some_and(|groups| groups.get(group).is_some());
+        // The first release took `@writes` for a name, in a card of one file.
+        if is_own || (has_other_files && matches!(group, "writes" | "reads")) {
+            let message =
+                format!("`denied` holds names and globs, not the group {}", quoted(&pattern.value));
+            let help = "give the group a rule with `require: \"false\"`";
+            problems.push(Problem::error("invalid-value", pattern.span, message).help(help));
+        }
+    }
     let globs = globs.build().unwrap_or_else(|_| {
         let message = "the patterns in `denied` are too many or too intricate";
         problems.push(Problem::error("too-large", card.key_span("denied"), message));

@@ -184,7 +184,7 @@ impl Loader<'_, '_> {
             return Some(vec![position]);
         }
         if !is_glob(&entry.value) {
-            if selector.is_layer {
+            if selector.is_layer && !selector.groups.contains_key(&entry.value) {
                 return Some(Vec::new());
             }
             let message = format!("the card has no tool {}", quoted(&entry.value));

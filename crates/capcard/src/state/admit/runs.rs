@@ -6,7 +6,7 @@ use crate::base::mark_id::MarkId;
 use crate::base::reason;
 use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check};
-use crate::card::policy::Tool;
+use crate::card::policy::{Otherwise, Tool};
 use crate::checks::expr::add_exactly;
 use crate::decide::{Charge, Judgement};
 use crate::state::completion::KEYS_KEPT_FOR;
@@ -89,8 +89,11 @@ impl AdmitTransaction<'_> {
     ) -> Result<Option<RunRow>, StoreError> {
         let CallInFlight { id, policy, call, idempotency_key, .. } = self.in_flight;
         let mut reserved = Vec::new();
+        // A budget that only warns must not make a read hold back the calls on its lock.
+        let mut has_effect = tool.writes || idempotency_key.is_some();
         for (charge, counter) in charges.filter(|(charge, _)| !charge.amount.is_zero()) {
             let (budget, amount) = (charge.budget(policy, tool)?.1, charge.amount);
+            has_effect |= budget.refusal.otherwise != Otherwise::Warn;
             reserved.push(match counter {
                 Some(counter) => {
                     let clocks = Clocks::read(self.storage, self.now);
@@ -109,7 +112,7 @@ impl AdmitTransaction<'_> {
         if !tool.has_trusted_output {
             session.taint(tool.name());
         }
-        if !tool.writes && reserved.is_empty() && idempotency_key.is_none() {
+        if !has_effect && reserved.is_empty() {
             return Ok(None);
         }
         let limits = &self.storage.limits;
@@ -129,7 +132,7 @@ impl AdmitTransaction<'_> {
             reserved,
             // On disk it waits for an operator, however long. Memory must stay bounded.
             expires: (!self.storage.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
-            lock: self.lock_runs.map(str::to_owned),
+            lock: self.lock_runs.filter(|_| has_effect).map(str::to_owned),
             handler: HandlerState::Awaited,
             principal: self.in_flight.principal.clone(),
         };

@@ -96,6 +96,11 @@ impl<'s: 't, 't> Checker<'_, 's, 't> {
 
     fn called(&mut self, tree: &'t Tree) -> Typed<'t> {
         let Some(tool) = self.fixed_string(tree, "called") else { return broken() };
+        if self.names.is_layer && (tool.starts_with('@') || tool.contains(['*', '?', '[', '{'])) {
+            let message = format!("`called` takes one tool's name, not {}", quoted(&tool));
+            let problem = self.problem("unknown-name", tree, message);
+            return self.fail(problem.help("to ask about several tools, give them a mark"));
+        }
         if self.names.is_layer || self.names.tools.contains(tool.as_str()) {
             return (Expr::Called(tool.into()), Type::of(Kinds::NUMBER));
         }
