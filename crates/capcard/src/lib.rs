@@ -57,8 +57,9 @@ pub use dispatch::{
     SessionStatus, block_on,
 };
 pub use state::approval::{
-    Answer, ApprovalError, Approvals, OpenCall, Recovery, RecoveryError, Settlement, Ticket,
-    TicketState,
+    Answer, AnswerRefusal, ApprovalError, Approvals, ApproverRegistry, OpenCall, Recovery,
+    RecoveryError, RegisteredApprover, RegistryError, Requirement, Settlement, Ticket, TicketState,
+    Vote,
 };
 pub use store::page::Page;
 pub use syntax::{CardError, Diagnostic, Location, Severity};

@@ -13,6 +13,11 @@ use crate::log;
 /// How often one call is asked about, if its asks keep changing.
 const MAX_QUESTIONS: usize = 8;
 
+/// A client's user has no name, so their approval would count toward nothing.
+fn needs_only_named_people(ticket: &Ticket) -> bool {
+    ticket.requirements().iter().all(|it| it.is_met() || it.needs_name())
+}
+
 impl Gate {
     /// The call's permit, or the response that says why there is none.
     pub(super) async fn admit(
@@ -30,7 +35,7 @@ impl Gate {
         for _ in 0..MAX_QUESTIONS {
             let Err(Outcome::Pending(ticket)) = &authorized else { break };
             self.check_worth_asking(ticket).await?;
-            let reply = if !self.elicitor.can_elicit(request) {
+            let reply = if !self.elicitor.can_elicit(request) || needs_only_named_people(ticket) {
                 Reply::CannotAsk
             } else if !request.is_stateless() {
                 self.elicitor.ask_now(ticket, request).await
@@ -88,8 +93,8 @@ impl Gate {
         let client = request.context.client_info().map(|client| client.name);
         let by = format!("the user of {}", clip(client.as_deref().unwrap_or("an MCP client"), 80));
         let answer = match reply {
-            Reply::Yes => Answer::approve(by),
-            Reply::No => Answer::reject(by),
+            Reply::Yes => Answer::approve(by).without_name(),
+            Reply::No => Answer::reject(by).without_name(),
             Reply::Blank => {
                 self.withdraw(ticket).await;
                 let why = "The client accepted the question without a true or false `approve`, so \
@@ -126,8 +131,12 @@ impl Gate {
             return error(format!("{waiting} Try it again later.")).into();
         }
         self.withdraw(ticket.id()).await;
-        let advice = "To enable approvals, use an MCP client that supports elicitation, or start \
-                      this server with --store and answer with `capcard approvals` (not in a dry run).";
+        let advice = if needs_only_named_people(ticket) {
+            "It needs named approvers, so start this server with --store and answer with `capcard approvals`."
+        } else {
+            "To enable approvals, use an MCP client that supports elicitation, or start \
+                      this server with --store and answer with `capcard approvals` (not in a dry run)."
+        };
         log::warn(format_args!("`{tool}` needs approval, and nobody can be asked. {advice}"));
         let (reason, message) = (verdict.reason(), verdict.message());
         error(format!(

@@ -23,6 +23,8 @@ pub enum RecordKind {
     Settlement,
     /// A skill was loaded, which gave the session more tools. The note names it.
     Skill,
+    /// An approver was registered or removed, which `outcome` says.
+    Approver,
 }
 
 impl RecordKind {
@@ -34,6 +36,7 @@ impl RecordKind {
             Self::Answer => "answer",
             Self::Settlement => "settlement",
             Self::Skill => "skill",
+            Self::Approver => "approver",
         }
     }
 }
@@ -96,7 +99,8 @@ pub struct Record {
     /// Who answered the ticket, or settled the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approver: Option<String>,
-    /// `ran`, `failed`, `nothing_happened` or `unknown`.
+    /// `ran`, `failed`, `nothing_happened` or `unknown`. In an answer that did not decide its
+    /// ticket: `pending` if it counted, and `refused` if it did not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
     /// How long deciding, or in an outcome the handler, took.
@@ -120,4 +124,10 @@ pub struct Record {
     /// The marks that the call gave its session, each as `CARD/MARK`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<String>,
+    /// The roles of whoever answered, or was registered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<String>,
+    /// The reasons of a decision's asks, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub asks: Vec<String>,
 }

@@ -101,7 +101,12 @@ pub struct Cause {
     /// The name of the span's file, unless that is the one that was loaded.
     pub(crate) file: Option<Box<str>>,
     pub(crate) details: Details,
+    /// For an ask, who must answer it.
+    pub(crate) approvers: ApproversAt,
 }
+
+/// A position among a tool's approvers. With `None`, any answer will do.
+pub(crate) type ApproversAt = Option<u32>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Finding {
@@ -120,7 +125,7 @@ impl Cause {
     ) -> Self {
         let (reason, message) = (reason.into(), message.into());
         let (finding, details) = (Finding::Deny, Details::default());
-        Self { check, finding, reason, message, span, file: None, details }
+        Self { check, finding, reason, message, span, file: None, details, approvers: None }
     }
 
     pub(crate) fn ask(
@@ -141,6 +146,10 @@ impl Cause {
     /// A check with `else: warn` that the call did not pass. The model is told nothing.
     pub(crate) fn warning(check: Check, reason: &str, span: Span) -> Self {
         Self { finding: Finding::Warning, ..Self::deny(check, reason, span, "") }
+    }
+
+    pub(crate) fn asked_of(self, approvers: ApproversAt) -> Self {
+        Self { approvers, ..self }
     }
 
     pub(crate) fn in_file(self, file: Option<&str>) -> Self {

@@ -4,10 +4,12 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 use smallvec::SmallVec;
 
+use super::terms::ApprovalTerms;
 use crate::CheckedPath;
 use crate::base::ask_id::Bindings;
 use crate::base::mark_id::MarkId;
-use crate::base::verdict::Cause;
+use crate::base::verdict::{ApproversAt, Cause};
+use crate::store::Quorum;
 
 /// It decides nothing by itself, so an empty one grants nothing.
 #[derive(Debug, Default)]
@@ -17,6 +19,8 @@ pub(crate) struct Findings {
     pub(crate) paths: Vec<CheckedPath>,
     /// Of the checks that asked and, if the session has tickets, of those that could have.
     pub(crate) bindings: Bindings,
+    /// `None` unless the call asks, and its tool has `approvers` or `show`.
+    pub(crate) terms: Option<Box<ApprovalTerms>>,
     pub(crate) warnings: Vec<Cause>,
     /// The marks that the call sets if it starts, and that the session does not have yet.
     pub(crate) marks: Vec<MarkId>,
@@ -45,6 +49,20 @@ impl Findings {
         if let Some(steps) = &mut self.steps {
             steps.push(step());
         }
+    }
+
+    pub(crate) fn quorum(&self, ask: &Cause) -> Option<&Quorum> {
+        self.terms.as_ref()?.quorum(ask)
+    }
+
+    pub(crate) fn summary(&self) -> &[(String, String)] {
+        self.terms.as_ref().map_or(&[], |terms| terms.summary())
+    }
+
+    /// If there are any, the verdict is not final: judge the call again with them.
+    #[inline]
+    pub(crate) fn late_asks(&self) -> &[ApproversAt] {
+        self.terms.as_ref().map_or(&[], |terms| &terms.late_asks)
     }
 
     pub(crate) fn warn(&mut self, warning: Cause) {

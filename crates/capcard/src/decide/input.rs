@@ -8,6 +8,7 @@ use crate::base::json::Json;
 use crate::base::narrowing::Narrowing;
 use crate::base::text::quoted;
 use crate::base::time::Moment;
+use crate::base::verdict::ApproversAt;
 use crate::card::policy::Policy;
 use crate::checks::expr::{Environment, Fault, Trace};
 use crate::checks::resources::{FilledLists, Root};
@@ -29,6 +30,8 @@ pub(crate) struct DecisionInput<'a> {
     pub(crate) lists: &'a FilledLists,
     pub(crate) fetched: &'a LookupResults,
     pub(crate) phase: Phase,
+    /// The asks that the store's checks raised in an earlier attempt.
+    pub(crate) late_asks: &'a [ApproversAt],
     /// `None` unless it is up to date.
     pub(crate) trace: Option<&'a Trace>,
     pub(crate) now: Moment,

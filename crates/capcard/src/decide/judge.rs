@@ -214,6 +214,9 @@ impl Judge<'_, '_> {
             None => {}
         }
         self.charges()?;
+        if self.tool.has_approval_terms() {
+            self.approval_terms().map_err(Stop::Need)?;
+        }
         if !self.tool.marks.is_empty() && (!is_preview || self.input.explains) {
             self.marks().map_err(Stop::Need)?;
         }
@@ -262,7 +265,9 @@ impl Judge<'_, '_> {
         }
         let mut cause = tainted.refusal.cause(Check::Source, UNTRUSTED, &tainted.ask);
         cause.details = unless.map(|_| self.why_not()).unwrap_or_default();
-        self.deny_or_ask(cause.detail("tainted by", escape(tainted_by)))
+        self.deny_or_ask(
+            cause.asked_of(tool.own_approvers).detail("tainted by", escape(tainted_by)),
+        )
     }
 
     fn resources(&mut self) -> Result<(), Stop> {

@@ -12,6 +12,7 @@ mod prepare;
 mod remember;
 mod rules;
 mod scope;
+mod terms;
 mod warnings;
 
 pub(crate) use facts::{FactSource, LookupNeed, LookupResults, Phase};

@@ -97,6 +97,7 @@ impl<'a> Judge<'a, '_> {
     #[inline]
     pub(super) fn broken(&mut self, rule: &'a Rule) -> Cause {
         let mut cause = rule.refusal.cause(Check::Rule, BROKEN_RULE, &rule.ask);
+        cause.approvers = rule.approvers;
         cause.details = self.why_not();
         if let Some(when) = &rule.when {
             self.add_reads(when, &mut cause.details);
@@ -148,6 +149,7 @@ impl<'a> Judge<'a, '_> {
         let DecisionInput { session, locking, .. } = self.input;
         let may_issue_ticket = !holds && !matches!(locking, Locking::Preview);
         if refusal.otherwise == Otherwise::Ask
+            && !self.tool.show_stands_for(refusal.span)
             && (may_issue_ticket || session.has_tickets(self.input.now))
         {
             let parts = when.into_iter().chain([condition]);

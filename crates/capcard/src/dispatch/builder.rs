@@ -76,8 +76,8 @@ impl Builder {
         self
     }
 
-    /// Answers asks on the spot, so that no call is left pending. One that fails, panics or times
-    /// out has not approved.
+    /// Answers asks on the spot, so that a call is left pending only if its ticket needs other
+    /// people. One that fails, panics or times out has not approved.
     pub fn approver<Shape>(mut self, approver: impl Approver<Shape>) -> Self {
         self.registry.approver = Some(erase_approver(approver));
         self

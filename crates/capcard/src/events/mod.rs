@@ -33,6 +33,8 @@ pub struct Event {
     pub(crate) child: Option<Narrowing>,
     /// Earlier calls on its lock whose outcome is unknown, and that nobody has settled.
     pub(crate) unknown_calls: Vec<String>,
+    /// The approvals that its ticket gets before the event's own answer.
+    pub(crate) votes: Vec<NamedAnswer>,
     note: Option<String>,
 }
 
@@ -57,11 +59,22 @@ pub(crate) enum Ending {
     NothingHappened(String),
 }
 
+/// Who gives an answer.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NamedAnswer {
+    pub(crate) by: String,
+    #[serde(default)]
+    pub(crate) roles: Vec<String>,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct RecordedAnswer {
     pub(crate) label: String,
     /// `None` redeems the ticket with no answer.
     pub(crate) approves: Option<bool>,
+    /// `None` for an answer with no name.
+    pub(crate) person: Option<NamedAnswer>,
     /// In place of the call's own.
     pub(crate) ending: Option<Ending>,
     /// The label of the new ticket, if the call asks again.
@@ -122,8 +135,19 @@ const KINDS: [&str; 11] = [
     "session", "user", "document", "facts", "skill", "clock", "tool", "call", "approve", "reject",
     "redeem",
 ];
-const CALL_KEYS: [&str; 9] =
-    ["source", "result", "error", "answer", "approved", "as", "expect", "child", "unknownCalls"];
+const REDEMPTION_KEYS: [&str; 6] = ["result", "error", "as", "expect", "child", "unknownCalls"];
+const CALL_KEYS: [&str; 10] = [
+    "source",
+    "result",
+    "error",
+    "answer",
+    "approved",
+    "as",
+    "expect",
+    "child",
+    "unknownCalls",
+    "votes",
+];
 
 impl Event {
     /// Whether it is a call.
@@ -163,10 +187,9 @@ impl FromStr for Event {
         match key {
             "tool" => known.extend(CALL_KEYS.into_iter().chain(["arguments"])),
             "call" => known.extend(CALL_KEYS),
-            "approve" | "redeem" => {
-                known.extend(["result", "error", "as", "expect", "child", "unknownCalls"])
-            }
-            "reject" => known.extend(["expect", "child", "unknownCalls"]),
+            "approve" => known.extend(REDEMPTION_KEYS.into_iter().chain(["by", "roles", "votes"])),
+            "redeem" => known.extend(REDEMPTION_KEYS),
+            "reject" => known.extend(["by", "roles", "expect", "child", "unknownCalls"]),
             _ => {}
         }
         event.allow_only(&format!("a `{key}` event"), &known)?;
@@ -174,7 +197,8 @@ impl FromStr for Event {
         let note = event.text("note").unwrap_or_else(|_| event.raw("note").map(str::to_owned));
         let child = event.given("child").map(narrowing).transpose()?;
         let unknown_calls = event.typed("unknownCalls", "a list of labels")?.unwrap_or_default();
-        Ok(Self { kind: kind(key, &event)?, expect, child, unknown_calls, note })
+        let votes = event.typed("votes", "a list of `{by, roles?}`")?.unwrap_or_default();
+        Ok(Self { kind: kind(key, &event)?, expect, child, unknown_calls, votes, note })
     }
 }
 
@@ -196,11 +220,21 @@ fn kind(key: &str, event: &Members<'_>) -> Result<Kind, EventError> {
         "approve" | "reject" | "redeem" => Kind::Answer(RecordedAnswer {
             label: text()?,
             approves: (key != "redeem").then_some(key == "approve"),
+            person: person(event)?,
             ending: ending(event)?,
             next_label: event.text("as")?,
         }),
         _ => Kind::Call(call(event)?),
     })
+}
+
+fn person(event: &Members<'_>) -> Result<Option<NamedAnswer>, EventError> {
+    match (event.text("by")?, event.typed("roles", "a list of names")?) {
+        (None, Some(_)) => {
+            Err(EventError("`roles` needs `by`: an answer with no name has none".into()))
+        }
+        (by, roles) => Ok(by.map(|by| NamedAnswer { by, roles: roles.unwrap_or_default() })),
+    }
 }
 
 fn opening(text: &str) -> Result<Opening, EventError> {

@@ -8,7 +8,7 @@ use std::fmt::Write as _;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::Place;
+use super::{NamedAnswer, Place};
 use crate::base::json::Json;
 use crate::base::narrowing::Narrowing;
 use crate::base::text::escape;
@@ -98,6 +98,10 @@ impl RecordingEntry {
     /// The ticket that was approved before the call was made.
     pub(crate) fn approved(&mut self, ticket: &str) {
         self.add("approved", ticket);
+    }
+
+    pub(crate) fn votes(&mut self, votes: &[NamedAnswer]) {
+        self.add("votes", json!(votes));
     }
 
     pub(crate) fn unknown_calls(&mut self, calls: Vec<String>) {

@@ -19,19 +19,21 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::base::narrowing::Narrowing;
 use crate::base::random::random_id;
 
 use crate::dispatch::erase_approver;
-use crate::events::{Ending, Expectation, Kind, Opening, RecordedAnswer, RecordedCall};
+use crate::events::{
+    Ending, Expectation, Kind, NamedAnswer, Opening, RecordedAnswer, RecordedCall,
+};
 pub use crate::events::{Event, EventError};
 use crate::state::Stated;
+use crate::store::StoreError;
 use crate::{
-    Answer, ApprovalError, BuildError, Builder, Call, Dispatcher, Explanation, HandlerError,
-    Outcome, Permit, Session, SessionBuilder, SessionError, Ticket, Trust, Verdict,
+    Answer, ApprovalError, Approvals, BuildError, Builder, Call, Dispatcher, Explanation,
+    HandlerError, Outcome, Permit, Session, SessionBuilder, SessionError, Ticket, Trust, Verdict,
 };
 
-/// Who answers tickets in a replay.
+/// Where an answer with no name comes from.
 const PERSON: &str = "transcript";
 
 /// Plays [`Event`]s through the ordinary dispatcher. A call's recorded `result` stands in for its
@@ -93,11 +95,11 @@ impl Replay {
             Kind::Skill(name) => self.session().await?.load_skill(name).await?,
             Kind::Clock(time) => self.stated.lock().time = Some(*time),
             Kind::Call(call) => {
-                let (outcome, asked) = self.call(call, event.child.as_ref()).await?;
+                let (outcome, asked) = self.call(call, event).await?;
                 return Ok(Some(Step { outcome, asked, expect: event.expect.clone() }));
             }
             Kind::Answer(answer) => {
-                let outcome = self.answer(answer, event.child.as_ref()).await?;
+                let outcome = self.answer(answer, event).await?;
                 return Ok(Some(Step { outcome, asked: None, expect: event.expect.clone() }));
             }
         }
@@ -150,22 +152,34 @@ impl Replay {
     async fn call(
         &mut self,
         call: &RecordedCall,
-        child: Option<&Narrowing>,
+        event: &Event,
     ) -> Result<(Outcome, Option<Verdict>), SessionError> {
         let session = self.session().await?;
         if let Some(labelled) = call.approved.as_ref().and_then(|label| self.labelled.get(label)) {
-            self.give_answer(&labelled.ticket, true).await?;
+            give(
+                &self.dispatcher.approvals(),
+                &labelled.ticket,
+                approvals(&event.votes).chain([answer(true, None)]),
+            )
+            .await?;
         }
         let asked = Arc::new(Mutex::new(None));
         let approver = call.answer.map(|approves| {
-            let asked = Arc::clone(&asked);
+            let (asked, tickets, votes) =
+                (Arc::clone(&asked), self.dispatcher.approvals(), event.votes.clone());
             erase_approver(move |ticket: Ticket| {
-                *asked.lock() = Some(ticket);
-                std::future::ready(Ok(answer(approves)))
+                *asked.lock() = Some(ticket.clone());
+                let (tickets, votes) = (tickets.clone(), Vec::from_iter(approvals(&votes)));
+                async move {
+                    give(&tickets, ticket.id(), votes.into_iter()).await?;
+                    Ok(answer(approves, None))
+                }
             })
         });
-        let passed =
-            session.narrowed(child).authorize_with(call.to_call(), approver.as_ref()).await;
+        let passed = session
+            .narrowed(event.child.as_ref())
+            .authorize_with(call.to_call(), approver.as_ref())
+            .await;
         let outcome = end(passed, call.ending.as_ref()).await;
         let asked = asked.lock().take();
         if let Some(label) = &call.label {
@@ -178,26 +192,20 @@ impl Replay {
         Ok((outcome, asked.map(|ticket| ticket.verdict().clone())))
     }
 
-    async fn give_answer(&self, ticket: &str, approves: bool) -> Result<(), SessionError> {
-        match self.dispatcher.approvals().answer(ticket, answer(approves)).await {
-            Err(ApprovalError::Store(error)) => Err(error.into()),
-            // Any other failure shows in the verdict that follows.
-            _ => Ok(()),
-        }
-    }
-
     async fn answer(
         &mut self,
         given: &RecordedAnswer,
-        child: Option<&Narrowing>,
+        event: &Event,
     ) -> Result<Outcome, SessionError> {
         let Some(labelled) = self.labelled.get(&given.label) else {
             return Ok(self.session().await?.redeem("").await);
         };
         if let Some(approves) = given.approves {
-            self.give_answer(&labelled.ticket, approves).await?;
+            let answers = approvals(&event.votes).chain([answer(approves, given.person.as_ref())]);
+            give(&self.dispatcher.approvals(), &labelled.ticket, answers).await?;
         }
-        let passed = labelled.session.narrowed(child).admit_ticket(&labelled.ticket).await;
+        let passed =
+            labelled.session.narrowed(event.child.as_ref()).admit_ticket(&labelled.ticket).await;
         let outcome = end(passed, given.ending.as_ref().or(labelled.ending.as_ref())).await;
         if let Outcome::Pending(again) = &outcome {
             let again = Labelled { ticket: again.id().to_owned(), ..labelled.clone() };
@@ -207,8 +215,31 @@ impl Replay {
     }
 }
 
-fn answer(approves: bool) -> Answer {
-    if approves { Answer::approve(PERSON) } else { Answer::reject(PERSON) }
+fn answer(approves: bool, person: Option<&NamedAnswer>) -> Answer {
+    let by = person.map_or(PERSON, |person| &person.by);
+    let answer = if approves { Answer::approve(by) } else { Answer::reject(by) };
+    match person {
+        Some(person) => answer.roles(&person.roles),
+        None => answer.without_name(),
+    }
+}
+
+fn approvals(votes: &[NamedAnswer]) -> std::vec::IntoIter<Answer> {
+    Vec::from_iter(votes.iter().map(|person| answer(true, Some(person)))).into_iter()
+}
+
+async fn give(
+    tickets: &Approvals,
+    ticket: &str,
+    answers: impl Iterator<Item = Answer>,
+) -> Result<(), StoreError> {
+    for answer in answers {
+        // Any other failure shows in the verdict that follows.
+        if let Err(ApprovalError::Store(error)) = tickets.answer(ticket, answer).await {
+            return Err(error);
+        }
+    }
+    Ok(())
 }
 
 async fn end(passed: Result<Permit, Outcome>, ending: Option<&Ending>) -> Outcome {

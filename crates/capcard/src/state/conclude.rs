@@ -104,12 +104,20 @@ fn last_checks(
         }
         if result.is_ok()
             && let Some(after_unknown) = &tool.after_unknown
-            && let Some(denial) = check_unknown_calls(input, after_unknown, found, rows, read)?
+            && let Some(denial) =
+                check_unknown_calls(input, tool, after_unknown, found, rows, read)?
         {
             result = Err(denial);
         }
         if result.is_ok() && tool.permission == Permission::Ask {
-            found.ask(permission_ask(tool));
+            found.ask(permission_ask(tool).asked_of(tool.own_approvers));
+        }
+        if !found.asks.is_empty()
+            && result.is_ok()
+            && tool.has_approval_terms()
+            && let Some(denial) = found.terms.get_or_insert_default().denial(tool, &found.asks)
+        {
+            result = Err(denial);
         }
     }
     if call.is_valid() && session.tickets_until.is_some() {
@@ -142,11 +150,12 @@ fn last_checks(
             .iter()
             .filter(|ticket| ticket.approves(source) && ticket.row.principal == *input.principal)
     };
-    let is_approved = |ask: &Cause| approvals().any(|ticket| ticket.shows(ask, &found.bindings));
-    if !found.asks.iter().all(is_approved) {
+    let is_approved =
+        |ask: &Cause, found: &Findings| approvals().any(|ticket| ticket.shows(ask, found));
+    if !found.asks.iter().all(|ask| is_approved(ask, found)) {
         let mut asks = take(&mut found.asks);
         // An ask that is still open decides.
-        asks.sort_by_key(is_approved);
+        asks.sort_by_key(|ask| is_approved(ask, found));
         return Ok(call.refusal(asks.remove(0), asks));
     }
     if let Some(span) = found.asks.first().map(|ask| ask.span) {
@@ -262,7 +271,7 @@ fn check_budgets(
         };
         match cause.finding {
             Finding::Warning => found.warn(with_figures(cause)),
-            Finding::Ask(_) => found.ask(with_figures(cause)),
+            Finding::Ask(_) => found.ask(with_figures(cause).asked_of(meter.approvers)),
             Finding::Deny | Finding::Passed => return Ok(Some(Box::new(with_figures(cause)))),
         }
     }
@@ -273,6 +282,7 @@ fn check_budgets(
 #[inline(never)]
 fn check_unknown_calls(
     input: &ConclusionInput<'_>,
+    tool: &Tool,
     after_unknown: &AfterUnknown,
     found: &mut Findings,
     rows: &mut dyn Rows,
@@ -310,13 +320,16 @@ fn check_unknown_calls(
         ))))),
         Otherwise::Ask => {
             let id = AskId::of_unknown_calls(&calls);
-            found.ask(with_calls(Cause::ask(
-                Check::Budget,
-                reason::APPROVAL_REQUIRED,
-                span,
-                QUESTION,
-                id,
-            )));
+            found.ask(
+                with_calls(Cause::ask(
+                    Check::Budget,
+                    reason::APPROVAL_REQUIRED,
+                    span,
+                    QUESTION,
+                    id,
+                ))
+                .asked_of(tool.own_approvers),
+            );
             Ok(None)
         }
     }

@@ -77,6 +77,12 @@ impl CallInFlight {
                 _ => {}
             }
         }
+        let asks = match (verdict.decision(), verdict.causes()) {
+            (Decision::NeedsApproval, several @ [_, _, ..]) => {
+                several.iter().map(|it| it.reason().to_owned()).collect()
+            }
+            _ => Vec::new(),
+        };
         Record {
             time: now.to_string(),
             decision: Some(verdict.decision()),
@@ -84,6 +90,7 @@ impl CallInFlight {
             line: Some(verdict.span().line),
             file: verdict.file().map(str::to_owned),
             warnings: verdict.warning_reasons(),
+            asks,
             duration_micros: micros(self.began.elapsed()),
             ..record
         }
@@ -91,24 +98,21 @@ impl CallInFlight {
 }
 
 impl StoredTicket {
+    /// The record of an answer, less what was answered and by whom.
     pub(crate) fn answer_record(&self, storage: &Storage, now: Moment) -> Record {
-        let (row, answer) = (self.row.clone(), self.row.answer.clone());
-        let decision = |approved| if approved { Decision::Allow } else { Decision::Deny };
+        let row = &self.row;
         Record {
             time: now.to_string(),
             kind: RecordKind::Answer,
-            session: row.session,
-            card: row.card,
-            card_digest: row.card_digest,
-            tool: Some(row.tool),
-            source: row.source,
-            decision: self.is_approved().map(decision),
+            session: row.session.clone(),
+            card: row.card.clone(),
+            card_digest: row.card_digest.clone(),
+            tool: Some(row.tool.clone()),
+            source: row.source.clone(),
             line: Some(row.line),
-            file: row.file,
-            principal: row.principal,
+            file: row.file.clone(),
+            principal: row.principal.clone(),
             ticket: Some(self.id.clone()),
-            approver: answer.as_ref().map(|answer| answer.by.clone()),
-            note: answer.and_then(|answer| answer.comment),
             dry_run: storage.is_dry_run,
             ..Record::default()
         }

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::{keys, read};
-use crate::base::ask_id::Bindings;
+
 use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check};
+use crate::decide::Findings;
 use crate::store::{
     CallTickets, Changes, Entry, HEAD, Rows, StoreError, Stored, TicketBody, TicketRow,
 };
@@ -64,11 +65,14 @@ impl StoredTicket {
         self.row.answer.as_ref().map(|answer| answer.approved)
     }
 
-    /// Whether it showed this ask, and every value that it showed is still the same.
-    pub(super) fn shows(&self, ask: &Cause, bindings: &Bindings) -> bool {
-        let is_current = |body: &TicketBody| !body.asks.iter().any(|ask| ask.is_outdated(bindings));
-        ask.ask_id().is_some_and(|id| self.row.shown.contains(id))
-            && self.body.as_ref().is_some_and(is_current)
+    /// Whether it showed this ask to the same approvers, and every value that it showed is still the same.
+    pub(super) fn shows(&self, ask: &Cause, found: &Findings) -> bool {
+        let is_current = |body: &TicketBody| {
+            body.summary == found.summary()
+                && !body.asks.iter().any(|ask| ask.is_outdated(&found.bindings))
+        };
+        let is_it = |(at, id)| Some(id) == ask.ask_id() && self.row.quorum(at) == found.quorum(ask);
+        self.row.shown.iter().enumerate().any(is_it) && self.body.as_ref().is_some_and(is_current)
     }
 
     /// A refusal that names the line of its first ask.
@@ -105,7 +109,7 @@ impl StoredTicket {
 pub fn without_approval(head: &Entry) -> Option<Entry> {
     let row =
         TicketRow::of(head).ok().filter(|row| row.answer.as_ref().is_some_and(|it| it.approved))?;
-    Some(TicketRow { answer: None, ..row.clone() }.into_entry())
+    Some(TicketRow { answer: None, votes: Vec::new(), ..row.clone() }.into_entry())
 }
 
 /// Notes which tickets a call now has.

@@ -11,6 +11,7 @@ mod ask;
 mod changes;
 mod memory;
 pub(crate) mod page;
+mod quorum;
 mod row;
 
 use std::any::Any;
@@ -21,6 +22,7 @@ pub(crate) use ask::StoredAsk;
 pub use changes::{Change, Changes};
 pub(crate) use memory::Committed;
 pub use memory::MemoryStore;
+pub(crate) use quorum::{ApproverRow, CredentialRow, Quorum, VoteRow};
 pub use row::Entry;
 pub(crate) use row::*;
 

@@ -10,7 +10,7 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{StoreError, StoredAsk};
+use super::{ApproverRow, CredentialRow, Quorum, StoreError, StoredAsk, VoteRow};
 use crate::Principal;
 use crate::base::ask_id::AskId;
 use crate::base::mark_id::MarkId;
@@ -56,6 +56,8 @@ impl Entry {
             Row::CallTickets(row) => Some(row.expires),
             Row::Run(row) => row.expires,
             Row::LockRuns(row) => row.expires,
+            Row::Credential(row) => row.expires,
+            Row::Approver(_) => None,
             Row::Trace(_) | Row::Spends(_) | Row::Schema2(_) => None,
         }
     }
@@ -118,6 +120,8 @@ rows! {
     CallTickets(CallTickets),
     Run(RunRow),
     LockRuns(LockRuns),
+    Approver(ApproverRow),
+    Credential(CredentialRow),
 }
 
 impl Row {
@@ -125,7 +129,7 @@ impl Row {
     fn needs_schema_2(&self) -> bool {
         match self {
             Self::Session(row) => !row.marks.is_empty() || !row.principal.is_empty(),
-            Self::Ticket(row) => !row.principal.is_empty(),
+            Self::Ticket(row) => !row.principal.is_empty() || !row.quorums.is_empty(),
             Self::Run(row) => !row.principal.is_empty(),
             _ => false,
         }
@@ -274,7 +278,14 @@ pub(crate) struct TicketRow {
     pub(crate) expires: Moment,
     /// Until then it is known to have expired; later it is just unknown.
     pub(crate) forgotten: Moment,
+    /// The answer that decided it.
     pub(crate) answer: Option<AnswerRow>,
+    /// One for each of `shown`; empty if no ask has `approvers`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) quorums: Vec<Option<Quorum>>,
+    /// Kept only where there are `quorums`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) votes: Vec<VoteRow>,
     /// The file of `line`, unless it is the one that was loaded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) file: Option<String>,
@@ -299,6 +310,9 @@ pub(crate) struct TicketBody {
     /// Canonical JSON.
     pub(crate) arguments: String,
     pub(crate) asks: Vec<StoredAsk>,
+    /// The labels and values of the tool's `show`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) summary: Vec<(String, String)>,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) expires: Moment,
 }

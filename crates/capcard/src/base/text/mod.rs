@@ -3,6 +3,7 @@
 mod decode;
 mod details;
 mod links;
+pub(crate) mod person;
 mod said;
 pub(crate) mod show;
 

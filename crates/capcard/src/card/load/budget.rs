@@ -8,11 +8,13 @@ use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::reason::BUDGET_EXCEEDED;
 use crate::base::tool_selection::ToolSelection;
+use crate::base::verdict::ApproversAt;
 use crate::card::policy::{Budget, Meter, Otherwise, Refusal};
 use crate::checks::expr::{Expr, Expression, Literal, Parsed, Root, Site};
 use crate::syntax::{Content, Node, Problem, Text};
 
-const KEYS: &[&str] = &["tools", "max", "of", "per", "window", "else", "reason", "message"];
+const KEYS: &[&str] =
+    &["tools", "max", "of", "per", "window", "else", "reason", "message", "approvers"];
 
 pub(super) struct ParsedBudget {
     pub(super) budget: Budget,
@@ -20,6 +22,7 @@ pub(super) struct ParsedBudget {
     of: Option<Parsed>,
     per: Option<Parsed>,
     max: Option<Parsed>,
+    approvers: ApproversAt,
 }
 
 /// One tool's meters, as they are added.
@@ -87,6 +90,7 @@ impl Loader<'_, '_> {
         };
         let (name, card, counters) = (name.into(), card.into(), Default::default());
         Some(ParsedBudget {
+            approvers: self.approvers_of_ask(node, refusal.otherwise),
             budget: Budget { name, card, session_key, max, window, refusal, counters },
             tools: self.governed_tools(node, "budget", selector).unwrap_or(ToolSelection::All),
             of: self.parse(node, "of"),
@@ -127,7 +131,14 @@ impl Loader<'_, '_> {
         let most = budget.budget.max.map(|max| max.normalize().to_string()).or(shown(&max));
         let ask =
             AskId::of_budget(name, &most.unwrap_or_default(), *window, shown(&of), shown(&per));
-        Some(Meter { budget: position, of, per, max, ask: self.own_ask(ask) })
+        Some(Meter {
+            budget: position,
+            of,
+            per,
+            max,
+            ask: self.own_ask(ask),
+            approvers: budget.approvers,
+        })
     }
 
     fn max(&mut self, parsed: &Parsed, site: Site<'_>) -> Option<Expression> {

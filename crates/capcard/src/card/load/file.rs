@@ -81,7 +81,8 @@ impl<'a> FileCompiler<'a> {
             patterns: take(&mut self.patterns),
             allowance: replace(&mut self.allowance, Allowance::new(limits)),
         };
-        let mut loader = Loader { names, compiler: &self.schemas, problems };
+        let mut loader =
+            Loader { names, compiler: &self.schemas, approvers: Default::default(), problems };
         declared = (card.entries("facts", loader.problems).iter())
             .map(|(name, schema)| (name.clone(), loader.schema(schema, Role::Fact)))
             .collect();
@@ -101,9 +102,11 @@ impl<'a> FileCompiler<'a> {
             marks: marks.iter().map(|(name, _)| name.clone()).collect(),
             waivers: values::waivers(card, loader.problems),
             unused_lets: Vec::new(),
+            unused_approvers: Vec::new(),
             empty_selectors: Vec::new(),
             unapplied: Vec::new(),
         };
+        loader.load_approvers(card);
         if compiled.is_layer {
             layer::check_keys(card, self.files.cards.len() == 1, loader.problems);
             self.compiled.add_layer(card, &mut compiled, &mut loader);
@@ -111,6 +114,9 @@ impl<'a> FileCompiler<'a> {
             let definitions = Definitions::load(card, self.files, loader.problems);
             self.compiled.add_tools(card, &definitions, &mut compiled, &mut loader);
         }
+        let (unused_approvers, unapplied) = loader.finish_approvers();
+        compiled.unused_approvers = unused_approvers;
+        compiled.unapplied.extend(unapplied);
         let Names { used_lets, patterns, allowance, .. } = loader.names;
         (self.patterns, self.allowance) = (patterns, allowance);
         let unused = lets.all.iter().enumerate().filter(|(at, _)| !used_lets.contains(at));

@@ -1,6 +1,7 @@
 //! A layer: a file with no `tools`, which can only add checks to those of the file that has them.
 
 use super::Loader;
+use super::approvers::ToolApprovers;
 use super::files::File;
 use super::select::{Candidate, Selector};
 use super::shared::{SharedParts, ToolParts};
@@ -97,9 +98,17 @@ impl Loader<'_, '_> {
             has_granted_tools = true;
             let ToolParts { rules, budgets, marks } = by_tool.take(tool.name(), true);
             let site = Site { tool: &tool.name.value, args: Some(&tool.args), result: None };
-            let rules = self.compile_rules(rules.into_iter(), site, None);
-            let (meters, marks) =
+            let mut rules = self.compile_rules(rules.into_iter(), site, None);
+            let (mut meters, marks) =
                 (self.meters(budgets.into_iter(), site), self.compile_marks(&marks, site));
+            let approvers = &mut ToolApprovers::new(&mut tool.approvers);
+            self.assign_approvers(
+                (&mut rules, &mut meters),
+                |at| shared.budget_at(at),
+                None,
+                site,
+                approvers,
+            );
             let earlier = tool.rules.len();
             let warning =
                 rules.warning.into_iter().map(|it| WarnRule { after: earlier + it.after, ..it });

@@ -1,5 +1,6 @@
 //! Checks a card's files and compiles them into a [`Policy`], reporting every error at once.
 
+mod approvers;
 mod budget;
 mod cost;
 mod definitions;
@@ -33,7 +34,7 @@ use crate::syntax::{Node, Problem, Problems};
 ///
 /// Each has the stems, in lower case, that mark a file as a card even where the key is misspelt.
 /// A key that other kinds of file also have gets none.
-const CARD_KEYS: [(&str, &[&str]); 26] = [
+const CARD_KEYS: [(&str, &[&str]); 27] = [
     ("name", &[]),
     ("assignment", &["assignment"]),
     ("$schema", &[]),
@@ -45,6 +46,7 @@ const CARD_KEYS: [(&str, &[&str]); 26] = [
     ("principal", &[]),
     ("groups", &[]),
     ("marks", &[]),
+    ("approvers", &[]),
     ("tools", &["tool", "tols", "toos"]),
     ("denied", &["denied"]),
     ("pathAllow", &["pathallow"]),
@@ -72,6 +74,7 @@ pub fn mentions_card_key(text: &str) -> bool {
 struct Loader<'s, 'p> {
     names: Names<'s>,
     compiler: &'s Compiler,
+    approvers: approvers::FileApprovers,
     problems: &'p mut Problems,
 }
 

@@ -9,14 +9,16 @@ use crate::base::ask_id::AskId;
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
 use crate::base::tool_selection::ToolSelection;
+use crate::base::verdict::ApproversAt;
 use crate::card::policy::{Otherwise, Refusal, Rule, Test, WarnRule};
 use crate::checks::expr::{Expression, Parsed, Site};
 use crate::checks::resources::ResourceRules;
 use crate::checks::schema::Place;
 use crate::syntax::{Node, Problem, Problems, Span, Text};
 
-const KEYS: &[&str] = &["when", "require", "argument", "else", "reason", "message"];
-const SHARED_KEYS: &[&str] = &["tools", "when", "require", "argument", "else", "reason", "message"];
+const KEYS: &[&str] = &["when", "require", "argument", "else", "reason", "message", "approvers"];
+const SHARED_KEYS: &[&str] =
+    &["tools", "when", "require", "argument", "else", "reason", "message", "approvers"];
 
 pub(super) struct ParsedRule {
     /// A tool's own rule has no list.
@@ -24,9 +26,10 @@ pub(super) struct ParsedRule {
     when: Option<Parsed>,
     test: ParsedTest,
     refusal: Refusal,
+    approvers: ApproversAt,
 }
 
-/// One file's rules for one tool.
+/// One file's rules for one tool. Their `approvers` are positions in the file until they are assigned.
 #[derive(Default)]
 pub(super) struct Rules {
     pub(super) enforced: Vec<Rule>,
@@ -93,7 +96,13 @@ impl Loader<'_, '_> {
         };
         let refusal = Refusal { span, otherwise, reason, message };
         let when = if let ParsedTest::Require(_) = test { self.parse(node, "when") } else { None };
-        Some(ParsedRule { tools, when, test, refusal })
+        Some(ParsedRule {
+            tools,
+            when,
+            test,
+            refusal,
+            approvers: self.approvers_of_ask(node, otherwise),
+        })
     }
 
     pub(super) fn compile_rules<'d>(
@@ -131,7 +140,8 @@ impl Loader<'_, '_> {
                     (AskId::of_rule(&argument.value), Test::Claim(argument.clone()))
                 }
             };
-            let rule = Rule { when, test, refusal: rule.refusal.clone(), ask };
+            let rule =
+                Rule { when, test, refusal: rule.refusal.clone(), ask, approvers: rule.approvers };
             match rule.refusal.otherwise {
                 Otherwise::Warn => {
                     rules.warning.push(WarnRule { after: rules.enforced.len(), rule })

@@ -8,6 +8,7 @@ use super::mark::ParsedMark;
 use super::rule::ParsedRule;
 use super::select::Selector;
 use crate::base::tool_selection::ToolSelection;
+use crate::card::policy::Budget;
 use crate::syntax::Node;
 
 pub(super) struct SharedParts {
@@ -57,6 +58,11 @@ fn names(selection: &ToolSelection) -> impl Iterator<Item = &str> {
 impl SharedParts {
     fn numbered_budgets(&self) -> impl Iterator<Item = (usize, &ParsedBudget)> {
         (self.first_budget..).zip(&self.budgets)
+    }
+
+    /// The budget at this position among those of all files.
+    pub(super) fn budget_at(&self, position: usize) -> Option<&Budget> {
+        Some(&self.budgets.get(position.checked_sub(self.first_budget)?)?.budget)
     }
 
     pub(super) fn by_tool(&self) -> PartsByTool<'_> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
+use super::approvers::ToolApprovers;
 use super::definitions::{Defined, Definitions};
 use super::select::{Candidate, Selector};
 use super::shared::{SharedParts, ToolParts};
@@ -26,7 +27,7 @@ use crate::syntax::{Content, Node, Problem, Problems, Span, Text};
 const KEYS: &[&str] = &[
     "name", "description", "args", "result", "writes", "permission", "paths", "urls", "pathAllow",
     "pathDeny", "hostAllow", "rules", "lock", "afterUnknown", "output", "tainted", "remember",
-    "log", "waive",
+    "log", "waive", "approvers", "show",
 ];
 
 const PERMISSIONS: &[(&str, Permission)] =
@@ -157,9 +158,19 @@ impl Loader<'_, '_> {
         }
         let site = Site { tool: &name.value, args: args.as_ref(), result: None };
         let own_rules = self.rules(node, None);
-        let rules =
+        let mut rules =
             self.compile_rules(parts.rules.into_iter().chain(&own_rules), site, resources.as_ref());
-        let meters = self.meters(parts.budgets.into_iter(), site);
+        let mut meters = self.meters(parts.budgets.into_iter(), site);
+        let (default, mut approvers) = (self.named_approvers(node), Vec::new());
+        let adding = &mut ToolApprovers::new(&mut approvers);
+        let own_approvers = self.add_approvers(default, site, adding);
+        self.assign_approvers(
+            (&mut rules, &mut meters),
+            |at| card.shared.budget_at(at),
+            default,
+            site,
+            adding,
+        );
         let tainted = if card.has_write_flags {
             self.tainted(node, writes.then(|| span_of("writes")), site)
         } else {
@@ -175,6 +186,9 @@ impl Loader<'_, '_> {
             permission,
             permission_span: span_of("permission"),
             is_denied_by_layer: false,
+            approvers,
+            own_approvers,
+            show: self.show(node, site),
             rules: rules.enforced,
             meters: meters.enforced,
             warn_rules: rules.warning,

@@ -24,9 +24,11 @@ pub(crate) struct CardFile {
     pub(crate) marks: Vec<Text>,
     pub(crate) waivers: Vec<Text>,
     pub(crate) unused_lets: Vec<Text>,
+    /// The names of its `approvers` that nothing names.
+    pub(crate) unused_approvers: Vec<Text>,
     /// In a layer: the entries of its `tools` lists that select nothing on this card.
     pub(crate) empty_selectors: Vec<Text>,
-    /// In a layer: the expressions that apply to no tool, checked with no arguments in view.
+    /// The expressions that apply to no tool, checked with no arguments in view.
     pub(crate) unapplied: Vec<Expression>,
 }
 

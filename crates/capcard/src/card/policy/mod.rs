@@ -14,7 +14,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
 pub(crate) use file::{CardFile, Denied, Group};
-pub(crate) use rule::{Budget, Mark, Meter, Otherwise, Refusal, Rule, Test, WarnRule};
+pub(crate) use rule::{Approvers, Budget, Mark, Meter, Otherwise, Refusal, Rule, Test, WarnRule};
 pub(crate) use tool::{AfterUnknown, Tainted, Uses};
 pub use tool::{Permission, Tool};
 

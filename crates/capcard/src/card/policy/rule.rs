@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 
 use crate::base::ask_id::AskId;
 use crate::base::mark_id::MarkId;
-use crate::base::verdict::{Cause, Check, Decision};
+use crate::base::verdict::{ApproversAt, Cause, Check, Decision};
 use crate::checks::expr::Expression;
 use crate::syntax::{Span, Text};
 
@@ -21,6 +21,7 @@ pub(crate) struct Rule {
     pub(crate) test: Test,
     pub(crate) refusal: Refusal,
     pub(crate) ask: AskId,
+    pub(crate) approvers: ApproversAt,
 }
 
 /// A rule with `else: warn`. It is kept apart, so that nothing takes it for a guard.
@@ -29,6 +30,16 @@ pub(crate) struct WarnRule {
     /// How many of the tool's enforced rules come before it.
     pub(crate) after: usize,
     pub(crate) rule: Rule,
+}
+
+/// One of a file's `approvers`, compiled for one tool.
+#[derive(Debug)]
+pub(crate) struct Approvers {
+    pub(crate) name: Text,
+    /// Sorted. With none, any named person may answer.
+    pub(crate) roles: Vec<String>,
+    pub(crate) count: u32,
+    pub(crate) not_by: Option<Expression>,
 }
 
 /// A mark, compiled for one of the tools that set it.
@@ -117,11 +128,12 @@ pub(crate) struct Meter {
     pub(crate) per: Option<Expression>,
     pub(crate) max: Option<Expression>,
     pub(crate) ask: AskId,
+    pub(crate) approvers: ApproversAt,
 }
 
 impl Rule {
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        let Self { when, test, refusal: _, ask: _ } = self;
+        let Self { when, test, refusal: _, ask: _, approvers: _ } = self;
         when.iter().chain(match test {
             Test::Require(expression) => Some(expression),
             Test::Claim(_) => None,
@@ -131,7 +143,7 @@ impl Rule {
 
 impl Meter {
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        let Self { of, per, max, budget: _, ask: _ } = self;
+        let Self { of, per, max, budget: _, ask: _, approvers: _ } = self;
         [of, per, max].into_iter().flatten()
     }
 }

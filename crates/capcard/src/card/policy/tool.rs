@@ -3,8 +3,9 @@
 use compact_str::CompactString;
 use serde_json::Value;
 
-use super::{Mark, Meter, Otherwise, Refusal, Rule, Test, WarnRule};
+use super::{Approvers, Mark, Meter, Otherwise, Refusal, Rule, Test, WarnRule};
 use crate::base::ask_id::AskId;
+use crate::base::verdict::ApproversAt;
 use crate::checks::expr::{Expression, ReadCache};
 use crate::checks::resources::ResourceRules;
 use crate::checks::schema::Schema;
@@ -45,6 +46,13 @@ pub struct Tool {
     pub(crate) warn_rules: Vec<WarnRule>,
     pub(crate) warn_meters: Vec<Meter>,
     pub(crate) marks: Vec<Mark>,
+    /// Those that its asks need, from every file.
+    pub(crate) approvers: Vec<Approvers>,
+    /// Those of its `approvers` key, for `permission`, `tainted` and `afterUnknown`. Its rules and
+    /// meters have theirs filled in.
+    pub(crate) own_approvers: ApproversAt,
+    /// Each label of `show`, with its expression.
+    pub(crate) show: Vec<(Text, Expression)>,
     pub(crate) lock: Option<Expression>,
     /// It is `None` for `allow`, and on every tool with no `lock`.
     pub(crate) after_unknown: Option<AfterUnknown>,
@@ -128,6 +136,21 @@ impl Tool {
         !self.meters.is_empty() || !self.warn_meters.is_empty()
     }
 
+    pub(crate) fn approvers_at(&self, position: ApproversAt) -> Option<&Approvers> {
+        self.approvers.get(usize::try_from(position?).ok()?)
+    }
+
+    /// Whether its tickets need more than the asks: a `notBy`, a quorum or a `show`.
+    #[inline]
+    pub(crate) fn has_approval_terms(&self) -> bool {
+        !self.approvers.is_empty() || !self.show.is_empty()
+    }
+
+    /// Whether `show` takes the place of the facts that the ask at `span` reads.
+    pub(crate) fn show_stands_for(&self, span: Span) -> bool {
+        !self.show.is_empty() && span.file == self.name.span.file
+    }
+
     /// The meter at this position, counting those that only warn after the others.
     pub(crate) fn meter(&self, position: usize) -> Option<&Meter> {
         self.meters.iter().chain(&self.warn_meters).nth(position)
@@ -151,6 +174,7 @@ impl Tool {
         #[rustfmt::skip]
         let Self {
             lock, tainted, rules, meters, warn_rules, warn_meters, marks, remember,
+            approvers, show, own_approvers: _,
             position: _, name: _, description: _, args: _, result: _, writes: _, writes_span: _,
             permission: _, permission_span: _, resources: _, has_trusted_output: _, is_guarded: _,
             is_denied_by_layer: _, after_unknown: _, log: _, skills: _, waivers: _, uses: _, paths: _,
@@ -160,7 +184,15 @@ impl Tool {
             rules.iter().chain(warn_rules.iter().map(|it| &it.rule)).flat_map(Rule::expressions);
         let meters = meters.iter().chain(warn_meters).flat_map(Meter::expressions);
         let marks = marks.iter().flat_map(|Mark { when, id: _, span: _ }| when);
+        let for_approvers =
+            (approvers.iter().flat_map(|it| &it.not_by)).chain(show.iter().map(|(_, it)| it));
         let remembered = remember.iter().map(|(_, expression)| expression);
-        lock.iter().chain(tainted).chain(rules).chain(meters).chain(marks).chain(remembered)
+        lock.iter()
+            .chain(tainted)
+            .chain(rules)
+            .chain(meters)
+            .chain(marks)
+            .chain(for_approvers)
+            .chain(remembered)
     }
 }

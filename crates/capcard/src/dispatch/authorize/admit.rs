@@ -89,7 +89,7 @@ impl Session {
         request: &Request<'_>,
         in_flight: &mut Arc<CallInFlight>,
     ) -> Result<(Admitted, Option<Box<DecisionToRecord>>), StoreError> {
-        let mut fetches = Fetches::default();
+        let (mut fetches, mut late_asks) = (Fetches::default(), Vec::new());
         for _ in 0..MOST_ATTEMPTS {
             let (loaded, row) = (Arc::clone(&self.loaded()), self.latest());
             let principal = row.principal.joined(&loaded.lists.principal);
@@ -97,7 +97,7 @@ impl Session {
                 && Arc::ptr_eq(&loaded.lists, &in_flight.lists);
             if !is_same_card || principal != in_flight.principal {
                 *in_flight = self.in_flight(&loaded, principal, request, in_flight.began);
-                fetches = Fetches::default();
+                (fetches, late_asks) = Default::default();
             }
             let CallInFlight { call, source, is_counted, .. } = &**in_flight;
             let (now, uses_trace) =
@@ -107,7 +107,11 @@ impl Session {
             let (source, is_counted) = (source.as_deref(), *is_counted);
             let mut found = Findings::default();
             let attempt = |input: DecisionInput<'_>| {
-                judge(&DecisionInput { source, is_counted, ..input }, call, &mut found)
+                judge(
+                    &DecisionInput { source, is_counted, late_asks: &late_asks, ..input },
+                    call,
+                    &mut found,
+                )
             };
             let result = match self.evaluate(&mut basis, &mut fetches, attempt).await {
                 // The holder may be this very call, and a refusal would say that it did not run.
@@ -130,7 +134,10 @@ impl Session {
                 self.gate().storage.write(|storage| enter(admission, storage)).await?;
             // No transcript can end a session or repeat a key, and neither call changes anything.
             let is_recorded = session.is_some()
-                && !matches!(outcome, AdmitOutcome::Stale | AdmitOutcome::Repeated(_));
+                && !matches!(
+                    outcome,
+                    AdmitOutcome::Stale | AdmitOutcome::LateAsks(_) | AdmitOutcome::Repeated(_)
+                );
             let to_record = order.filter(|_| is_recorded).map(|order| {
                 let looked_up = fetches.looked_up.take().unwrap_or_default();
                 Box::new(DecisionToRecord { order, loaded: Arc::clone(&loaded), looked_up })
@@ -141,6 +148,10 @@ impl Session {
                     Ok(self.permit(started, verdict, loaded, fetches, intent.paths))
                 }
                 (AdmitOutcome::Stale | AdmitOutcome::Allowed(..), _) => continue,
+                (AdmitOutcome::LateAsks(raised), _) => {
+                    late_asks.extend(raised);
+                    continue;
+                }
                 (AdmitOutcome::Denied(verdict), _) => Err(Outcome::Denied(verdict)),
                 (AdmitOutcome::Pending(verdict, ticket), _) => {
                     Err(Outcome::Pending(Ticket::asked(*ticket, verdict)))

@@ -73,9 +73,14 @@ impl Session {
             {
                 // The recording gets the call once, with its answer, and must not wait for that.
                 earlier.extend(to_record.map(|to_record| to_record.looked_up));
-                let request = self.ask(approver, ticket.clone()).await;
+                let asked = ticket.clone();
+                let request = self.ask(approver, asked.clone()).await;
                 (admitted, to_record) = self.admit(&request).await;
                 rounds += 1;
+                // The ticket needs other people, and asking this one again would not bring them.
+                if matches!(&admitted, Err(Outcome::Pending(ticket)) if ticket.id() == asked.id()) {
+                    break;
+                }
             }
             if let (Some(mut to_record), Ok(call)) = (to_record, &first.call) {
                 // A rejection looks nothing up, but a replay must get as far as the question.

@@ -48,6 +48,7 @@ impl Session {
         entry.also_looked_up(looked_up);
         // An answer event is not counted as a call.
         let counts_calls = loaded.policy.halt.is_reached_by(u64::MAX);
+        let votes = cited.as_ref().map(|it| it.votes.clone()).unwrap_or_default();
         match (origin, cited) {
             (Origin::Call { call, was_asked }, Some(cited))
                 if was_asked || (counts_calls && issued.is_none()) =>
@@ -72,6 +73,9 @@ impl Session {
                 entry.call(call);
             }
             (Origin::Redemption { call: None, .. }, None) => entry.answer_ticket("", false),
+        }
+        if !votes.is_empty() {
+            entry.votes(&votes);
         }
         if !unknown_calls.is_empty() {
             entry.unknown_calls(unknown_calls);

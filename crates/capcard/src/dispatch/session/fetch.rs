@@ -85,6 +85,7 @@ impl Session {
             lists: &basis.loaded.lists,
             fetched,
             phase: Phase::Enforcing,
+            late_asks: &[],
             trace: trace.as_deref().filter(|trace| trace.pages >= basis.row.trace_pages),
             now: basis.now,
             source: None,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
-use super::fetch::{Basis, Fetches};
+use super::fetch::{Basis, Fetches, MOST_ATTEMPTS, kept_changing};
 use crate::base::host_code::catch_panic;
 use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
@@ -109,7 +109,9 @@ impl Session {
                 now,
                 lock: None,
             };
-            conclude(&input, result.ok()?, &mut found, rows, &mut RowsRead::default()).ok()
+            let concluded =
+                conclude(&input, result.ok()?, &mut found, rows, &mut RowsRead::default());
+            if found.late_asks().is_empty() { concluded.ok() } else { None }
         };
         catch_panic(attempt).ok()?
     }
@@ -142,38 +144,52 @@ impl Session {
         };
         let uses_trace = call.uses_trace(&loaded.policy);
         let mut basis = Basis { loaded, row: &row, now, uses_trace, idempotency_key: None };
-        let mut found = Findings::default();
-        let attempt = |input: DecisionInput<'_>| {
-            let input = DecisionInput { source, explains, locking: Locking::Preview, ..input };
-            judge(&input, &call, &mut found)
-        };
-        let result = self.evaluate(&mut basis, &mut Fetches::default(), attempt).await?;
-        let (policy, key) = (Arc::clone(&loaded.policy), Arc::clone(self.key()));
-        let (now, source) = (basis.now, source.map(str::to_owned));
-        let principal = row.principal.joined(&loaded.lists.principal);
-        let concluding = self.gate().storage.read(move |storage, rows| {
-            let (policy, call, source, session) = (&*policy, &*call, source.as_deref(), &*row);
-            let input = ConclusionInput {
-                storage,
-                policy,
-                call,
-                source,
-                group: &key.group,
-                session,
-                principal: &principal,
-                now,
-                lock: None,
+        let (mut fetches, mut late_asks) = (Fetches::default(), Vec::new());
+        for _ in 0..MOST_ATTEMPTS {
+            let mut found = Findings::default();
+            let attempt = |input: DecisionInput<'_>| {
+                let (locking, late_asks) = (Locking::Preview, &*late_asks);
+                judge(
+                    &DecisionInput { source, explains, locking, late_asks, ..input },
+                    &call,
+                    &mut found,
+                )
             };
-            let verdict = storage.as_seen_by(policy, call, rows, |rows| {
-                conclude(&input, result, &mut found, rows, &mut RowsRead::default())
-            })?;
-            let mut steps = found.steps.unwrap_or_default();
-            for step in &mut steps {
-                step.name_file(|span| policy.sources.name_of(span));
+            let result = self.evaluate(&mut basis, &mut fetches, attempt).await?;
+            let (policy, key) = (Arc::clone(&loaded.policy), Arc::clone(self.key()));
+            let (now, source, call, row) =
+                (basis.now, source.map(str::to_owned), Arc::clone(&call), row.clone());
+            let principal = row.principal.joined(&loaded.lists.principal);
+            let concluding = self.gate().storage.read(move |storage, rows| {
+                let (policy, call, source, session) = (&*policy, &*call, source.as_deref(), &*row);
+                let (group, principal) = (&key.group, &principal);
+                let input = ConclusionInput {
+                    storage,
+                    policy,
+                    call,
+                    source,
+                    group,
+                    session,
+                    principal,
+                    now,
+                    lock: None,
+                };
+                let verdict = storage.as_seen_by(policy, call, rows, |rows| {
+                    conclude(&input, result, &mut found, rows, &mut RowsRead::default())
+                })?;
+                Ok((verdict, found))
+            });
+            let (verdict, found) = concluding.await?;
+            if found.late_asks().is_empty() {
+                let mut steps = found.steps.unwrap_or_default();
+                for step in &mut steps {
+                    step.name_file(|span| loaded.policy.sources.name_of(span));
+                }
+                return Ok(Explanation { verdict, steps });
             }
-            Ok(Explanation { verdict, steps })
-        });
-        concluding.await
+            late_asks.extend(found.late_asks());
+        }
+        Err(kept_changing())
     }
 }
 

@@ -16,11 +16,11 @@ use super::{
 };
 use crate::audit::Record;
 use crate::base::time::Moment;
-use crate::base::verdict::{Decision, Verdict};
+use crate::base::verdict::{ApproversAt, Decision, Verdict};
 use crate::card::policy::Policy;
 use crate::checks::resources::FilledLists;
 use crate::decide::{Judgement, PreparedCall, ended, halted};
-use crate::events::Place;
+use crate::events::{NamedAnswer, Place};
 use crate::store::{Changes, Rows, RunRow, RunState, SessionRow, StoreError};
 use crate::{CheckedPath, Principal};
 
@@ -55,6 +55,8 @@ pub(crate) struct Admission {
 pub(crate) enum AdmitOutcome {
     /// The session has changed: judge the call again.
     Stale,
+    /// The store's checks raised asks whose terms are not known: judge the call again with these.
+    LateAsks(Vec<ApproversAt>),
     Denied(Verdict),
     Pending(Verdict, Box<StoredTicket>),
     /// A call has already started under this idempotency key.
@@ -91,6 +93,8 @@ pub(crate) struct RecordingOrder {
 pub(crate) struct CitedTicket {
     pub(crate) ticket: String,
     pub(crate) is_rejected: bool,
+    /// The approvals that a replay needs to meet its quorum.
+    pub(crate) votes: Vec<NamedAnswer>,
 }
 
 impl Storage {
@@ -211,6 +215,9 @@ impl AdmitTransaction<'_> {
             ConclusionInput { storage, policy, call, source, group, session, principal, now, lock };
         let (Judgement { result, mut found }, mut read) = (judgement, RowsRead::default());
         let verdict = conclude(&input, result, &mut found, self.rows, &mut read)?;
+        if !found.late_asks().is_empty() {
+            return Ok((AdmitOutcome::LateAsks(found.late_asks().to_vec()), Some(current)));
+        }
         let RowsRead { counters, rare } = read;
         let RareRows { mut tickets, tickets_of_others, unknown_calls } =
             rare.map(|it| *it).unwrap_or_default();
@@ -230,7 +237,7 @@ impl AdmitTransaction<'_> {
                 AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
             }
             (Decision::NeedsApproval, Some(_)) => {
-                let ticket = self.ticket(&verdict, &found.bindings, &mut tickets, &mut session)?;
+                let ticket = self.ticket(&verdict, &found, &mut tickets, &mut session)?;
                 AdmitOutcome::Pending(verdict.clone(), Box::new(ticket))
             }
             _ => {

@@ -1,11 +1,12 @@
 //! What an admission does with tickets: spends, voids and issues them.
 
 use super::{AdmitTransaction, CallInFlight, CitedTicket};
-use crate::base::ask_id::Bindings;
+
 use crate::base::random::random_id;
 use crate::base::reason;
 use crate::base::verdict::{Check, Decision, Verdict};
-use crate::decide::Judgement;
+use crate::decide::{Findings, Judgement};
+use crate::events::NamedAnswer;
 use crate::state::tickets::REMEMBERED_FOR;
 use crate::state::{StoredTicket, ticket_refusal};
 use crate::store::{SessionRow, StoreError, StoredAsk, TicketBody, TicketRow};
@@ -96,14 +97,18 @@ impl AdmitTransaction<'_> {
             record.ticket = Some(ticket.id.clone());
         }
         let is_rejected = ticket.is_approved() == Some(false);
-        self.cited = Some(CitedTicket { ticket: ticket.id.clone(), is_rejected });
+        let named = ticket.row.votes.iter().filter(|vote| vote.person.is_some() && !is_rejected);
+        let votes = named
+            .map(|vote| NamedAnswer { by: vote.by.clone(), roles: vote.roles.clone() })
+            .collect();
+        self.cited = Some(CitedTicket { ticket: ticket.id.clone(), is_rejected, votes });
     }
 
     /// The pending ticket that shows every ask, or else a new one.
     pub(super) fn ticket(
         &mut self,
         verdict: &Verdict,
-        bindings: &Bindings,
+        found: &Findings,
         tickets: &mut Vec<StoredTicket>,
         session: &mut SessionRow,
     ) -> Result<StoredTicket, StoreError> {
@@ -113,15 +118,20 @@ impl AdmitTransaction<'_> {
             it.is_approved().is_none()
                 && it.row.source == *source
                 && it.row.principal == *principal
-                && asks.iter().all(|a| it.shows(a, bindings))
+                && asks.iter().all(|a| it.shows(a, found))
         });
         let ticket = match open {
             Some(open) => open.clone(),
             None => {
                 let expires = self.now.plus(policy.approval_ttl);
+                let mut quorums: Vec<_> =
+                    asks.iter().map(|ask| found.quorum(ask).cloned()).collect();
+                if quorums.iter().all(Option::is_none) {
+                    quorums.clear();
+                }
                 let asks: Vec<_> = asks
                     .iter()
-                    .map(|ask| StoredAsk::new(ask, bindings))
+                    .map(|ask| StoredAsk::new(ask, &found.bindings))
                     .collect::<Result<_, _>>()?;
                 let row = TicketRow {
                     card: policy.name.clone(),
@@ -137,12 +147,15 @@ impl AdmitTransaction<'_> {
                     expires,
                     forgotten: expires.plus(REMEMBERED_FOR),
                     answer: None,
+                    quorums,
+                    votes: Vec::new(),
                     file: verdict.file().map(str::to_owned),
                     principal: principal.clone(),
                 };
                 let arguments = call.arguments.canonical();
                 let idempotency_key = self.in_flight.idempotency_key.clone();
-                let body = Some(TicketBody { arguments, asks, idempotency_key, expires });
+                let summary = found.summary().to_vec();
+                let body = Some(TicketBody { arguments, asks, summary, idempotency_key, expires });
                 let ticket = StoredTicket { id: random_id()?, row, body };
                 ticket.save(self.changes);
                 session.tickets_until = session.tickets_until.max(Some(expires));

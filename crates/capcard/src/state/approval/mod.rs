@@ -1,20 +1,26 @@
 //! What people do: answer tickets, and settle calls whose outcome is unknown.
 
+mod answer;
+pub(crate) mod quorum;
 mod recovery;
+mod registry;
 mod ticket;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use answer::Answer;
+pub use quorum::{AnswerRefusal, Requirement, Vote};
 pub use recovery::{OpenCall, Recovery, RecoveryError, Settlement};
-pub use ticket::{Answer, Ticket, TicketState};
+pub use registry::{ApproverRegistry, RegisteredApprover, RegistryError};
+pub use ticket::{Ticket, TicketState};
 
 use crate::audit::AuditSink;
 use crate::base::host_code::sleep;
 use crate::base::time::Moment;
 use crate::state::{Storage, StoredTicket, keys};
-use crate::store::{AnswerRow, Changes, Committed, Rows, Store, StoreError, Stored, TicketRow};
+use crate::store::{Changes, Committed, Rows, Store, StoreError, Stored, TicketRow};
 
 /// Why a ticket could not be answered or read.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -29,6 +35,9 @@ pub enum ApprovalError {
     /// It has this answer already.
     #[error("the ticket is already {0}")]
     Answered(TicketState),
+    /// The answer counts toward nothing. It is recorded, and changes nothing.
+    #[error("the answer is refused. {0}")]
+    Refused(AnswerRefusal),
     /// The store or the audit log did not answer.
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -87,22 +96,14 @@ impl Approvals {
         reading.await?.ok_or(ApprovalError::Unknown)
     }
 
-    /// Records a person's answer. An approval can still be rejected until it is spent; a rejection
-    /// stands until the ticket expires.
+    /// Records a person's answer. The ticket stays pending until every ask has its approvals. An
+    /// approval can still be rejected until it is spent; a rejection stands until the ticket expires.
+    ///
+    /// # Errors
+    /// If the answer does not count. It is still recorded, unless the ticket is unknown.
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<Ticket, ApprovalError> {
-        self.change(id, move |storage, mut ticket, now, changes| {
-            match (ticket.is_approved(), answer.approves) {
-                _ if ticket.has_expired(now) => return Err(ApprovalError::Expired),
-                (Some(false), _) => return Err(ApprovalError::Answered(TicketState::Rejected)),
-                (Some(true), true) => return Err(ApprovalError::Answered(TicketState::Approved)),
-                _ => {}
-            }
-            let Answer { approves: approved, by, comment } = answer;
-            let in_dry_run = storage.is_dry_run;
-            ticket.row.answer = Some(AnswerRow { approved, by, comment, at: now, in_dry_run });
-            ticket.body = ticket.body.filter(|_| approved);
-            ticket.save(changes);
-            changes.push_record(ticket.answer_record(storage, now));
+        self.change(id, answer.registration(), move |storage, mut ticket, now, rows, changes| {
+            answer.give(&mut ticket, storage, now, rows, changes)?;
             Ok(Ticket::read(ticket, now))
         })
         .await
@@ -128,7 +129,7 @@ impl Approvals {
 
     /// Withdraws a ticket, and erases its arguments. One that has been answered is left as it is.
     pub async fn void(&self, id: &str) -> Result<(), ApprovalError> {
-        self.change(id, |_, ticket, _, changes| {
+        self.change(id, None, |_, ticket, _, _, changes| {
             if ticket.is_approved().is_none() {
                 ticket.erase(changes);
             }
@@ -140,7 +141,14 @@ impl Approvals {
     async fn change<T: Send + 'static>(
         &self,
         id: &str,
-        change: impl FnOnce(&Storage, StoredTicket, Moment, &mut Changes) -> Result<T, ApprovalError>
+        also_holding: Option<String>,
+        change: impl FnOnce(
+            &Storage,
+            StoredTicket,
+            Moment,
+            &mut dyn Rows,
+            &mut Changes,
+        ) -> Result<T, ApprovalError>
         + Send
         + 'static,
     ) -> Result<T, ApprovalError> {
@@ -149,10 +157,16 @@ impl Approvals {
             let Some(ticket) = StoredTicket::load(&mut Committed(&*storage.store), &id)? else {
                 return Ok(Err(ApprovalError::Unknown));
             };
-            storage.transact(&mut [&ticket.session_group()], |rows, changes| {
+            let session = ticket.session_group();
+            let mut groups: Vec<_> =
+                also_holding.iter().chain([&session]).map(String::as_str).collect();
+            storage.transact(&mut groups, |rows, changes| {
                 let now = storage.now();
                 let ticket = this.load(rows, &id, now)?.ok_or(ApprovalError::Unknown);
-                Ok(ticket.and_then(|ticket| change(storage, ticket, now, changes)))
+                match ticket.and_then(|ticket| change(storage, ticket, now, rows, changes)) {
+                    Err(ApprovalError::Store(error)) => Err(error),
+                    changed => Ok(changed),
+                }
             })
         });
         changing.await?

@@ -1,4 +1,4 @@
-//! A call that waits for a person, and their answer.
+//! A call that waits for a person.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,11 +8,12 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::quorum::{AnswerRefusal, Person, Requirement, Vote};
 use crate::base::json;
 use crate::base::reason;
 use crate::base::time::Moment;
 use crate::state::StoredTicket;
-use crate::store::{StoredAsk, TicketRow};
+use crate::store::{StoredAsk, TicketRow, VoteRow};
 use crate::{Cause, Limits, Principal, Verdict};
 
 /// Where a ticket stands. A spent or void one is simply gone.
@@ -20,7 +21,7 @@ use crate::{Cause, Limits, Principal, Verdict};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TicketState {
-    /// Nobody has answered.
+    /// It needs an answer, or more of them.
     Pending,
     /// It can be redeemed, once.
     Approved,
@@ -44,7 +45,8 @@ impl fmt::Display for TicketState {
 /// One call that needs approval, as it stood when it was read. Never show it to the model.
 ///
 /// It serialises as `{id, state, card, session, principal?, tool, source?, arguments, asks, created,
-/// expires, answered_by?, comment?}`, with each ask as `{reason, message, file?, line, details}`.
+/// expires, show?, votes?, answered_by?, comment?}`, with each ask as `{reason, message, file?, line,
+/// details, approvers?}`.
 #[derive(Clone)]
 pub struct Ticket(Arc<Contents>);
 
@@ -55,6 +57,9 @@ struct Contents {
     arguments: Value,
     verdict: Verdict,
     has_asks: bool,
+    summary: Vec<(String, String)>,
+    /// For each ask of the verdict, its position in the row.
+    order: Vec<usize>,
 }
 
 impl Ticket {
@@ -70,23 +75,33 @@ impl Ticket {
         let deciding = asks.next().or_else(|| stored.refusal(now)).unwrap_or_else(unknown);
         let verdict =
             Verdict::refusing(Some(stored.row.tool.as_str().into()), deciding, asks.collect());
-        Self::new(stored, state, verdict)
+        let order = (0..stored.row.shown.len()).collect();
+        Self::new(stored, state, verdict, order)
     }
 
     /// The pending ticket of a call that has just been decided.
     pub(crate) fn asked(stored: StoredTicket, verdict: Verdict) -> Self {
-        Self::new(stored, TicketState::Pending, verdict)
+        // A ticket that was already there may have its asks in another order, or more of them.
+        let mut unmatched: Vec<_> = stored.row.shown.iter().enumerate().collect();
+        let order = verdict.causes().iter().filter_map(|ask| {
+            let found = unmatched.iter().position(|(_, id)| Some(*id) == ask.ask_id())?;
+            Some(unmatched.remove(found).0)
+        });
+        let order = order.collect();
+        Self::new(stored, TicketState::Pending, verdict, order)
     }
 
     fn new(
         StoredTicket { id, row, body }: StoredTicket,
         state: TicketState,
         verdict: Verdict,
+        order: Vec<usize>,
     ) -> Self {
         let arguments =
             body.as_ref().and_then(|it| json::parse(&it.arguments, Limits::HOST_DEPTH).ok());
         let arguments = arguments.map_or(Value::Null, |arguments| arguments.to_value());
-        Self(Arc::new(Contents { id, row, state, arguments, verdict, has_asks: body.is_some() }))
+        let (has_asks, summary) = (body.is_some(), body.map(|it| it.summary).unwrap_or_default());
+        Self(Arc::new(Contents { id, row, state, arguments, verdict, has_asks, summary, order }))
     }
 
     /// Its random id.
@@ -135,6 +150,37 @@ impl Ticket {
         if self.0.has_asks { self.0.verdict.causes() } else { &[] }
     }
 
+    /// The labels and values of the tool's `show`, in their order; none once it is rejected or
+    /// expired. A value may be the model's text.
+    pub fn summary(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.summary.iter().map(|(label, value)| (label.as_str(), value.as_str()))
+    }
+
+    /// What each of [`Self::asks`] needs, in their order. They outlast the asks, which are erased.
+    pub fn requirements(&self) -> Vec<Requirement> {
+        self.0.order.iter().map(|&ask| self.0.row.requirement(ask)).collect()
+    }
+
+    /// The approvals that have counted, oldest first.
+    pub fn votes(&self) -> Vec<Vote> {
+        let row = &self.0.row;
+        let only = row.answer.iter().filter(|it| it.approved && row.quorums.is_empty()).map(|it| {
+            let (by, comment) = (it.by.clone(), it.comment.clone());
+            VoteRow { by, person: None, roles: Vec::new(), comment, at: it.at, asks: Vec::new() }
+        });
+        row.votes.iter().cloned().chain(only).map(Vote).collect()
+    }
+
+    /// Whether an approval by this person would have counted when the ticket was read.
+    pub fn check_approval(&self, name: &str, roles: &[String]) -> Result<(), AnswerRefusal> {
+        self.0.row.check_approval(&Person::new(name, roles)).map(drop)
+    }
+
+    /// Whether this person may reject it.
+    pub fn check_rejection(&self, name: &str, roles: &[String]) -> Result<(), AnswerRefusal> {
+        self.0.row.check_rejection(&Person::new(name, roles))
+    }
+
     /// Why it asks, or once it is rejected or expired, why its call is refused.
     pub fn verdict(&self) -> &Verdict {
         &self.0.verdict
@@ -150,7 +196,7 @@ impl Ticket {
         self.0.row.expires.into()
     }
 
-    /// Who answered it.
+    /// Whose answer decided it.
     pub fn answered_by(&self) -> Option<&str> {
         self.0.row.answer.as_ref().map(|answer| answer.by.as_str())
     }
@@ -163,14 +209,17 @@ impl Ticket {
 
 impl Serialize for Ticket {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let ask = |ask: &Cause| {
+        let ask = |(ask, requirement): (&Cause, Requirement)| {
             let details: Vec<_> =
                 ask.details().map(|(name, value)| format!("{name} = {value}")).collect();
             let (reason, message, file, line) =
                 (ask.reason(), ask.message(), ask.file(), ask.line());
             let mut ask = serde_json::json!({"reason": reason, "message": message, "line": line, "details": details});
-            if let (Some(file), Value::Object(members)) = (file, &mut ask) {
-                members.insert("file".into(), file.into());
+            if let Value::Object(members) = &mut ask {
+                members.extend(file.map(|file| ("file".into(), file.into())));
+                let approvers =
+                    serde_json::to_value(&requirement).ok().filter(|_| requirement.needs_name());
+                members.extend(approvers.map(|it| ("approvers".into(), it)));
             }
             ask
         };
@@ -187,9 +236,18 @@ impl Serialize for Ticket {
             out.serialize_entry("source", source)?;
         }
         out.serialize_entry("arguments", self.arguments())?;
-        out.serialize_entry("asks", &self.asks().iter().map(ask).collect::<Vec<_>>())?;
+        out.serialize_entry(
+            "asks",
+            &self.asks().iter().zip(self.requirements()).map(ask).collect::<Vec<_>>(),
+        )?;
         out.serialize_entry("created", &self.0.row.created.to_string())?;
         out.serialize_entry("expires", &self.0.row.expires.to_string())?;
+        if !self.0.summary.is_empty() {
+            out.serialize_entry("show", &Summary(&self.0.summary))?;
+        }
+        if !self.0.row.quorums.is_empty() {
+            out.serialize_entry("votes", &self.votes())?;
+        }
         if let Some(by) = self.answered_by() {
             out.serialize_entry("answered_by", by)?;
         }
@@ -200,37 +258,20 @@ impl Serialize for Ticket {
     }
 }
 
+/// Serialises as an object, in the card's order.
+struct Summary<'a>(&'a [(String, String)]);
+
+impl Serialize for Summary<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.0.iter().map(|(label, value)| (label, value)))
+    }
+}
+
 /// Shows neither its id nor its arguments.
 impl fmt::Debug for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct("Ticket");
         out.field("tool", &self.tool()).field("state", &self.state());
         out.field("reason", &self.verdict().reason()).finish_non_exhaustive()
-    }
-}
-
-/// What a person says to a [`Ticket`].
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[must_use]
-pub struct Answer {
-    pub(super) approves: bool,
-    pub(super) by: String,
-    pub(super) comment: Option<String>,
-}
-
-impl Answer {
-    /// `by` says yes. The host vouches for who that is.
-    pub fn approve(by: impl Into<String>) -> Self {
-        Self { approves: true, by: by.into(), comment: None }
-    }
-
-    /// `by` says no.
-    pub fn reject(by: impl Into<String>) -> Self {
-        Self { approves: false, ..Self::approve(by) }
-    }
-
-    /// Adds a remark for the audit log.
-    pub fn comment(self, comment: impl Into<String>) -> Self {
-        Self { comment: Some(comment.into()), ..self }
     }
 }

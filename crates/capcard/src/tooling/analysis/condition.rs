@@ -37,7 +37,7 @@ impl<'p> Condition<'p> {
             parts.extend(unless.iter().map(|unless| terms.add(&unless.expr)));
             all.push(of(Check::Source, terms.make(Term::Or, parts), refusal, unless.as_ref()));
         }
-        for Rule { when, test, refusal, ask: _ } in &tool.rules {
+        for Rule { when, test, refusal, ask: _, approvers: _ } in &tool.rules {
             match test {
                 Test::Require(it) => {
                     let mut term = terms.add(&it.expr);

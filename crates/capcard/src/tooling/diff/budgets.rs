@@ -68,7 +68,7 @@ fn compare_one(
 ) {
     let Budget { name, max, window, refusal, card, session_key, counters: _ } = now;
     let Refusal { span, otherwise, reason: _, message: _ } = refusal;
-    let Meter { of, per, max: computed_max, budget: _, ask: _ } = new;
+    let Meter { of, per, max: computed_max, budget: _, ask: _, approvers: _ } = new;
     let mut report = |is_stricter, what: String| {
         let change = changes.either(is_stricter, format!("The budget {} {what}.", quoted(name)));
         change.of(pair.new).was(was.refusal.span).now(*span).at(Check::Budget);

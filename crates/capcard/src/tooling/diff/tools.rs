@@ -30,7 +30,8 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
             // `schemas`, `resources`, `budgets` and `seen` compare these.
             args: _, result: _, resources: _, meters: _, remember: _,
             // These follow from the rest, or bear on no verdict.
-            name: _, position: _, description: _, uses: _, paths: _, is_denied_by_layer: _,
+            name: _, position: _, description: _, uses: _, paths: _,
+            approvers: _, own_approvers: _, show: _, is_denied_by_layer: _,
             warn_rules: _, warn_meters: _, marks: _,
         } = pair.new;
         flags(pair, changes);

@@ -1,6 +1,7 @@
 //! Evaluates checked expressions, within a number of steps.
 
 mod binding;
+mod for_approvers;
 mod functions;
 mod lists;
 mod operators;
