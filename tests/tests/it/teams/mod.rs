@@ -1,9 +1,11 @@
-//! Selectors, definitions, layers, marks, warnings and tenants.
+//! Selectors, definitions, layers, marks, warnings, tenants and approvers.
 
 mod files;
 mod layers;
 #[cfg(unix)]
 mod manual;
+mod quorums;
+mod registry;
 mod rules;
 mod selectors;
 mod tenants;
