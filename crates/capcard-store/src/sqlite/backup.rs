@@ -177,7 +177,7 @@ fn withdraw_approvals(copy: &Path, old: Option<&Connection>) -> Result<usize, Sq
     let mut db = Connection::open_with_flags(copy, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     let change = db.transaction()?;
     let mut withdrawn = 0;
-    for (group, ticket) in Tables(&change).heads(TICKETS)? {
+    for (group, ticket) in Tables(&change).heads(TICKETS, TICKETS, usize::MAX)? {
         let in_old = old.and_then(|old| Tables(old).row(&group, HEAD).ok()?);
         if let Some(pending) = without_approval(&ticket)
             && in_old.is_none_or(|it| it.encode() != ticket.encode())

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use capcard::audit::RecordKind;
 use capcard::replay::Replay;
 use capcard::store::{HEAD, Store};
-use capcard::{Answer, AnswerRefusal, ApprovalError, Card, Dispatcher, Ticket, TicketState, Trust, block_on};
+use capcard::{
+    Answer, AnswerRefusal, ApprovalError, Card, Dispatcher, Ticket, TicketState, Trust, block_on,
+};
 use serde_json::json;
 
 use super::{assert_has, error, load, rig, under};
@@ -69,13 +71,19 @@ fn an_answer_that_counts_toward_nothing_is_refused_and_recorded() {
     ] {
         assert_eq!(give(&rig, &ticket, answer), Err(refusal));
         let record = rig.log.records().pop().unwrap();
-        assert_eq!((record.outcome.as_deref(), record.reason.as_deref()), (Some("refused"), Some(refusal.as_str())));
+        assert_eq!(
+            (record.outcome.as_deref(), record.reason.as_deref()),
+            (Some("refused"), Some(refusal.as_str()))
+        );
     }
     let waiting = rig.pending(|| rig.redeem(&ticket), "approval_required");
     assert_eq!(waiting.requirements()[0].to_string(), "1 of 2 from finance");
     assert_eq!(serde_json::to_value(&waiting).unwrap()["votes"][0]["by"], "Zoë 2");
     let first = rig.log.records().into_iter().find(|it| it.kind == RecordKind::Answer).unwrap();
-    assert_eq!((first.outcome.unwrap(), first.roles, first.note.unwrap()), ("pending".into(), vec!["finance".into()], "Fine".into()));
+    assert_eq!(
+        (first.outcome.unwrap(), first.roles, first.note.unwrap()),
+        ("pending".into(), vec!["finance".into()], "Fine".into())
+    );
     let row = rig.store.get(&format!("t/{}", ticket.id()), HEAD).unwrap().unwrap().encode();
     assert!(row.starts_with(r#"{"schema_2":"#) && !row.contains("user-1"), "{row}");
     assert_eq!(give(&rig, &ticket, finance("user-3")), Ok(TicketState::Approved));
@@ -93,17 +101,27 @@ fn a_tools_approvers_cover_its_own_files_asks_and_no_layers() {
     let legal = "0 of 1 from legal";
     assert_eq!(needs, [legal, legal, "0 of 2", "0 of 1", legal]);
     assert_eq!(rig.log.records()[0].asks, ["shared", "own", "named", "layer", "budget_exceeded"]);
-    assert_eq!(give(&rig, &ticket, Answer::approve("a client").without_name()), Ok(TicketState::Pending));
+    assert_eq!(
+        give(&rig, &ticket, Answer::approve("a client").without_name()),
+        Ok(TicketState::Pending)
+    );
     assert_eq!(give(&rig, &ticket, Answer::approve("user-2")), Ok(TicketState::Pending));
     assert_eq!(give(&rig, &ticket, Answer::approve("user-3")), Ok(TicketState::Pending));
     assert_eq!(give(&rig, &ticket, Answer::approve("user-4")), Err(AnswerRefusal::NotNeeded));
-    assert_eq!(give(&rig, &ticket, Answer::approve("user-4").roles(["legal"])), Ok(TicketState::Approved));
+    assert_eq!(
+        give(&rig, &ticket, Answer::approve("user-4").roles(["legal"])),
+        Ok(TicketState::Approved)
+    );
     rig.allows(pay(1));
 }
 
 #[test]
 fn an_edit_to_the_requirement_or_another_requester_asks_again() {
-    for two in ["{roles: [finance], count: 3, notBy: facts.user}", "{roles: [owner], count: 2, notBy: facts.user}", "{roles: [finance], count: 2}"] {
+    for two in [
+        "{roles: [finance], count: 3, notBy: facts.user}",
+        "{roles: [owner], count: 2, notBy: facts.user}",
+        "{roles: [finance], count: 2}",
+    ] {
         let rig = for_user(card(TWO, ASKS));
         let ticket = rig.asks(pay(1), "approval_required");
         approve_by_two(&rig, &ticket);
@@ -136,7 +154,8 @@ fn not_by_gives_names_or_denies() {
 #[test]
 fn a_budgets_not_by_is_evaluated_only_when_the_budget_asks() {
     let budget = "budgets: {b: {max: 1, else: ask, approvers: two}}";
-    let card = load(&text("{notBy: facts.user.owner}", "show: {Sum: args.amount}", budget), &[]).unwrap();
+    let card =
+        load(&text("{notBy: facts.user.owner}", "show: {Sum: args.amount}", budget), &[]).unwrap();
     let lookups = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&lookups);
     let lookup = move |_: String| Some(format!("user-{}", counted.fetch_add(1, SeqCst).min(1)));
@@ -154,9 +173,15 @@ const RULE: &str = "rules: [{require: args.amount * facts.rate < 5, else: ask, r
 
 #[test]
 fn an_approval_ends_with_the_show_that_stood_for_its_facts() {
-    let rig = for_user(card(TWO, &format!("show: {{Amount: args.amount, All: '[args, 1.50, \"a\"]'}}, {RULE}")));
+    let rig = for_user(card(
+        TWO,
+        &format!("show: {{Amount: args.amount, All: '[args, 1.50, \"a\"]'}}, {RULE}"),
+    ));
     let ticket = rig.asks(pay(9), "large");
-    assert_eq!(Vec::from_iter(ticket.summary()), [("Amount", "9"), ("All", r#"[{"amount": 9}, 1.5, "a"]"#)]);
+    assert_eq!(
+        Vec::from_iter(ticket.summary()),
+        [("Amount", "9"), ("All", r#"[{"amount": 9}, 1.5, "a"]"#)]
+    );
     rig.approve(&ticket);
     rig.desk.reload(card(TWO, RULE)).unwrap();
     rig.chat.set_facts(json!({"rate": 1000})).unwrap();
@@ -183,7 +208,8 @@ fn a_show_that_fails_denies_only_a_call_that_would_ask_and_keeps_its_approval() 
 fn an_approver_on_the_spot_is_asked_once_and_counts_once() {
     let asked = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&asked);
-    let approver = move |_: Ticket| Ok(finance(&format!("user-{}", 2 + counted.fetch_add(1, SeqCst))));
+    let approver =
+        move |_: Ticket| Ok(finance(&format!("user-{}", 2 + counted.fetch_add(1, SeqCst))));
     let rig = Rig::of(card("{count: 2}", ASKS), Trust::Stated, |it| it.approver(approver));
     let ticket = rig.pending(|| block_on(rig.chat.dispatch(pay(1))), "approval_required");
     assert_eq!((ticket.votes().len(), asked.load(SeqCst)), (1, 1));
@@ -202,7 +228,10 @@ fn approvers_that_would_do_nothing_do_not_load() {
         assert_has(&error(load(&text(two, keys, ""), &[])), &[says]);
     }
     let base = "name: base\nrules: [{tools: [pay], require: 'false', else: ask, reason: r, approvers: two}]";
-    assert_has(&error(load(&text(TWO, ASKS, "extends: b.yaml"), &[("b.yaml", base)])), &["b.yaml:2", "no approvers `two`"]);
+    assert_has(
+        &error(load(&text(TWO, ASKS, "extends: b.yaml"), &[("b.yaml", base)])),
+        &["b.yaml:2", "no approvers `two`"],
+    );
 }
 
 #[derive(Clone, Default)]
@@ -231,7 +260,9 @@ fn a_recording_of_a_quorum_replays() {
         rig.allows(pay(2));
         let mut replay = Replay::new(Dispatcher::builder(card)).unwrap();
         let lines = String::from_utf8(recording.0.lock().unwrap().clone()).unwrap();
-        let steps = lines.lines().filter_map(|line| block_on(replay.apply(&line.parse().unwrap())).unwrap());
+        let steps = lines
+            .lines()
+            .filter_map(|line| block_on(replay.apply(&line.parse().unwrap())).unwrap());
         let labels: Vec<_> = steps.map(|step| step.outcome().label()).collect();
         assert_eq!(labels, ["pending", "pending", "ran", "ran"], "{lines}");
     }
