@@ -64,7 +64,7 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// The first few of `names`, quoted, for a message.
 pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 24;
+    const SHOWN: usize = 32;
     let mut names = names.into_iter();
     let mut list = names.by_ref().take(SHOWN).map(quoted).collect::<Vec<_>>().join(", ");
     if names.next().is_some() {
