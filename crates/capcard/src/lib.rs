@@ -61,6 +61,7 @@ pub use state::approval::{
     RecoveryError, RegisteredApprover, RegistryError, Requirement, Settlement, Ticket, TicketState,
     Vote,
 };
+pub use state::operations::{BudgetCounter, CounterQuery, Operations, OperationsError, Suspension};
 pub use store::page::Page;
 pub use syntax::{CardError, Diagnostic, Location, Severity};
 pub use tooling::{authoring, diff, lint};

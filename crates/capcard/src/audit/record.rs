@@ -25,6 +25,12 @@ pub enum RecordKind {
     Skill,
     /// An approver was registered or removed, which `outcome` says.
     Approver,
+    /// An operator suspended a tool.
+    Suspension,
+    /// An operator ended a tool's suspension.
+    Lift,
+    /// An operator emptied a budget's counter. The note names it.
+    Reset,
 }
 
 impl RecordKind {
@@ -37,6 +43,9 @@ impl RecordKind {
             Self::Settlement => "settlement",
             Self::Skill => "skill",
             Self::Approver => "approver",
+            Self::Suspension => "suspension",
+            Self::Lift => "lift",
+            Self::Reset => "reset",
         }
     }
 }

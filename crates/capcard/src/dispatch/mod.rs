@@ -38,7 +38,7 @@ use self::facts::PolicyWithFacts;
 use self::overdue::OverdueTimer;
 use self::registry::Registry;
 use crate::state::{Locks, Storage};
-use crate::{Approvals, Card, Recovery, Trust};
+use crate::{Approvals, Card, Operations, Recovery, Trust};
 
 /// A card with its handlers, facts and store. Clones share all of them.
 #[derive(Clone)]
@@ -100,6 +100,11 @@ impl Dispatcher {
     /// This card's tickets, to list and answer.
     pub fn approvals(&self) -> Approvals {
         Approvals::of_card(Arc::clone(&self.0.storage), self.card().name())
+    }
+
+    /// The suspensions and the budget counters in its store, other cards' too.
+    pub fn operations(&self) -> Operations {
+        Operations::of(Arc::clone(&self.0.storage))
     }
 
     /// This card's calls whose outcome is unknown, to list and settle.

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::counter::{Clocks, Counter};
 use super::open_runs::OpenRuns;
+use super::suspensions::check_suspension;
 use super::{HeldLock, Storage, StoredTicket, keys};
 use crate::base::ask_id::{AskId, Bindings};
 use crate::base::digest;
@@ -97,6 +98,12 @@ fn last_checks(
 ) -> Result<Verdict, StoreError> {
     let ConclusionInput { storage, policy, call, source, group, session, now, .. } = *input;
     if let Some(tool) = call.tool(policy) {
+        if let Some(denial) =
+            check_suspension(policy, tool, result.as_ref().err().map(Box::as_ref), rows)?
+        {
+            found.note(|| Cause::clone(&denial));
+            return Ok(call.refusal(*denial, Vec::new()));
+        }
         if !found.charges.is_empty()
             && let Some(denial) = check_budgets(input, tool, found, rows, read)?
         {

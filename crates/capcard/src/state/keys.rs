@@ -5,6 +5,7 @@
 //! | `s/CARD/ID` | a session | `p/N` trace pages, `a/TICKET` ticket bodies, `c/DIGEST` a call's tickets |
 //! | `t/TICKET` | a ticket | |
 //! | `b/CARD/BUDGET/PER` | a counter | `N` pages of spends, `c/N` sums of 64 pages; both after `LIFE/` for another clock's log |
+//! | `suspensions` | the suspended tools of all cards | |
 //! | `r/CARD/KEY` | a call whose outcome is not known | |
 //! | `k/CARD/KEY` | a call that ended under a host's idempotency key | |
 //! | `u/CARD/VALUE` | the `r/` groups of one value of a `lock` | |
@@ -28,7 +29,7 @@ const LONGEST_PART: usize = 128;
 
 /// Different parts give different names: one that could be mistaken is hashed.
 #[inline]
-fn name(kind: &str, parts: &[&str]) -> String {
+pub(super) fn name(kind: &str, parts: &[&str]) -> String {
     // Room for most names, so that their length need not be worked out.
     let mut name = String::with_capacity(96);
     name.push_str(kind);

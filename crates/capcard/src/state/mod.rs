@@ -12,9 +12,11 @@ mod dry_run;
 pub(crate) mod keys;
 mod lock;
 mod open_runs;
+pub(crate) mod operations;
 mod record;
 mod session;
 mod storage;
+mod suspensions;
 mod tickets;
 
 pub(crate) use admit::{Admission, AdmitOutcome, AdmitResult, CallInFlight, RecordingOrder};
@@ -26,6 +28,7 @@ pub(crate) use lock::{HeldLock, Locks};
 pub(crate) use record::micros;
 pub(crate) use session::{SessionKey, SessionSnapshot};
 pub(crate) use storage::{Stated, Storage};
+pub(crate) use suspensions::Suspensions;
 pub use tickets::without_approval;
 pub(crate) use tickets::{StoredTicket, ticket_refusal};
 

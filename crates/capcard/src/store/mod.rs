@@ -10,6 +10,7 @@
 mod ask;
 mod changes;
 mod memory;
+mod operations;
 pub(crate) mod page;
 mod quorum;
 mod row;
@@ -22,6 +23,7 @@ pub(crate) use ask::StoredAsk;
 pub use changes::{Change, Changes};
 pub(crate) use memory::Committed;
 pub use memory::MemoryStore;
+pub(crate) use operations::{CounterLabel, SuspendedTool, SuspensionsRow};
 pub(crate) use quorum::{ApproverRow, CredentialRow, Quorum, VoteRow};
 pub use row::Entry;
 pub(crate) use row::*;

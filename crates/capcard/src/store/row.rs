@@ -10,6 +10,7 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::operations::{CounterLabel, SuspensionsRow};
 use super::{ApproverRow, CredentialRow, Quorum, StoreError, StoredAsk, VoteRow};
 use crate::Principal;
 use crate::base::ask_id::AskId;
@@ -58,6 +59,7 @@ impl Entry {
             Row::LockRuns(row) => row.expires,
             Row::Credential(row) => row.expires,
             Row::Approver(_) => None,
+            Row::Suspensions(_) => None,
             Row::Trace(_) | Row::Spends(_) | Row::Schema2(_) => None,
         }
     }
@@ -122,6 +124,7 @@ rows! {
     LockRuns(LockRuns),
     Approver(ApproverRow),
     Credential(CredentialRow),
+    Suspensions(SuspensionsRow),
 }
 
 impl Row {
@@ -243,6 +246,9 @@ pub(crate) struct CounterRow {
     /// The logs of other clocks, whose spends would be out of order in this one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) others: Vec<CounterRow>,
+    /// Only the first log has one, and none that the first release wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) label: Option<CounterLabel<Amount>>,
 }
 
 /// Where in a log the window begins at the time `as_of`, and the sum from there on.

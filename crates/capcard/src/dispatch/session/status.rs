@@ -7,7 +7,7 @@ use crate::base::time::Moment;
 use crate::card::policy::Tool;
 use crate::decide::halted;
 use crate::dispatch::SessionError;
-use crate::state::SessionSnapshot;
+use crate::state::{SessionSnapshot, Suspensions};
 use crate::store::StoreError;
 use crate::{Card, Principal, Trust};
 
@@ -61,7 +61,8 @@ impl SessionStatus {
         &self.card
     }
 
-    /// The tools that it can call, in the card's order. None once it is halted.
+    /// The tools that it can call, in the card's order. None once it is halted, and none that
+    /// is suspended.
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.callable.iter().filter_map(|&position| self.card.0.tools.get(position))
     }
@@ -70,12 +71,19 @@ impl SessionStatus {
 impl Session {
     /// Reads the session from the store.
     pub async fn status(&self) -> Result<SessionStatus, SessionError> {
-        let row =
-            self.read_row(self.gate().storage.try_now()?).await?.ok_or_else(|| self.gone())?;
+        let key = Arc::clone(&self.shared.key);
+        let reading = self.gate().storage.read(move |storage, rows| {
+            Ok((storage.session(rows, &key, storage.now())?, Suspensions::load(rows)?))
+        });
+        let (row, suspensions) = reading.await?;
+        let row = row.ok_or_else(|| self.gone())?;
         let (policy, narrowing) = (Arc::clone(&self.loaded().policy), self.narrowing());
         let is_open = halted(&policy, &row, false).is_none();
-        let callable =
-            policy.tools.iter().filter(|tool| is_open && narrowing.can_call(&policy, &row, tool));
+        let callable = policy.tools.iter().filter(|tool| {
+            is_open
+                && narrowing.can_call(&policy, &row, tool)
+                && suspensions.of(&policy, tool).is_none()
+        });
         let callable = callable.map(|tool| tool.position).collect();
         Ok(SessionStatus { row, card: Card(policy), callable })
     }

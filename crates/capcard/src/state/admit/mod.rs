@@ -9,6 +9,7 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::conclude::RareRows;
+use super::suspensions::is_outage;
 use super::tickets::list_for_call;
 use super::{
     ConclusionInput, HeldLock, RowsRead, SessionKey, SessionSnapshot, Storage, StoredTicket,
@@ -241,7 +242,7 @@ impl AdmitTransaction<'_> {
                 AdmitOutcome::Pending(verdict.clone(), Box::new(ticket))
             }
             _ => {
-                if policy.halt.follows(verdict.reason()) {
+                if policy.halt.follows(verdict.reason()) && !is_outage(&verdict) {
                     session.halt(verdict.reason());
                 }
                 AdmitOutcome::Denied(verdict.clone())

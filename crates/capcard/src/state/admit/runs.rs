@@ -97,7 +97,7 @@ impl AdmitTransaction<'_> {
             reserved.push(match counter {
                 Some(counter) => {
                     let clocks = Clocks::read(self.storage, self.now);
-                    counter.spend(amount, budget.window, clocks, self.rows, self.changes)?
+                    counter.spend(amount, budget, charge.max, clocks, self.rows, self.changes)?
                 }
                 None => {
                     let spent = session.spent.entry(budget.session_key.clone()).or_default();

@@ -14,8 +14,10 @@ use smallvec::SmallVec;
 use self::log::Pages;
 use super::{Storage, keys, read};
 use crate::base::time::Moment;
+use crate::card::policy::Budget;
 use crate::store::{
-    Amount, Changes, CounterRow, Cursor, Entry, HEAD, Reserved, Rows, StoreError, Stored,
+    Amount, Changes, CounterLabel, CounterRow, Cursor, Entry, HEAD, Reserved, Rows, StoreError,
+    Stored,
 };
 
 /// A spend that is at most this much out of order takes the newest one's time.
@@ -97,6 +99,18 @@ impl CounterRow {
         })
     }
 
+    /// The window of its latest spend. Every release has set the expiry from that.
+    pub(super) fn window(&self) -> Option<Duration> {
+        let newest = self.logs().map(Self::newest).max()?;
+        Some(self.expires?.since(newest))
+    }
+
+    /// An empty counter of the same budget. It has a new life, so no earlier spend is given back to it.
+    pub(super) fn emptied(&self, clocks: Clocks) -> Result<Self, StoreError> {
+        let expires = self.window().map(|window| clocks.now.plus(window));
+        Ok(Self { expires, label: self.label.clone(), ..Self::empty(clocks)? })
+    }
+
     /// The position of the log that a spend made now joins; `None` if it needs a new one.
     fn log_for(&self, clocks: Clocks) -> Option<usize> {
         let lead = |offset: i64| Duration::from_micros(offset.try_into().unwrap_or(0));
@@ -139,6 +153,17 @@ impl Counter {
         clocks: Clocks,
     ) -> Result<Self, StoreError> {
         let head = rows.get(&group, HEAD)?;
+        Self::with_head(rows, group, head, window, clocks)
+    }
+
+    #[inline]
+    pub(super) fn with_head(
+        rows: &mut dyn Rows,
+        group: String,
+        head: Option<Entry>,
+        window: Option<Duration>,
+        clocks: Clocks,
+    ) -> Result<Self, StoreError> {
         let (mut total, mut cursors) = (Decimal::ZERO, SmallVec::new());
         if let Some(head) = &head {
             for (position, log) in CounterRow::of(head)?.logs().enumerate() {
@@ -159,12 +184,14 @@ impl Counter {
     pub(super) fn spend(
         self,
         amount: Decimal,
-        window: Option<Duration>,
+        budget: &Budget,
+        max: Decimal,
         clocks: Clocks,
         rows: &mut dyn Rows,
         changes: &mut Changes,
     ) -> Result<Reserved, StoreError> {
         let Self { group, head, mut cursors, .. } = self;
+        let window = budget.window;
         let mut row = match head.as_ref().map(CounterRow::of).transpose()? {
             Some(row) if !row.logs().all(|log| clocks.may_delete(log, window)) => row.clone(),
             _ => {
@@ -206,6 +233,8 @@ impl Counter {
         });
         let newest = row.logs().map(CounterRow::newest).max();
         row.expires = newest.zip(window).map(|(newest, window)| newest.plus(window));
+        let (card, budget) = (budget.card.clone(), budget.name.clone());
+        row.label = Some(CounterLabel { card, budget, max: Amount(max) });
         changes.push(&group, HEAD, Some(row.into_entry()));
         Ok(Reserved::Counter { group: group.into(), life, spend, amount: Amount(amount) })
     }
