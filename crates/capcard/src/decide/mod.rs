@@ -3,6 +3,7 @@
 //! Nothing here touches a store or calls the host. What a decision lacks it asks for with a
 //! [`Need`], and it then starts again.
 
+mod approvers;
 mod facts;
 mod findings;
 mod input;
