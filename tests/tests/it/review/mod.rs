@@ -2,6 +2,9 @@
 
 mod diffs;
 mod expressions;
+mod layered_diffs;
 mod layered_lints;
+mod layered_soundness;
 mod lints;
 mod soundness;
+mod traffic;

@@ -1,6 +1,6 @@
 //! When `diff` says "no wider", no generated call says otherwise.
 
-use capcard::diff::compare;
+use capcard::diff::compare_without_witnesses as compare;
 use capcard::replay::{Event, Replay};
 use capcard::{Card, Decision, Dispatcher, block_on};
 use fastrand::Rng;

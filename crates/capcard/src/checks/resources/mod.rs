@@ -24,6 +24,7 @@ pub(crate) use glob::{Glob, Sense, Token, class_ranges, tokens};
 pub(crate) use hosts::HostEntry;
 pub(crate) use lists::Lists;
 pub(crate) use paths::PathList;
+pub(crate) use placeholders::{PATH_STAND_IN, host_stand_in, path_stand_in};
 pub(crate) use root::Root;
 pub(crate) use selector::Selector;
 

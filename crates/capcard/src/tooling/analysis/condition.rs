@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use compact_str::CompactString;
+
 use super::{Assertion, Id, Operand, Outcomes, Term, Terms};
 use crate::base::span::Span;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::{Permission, Refusal, Rule, Tainted, Test, Tool};
-use crate::checks::expr::Expression;
+use crate::checks::expr::{Expr, Expression, Root};
 
 /// How many premises one question gets, so that many rules do not cost their square.
 const MOST_PREMISES: usize = 32;
@@ -21,37 +23,69 @@ pub(crate) struct Condition<'p> {
     /// `Source` for `tainted`, `Rule` or `Permission`.
     pub(crate) check: Check,
     pub(crate) expression: Option<&'p Expression>,
+    /// A rule's `when`, which is a part of `term`.
+    pub(crate) when: Option<&'p Expression>,
+}
+
+impl Terms {
+    /// As [`Self::add`], with each fact named by the entry of `views` for its declaration.
+    pub(crate) fn add_viewed(&mut self, expr: &Expr, views: &[CompactString]) -> Id {
+        let id = self.add(expr);
+        // An expression is in one file, so it reads one declaration of each name.
+        let names = expr.reads().into_iter().filter_map(|read| match &read.root {
+            Root::Fact(at, name) => Some((name, views.get(*at)?)),
+            _ => None,
+        });
+        let names: HashMap<_, _> = names.collect();
+        if names.is_empty() {
+            return id;
+        }
+        self.replaced(id, |term| match term {
+            Term::Fact(name) => names.get(name).map(|&view| Term::Fact(view.clone())),
+            _ => None,
+        })
+    }
+
+    /// The same term, with whatever `replace` gives in the place of each of its parts.
+    pub(crate) fn replaced(&mut self, id: Id, replace: impl Fn(&Term) -> Option<Term>) -> Id {
+        let (mut inside, mut made) = (self.within(id), HashMap::new());
+        // A part is always older than what holds it.
+        inside.sort_unstable();
+        for old in inside {
+            let (term, parts) = self.get(old);
+            let parts = parts.iter().map(|part| *made.get(part).unwrap_or(part)).collect();
+            let term = replace(term).unwrap_or_else(|| term.clone());
+            made.insert(old, self.make(term, parts));
+        }
+        made.get(&id).copied().unwrap_or(id)
+    }
 }
 
 impl<'p> Condition<'p> {
     /// The tool's conditions, in the order of checks.
     pub(crate) fn all_of(tool: &'p Tool, terms: &mut Terms) -> Vec<Self> {
-        let of = |check, term, refusal: &'p Refusal, expression| {
-            let Refusal { span, reason, otherwise: _, message: _ } = refusal;
-            Self { term, decision: refusal.decision(), reason, span: *span, check, expression }
-        };
+        Self::all_viewed(tool, &[], terms)
+    }
+
+    /// As [`Self::all_of`], with facts named as by [`Terms::add_viewed`].
+    pub(crate) fn all_viewed(
+        tool: &'p Tool,
+        views: &[CompactString],
+        terms: &mut Terms,
+    ) -> Vec<Self> {
         let mut all = Vec::new();
         if let Some(Tainted { unless, refusal, ask: _ }) = &tool.tainted {
             let is_tainted = terms.make(Term::Tainted, Vec::new());
             let mut parts = vec![terms.make(Term::Not, vec![is_tainted])];
-            parts.extend(unless.iter().map(|unless| terms.add(&unless.expr)));
-            all.push(of(Check::Source, terms.make(Term::Or, parts), refusal, unless.as_ref()));
+            parts.extend(unless.iter().map(|unless| terms.add_viewed(&unless.expr, views)));
+            all.push(Self::new(
+                Check::Source,
+                terms.make(Term::Or, parts),
+                refusal,
+                unless.as_ref(),
+            ));
         }
-        for Rule { when, test, refusal, ask: _, approvers: _ } in &tool.rules {
-            match test {
-                Test::Require(it) => {
-                    let mut term = terms.add(&it.expr);
-                    if let Some(when) = when {
-                        let applies = terms.add(&when.expr);
-                        let is_skipped = terms.make(Term::Not, vec![applies]);
-                        term = terms.make(Term::Or, vec![is_skipped, term]);
-                    }
-                    all.push(of(Check::Rule, term, refusal, Some(it)))
-                }
-                // A claim changes only the reason of a call that the schema refuses anyway.
-                Test::Claim(_) => {}
-            }
-        }
+        all.extend(tool.rules.iter().filter_map(|rule| Self::of_rule(rule, views, terms)));
         if tool.permission == Permission::Ask {
             all.push(Self {
                 term: terms.constant(Operand::Bool(false)),
@@ -60,10 +94,49 @@ impl<'p> Condition<'p> {
                 span: tool.permission_span,
                 check: Check::Permission,
                 expression: None,
+                when: None,
             });
         }
         all.sort_by_key(|condition| condition.check.position());
         all
+    }
+
+    /// `None` for a claim, which changes only the reason of a call that the schema refuses anyway.
+    pub(crate) fn of_rule(
+        rule: &'p Rule,
+        views: &[CompactString],
+        terms: &mut Terms,
+    ) -> Option<Self> {
+        let Rule { when, test, refusal, ask: _, approvers: _ } = rule;
+        let required = match test {
+            Test::Require(required) => required,
+            Test::Claim(_) => return None,
+        };
+        let mut term = terms.add_viewed(&required.expr, views);
+        if let Some(when) = when {
+            let applies = terms.add_viewed(&when.expr, views);
+            let is_skipped = terms.make(Term::Not, vec![applies]);
+            term = terms.make(Term::Or, vec![is_skipped, term]);
+        }
+        Some(Self { when: when.as_ref(), ..Self::new(Check::Rule, term, refusal, Some(required)) })
+    }
+
+    fn new(
+        check: Check,
+        term: Id,
+        refusal: &'p Refusal,
+        expression: Option<&'p Expression>,
+    ) -> Self {
+        let Refusal { span, reason, otherwise: _, message: _ } = refusal;
+        Self {
+            term,
+            decision: refusal.decision(),
+            reason,
+            span: *span,
+            check,
+            expression,
+            when: None,
+        }
     }
 
     pub(crate) fn denies(&self) -> bool {

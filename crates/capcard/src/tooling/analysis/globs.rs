@@ -1,6 +1,6 @@
 //! Whether one path pattern matches all that another does.
 
-use crate::checks::resources::{Glob, Sense, Token, class_ranges, tokens};
+use crate::checks::resources::{Glob, PATH_STAND_IN, Sense, Token, class_ranges, tokens};
 
 /// One component of a pattern.
 #[derive(Debug)]
@@ -18,6 +18,8 @@ enum Piece<'g> {
     Class(&'g str),
     /// In a deny: one character of the class, or the class as it is written, brackets included.
     ClassOrItself(&'g str),
+    /// A principal fact, by its stand-in: some text of one character or more, the same everywhere.
+    Fact(&'g str),
 }
 
 /// The paths that one alternative of a pattern matches.
@@ -78,7 +80,7 @@ pub(crate) fn sample(glob: &Glob, is_deep: bool) -> String {
                 .chain(class.chars())
                 .find(|&c| is_in_class(class, c))
                 .unwrap_or('x'),
-            Piece::Star | Piece::One => 'x',
+            Piece::Star | Piece::One | Piece::Fact(_) => 'x',
         });
         if part == "**" { "x".into() } else { chars.collect() }
     };
@@ -100,7 +102,7 @@ fn pieces(name: &str, sense: Sense) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     for token in tokens(name).unwrap_or_default() {
         match token {
-            Token::Literal(text) => pieces.extend(text.chars().map(Piece::Char)),
+            Token::Literal(text) => push_literal(text, &mut pieces),
             Token::Star => pieces.push(Piece::Star),
             Token::One => pieces.push(Piece::One),
             Token::Class(class) if sense == Sense::Deny => pieces.push(Piece::ClassOrItself(class)),
@@ -108,6 +110,17 @@ fn pieces(name: &str, sense: Sense) -> Vec<Piece<'_>> {
         }
     }
     pieces
+}
+
+fn push_literal<'g>(text: &'g str, pieces: &mut Vec<Piece<'g>>) {
+    let mut runs = text.split(PATH_STAND_IN);
+    pieces.extend(runs.next().unwrap_or_default().chars().map(Piece::Char));
+    for run in runs {
+        // A stand-in is the fact's name in hexadecimal, between two noncharacters.
+        let (fact, rest) = run.split_once(|c: char| !c.is_ascii_hexdigit()).unwrap_or((run, ""));
+        pieces.push(Piece::Fact(fact));
+        pieces.extend(rest.chars().map(Piece::Char));
+    }
 }
 
 fn is_in_class(class: &str, c: char) -> bool {
@@ -118,7 +131,7 @@ fn is_in_class(class: &str, c: char) -> bool {
 fn covers_piece(outer: Piece<'_>, inner: Piece<'_>, ignores_case: bool) -> bool {
     match (outer, inner) {
         (_, Piece::Star) => false,
-        (_, Piece::ClassOrItself(_)) => outer == inner,
+        (_, Piece::ClassOrItself(_) | Piece::Fact(_)) => outer == inner,
         (Piece::ClassOrItself(class), _) => covers_piece(Piece::Class(class), inner, ignores_case),
         (Piece::One, _) => true,
         (Piece::Char(a), Piece::Char(b)) => a == b || (ignores_case && a.eq_ignore_ascii_case(&b)),

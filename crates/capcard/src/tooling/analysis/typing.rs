@@ -50,6 +50,7 @@ pub(crate) struct Typing<'s> {
 }
 
 impl Policy {
+    /// The first declaration of each fact, which its value fits whichever file reads it.
     pub(crate) fn fact_schemas(&self) -> HashMap<&str, &Schema> {
         let mut schemas = HashMap::new();
         for Fact { name, schema, is_read: _, read_whole_at: _, namesakes: _ } in

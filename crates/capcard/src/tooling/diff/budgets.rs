@@ -1,62 +1,96 @@
-//! Compares budgets. A counter is kept by its budget's name and its `per`.
+//! Compares budgets. A counter is kept by its file's `name`, its budget's name and its `per`.
 
 use std::collections::{HashMap, HashSet};
 
 use rust_decimal::Decimal;
 
-use super::Changes;
 use super::change::duration;
-use super::pair::{Pair, are_same, pairs};
+use super::pair::{Cards, Pair};
+use super::{Changes, Effect};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::{Budget, Meter, Otherwise, Policy, Refusal, Tool};
+use crate::checks::expr::Expression;
 use crate::tooling::analysis::{Operand, Terms};
 
 fn meters<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<(&'p Budget, &'p Meter)> {
-    tool.meters.iter().filter_map(|it| Some((policy.budgets.get(it.budget)?, it))).collect()
+    let all = tool.meters.iter().chain(&tool.warn_meters);
+    all.filter_map(|it| Some((policy.budgets.get(it.budget)?, it))).collect()
 }
 
-pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
-    let names = |policy: &Policy| -> HashSet<_> {
-        policy.budgets.iter().map(|it| it.name.clone()).collect()
-    };
-    let (old_names, new_names) = (names(old), names(new));
-    for pair in pairs(old, new) {
+fn key(budget: &Budget) -> (&str, &str) {
+    (&budget.card, &budget.name)
+}
+
+fn only_warns(budget: &Budget) -> bool {
+    budget.refusal.otherwise == Otherwise::Warn
+}
+
+fn unless_warning(budget: &Budget, effect: Effect) -> Effect {
+    if only_warns(budget) { Effect::Neutral } else { effect }
+}
+
+pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
+    let (old, new) = (cards.old.policy, cards.new.policy);
+    let [old_keys, new_keys] =
+        [old, new].map(|it| HashSet::<_>::from_iter(it.budgets.iter().map(key)));
+    let fresh = new.budgets.iter().filter(|it| !old_keys.contains(&key(it)));
+    let fresh: HashMap<_, _> = fresh.map(|it| (&it.name, it)).collect();
+    for pair in cards.pairs() {
         let (before, after) = (meters(old, pair.old), meters(new, pair.new));
-        let mut unmatched: HashMap<_, _> = after.iter().map(|it| (&it.0.name, *it)).collect();
+        let mut unmatched: HashMap<_, _> = after.iter().map(|it| (key(it.0), *it)).collect();
         for (was, meter) in before {
-            let name = quoted(&was.name);
-            let message = match unmatched.remove(&was.name) {
-                Some(now) => {
-                    compare_one(&pair, (was, meter), now, changes);
-                    continue;
-                }
-                None if new_names.contains(&was.name) => {
-                    format!("The budget {name} no longer counts {}.", pair.name)
-                }
-                None => format!(
-                    "The budget {name} is gone. Under another name, its counters start at zero."
-                ),
+            let (name, effect) = (quoted(&was.name), unless_warning(was, Effect::Wider));
+            let change = if let Some(now) = unmatched.remove(&key(was)) {
+                compare_one(&pair, (was, meter), now, changes);
+                continue;
+            } else if new_keys.contains(&key(was)) {
+                changes.naming(
+                    effect,
+                    &format!("The budget {name} no longer counts "),
+                    pair.new.name(),
+                    ".",
+                )
+            } else if let Some(now) = fresh.get(&was.name) {
+                unmatched.remove(&key(now));
+                let (from, to) = (quoted(&was.card), quoted(&now.card));
+                let message = format!(
+                    "The budget {name} now belongs to {to}, not {from}, so its counters start at zero."
+                );
+                // A budget that used to warn held nothing back.
+                let effect =
+                    if only_warns(was) { unless_warning(now, Effect::Narrower) } else { effect };
+                changes.add(effect, message).now(now.refusal.span)
+            } else {
+                let rest = "Under another name, its counters start at zero.";
+                changes.add(effect, format!("The budget {name} is gone. {rest}"))
             };
-            changes.wider(message).of(pair.new).was(was.refusal.span).at(Check::Budget);
+            change.of(pair.new).was(was.refusal.span).at(Check::Budget);
         }
-        for (now, _) in after.iter().filter(|it| unmatched.contains_key(&it.0.name)) {
-            let message = match (quoted(&now.name), old_names.contains(&now.name)) {
-                (name, true) => format!("The budget {name} now counts {}.", pair.name),
-                (name, false) => now.max.map_or(format!("The budget {name} is new."), |max| {
-                    format!("The budget {name} is new, with a `max` of {max}.")
-                }),
+        for (now, _) in after.iter().filter(|it| unmatched.contains_key(&key(it.0))) {
+            let (name, effect) = (quoted(&now.name), unless_warning(now, Effect::Narrower));
+            let change = if old_keys.contains(&key(now)) {
+                changes.naming(
+                    effect,
+                    &format!("The budget {name} now counts "),
+                    pair.new.name(),
+                    ".",
+                )
+            } else {
+                let max = now.max.map(|max| format!(", with a `max` of {max}")).unwrap_or_default();
+                let warns = if only_warns(now) { " It only warns." } else { "" };
+                changes.add(effect, format!("The budget {name} is new{max}.{warns}"))
             };
-            changes.narrower(message).of(pair.new).now(now.refusal.span);
+            change.of(pair.new).now(now.refusal.span);
         }
     }
 }
 
-/// What each call adds, if that is always the same.
-fn fixed_amount(meter: &Meter) -> Option<Decimal> {
-    let Some(of) = &meter.of else { return Some(Decimal::ONE) };
+/// The value of `expression` if it is always the same, or `otherwise` if there is none.
+fn fixed(expression: Option<&Expression>, otherwise: Option<Decimal>) -> Option<Decimal> {
+    let Some(expression) = expression else { return otherwise };
     let mut terms = Terms::default();
-    let id = terms.add(&of.expr);
+    let id = terms.add(&expression.expr);
     if let &Operand::Number(amount) = terms.value(id)? { Some(amount) } else { None }
 }
 
@@ -66,22 +100,49 @@ fn compare_one(
     (now, new): (&Budget, &Meter),
     changes: &mut Changes,
 ) {
-    let Budget { name, max, window, refusal, card, session_key, counters: _ } = now;
-    let Refusal { span, otherwise, reason: _, message: _ } = refusal;
+    let Budget { name, max, window, refusal, session_key, card: _, counters: _ } = now;
+    let Refusal { span, otherwise, reason, message: _ } = refusal;
     let Meter { of, per, max: computed_max, budget: _, ask: _, approvers: _ } = new;
-    let mut report = |is_stricter, what: String| {
-        let change = changes.either(is_stricter, format!("The budget {} {what}.", quoted(name)));
+    let mut say = |effect, what: String| {
+        let change = changes.add(effect, format!("The budget {} {what}.", quoted(name)));
         change.of(pair.new).was(was.refusal.span).now(*span).at(Check::Budget);
     };
-    match (was.max, *max) {
-        (Some(before), Some(max)) if before != max => {
-            report(max < before, format!("now has a `max` of {max}, not {before}"))
+    match (was.refusal.otherwise, otherwise) {
+        (Otherwise::Warn | Otherwise::Ask, Otherwise::Deny) => {
+            say(Effect::Narrower, "now denies when it is used up".into())
         }
-        _ if are_same(old.max.as_ref(), computed_max.as_ref()) => {}
+        (Otherwise::Warn, Otherwise::Ask) => {
+            say(Effect::Narrower, "now asks when it is used up".into())
+        }
+        (Otherwise::Deny, Otherwise::Ask) => {
+            say(Effect::Wider, "now only asks when it is used up".into())
+        }
+        (Otherwise::Deny | Otherwise::Ask, Otherwise::Warn) => {
+            say(Effect::Wider, "now only warns when it is used up".into())
+        }
+        (Otherwise::Warn, Otherwise::Warn) if was.refusal.reason != *reason => {
+            say(Effect::Neutral, format!("now warns with {}", quoted(reason)));
+        }
+        (Otherwise::Warn, Otherwise::Warn)
+        | (Otherwise::Ask, Otherwise::Ask)
+        | (Otherwise::Deny, Otherwise::Deny) => {}
+    }
+    let mut report = |is_stricter, what| {
+        say(unless_warning(was, unless_warning(now, Effect::stricter_if(is_stricter))), what);
+    };
+    match (fixed(old.max.as_ref(), was.max), fixed(computed_max.as_ref(), *max)) {
+        (Some(before), Some(after)) if before == after => {}
+        (Some(before), Some(after)) => {
+            report(after < before, format!("now has a `max` of {after}, not {before}"))
+        }
+        _ if pair.are_same(old.max.as_ref(), computed_max.as_ref()) => {}
         _ => report(false, "has another `max`, which may be higher".into()),
     }
-    if (&was.card, &was.session_key) != (card, session_key) {
-        report(false, "is in another file, so its counters start at zero".into());
+    if per.is_none() && was.session_key != *session_key {
+        report(
+            false,
+            "moved between a layer and the file with `tools`, so its counters start at zero".into(),
+        );
     }
     if was.window != *window {
         let [before, after] = [was.window, *window]
@@ -89,24 +150,15 @@ fn compare_one(
         let is_longer = window.is_none_or(|now| was.window.is_some_and(|was| now > was));
         report(is_longer, format!("now counts {after}, not {before}"));
     }
-    match (was.refusal.otherwise, otherwise) {
-        (Otherwise::Ask, Otherwise::Deny) => report(true, "now denies when it is used up".into()),
-        (Otherwise::Deny, Otherwise::Ask) => {
-            report(false, "now only asks when it is used up".into())
-        }
-        (Otherwise::Ask, Otherwise::Ask) | (Otherwise::Deny, Otherwise::Deny) => {}
-        // A budget that only warns has no enforced meter.
-        (Otherwise::Warn, _) | (_, Otherwise::Warn) => {}
-    }
-    if !are_same(old.per.as_ref(), per.as_ref()) {
+    if !pair.are_same(old.per.as_ref(), per.as_ref()) {
         report(false, "has another `per`, so its counters start at zero".into());
     }
-    match (fixed_amount(old), fixed_amount(new)) {
+    match (fixed(old.of.as_ref(), Some(Decimal::ONE)), fixed(of.as_ref(), Some(Decimal::ONE))) {
         (Some(before), Some(after)) if before == after => {}
         (Some(before), Some(after)) if before >= Decimal::ZERO => {
             report(after > before, format!("now counts {after} for each call, not {before}"));
         }
-        _ if are_same(old.of.as_ref(), of.as_ref()) => {}
+        _ if pair.are_same(old.of.as_ref(), of.as_ref()) => {}
         _ => report(false, "has another `of`, which may count less".into()),
     }
 }

@@ -1,15 +1,16 @@
 //! One thing that an edit does.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::Witness;
 use crate::base::span::Span;
+use crate::base::text::{escape, quoted};
 use crate::base::verdict::Check;
-use crate::card::policy::Tool;
+use crate::card::policy::{Policy, Tool};
 
 /// What a [`Change`] does to the grant.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Effect {
@@ -21,18 +22,44 @@ pub enum Effect {
     Neutral,
 }
 
+impl Effect {
+    pub(super) fn stricter_if(is_stricter: bool) -> Self {
+        if is_stricter { Self::Narrower } else { Self::Wider }
+    }
+}
+
 /// One thing that an edit does.
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Change {
     effect: Effect,
     message: String,
-    pub(super) tool: Option<String>,
-    pub(super) old_line: Option<u32>,
+    tool: Option<String>,
+    #[serde(skip_serializing_if = "is_at_most_one")]
+    tools: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_file: Option<String>,
+    old_line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new_file: Option<String>,
     new_line: Option<u32>,
     pub(super) witness: Option<Witness>,
     /// The check at which the old card would stop a witness.
     #[serde(skip)]
     pub(super) check: Option<Check>,
+    /// The tool whose later call shows it, if it is about what a call leaves behind.
+    #[serde(skip)]
+    pub(super) shown_by: Option<String>,
+    #[serde(skip)]
+    pub(super) old_span: Option<Span>,
+    #[serde(skip)]
+    new_span: Option<Span>,
+    /// The words before and after the tools' names, if the same is said of several.
+    #[serde(skip)]
+    of_several: Option<[String; 2]>,
+}
+
+fn is_at_most_one(tools: &[String]) -> bool {
+    tools.len() <= 1
 }
 
 impl Change {
@@ -49,6 +76,21 @@ impl Change {
     /// The tool that it is about; the first, if it is about several.
     pub fn tool(&self) -> Option<&str> {
         self.tool.as_deref()
+    }
+
+    /// Every tool that it is about.
+    pub fn tools(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.tools.iter().map(String::as_str)
+    }
+
+    /// The file of [`Self::old_line`], unless that is the one that was loaded.
+    pub fn old_file(&self) -> Option<&str> {
+        self.old_file.as_deref()
+    }
+
+    /// The file of [`Self::new_line`], unless that is the one that was loaded.
+    pub fn new_file(&self) -> Option<&str> {
+        self.new_file.as_deref()
     }
 
     /// Its line in the old card, from 1.
@@ -72,13 +114,40 @@ impl Change {
     }
 
     pub(super) fn was(&mut self, span: impl Into<Option<Span>>) -> &mut Self {
-        self.old_line = span.into().map(|span| span.line);
+        self.old_span = span.into();
         self
     }
 
     pub(super) fn now(&mut self, span: impl Into<Option<Span>>) -> &mut Self {
-        self.new_line = span.into().map(|span| span.line);
+        self.new_span = span.into();
         self
+    }
+
+    /// Gives the message for when several tools have this change at the same lines.
+    pub(super) fn of_several(
+        &mut self,
+        before: impl Into<String>,
+        after: impl Into<String>,
+    ) -> &mut Self {
+        self.of_several = Some([before.into(), after.into()]);
+        self
+    }
+
+    fn finish(&mut self, old: &Policy, new: &Policy) {
+        let mut known = HashSet::new();
+        self.tools.retain(|tool| known.insert(tool.clone()));
+        if let (Some([before, after]), [first @ .., last]) = (&self.of_several, &*self.tools)
+            && !first.is_empty()
+        {
+            let first = Vec::from_iter(first.iter().map(|tool| quoted(tool))).join(", ");
+            self.message = format!("{before}{first} and {}{after}", quoted(last));
+        }
+        let place = |policy: &Policy, span: Option<Span>| {
+            let file = span.and_then(|span| policy.sources.name_of(span));
+            (file.map(str::to_owned), span.map(|span| span.line))
+        };
+        (self.old_file, self.old_line) = place(old, self.old_span);
+        (self.new_file, self.new_line) = place(new, self.new_span);
     }
 
     pub(super) fn at(&mut self, check: Check) -> &mut Self {
@@ -90,11 +159,15 @@ impl Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "- {}", self.message)?;
-        match (self.old_line, self.new_line) {
-            (Some(old), Some(new)) => write!(f, " (old line {old}, new line {new})")?,
-            (Some(old), None) => write!(f, " (old line {old})")?,
-            (None, Some(new)) => write!(f, " (new line {new})")?,
-            (None, None) => {}
+        let sides =
+            [("old", self.old_line, &self.old_file), ("new", self.new_line, &self.new_file)];
+        let places = sides.into_iter().filter_map(|(side, line, file)| {
+            let file = file.as_ref().map(|file| format!(" of {}", escape(file)));
+            Some(format!("{side} line {}{}", line?, file.unwrap_or_default()))
+        });
+        let places: Vec<_> = places.collect();
+        if !places.is_empty() {
+            write!(f, " ({})", places.join(", "))?;
         }
         match &self.witness {
             Some(witness) => write!(f, "\n{witness}"),
@@ -116,6 +189,13 @@ impl Changes {
             new_line: None,
             witness: None,
             check: None,
+            tools: Vec::new(),
+            old_file: None,
+            new_file: None,
+            shown_by: None,
+            old_span: None,
+            new_span: None,
+            of_several: None,
         })
     }
 
@@ -129,15 +209,43 @@ impl Changes {
 
     /// Adds a narrower change if `is_stricter`, and a wider one if not.
     pub(super) fn either(&mut self, is_stricter: bool, message: impl Into<String>) -> &mut Change {
-        self.add(if is_stricter { Effect::Narrower } else { Effect::Wider }, message)
+        self.add(Effect::stricter_if(is_stricter), message)
     }
 
-    /// Puts the wider changes first, and keeps one copy of a change that several tools share.
-    pub(super) fn into_sorted(mut self) -> Vec<Change> {
+    /// Adds a change whose message has the tool's name, or several tools' names, between two texts.
+    pub(super) fn naming(
+        &mut self,
+        effect: Effect,
+        before: &str,
+        tool: &str,
+        after: &str,
+    ) -> &mut Change {
+        let change = self.add(effect, format!("{before}{}{after}", quoted(tool)));
+        change.tool = Some(tool.to_owned());
+        change.of_several(before, after)
+    }
+
+    /// Puts the wider changes first, and makes one of a change that several tools share.
+    pub(super) fn into_sorted(mut self, old: &Policy, new: &Policy) -> Vec<Change> {
         self.0.sort_by_key(|change| change.effect);
-        let mut said = HashSet::new();
-        self.0.retain(|change| said.insert((change.message.clone(), change.old_line)));
-        self.0
+        let (mut all, mut positions) = (Vec::<Change>::new(), HashMap::new());
+        for mut change in self.0 {
+            let words = change.of_several.clone().ok_or_else(|| change.message.clone());
+            let lines =
+                [change.old_span, change.new_span].map(|span| span.map(|it| (it.file, it.line)));
+            let at = *positions.entry((change.effect, words, lines)).or_insert(all.len());
+            match (all.get_mut(at), change.tool.clone()) {
+                (Some(first), tool) => first.tools.extend(tool),
+                (None, tool) => {
+                    change.tools.extend(tool);
+                    all.push(change);
+                }
+            }
+        }
+        for change in &mut all {
+            change.finish(old, new);
+        }
+        all
     }
 }
 

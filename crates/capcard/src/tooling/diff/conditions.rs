@@ -2,35 +2,57 @@
 
 use std::collections::HashSet;
 
-use super::Changes;
-use super::pair::{Facts, Pair};
+use super::pair::{Pair, Side};
+use super::{Changes, Effect};
 use crate::base::text::quoted;
-use crate::base::verdict::Check;
+use crate::base::verdict::{Check, Decision};
+use crate::card::policy::Tool;
 use crate::tooling::analysis::{Condition, Outcomes, Premises, Prover, Terms, Typing};
 
-pub(super) fn compare(pair: &Pair<'_>, facts: (&Facts<'_>, &Facts<'_>), changes: &mut Changes) {
-    let mut terms = Terms::default();
-    let old = Condition::all_of(pair.old, &mut terms);
-    let new = Condition::all_of(pair.new, &mut terms);
-    let lost = unenforced(&old, &new, &terms, &Typing::new(pair.new, facts.1));
-    let gained = unenforced(&new, &old, &terms, &Typing::new(pair.old, facts.0));
-    let mut told = HashSet::new();
-    for was in &lost {
-        let now = successor(was, &new, &old);
-        told.extend(now.map(|now| now.span));
-        let check = if was.check == Check::Source { Check::Source } else { Check::Rule };
-        let message = sentence(&pair.name, Some(was), now);
-        changes.wider(message).of(pair.new).was(was.span).now(now.map(|it| it.span)).at(check);
+pub(super) fn compare(pair: &Pair<'_>, changes: &mut Changes) {
+    let (cards, mut terms) = (pair.cards, Terms::default());
+    let old = cards.old.conditions(pair.old, &mut terms);
+    let new = cards.new.conditions(pair.new, &mut terms);
+    let warned = warnings(&cards.old, pair.old, &mut terms);
+    let warning = warnings(&cards.new, pair.new, &mut terms);
+    let lost = unenforced(&old, &new, &terms, &cards.new.typing(pair.new));
+    let gained = unenforced(&new, &old, &terms, &cards.old.typing(pair.old));
+    let (before, after) = ([&*old, &warned].concat(), [&*new, &warning].concat());
+    let (mut told_old, mut told_new) = (HashSet::new(), HashSet::new());
+    for was in lost {
+        let now = successor(was, &after, &before);
+        told_new.extend(now.map(|now| now.span));
+        report(pair, Effect::Wider, Some(was), now, changes);
     }
-    for now in gained.into_iter().filter(|now| !told.contains(&now.span)) {
-        let was = successor(now, &old, &new);
-        let message = sentence(&pair.name, was, Some(now));
-        changes.narrower(message).of(pair.new).was(was.map(|it| it.span)).now(now.span);
+    let fresh =
+        warning.iter().filter(|now| !is_among(now, &warned)).map(|it| (Effect::Neutral, it));
+    for (effect, now) in gained.into_iter().map(|it| (Effect::Narrower, it)).chain(fresh) {
+        if !told_new.contains(&now.span) {
+            let was = successor(now, &before, &after);
+            told_old.extend(was.map(|was| was.span));
+            report(pair, effect, was, Some(now), changes);
+        }
+    }
+    for was in warned.iter().filter(|it| !told_old.contains(&it.span) && !is_among(it, &warning)) {
+        report(pair, Effect::Neutral, Some(was), None, changes);
     }
 }
 
+/// The rules that only warn, which are no premise of any proof.
+fn warnings<'t>(side: &Side<'_>, tool: &'t Tool, terms: &mut Terms) -> Vec<Condition<'t>> {
+    tool.warn_rules
+        .iter()
+        .filter_map(|it| Condition::of_rule(&it.rule, side.views, terms))
+        .collect()
+}
+
+/// A warning is only its reason, so that counts too.
+fn is_among(warning: &Condition<'_>, others: &[Condition<'_>]) -> bool {
+    others.iter().any(|it| (it.term, it.reason) == (warning.term, warning.reason))
+}
+
 /// Those of `these` that a call could break and still get a less strict verdict from `others`.
-fn unenforced<'c, 'p>(
+pub(super) fn unenforced<'c, 'p>(
     these: &'c [Condition<'p>],
     others: &[Condition<'_>],
     terms: &Terms,
@@ -66,32 +88,54 @@ fn successor<'c, 'p>(
     })
 }
 
-fn sentence(tool: &str, was: Option<&Condition<'_>>, now: Option<&Condition<'_>>) -> String {
-    let Some(either) = was.or(now) else { return String::new() };
-    let text = |it: &Condition<'_>| it.expression.map(|it| quoted(&it.text.value));
-    let does = |condition: Option<&Condition<'_>>| {
-        let Some(it) = condition else { return "allow".to_owned() };
-        let verb = if it.denies() { "deny" } else { "ask" };
-        text(it).map_or(verb.to_owned(), |text| format!("{verb} unless {text}"))
+/// What a condition does, as in "ask unless `args.n < 5`".
+fn does(condition: Option<&Condition<'_>>) -> String {
+    let Some(condition) = condition else { return "allow".to_owned() };
+    let verb = match condition.decision {
+        Decision::Allow => "warn",
+        Decision::NeedsApproval => "ask",
+        Decision::Deny => "deny",
     };
-    let (rule, before, after) = (quoted(either.reason), does(was), does(now));
-    match (either.check, was, now) {
-        (Check::Permission, None, _) => format!("{tool} now needs approval for every call."),
-        (Check::Permission, ..) => format!("{tool} no longer needs approval for every call."),
-        (Check::Rule, None, _) => format!("{tool} has a new rule {rule}: {after}."),
-        (Check::Rule, _, None) => format!("{tool} has lost the rule {rule}: {before}."),
+    let when = condition.when.map(|it| format!("when {}, ", quoted(&it.text.value)));
+    let unless = condition.expression.map(|it| format!(" unless {}", quoted(&it.text.value)));
+    format!("{}{verb}{}", when.unwrap_or_default(), unless.unwrap_or_default())
+}
+
+fn report(
+    pair: &Pair<'_>,
+    effect: Effect,
+    was: Option<&Condition<'_>>,
+    now: Option<&Condition<'_>>,
+    changes: &mut Changes,
+) {
+    let Some(either) = was.or(now) else { return };
+    let (tool, rule, before, after) = (&pair.name, quoted(either.reason), does(was), does(now));
+    let change = match (either.check, was, now) {
+        (Check::Permission, None, _) => {
+            changes.add(effect, format!("{tool} now needs approval for every call."))
+        }
+        (Check::Permission, ..) => {
+            changes.add(effect, format!("{tool} no longer needs approval for every call."))
+        }
+        (Check::Rule, None, _) => changes
+            .add(effect, format!("{tool} has a new rule {rule}: {after}."))
+            .of_several(format!("The rule {rule} now applies to "), format!(": {after}.")),
+        (Check::Rule, _, None) => changes
+            .add(effect, format!("{tool} has lost the rule {rule}: {before}."))
+            .of_several(format!("The rule {rule} no longer applies to "), format!(": {before}.")),
         (check, ..) => {
             let subject = match check {
-                Check::Rule => format!("The rule {rule} of {tool}"),
-                _ => format!("In a tainted session, {tool}"),
+                Check::Rule => format!("The rule {rule} of "),
+                _ => "In a tainted session, ".to_owned(),
             };
-            if before == after {
-                format!(
-                    "{subject} reads the same, but a `let` or a part not shown has changed: {after}."
-                )
+            let what = if before == after {
+                format!(" reads the same, but a `let` or a part not shown has changed: {after}.")
             } else {
-                format!("{subject} is now: {after}. It was: {before}.")
-            }
+                format!(" is now: {after}. It was: {before}.")
+            };
+            changes.naming(effect, &subject, pair.new.name(), &what)
         }
-    }
+    };
+    let check = if either.check == Check::Source { Check::Source } else { Check::Rule };
+    change.of(pair.new).was(was.map(|it| it.span)).now(now.map(|it| it.span)).at(check);
 }

@@ -7,7 +7,9 @@ use super::pair::Pair;
 use super::schemas::reads;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
-use crate::checks::resources::{Glob, HostEntry, Lists, PathList, ResourceRules, Selector};
+use crate::checks::resources::{
+    Glob, HostEntry, Lists, PATH_STAND_IN, PathList, ResourceRules, Selector, Sense, host_stand_in,
+};
 use crate::syntax::{Span, Text};
 use crate::tooling::analysis::globs::PathSet;
 
@@ -43,6 +45,7 @@ impl ListComparer {
             let (own, writes): (Vec<_>, _) = (own.collect(), pair.old.writes);
             let owner = if own.iter().all(Option::is_none) { "A tool" } else { &pair.name };
             let gains = |a, b| if is_path { path_gains(a, b, writes) } else { host_gains(a, b) };
+            placeholders(pair, owner, is_path, changes);
             let found = self.0.entry((own, is_path, writes));
             let [gained, lost] = found.or_insert_with(|| [gains(new, old), gains(old, new)]);
             for (gains, is_wider) in [(gained, true), (lost, false)] {
@@ -75,7 +78,7 @@ fn selectors(
     check: Check,
     changes: &mut Changes,
 ) {
-    let Pair { old: old_tool, new: tool, name } = pair;
+    let Pair { old: old_tool, new: tool, name, .. } = pair;
     let key = if check == Check::Paths { "paths" } else { "urls" };
     let is_as_strict = |a: &Selector, b: &Selector| {
         let mut steps = a.steps.iter().zip(&b.steps);
@@ -102,9 +105,45 @@ fn selectors(
     }
 }
 
-/// The lists that must all agree; `None` if the card has none, and so grants nothing.
-fn agreeing<'l, L>(card: &'l Option<L>, own: &'l Option<L>) -> Option<Vec<&'l L>> {
-    Some([card.as_ref()?].into_iter().chain(own).collect())
+/// Reports what comparing the patterns does not show of `${facts.NAME}`.
+fn placeholders(pair: &Pair<'_>, owner: &str, is_path: bool, changes: &mut Changes) {
+    let [before, after] = [pair.old, pair.new].map(|tool| {
+        let lists = || tool.resources.lists();
+        let paths = lists().flat_map(|it| it.path_allow.iter().chain(&it.path_deny));
+        let paths = paths.filter(|_| is_path).map(|it| (it.key, &it.facts, &it.patterns));
+        let hosts = lists().flat_map(|it| &it.host_allow);
+        Vec::from_iter(
+            paths.chain(hosts.filter(|_| !is_path).map(|it| (it.key, &it.facts, &it.patterns))),
+        )
+    });
+    let (check, what) =
+        if is_path { (Check::Paths, "name of a file") } else { (Check::Hosts, "label of a host") };
+    for (key, facts, _) in &before {
+        for fact in
+            facts.iter().filter(|fact| after.iter().all(|(_, facts, _)| !facts.contains(fact)))
+        {
+            let message = format!(
+                "{owner} is no longer refused when the fact {} is not one {what}.",
+                quoted(fact)
+            );
+            changes.wider(message).of(pair.new).was(*key).at(check);
+        }
+    }
+    // Such a pattern could pass for one that names a fact.
+    let spells_stand_in =
+        before.iter().chain(&after).flat_map(|it| it.2).any(|it| it.value.contains(PATH_STAND_IN));
+    if spells_stand_in && pair.cards.old.policy.digest != pair.cards.new.policy.digest {
+        changes.wider("A pattern holds the noncharacter U+FDD0, so it cannot be compared.");
+    }
+}
+
+/// The lists that must all agree; `None` if the file with `tools` has none, and so grants nothing.
+fn agreeing<'l, L>(
+    resources: &'l ResourceRules,
+    pick: fn(&Lists) -> Option<&L>,
+) -> Option<Vec<&'l L>> {
+    pick(&resources.card)?;
+    Some(resources.lists().filter_map(pick).collect())
 }
 
 /// What `lists` together allow beyond `bounds`, going by the list that comes closest to each bound.
@@ -119,18 +158,32 @@ fn beyond<L>(
     patterns.map(|pattern| Gain { pattern, is_deny: false }).collect()
 }
 
+/// The entry's host, with each of `facts` in brackets, which no host's name can spell.
+fn symbolic_host(entry: &HostEntry, facts: &[String]) -> String {
+    let stand_ins = facts.iter().map(|fact| host_stand_in(fact));
+    stand_ins.fold(entry.origin.host.clone(), |host, it| host.replace(&it, &format!("<{it}>")))
+}
+
 fn host_gains(this: &ResourceRules, other: &ResourceRules) -> Vec<Gain> {
-    let covers = |outer: &HostEntry, inner: &HostEntry| {
-        outer == inner
-            || (outer.matches(&inner.origin) && (outer.is_wildcard || !inner.is_wildcard))
-    };
-    let Some(allows) = agreeing(&this.card.host_allow, &this.own.host_allow) else {
+    let Some(allows) = agreeing(this, |it| it.host_allow.as_ref()) else {
         return Vec::new();
     };
-    let bounds = agreeing(&other.card.host_allow, &other.own.host_allow);
-    beyond(&allows, bounds, |list, bound| {
-        let is_covered = |entry| {
-            bound.is_some_and(|it| it.entries.iter().any(|(outer, _)| covers(outer, entry)))
+    beyond(&allows, agreeing(other, |it| it.host_allow.as_ref()), |list, bound| {
+        let bounds = bound.iter().flat_map(|bound| {
+            bound.entries.iter().map(|(it, _)| (it, symbolic_host(it, &bound.facts)))
+        });
+        let bounds: Vec<_> = bounds.collect();
+        let is_covered = |inner: &HostEntry| {
+            let host = symbolic_host(inner, &list.facts);
+            bounds.iter().any(|(outer, domain)| {
+                let has_host = match host.strip_suffix(domain.as_str()) {
+                    Some("") => outer.is_wildcard == inner.is_wildcard,
+                    labels => outer.is_wildcard && labels.is_some_and(|it| it.ends_with('.')),
+                };
+                has_host
+                    && (&outer.origin.scheme, outer.origin.port)
+                        == (&inner.origin.scheme, inner.origin.port)
+            })
         };
         let outside = list.entries.iter().filter(|(entry, _)| !is_covered(entry));
         outside.filter_map(|(_, at)| list.patterns.get(*at).cloned()).collect()
@@ -157,15 +210,15 @@ impl<'l> PatternSet<'l> {
 }
 
 fn denies(resources: &ResourceRules) -> impl Iterator<Item = &PathList> {
-    resources.card.path_deny.iter().chain(&resources.own.path_deny)
+    resources.lists().flat_map(|lists| &lists.path_deny)
 }
 
 fn path_gains(this: &ResourceRules, other: &ResourceRules, writes: bool) -> Vec<Gain> {
-    let Some(allows) = agreeing(&this.card.path_allow, &this.own.path_allow) else {
+    let Some(allows) = agreeing(this, |it| it.path_allow.as_ref()) else {
         return Vec::new();
     };
     let denied = PatternSet::new(denies(this));
-    let bounds = agreeing(&other.card.path_allow, &other.own.path_allow);
+    let bounds = agreeing(other, |it| it.path_allow.as_ref());
     let mut gains = beyond(&allows, bounds, |list, bound| {
         let bound = PatternSet::new(bound);
         let outside = list.globs.iter().filter(|(glob, _)| !bound.exact.contains(glob)).filter(
@@ -182,7 +235,7 @@ fn path_gains(this: &ResourceRules, other: &ResourceRules, writes: bool) -> Vec<
             let paths = PathSet::new(glob, list.sense);
             let is_out_of_reach =
                 allows.iter().any(|it| it.paths.iter().all(|it| it.is_apart_from(&paths)));
-            let is_kept = denied.covers(&paths) && (!writes || guards_folders(this, glob));
+            let is_kept = denied.covers(&paths) && (!writes || guards_folders(this, &denied, glob));
             let pattern = list.patterns.get(*at).filter(|_| !is_out_of_reach && !is_kept);
             gains.extend(pattern.map(|pattern| Gain { pattern: pattern.clone(), is_deny: true }));
         }
@@ -191,12 +244,18 @@ fn path_gains(this: &ResourceRules, other: &ResourceRules, writes: bool) -> Vec<
 }
 
 /// Whether a write still cannot name, and so move, a folder above what `glob` denies.
-fn guards_folders(resources: &ResourceRules, glob: &Glob) -> bool {
+fn guards_folders(resources: &ResourceRules, denied: &PatternSet<'_>, glob: &Glob) -> bool {
     let fixed: Vec<_> = glob.fixed().collect();
-    let mut folders =
-        (0..=fixed.len()).filter_map(|end| fixed.get(..end)).map(|parts| parts.join("/"));
-    !glob.is_anchored
-        || folders.all(|name| {
-            denies(resources).any(|it| it.matches(&name) || it.first_below(&name).is_some())
-        })
+    let is_guarded = |depth: usize| {
+        let name = fixed.get(..depth).unwrap_or_default().join("/");
+        // A list's matcher would take a stand-in for the characters that it is made of.
+        let is_denied = if name.contains(PATH_STAND_IN) {
+            let parts = glob.parts.iter().take(depth).cloned().collect();
+            denied.covers(&PathSet::new(&Glob { parts, ..*glob }, Sense::Deny))
+        } else {
+            denies(resources).any(|it| it.matches(&name))
+        };
+        is_denied || denies(resources).any(|it| it.first_below(&name).is_some())
+    };
+    !glob.is_anchored || (0..=fixed.len()).all(is_guarded)
 }

@@ -1,16 +1,27 @@
-//! The card's own settings: its name, denials, loops, tickets and waivers.
+//! The card's own settings: its name, principal, denials, loops, tickets and waivers.
 
 use std::collections::HashSet;
 
 use super::change::duration;
+use super::pair::Cards;
 use super::{Changes, Effect};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::{Loop, Otherwise, Permission, Policy, Tool};
 use crate::syntax::Text;
 
-pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
+pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
+    let (old, new) = (cards.old.policy, cards.new.policy);
     name(old, new, changes);
+    for fact in missing(&old.principal, &new.principal) {
+        let rest = "so a session need not have it, and may change it";
+        let change =
+            changes.wider(format!("{} is no longer a `principal`, {rest}.", quoted(&fact.value)));
+        change.was(fact.span).at(Check::Principal);
+    }
+    for fact in missing(&new.principal, &old.principal) {
+        changes.narrower(format!("{} is now a `principal`.", quoted(&fact.value))).now(fact.span);
+    }
     let [denied_before, patterns] = &[old, new].map(|it| Vec::from_iter(it.denied().cloned()));
     for pattern in missing(patterns, denied_before) {
         changes
@@ -25,7 +36,10 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
     if old.approval_ttl != new.approval_ttl {
         let (was, now) = (duration(old.approval_ttl), duration(new.approval_ttl));
         let message = format!("A ticket now lasts {now}, not {was}.");
-        changes.either(new.approval_ttl < old.approval_ttl, message).now(new.approval_ttl_span);
+        changes
+            .either(new.approval_ttl < old.approval_ttl, message)
+            .was(old.approval_ttl_span)
+            .now(new.approval_ttl_span);
     }
     for (name, was) in &old.loops {
         let Some(now) = new.loops.get(name) else {
@@ -63,12 +77,14 @@ fn name(old: &Policy, new: &Policy, changes: &mut Changes) {
     }
     let keeps_state = |tool: &Tool| {
         tool.is_guarded
+            || !tool.marks.is_empty()
             || tool.lock.is_some()
             || tool.uses.called
             || tool.uses.trace()
             || may_ask(tool)
     };
     let has_state = !old.budgets.is_empty()
+        || !old.principal.is_empty()
         || !old.loops.is_empty()
         || !old.halt.on.is_empty()
         || old.halt.after_calls.is_some()
@@ -86,7 +102,7 @@ pub(super) fn may_ask(tool: &Tool) -> bool {
     let rules = tool.rules.iter().map(|rule| &rule.refusal);
     let mut refusals = tool.tainted.iter().map(|tainted| &tainted.refusal).chain(rules);
     tool.permission == Permission::Ask
-        || tool.has_budget()
+        || !tool.meters.is_empty()
         || tool.after_unknown.as_ref().is_some_and(|it| it.otherwise == Otherwise::Ask)
         || refusals.any(|refusal| refusal.decision() != Decision::Deny)
 }
@@ -105,9 +121,13 @@ fn on_loop(
         };
         if runs(was) != runs(now) {
             let verb = if runs(now) { "can now" } else { "can no longer" };
-            let message = format!("The loop {name} {verb} call {}.", quoted(tool.name()));
+            let before = format!("The loop {name} {verb} call ");
             let check = if was.tools.contains(tool.name()) { Check::Loop } else { Check::Tool };
-            changes.either(runs(was), message).of(tool).was(was.span).now(now.span).at(check);
+            changes
+                .naming(Effect::stricter_if(runs(was)), &before, tool.name(), ".")
+                .was(was.span)
+                .now(now.span)
+                .at(check);
         }
     }
 }

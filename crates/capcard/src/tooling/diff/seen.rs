@@ -2,33 +2,32 @@
 
 use std::collections::HashSet;
 
-use super::Changes;
-use super::pair::{Facts, Pair, are_same};
+use super::pair::{Cards, Pair, enforced};
 use super::schemas::is_same;
+use super::{Changes, denials};
 use crate::base::text::quoted;
 use crate::card::policy::Tool;
 use crate::checks::expr::{EachKind, Expression, Operator, Root};
-use crate::tooling::analysis::{Condition, Id, Term, Terms, Typing, narrower};
+use crate::tooling::analysis::{Id, Term, Terms};
 
-pub(super) fn compare(
-    pairs: &[Pair<'_>],
-    (old_facts, facts): (&Facts<'_>, &Facts<'_>),
-    changes: &mut Changes,
-) {
+pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
+    let (pairs, halt) = (Vec::from_iter(cards.pairs()), &cards.old.policy.halt);
+    let halts_on_faults = denials::FAULTS.iter().any(|it| halt.follows(it));
     let (mut read, mut restricting) = (HashSet::new(), HashSet::new());
     for pair in pairs.iter().filter(|pair| pair.old.uses.seen) {
         let mut terms = Terms::default();
-        let conditions = Condition::all_of(pair.old, &mut terms);
-        let typing = Typing::new(pair.new, facts);
-        for expression in pair.old.expressions() {
-            let names = expression.expr.reads().into_iter().filter_map(|read| match &read.root {
-                Root::Seen(name) => Some(name.as_str()),
-                _ => None,
-            });
+        let conditions = cards.old.conditions(pair.old, &mut terms);
+        let typing = cards.new.typing(pair.new);
+        let may_hide_halt =
+            denials::may_hide_halt(&cards.old, pair.old, |it| !lists_read(it).is_empty());
+        for expression in enforced(pair.old) {
+            let names = lists_read(expression);
             let condition = conditions.iter().find(|it| it.span == expression.text.span);
-            let only_grants = condition.is_some_and(|it| {
+            let only_grants = condition.filter(|_| !may_hide_halt).is_some_and(|it| {
                 let is_total = typing.of(&terms, it.term).is_total();
-                grants_by_seen(&terms, it.term, it.denies() || is_total, is_total, 0)
+                // Being false and failing are both denials, but only one of them may end the session.
+                let denies_alike = it.denies() && !halt.follows(it.reason) && !halts_on_faults;
+                grants_by_seen(&terms, it.term, denies_alike || is_total, is_total, 0)
             });
             for name in names {
                 read.insert(name);
@@ -38,7 +37,7 @@ pub(super) fn compare(
             }
         }
     }
-    for Pair { old, new, name: tool } in pairs {
+    for pair @ Pair { old, new, name: tool, .. } in &pairs {
         let has_same_result = match (&old.result, &new.result) {
             (Some(was), Some(now)) => is_same(was, now),
             (was, now) => was.is_none() && now.is_none(),
@@ -51,9 +50,12 @@ pub(super) fn compare(
             let (is_less, what) = match (was, now) {
                 (_, None) => (true, "no longer adds to"),
                 (None, _) => (false, "now adds to"),
-                _ if !are_same(was, now) => (false, "now adds other values to"),
-                (Some(it), _) if reads_other_values(it, (old, old_facts), (new, facts)) => {
+                _ if !pair.are_same(was, now) => (false, "now adds other values to"),
+                (Some(it), _) if pair.reads_changed_argument(it) => {
                     (false, "reads a value whose schema changed, and so may add other values to")
+                }
+                (Some(it), _) if has_same_result && pair.reads_changed_fact(it) => {
+                    (true, "reads a fact whose schema changed, and so may add less to")
                 }
                 _ if has_same_result => continue,
                 _ => (!has_defaults, "has another `result`, and so may add other values to"),
@@ -66,21 +68,12 @@ pub(super) fn compare(
     }
 }
 
-/// Whether a changed schema can change the value of `expression` in a call that still runs: a
-/// stricter fact may be unavailable, and a `null` argument may be dropped.
-fn reads_other_values(
-    expression: &Expression,
-    (old, old_facts): (&Tool, &Facts<'_>),
-    (new, new_facts): (&Tool, &Facts<'_>),
-) -> bool {
-    expression.expr.reads().iter().any(|read| match &read.root {
-        Root::Args => !narrower(&new.args, &old.args).is_ok_and(|nulls| nulls.is_empty()),
-        Root::Fact(_, name) => {
-            let both = old_facts.get(name.as_str()).zip(new_facts.get(name.as_str()));
-            !both.is_some_and(|(was, now)| is_same(was, now))
-        }
-        _ => false,
-    })
+fn lists_read(expression: &Expression) -> Vec<&str> {
+    let names = expression.expr.reads().into_iter().filter_map(|read| match &read.root {
+        Root::Seen(name) => Some(name.as_str()),
+        _ => None,
+    });
+    names.collect()
 }
 
 fn remembered<'t>(tool: &'t Tool, name: &str) -> Option<&'t Expression> {

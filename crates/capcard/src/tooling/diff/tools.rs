@@ -1,38 +1,50 @@
 //! Compares the two entries of each tool.
 
-use super::pair::{Pair, are_same, pairs};
-use super::{Changes, Effect, conditions, resources, schemas, scope, seen};
+use super::pair::{Cards, Pair};
+use super::{Changes, Effect, conditions, resources, schemas, scope};
 use crate::base::text::{listed, quoted};
 use crate::base::verdict::Check;
 use crate::card::policy::{Otherwise, Permission, Policy, Tool};
 
-pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
+fn grants(old: &Policy, new: &Policy, changes: &mut Changes) {
+    let layer_denial = |policy: &Policy, tool: &Tool| {
+        policy.tool(tool.name()).filter(|it| it.is_denied_by_layer).map(|it| it.permission_span)
+    };
     for tool in new.granted_tools().filter(|tool| old.granted_tool(tool.name()).is_none()) {
         let how = if tool.permission == Permission::Ask { ", with approval" } else { "" };
-        let message = format!("{} is now granted{how}.", quoted(tool.name()));
-        changes.wider(message).of(tool).now(tool.name.span).at(Check::Tool);
+        let change = changes.wider(format!("{} is now granted{how}.", quoted(tool.name())));
+        match layer_denial(old, tool) {
+            Some(pattern) => change.was(pattern).of_several("", " are now granted."),
+            None => change.now(tool.name.span),
+        };
+        change.of(tool).at(Check::Tool);
     }
     for tool in old.granted_tools().filter(|tool| new.granted_tool(tool.name()).is_none()) {
-        let message = format!("{} is no longer granted.", quoted(tool.name()));
-        changes.narrower(message).of(tool).was(tool.name.span);
+        let change = changes.narrower(format!("{} is no longer granted.", quoted(tool.name())));
+        match layer_denial(new, tool) {
+            Some(pattern) => change.now(pattern).of_several("", " are no longer granted."),
+            None => change.was(tool.name.span),
+        };
+        change.of(tool);
     }
-    let (old_facts, new_facts) = (old.fact_schemas(), new.fact_schemas());
+}
+
+pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
+    grants(cards.old.policy, cards.new.policy, changes);
     let mut lists = resources::ListComparer::default();
-    let pairs: Vec<_> = pairs(old, new).collect();
-    for pair in &pairs {
+    for pair in &Vec::from_iter(cards.pairs()) {
         #[rustfmt::skip]
         let Tool {
             // This file compares these.
             writes: _, writes_span: _, is_guarded: _, has_trusted_output: _, skills: _, lock: _,
             after_unknown: _, log, waivers,
             // `conditions` compares these.
-            rules: _, tainted: _, permission: _, permission_span: _,
-            // `schemas`, `resources`, `budgets` and `seen` compare these.
-            args: _, result: _, resources: _, meters: _, remember: _,
+            rules: _, warn_rules: _, tainted: _, permission: _, permission_span: _,
+            // `schemas`, `resources`, `budgets`, `marks` and `seen` compare these.
+            args: _, result: _, resources: _, meters: _, warn_meters: _, marks: _, remember: _,
             // These follow from the rest, or bear on no verdict.
-            name: _, position: _, description: _, uses: _, paths: _,
-            approvers: _, own_approvers: _, show: _, is_denied_by_layer: _,
-            warn_rules: _, warn_meters: _, marks: _,
+            name: _, position: _, description: _, uses: _, paths: _, is_denied_by_layer: _,
+            approvers: _, own_approvers: _, show: _,
         } = pair.new;
         flags(pair, changes);
         skills(pair, changes);
@@ -41,7 +53,7 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         schemas::arguments(pair, changes);
         schemas::result(pair, changes);
         lists.compare(pair, changes);
-        conditions::compare(pair, (&old_facts, &new_facts), changes);
+        conditions::compare(pair, changes);
         for name in log.iter().filter(|name| !pair.old.log.contains(name)) {
             let message =
                 format!("The audit log now holds {} of {} in the clear.", quoted(name), pair.name);
@@ -49,11 +61,9 @@ pub(super) fn compare(old: &Policy, new: &Policy, changes: &mut Changes) {
         }
         scope::waivers(&pair.name, &pair.old.waivers, waivers, changes);
     }
-    schemas::facts(&pairs, (&old_facts, &new_facts), changes);
-    seen::compare(&pairs, (&old_facts, &new_facts), changes);
 }
 
-fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+fn flags(Pair { old, new, name, .. }: &Pair<'_>, changes: &mut Changes) {
     if old.writes != new.writes {
         let message = if new.writes {
             format!("{name} now counts as a write.")
@@ -77,7 +87,7 @@ fn flags(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     }
 }
 
-fn skills(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+fn skills(Pair { old, new, name, cards }: &Pair<'_>, changes: &mut Changes) {
     let is_within = |a: &Tool, b: &Tool| {
         b.skills.is_empty()
             || (!a.skills.is_empty() && a.skills.iter().all(|it| b.skills.contains(it)))
@@ -85,16 +95,30 @@ fn skills(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     if is_within(new, old) && is_within(old, new) {
         return;
     }
-    let message = match listed(new.skills.iter().map(|skill| skill.as_str())) {
-        skills if skills.is_empty() => format!("{name} no longer needs a skill to be loaded."),
-        skills => format!("The skills that unlock {name} are now {skills}."),
+    let effect = Effect::stricter_if(is_within(new, old));
+    let change = match listed(new.skills.iter().map(|skill| skill.as_str())) {
+        skills if skills.is_empty() => changes
+            .add(effect, format!("{name} no longer needs a skill to be loaded."))
+            .of_several("", " no longer need a skill to be loaded."),
+        skills => changes.naming(
+            effect,
+            "The skills that unlock ",
+            new.name(),
+            &format!(" are now {skills}."),
+        ),
     };
-    changes.either(is_within(new, old), message).of(new).now(new.name.span).at(Check::Tool);
+    let span =
+        |policy: &Policy, tool: &Tool| Some(policy.skills.get(tool.skills.first()?.as_str())?.span);
+    change
+        .of(new)
+        .was(span(cards.old.policy, old))
+        .now(span(cards.new.policy, new))
+        .at(Check::Tool);
 }
 
-fn lock(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+fn lock(pair @ Pair { old, new, name, .. }: &Pair<'_>, changes: &mut Changes) {
     let message = match (&old.lock, &new.lock) {
-        (was, now) if are_same(was.as_ref(), now.as_ref()) => return,
+        (was, now) if pair.are_same(was.as_ref(), now.as_ref()) => return,
         (None, _) => format!("{name} now takes a `lock`."),
         (_, None) => {
             format!("{name} has lost its `lock`, so calls made at once can pass one check.")
@@ -105,7 +129,7 @@ fn lock(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
     changes.either(old.lock.is_none(), message).of(new).was(span(old)).now(span(new));
 }
 
-fn after_unknown(Pair { old, new, name }: &Pair<'_>, changes: &mut Changes) {
+fn after_unknown(Pair { old, new, name, .. }: &Pair<'_>, changes: &mut Changes) {
     let setting = |tool: &Tool| match tool.after_unknown.as_ref().map(|it| it.otherwise) {
         None | Some(Otherwise::Warn) => (Permission::Allow, "runs"),
         Some(Otherwise::Ask) => (Permission::Ask, "needs approval"),

@@ -7,14 +7,17 @@ use serde_json::{Map, Value, json};
 
 use crate::base::digest;
 use crate::base::json::Kinds;
+use crate::base::verdict::Check;
 use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::Root;
-use crate::checks::resources::{Lists, PathList, Selector};
+use crate::checks::resources::{Glob, Lists, PathList, Selector, host_stand_in, path_stand_in};
 use crate::checks::schema::Place;
 use crate::tooling::analysis::{Bounds, Operand, Term, Terms, globs, pattern};
 
 /// Every string starts as this, so that keys and owners agree with each other.
 const PLAIN: &str = "a";
+/// What a principal fact is likely to be given, as a string or as an integer.
+const PRINCIPALS: [&str; 2] = [PLAIN, "1"];
 const DEEPEST: usize = 5;
 const MOST_VALUES: usize = 400;
 const REPEATS: [usize; 6] = [1, 2, 3, 4, 11, 26];
@@ -72,14 +75,17 @@ pub(super) struct Candidates {
     urls: Vec<String>,
     facts: BTreeSet<String>,
     loops: Vec<Option<String>>,
+    /// The check at which the old card is to stop the last call.
+    check: Option<Check>,
 }
 
 impl Candidates {
-    pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool]) -> Self {
+    pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool], check: Option<Check>) -> Self {
         let shared = new.loops.keys().filter(|name| old.loops.contains_key(*name));
         let loops = [None].into_iter().chain(shared.cloned().map(Some)).collect();
-        let mut candidates = Self { loops, ..Self::default() };
+        let mut candidates = Self { loops, check, ..Self::default() };
         for policy in [new, old] {
+            candidates.facts.extend(policy.principal.iter().map(|it| it.value.clone()));
             for tool in tools.iter().filter_map(|it| policy.tool(it.name())) {
                 candidates.add(policy, tool);
             }
@@ -110,14 +116,15 @@ impl Candidates {
             }));
         }
         self.numbers.extend(tool.meters.iter().filter_map(|it| policy.budgets.get(it.budget)?.max));
-        self.add_lists(&tool.resources.card);
-        self.add_lists(&tool.resources.own);
+        for lists in tool.resources.lists() {
+            self.add_lists(lists);
+        }
     }
 
     fn add_lists(&mut self, lists: &Lists) {
         let samples = |list: &Option<PathList>| -> Vec<_> {
-            let all = list.iter().flat_map(|list| &list.globs).take(MOST_VALUES);
-            all.flat_map(|(glob, _)| [true, false].map(|deep| globs::sample(glob, deep))).collect()
+            let all = list.iter().flat_map(filled).take(MOST_VALUES);
+            all.flat_map(|glob| [true, false].map(|deep| globs::sample(&glob, deep))).collect()
         };
         let (allowed, denied) = (samples(&lists.path_allow), samples(&lists.path_deny));
         let inside = allowed
@@ -129,17 +136,51 @@ impl Candidates {
         let globs = lists.path_deny.iter().flat_map(|list| &list.globs).take(MOST_VALUES);
         self.paths
             .extend(globs.map(|(glob, _)| glob.parts.join("/")).filter(|it| it.contains('[')));
-        for (entry, _) in lists.host_allow.iter().flat_map(|list| &list.entries) {
-            let origin = entry.origin.to_string();
-            self.urls.push(
-                if entry.is_wildcard { origin.replace("://", "://x.") } else { origin } + "/",
-            );
+        for list in lists.host_allow.iter() {
+            for (entry, _) in &list.entries {
+                let origin = entry.origin.to_string();
+                let url =
+                    if entry.is_wildcard { origin.replace("://", "://x.") } else { origin } + "/";
+                let values = PRINCIPALS.iter().take(if list.facts.is_empty() {
+                    1
+                } else {
+                    PRINCIPALS.len()
+                });
+                self.urls.extend(values.map(|value| fill(&url, &list.facts, host_stand_in, value)));
+            }
+        }
+    }
+}
+
+fn fill(text: &str, facts: &[String], stand_in: fn(&str) -> String, value: &str) -> String {
+    facts.iter().fold(text.to_owned(), |text, fact| text.replace(&stand_in(fact), value))
+}
+
+/// The list's patterns as they read for likely principals.
+fn filled(list: &PathList) -> impl Iterator<Item = Glob> {
+    let values = PRINCIPALS.iter().take(if list.facts.is_empty() { 1 } else { PRINCIPALS.len() });
+    values.flat_map(move |value| {
+        list.globs.iter().map(move |(glob, _)| {
+            let parts = glob.parts.iter().map(|part| fill(part, &list.facts, path_stand_in, value));
+            Glob { parts: parts.collect(), ..*glob }
+        })
+    })
+}
+
+/// Adds the members that only `other` has, so that one value may fit several declarations.
+fn merge(value: &mut Value, other: Value) {
+    if let (Value::Object(members), Value::Object(others)) = (value, other) {
+        for (name, other) in others {
+            match members.get_mut(&name) {
+                Some(member) => merge(member, other),
+                None => _ = members.insert(name, other),
+            }
         }
     }
 }
 
 pub(super) fn transcript(
-    policy: &Policy,
+    [new, old]: [&Policy; 2],
     tools: &[&Tool],
     candidates: &Candidates,
     choices: &mut Choices,
@@ -147,21 +188,34 @@ pub(super) fn transcript(
     let mut generator =
         ValueGenerator { candidates, choices, tool: None, values_left: MOST_VALUES };
     let mut session = Map::new();
-    let mut facts = Map::new();
-    for fact in policy.facts.iter().filter(|fact| candidates.facts.contains(&fact.name.value)) {
-        let name = &fact.name.value;
-        facts
-            .insert(name.clone(), generator.value(&fact.schema.top(), &format!("facts.{name}"), 0));
+    let mut declared = Vec::from_iter(new.facts.iter().chain(&old.facts));
+    declared.retain(|fact| candidates.facts.contains(&fact.name.value));
+    if declared.iter().any(|fact| !fact.namesakes.is_empty())
+        && generator.choices.flag("layers first".into())
+    {
+        declared.reverse();
     }
-    if !facts.is_empty() {
-        session.insert("facts".into(), facts.into());
+    let mut facts = json!({});
+    for fact in declared {
+        let name = &fact.name.value;
+        let is_principal = |policy: &Policy| policy.principal.iter().any(|it| it.value == *name);
+        if candidates.check != Some(Check::Principal) || is_principal(new) || !is_principal(old) {
+            merge(
+                &mut facts,
+                json!({name: generator.value(&fact.schema.top(), &format!("facts.{name}"), 0)}),
+            );
+        }
+    }
+    if facts != json!({}) {
+        session.insert("facts".into(), facts);
     }
     if let Some(name) = generator.choices.pick("loop".into(), &candidates.loops).flatten() {
         session.insert("loop".into(), name.into());
     }
     let source = match tools.len() {
         1 => generator.choices.pick("source".into(), &["user", "user", "tool_output", "tainted"]),
-        _ => Some("tracked"),
+        _ if candidates.check == Some(Check::Session) => Some("tracked"),
+        _ => Some("user"),
     };
     let is_tracked = matches!(source, Some("tainted" | "tracked"));
     if is_tracked {
@@ -174,7 +228,7 @@ pub(super) fn transcript(
     if source == Some("tainted") {
         events.push(json!({"document": "any text"}));
     }
-    if policy.uses_said && generator.choices.flag("said".into()) {
+    if new.uses_said && generator.choices.flag("said".into()) {
         events.push(json!({"user": PLAIN}));
     }
     for &tool in tools {

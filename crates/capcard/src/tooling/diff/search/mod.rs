@@ -2,7 +2,7 @@
 
 mod generate;
 
-use super::{Change, Effect, Witness};
+use super::{Change, Effect, Witness, marks};
 use crate::base::verdict::Check;
 use crate::card::policy::{Permission, Tool};
 use crate::replay::Replay;
@@ -16,17 +16,51 @@ pub(super) fn find_witnesses(old: &Card, new: &Card, changes: &mut [Change]) {
     let mut tries_left = TRIES_IN_ALL;
     for change in changes.iter_mut().filter(|it| it.effect() == Effect::Wider && it.check.is_some())
     {
-        let Some(tool) = change.tool.as_deref().and_then(|name| new.tool(name)) else { continue };
-        // An output that no longer taints shows in a later call.
-        let is_affected = |it: &&Tool| it.tainted.is_some() && it.permission == Permission::Allow;
-        let later = new.tools().find(is_affected).filter(|_| change.check == Some(Check::Session));
-        let tools: Vec<_> = [tool].into_iter().chain(later).collect();
-        if tries_left == 0 {
-            return;
+        for tools in sequences(old, new, change) {
+            if tries_left == 0 {
+                return;
+            }
+            let candidates = &Candidates::new(&old.0, &new.0, &tools, change.check);
+            let found = Search { old, new, tools: &tools, candidates, change }.run(&mut tries_left);
+            if found.is_some() {
+                change.witness = found;
+                break;
+            }
         }
-        let candidates = &Candidates::new(&old.0, &new.0, &tools);
-        change.witness =
-            Search { old, new, tools: &tools, candidates, change }.run(&mut tries_left);
+    }
+}
+
+/// The tools whose calls, one after another, are likely to show `change`.
+fn sequences<'c>(old: &Card, new: &'c Card, change: &Change) -> Vec<Vec<&'c Tool>> {
+    let granted = |name: &str| new.0.granted_tool(name);
+    let shared = || new.0.granted_tools().filter(|it| old.0.granted_tool(it.name()).is_some());
+    if change.check == Some(Check::Principal) {
+        return shared().take(3).map(|tool| vec![tool]).collect();
+    }
+    let Some(tool) = change.tool().and_then(granted) else { return Vec::new() };
+    match change.check {
+        // An output that no longer taints shows in a later call.
+        Some(Check::Session) => {
+            let later =
+                new.tools().find(|it| it.tainted.is_some() && it.permission == Permission::Allow);
+            vec![[tool].into_iter().chain(later).collect()]
+        }
+        Some(Check::Mark) => change
+            .shown_by
+            .as_deref()
+            .and_then(granted)
+            .map(|later| vec![tool, later])
+            .into_iter()
+            .collect(),
+        _ => {
+            // A rule may hold only in a session that has a mark.
+            let read = old.tool(tool.name()).map(marks::read_for).unwrap_or_default();
+            let setters =
+                old.0.granted_tools().filter(|it| it.marks.iter().any(|it| read.contains(&it.id)));
+            let after_mark =
+                setters.filter_map(|it| granted(it.name())).take(2).map(|first| vec![first, tool]);
+            [vec![tool]].into_iter().chain(after_mark).collect()
+        }
     }
 }
 
@@ -70,7 +104,8 @@ impl Search<'_> {
     }
 
     fn attempt(&self, choices: &mut Choices) -> Result<Witness, Progress> {
-        let mut events = generate::transcript(&self.new.0, self.tools, self.candidates, choices);
+        let mut events =
+            generate::transcript([&self.new.0, &self.old.0], self.tools, self.candidates, choices);
         let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
         let (mut old, mut new) = start(self.old).zip(start(self.new)).ok_or(NOWHERE)?;
         let mut ran = 0;
@@ -125,10 +160,13 @@ fn shows(witness: &Witness, change: &Change) -> bool {
                 || cause.details.iter().any(|it| it.0 == "why") && cause.check == Check::Rule
         }
         Some(Check::Rule | Check::Budget) => {
-            Some(cause.span.line) == change.old_line
+            change
+                .old_span
+                .is_some_and(|it| (it.file, it.line) == (cause.span.file, cause.span.line))
                 && !matches!(cause.check, Check::Tool | Check::Arguments | Check::Source)
         }
         Some(Check::Session) => cause.check == Check::Source,
+        Some(Check::Mark) => matches!(cause.check, Check::Source | Check::Rule | Check::Budget),
         check => Some(cause.check) == check,
     };
     witness.old.causes().iter().any(is_at)
