@@ -60,7 +60,9 @@ pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
                 // A budget that used to warn held nothing back.
                 let effect =
                     if only_warns(was) { unless_warning(now, Effect::Narrower) } else { effect };
-                changes.add(effect, message).now(now.refusal.span)
+                // No transcript from an empty store shows this, so no witness is looked for.
+changes.add(effect, message).of(pair.new).was(was.refusal.span).now(now.refusal.span);
+continue;
             } else {
                 let rest = "Under another name, its counters start at zero.";
                 changes.add(effect, format!("The budget {name} is gone. {rest}"))

@@ -116,8 +116,7 @@ fn placeholders(pair: &Pair<'_>, owner: &str, is_path: bool, changes: &mut Chang
             paths.chain(hosts.filter(|_| !is_path).map(|it| (it.key, &it.facts, &it.patterns))),
         )
     });
-    let (check, what) =
-        if is_path { (Check::Paths, "name of a file") } else { (Check::Hosts, "label of a host") };
+    let what = if is_path { "name of a file" } else { "label of a host" };
     for (key, facts, _) in &before {
         for fact in
             facts.iter().filter(|fact| after.iter().all(|(_, facts, _)| !facts.contains(fact)))
@@ -126,7 +125,7 @@ fn placeholders(pair: &Pair<'_>, owner: &str, is_path: bool, changes: &mut Chang
                 "{owner} is no longer refused when the fact {} is not one {what}.",
                 quoted(fact)
             );
-            changes.wider(message).of(pair.new).was(*key).at(check);
+            changes.wider(message).of(pair.new).was(*key);
         }
     }
     // Such a pattern could pass for one that names a fact.

@@ -77,7 +77,7 @@ pub(super) struct Candidates {
     loops: Vec<Option<String>>,
     /// The check at which the old card is to stop the last call.
     check: Option<Check>,
-}
+reads_earlier_calls: bool, }
 
 impl Candidates {
     pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool], check: Option<Check>) -> Self {
@@ -97,6 +97,7 @@ impl Candidates {
     }
 
     fn add(&mut self, policy: &Policy, tool: &Tool) {
+self.reads_earlier_calls |= tool.uses.called || tool.uses.seen || tool.tainted.is_some() && self.check == Some(Check::Source);
         let mut terms = Terms::default();
         for expression in tool.expressions() {
             let id = terms.add(&expression.expr);
@@ -240,7 +241,9 @@ pub(super) fn transcript(
         if !is_tracked {
             call.insert("source".into(), source.into());
         }
-        let repeats = generator.choices.pick(format!("repeat {}", tool.name()), &REPEATS);
+        let is_counted = candidates.check == Some(Check::Budget) || candidates.reads_earlier_calls;
+let options = if is_counted { &REPEATS[..] } else { &[1] };
+let repeats = generator.choices.pick(format!("repeat {}", tool.name()), options);
         events.extend(std::iter::repeat_n(call.into(), repeats.unwrap_or(1)));
     }
     events

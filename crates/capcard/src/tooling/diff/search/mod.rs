@@ -2,7 +2,12 @@
 
 mod generate;
 
+use std::collections::HashMap;
+
+use serde_json::Value;
+
 use super::{Change, Effect, Witness, marks};
+use crate::base::digest;
 use crate::base::verdict::Check;
 use crate::card::policy::{Permission, Tool};
 use crate::replay::Replay;
@@ -80,12 +85,16 @@ const NOWHERE: Progress = (0, 0);
 impl Search<'_> {
     /// Changes one or two choices at a time, and keeps each change that gets at least as far.
     fn run(&self, tries_left: &mut usize) -> Option<Witness> {
-        let (mut best, mut furthest) = (Choices::default(), NOWHERE);
+        let (mut best, mut furthest, mut tried) = (Choices::default(), NOWHERE, HashMap::new());
         for attempt in 0..TRIES_A_SEARCH {
             *tries_left = tries_left.checked_sub(1)?;
             let mut choices = best.varied(attempt);
-            match self.attempt(&mut choices) {
-                Ok(witness) => return Some(self.simplified(choices, witness)),
+            let events = self.transcript(&mut choices);
+ // Different choices often give one transcript, and playing it costs far more than making it.
+ let key = digest::of_json(&events);
+ let played = tried.get(&key).map_or_else(|| self.play(events), |&progress| Err(progress));
+ if let Err(progress) = played { tried.insert(key, progress); }
+ match played { Ok(witness) => return Some(self.simplified(choices, witness)),
                 Err(progress) if progress >= furthest => (best, furthest) = (choices, progress),
                 Err(_) => {}
             }
@@ -96,17 +105,19 @@ impl Search<'_> {
     fn simplified(&self, mut choices: Choices, mut witness: Witness) -> Witness {
         for name in choices.made() {
             let mut simpler = choices.without(&name);
-            if let Ok(found) = self.attempt(&mut simpler) {
+            if let Ok(found) = self.play(self.transcript(&mut simpler)) {
                 (choices, witness) = (simpler, found);
             }
         }
         witness
     }
 
-    fn attempt(&self, choices: &mut Choices) -> Result<Witness, Progress> {
-        let mut events =
-            generate::transcript([&self.new.0, &self.old.0], self.tools, self.candidates, choices);
-        let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
+    fn transcript(&self, choices: &mut Choices) -> Vec<Value> {
+ generate::transcript([&self.new.0, &self.old.0], self.tools, self.candidates, choices)
+}
+
+fn play(&self, mut events: Vec<Value>) -> Result<Witness, Progress> {
+let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
         let (mut old, mut new) = start(self.old).zip(start(self.new)).ok_or(NOWHERE)?;
         let mut ran = 0;
         for at in 0..events.len() {
