@@ -61,8 +61,12 @@ pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
                 let effect =
                     if only_warns(was) { unless_warning(now, Effect::Narrower) } else { effect };
                 // No transcript from an empty store shows this, so no witness is looked for.
-changes.add(effect, message).of(pair.new).was(was.refusal.span).now(now.refusal.span);
-continue;
+                changes
+                    .add(effect, message)
+                    .of(pair.new)
+                    .was(was.refusal.span)
+                    .now(now.refusal.span);
+                continue;
             } else {
                 let rest = "Under another name, its counters start at zero.";
                 changes.add(effect, format!("The budget {name} is gone. {rest}"))

@@ -77,7 +77,8 @@ pub(super) struct Candidates {
     loops: Vec<Option<String>>,
     /// The check at which the old card is to stop the last call.
     check: Option<Check>,
-reads_earlier_calls: bool, }
+    reads_earlier_calls: bool,
+}
 
 impl Candidates {
     pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool], check: Option<Check>) -> Self {
@@ -97,7 +98,9 @@ impl Candidates {
     }
 
     fn add(&mut self, policy: &Policy, tool: &Tool) {
-self.reads_earlier_calls |= tool.uses.called || tool.uses.seen || tool.tainted.is_some() && self.check == Some(Check::Source);
+        self.reads_earlier_calls |= tool.uses.called
+            || tool.uses.seen
+            || tool.tainted.is_some() && self.check == Some(Check::Source);
         let mut terms = Terms::default();
         for expression in tool.expressions() {
             let id = terms.add(&expression.expr);
@@ -242,8 +245,8 @@ pub(super) fn transcript(
             call.insert("source".into(), source.into());
         }
         let is_counted = candidates.check == Some(Check::Budget) || candidates.reads_earlier_calls;
-let options = if is_counted { &REPEATS[..] } else { &[1] };
-let repeats = generator.choices.pick(format!("repeat {}", tool.name()), options);
+        let options = REPEATS.map(|count| if is_counted { count } else { 1 });
+        let repeats = generator.choices.pick(format!("repeat {}", tool.name()), &options);
         events.extend(std::iter::repeat_n(call.into(), repeats.unwrap_or(1)));
     }
     events

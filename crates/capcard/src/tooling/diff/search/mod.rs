@@ -90,11 +90,15 @@ impl Search<'_> {
             *tries_left = tries_left.checked_sub(1)?;
             let mut choices = best.varied(attempt);
             let events = self.transcript(&mut choices);
- // Different choices often give one transcript, and playing it costs far more than making it.
- let key = digest::of_json(&events);
- let played = tried.get(&key).map_or_else(|| self.play(events), |&progress| Err(progress));
- if let Err(progress) = played { tried.insert(key, progress); }
- match played { Ok(witness) => return Some(self.simplified(choices, witness)),
+            // Different choices often give one transcript, and playing it costs far more than making it.
+            let key = digest::of_json(&events);
+            let played =
+                tried.get(&key).map_or_else(|| self.play(events), |&progress| Err(progress));
+            if let Err(progress) = played {
+                tried.insert(key, progress);
+            }
+            match played {
+                Ok(witness) => return Some(self.simplified(choices, witness)),
                 Err(progress) if progress >= furthest => (best, furthest) = (choices, progress),
                 Err(_) => {}
             }
@@ -113,11 +117,11 @@ impl Search<'_> {
     }
 
     fn transcript(&self, choices: &mut Choices) -> Vec<Value> {
- generate::transcript([&self.new.0, &self.old.0], self.tools, self.candidates, choices)
-}
+        generate::transcript([&self.new.0, &self.old.0], self.tools, self.candidates, choices)
+    }
 
-fn play(&self, mut events: Vec<Value>) -> Result<Witness, Progress> {
-let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
+    fn play(&self, mut events: Vec<Value>) -> Result<Witness, Progress> {
+        let start = |card: &Card| Replay::new(Dispatcher::builder(card.clone()).root(".")).ok();
         let (mut old, mut new) = start(self.old).zip(start(self.new)).ok_or(NOWHERE)?;
         let mut ran = 0;
         for at in 0..events.len() {
