@@ -123,7 +123,7 @@ fn masked(text: &str) -> Vec<String> {
 #[cfg(unix)]
 fn the_pages_show_what_the_commands_print() {
     let card = fences("approvals", "json").remove(0);
-    for page in ["approvals", "audit", "stores"] {
+    for page in ["approvals", "audit", "operations", "stores"] {
         let site = Site::sqlite();
         fs::write(site.path("card.json"), &card).unwrap();
         if page == "stores" {

@@ -33,10 +33,12 @@ mod grants;
 #[cfg(unix)]
 mod like_psql;
 mod opening;
+mod operations;
 mod outages;
 mod paying_twice;
 mod poolers;
 mod recording;
+mod reports;
 mod secrets;
 mod site;
 mod suite;

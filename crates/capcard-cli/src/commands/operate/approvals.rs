@@ -50,7 +50,10 @@ enum Action {
         #[command(flatten)]
         principal: PrincipalFilter,
     },
-    /// Approve a ticket; its call runs when its session redeems it or makes the call again
+    /// Approve a ticket, with the roles that are registered for NAME
+    ///
+    /// Exits with 0 if the answer counted, even if more are needed, and with 2 if it is refused.
+    /// Once all have approved, the call runs when its session redeems it or makes the call again.
     Approve(Reply),
     /// Reject a ticket, or withdraw an approval that is not yet spent
     Reject(Reply),
@@ -109,7 +112,7 @@ impl Reply {
         if let Some(file) = self.author.audit_file()? {
             approvals = approvals.audit(file);
         }
-        let mut answer = answer(self.author.by);
+        let mut answer = answer(self.author.by).as_registered();
         if let Some(comment) = self.comment {
             answer = answer.comment(comment);
         }
@@ -138,6 +141,10 @@ fn describe(
 ) -> io::Result<()> {
     writeln!(out, "{}  {}", capcard::text::escape(ticket.id()), ticket.state())?;
     field(out, "tool", ticket.tool())?;
+    for (position, (label, value)) in ticket.summary().enumerate() {
+        let line = format!("{label}: {value}");
+        field(out, if position == 0 { "summary" } else { "" }, &clip(&line, most_bytes))?;
+    }
     let arguments = ticket.arguments().to_string();
     let arguments = match clip(&arguments, most_bytes) {
         _ if ticket.arguments().is_null() => "(erased)".into(),
@@ -148,7 +155,8 @@ fn describe(
         whole => whole,
     };
     field(out, "arguments", &arguments)?;
-    for ask in ticket.asks() {
+    let requirements = ticket.requirements();
+    for (position, ask) in ticket.asks().iter().enumerate() {
         field(
             out,
             "asks",
@@ -156,6 +164,25 @@ fn describe(
         )?;
         field(out, "", ask.message())?;
         ask.details().try_for_each(|(name, value)| field(out, "", &format!("{name} = {value}")))?;
+        if let Some(requirement) = requirements.get(position).filter(|it| it.needs_name()) {
+            let more = requirement.count().saturating_sub(requirement.approvals());
+            let rest =
+                if requirement.is_met() { "met".into() } else { format!("needs {more} more") };
+            field(out, "approvals", &format!("{requirement}: {rest}"))?;
+        }
+    }
+    // A ticket that one answer decides says who that was below.
+    if requirements.iter().any(|it| it.needs_name()) {
+        for vote in ticket.votes() {
+            let roles = vote.roles().join(", ");
+            let roles = if roles.is_empty() { roles } else { format!(" ({roles})") };
+            let comment = vote.comment().map(|it| format!(": {it}")).unwrap_or_default();
+            field(
+                out,
+                "approver",
+                &format!("{}{roles}, {}{comment}", vote.by(), when(vote.at(), now)),
+            )?;
+        }
     }
     field(out, "card", ticket.card())?;
     field(out, "session", ticket.session())?;

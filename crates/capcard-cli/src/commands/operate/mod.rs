@@ -1,15 +1,18 @@
-//! Tickets, the audit log, unsettled calls and backups.
+//! Tickets, approvers, the audit log, unsettled calls, suspensions, budgets and backups.
 
 mod approvals;
+mod approvers;
 mod audit;
 mod backup;
+mod budgets;
 mod principal;
+mod suspend;
 mod unknown;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use capcard_store::{AuditFile, DurableStore, Options};
 use jiff::Timestamp;
@@ -20,8 +23,11 @@ use crate::output;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Approvals(approvals::Args),
+    Approvers(approvers::Args),
     Audit(audit::Args),
     Unknown(unknown::Args),
+    Suspend(suspend::Args),
+    Budgets(budgets::Args),
     /// Delete a store's expired sessions, counters and tickets
     ///
     /// A running dispatcher does this by itself. The audit log is never pruned.
@@ -38,8 +44,11 @@ impl Command {
     pub(crate) fn run(self) -> Result<ExitCode, Failure> {
         match self {
             Self::Approvals(args) => approvals::run(args)?,
+            Self::Approvers(args) => approvers::run(args)?,
             Self::Audit(args) => return audit::run(args),
             Self::Unknown(args) => unknown::run(args)?,
+            Self::Suspend(args) => suspend::run(&args)?,
+            Self::Budgets(args) => budgets::run(args)?,
             Self::Backup(args) => backup::backup(&args)?,
             Self::Restore(args) => backup::restore(&args)?,
             Self::Prune(store) => {
@@ -115,14 +124,21 @@ fn when(time: SystemTime, now: SystemTime) -> String {
         Ok(ahead) => (ahead, "in ", ""),
         Err(behind) => (behind.duration(), "", " ago"),
     };
-    let distance = match distance.as_secs() {
+    format!("{:.0} ({before}{}{after})", timestamp(time), length(distance))
+}
+
+/// Such as `45s` or `23h 59m`.
+fn length(time: Duration) -> String {
+    match time.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3_600 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h {}m", seconds / 3_600, seconds % 3_600 / 60),
         seconds => format!("{}d", seconds / 86_400),
-    };
-    let time = Timestamp::try_from(time).unwrap_or(Timestamp::MAX);
-    format!("{time:.0} ({before}{distance}{after})")
+    }
+}
+
+fn timestamp(time: SystemTime) -> Timestamp {
+    Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
 }
 
 /// One line of a description. Every value passes through here, and so is escaped.

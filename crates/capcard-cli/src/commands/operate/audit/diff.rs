@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::filter::Scope;
-use super::show::{labelled, logged_values};
+use super::print::{labelled, logged_values};
 use super::{LogArg, StoreArg};
 use crate::commands::operate::principal;
 use crate::failure::Failure;

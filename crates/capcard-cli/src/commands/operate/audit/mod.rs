@@ -1,8 +1,11 @@
 //! `capcard audit`
 
+mod answers;
 mod diff;
 mod filter;
+mod print;
 mod show;
+mod spreadsheet;
 mod summary;
 
 use std::io::{self, Write};
@@ -25,7 +28,28 @@ pub(crate) struct Args {
     store: StoreArg,
     /// How to print what is found
     #[arg(long, global = true, value_enum, default_value_t)]
-    format: Format,
+    format: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LogFormat {
+    /// For people.
+    #[default]
+    Text,
+    /// For programs.
+    Json,
+    /// For spreadsheets; only with `show`.
+    Csv,
+}
+
+impl LogFormat {
+    fn without_csv(self) -> Result<Format, Failure> {
+        match self {
+            Self::Text => Ok(Format::Text),
+            Self::Json => Ok(Format::Json),
+            Self::Csv => Err(Failure::new("only `audit show` writes CSV")),
+        }
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -60,8 +84,10 @@ impl LogArg {
 pub(super) fn run(Args { action, store, format }: Args) -> Result<ExitCode, Failure> {
     let is_well = match action {
         Action::Show(args) => show::run(&args, &store, format).map(|()| true),
-        Action::Verify { log, head } => verify(&log.open(&store)?, head.as_ref(), format),
-        Action::Diff(args) => diff::run(&args, &store, format),
+        Action::Verify { log, head } => {
+            verify(&log.open(&store)?, head.as_ref(), format.without_csv()?)
+        }
+        Action::Diff(args) => diff::run(&args, &store, format.without_csv()?),
     };
     Ok(ExitCode::from(u8::from(!is_well?)))
 }
