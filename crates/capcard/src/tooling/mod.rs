@@ -4,3 +4,5 @@ mod analysis;
 pub mod authoring;
 pub mod diff;
 pub mod lint;
+
+pub use analysis::who_must_answer;

@@ -1,5 +1,6 @@
 //! The card author's tools, and the support and order-query examples.
 
+mod approvers;
 mod describe;
 mod editors;
 mod examples;

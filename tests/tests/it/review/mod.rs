@@ -1,5 +1,6 @@
 //! `capcard lint` and `capcard diff`.
 
+mod approvers;
 mod diffs;
 mod expressions;
 mod layered_diffs;

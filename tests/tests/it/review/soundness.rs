@@ -162,3 +162,82 @@ fn every_edit_that_is_kinder_after_an_unknown_outcome_is_said_to_be_wider() {
     }
     assert!(kinder >= 24, "too little was tested: {kinder} edits");
 }
+
+/// A card whose asks have approvers. As in [`card`], each part has its own seed.
+fn card_with_approvers(seeds: &[u64; 6]) -> Card {
+    let [a, b, first, second, budget, tool] = &mut seeds.map(Rng::with_seed);
+    let without_nulls = |mut object: Value| {
+        object.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        object
+    };
+    let approvers = |random: &mut Rng| {
+        without_nulls(json!({
+            "roles": one_of(random, &json!([null, ["x"], ["y"], ["x", "y"]])),
+            "count": random.u8(1..3), "notBy": one_of(random, &json!([null, null, "args.by", "'p0'"])),
+        }))
+    };
+    let named = |random: &mut Rng| one_of(random, &json!([null, "a", "b"]));
+    let rule = |random: &mut Rng| {
+        let (require, asks) = (format!("args.n < {}", random.u8(1..4)), random.usize(..6) > 0);
+        without_nulls(json!({
+            "require": require, "reason": "no",
+            "else": asks.then_some("ask"), "approvers": asks.then(|| named(random)),
+        }))
+    };
+    let budget = json!({"of": "args.n", "max": 2, "else": "ask", "approvers": named(budget)});
+    let tool = json!({
+        "name": "t", "writes": true, "args": ["n", "by"], "rules": [rule(first), rule(second)],
+        "permission": one_of(tool, &json!(["allow", "allow", "ask"])), "approvers": named(tool),
+    });
+    let card = json!({
+        "name": "c", "approvers": {"a": approvers(a), "b": approvers(b)},
+        "budgets": {"sum": without_nulls(budget)}, "tools": [without_nulls(tool)],
+    });
+    Card::parse(&card.to_string()).unwrap()
+}
+
+/// A call, and then approvals of it by people with various roles.
+fn call_and_answers(random: &mut Rng) -> Vec<Event> {
+    let mut events = vec![json!({"session": {"trust": "tracked"}})];
+    events.extend((random.usize(..4) == 0).then(|| json!({"document": "text"})));
+    let arguments = json!({"n": random.u8(..4), "by": one_of(random, &json!(["p1", "p1", "p2", ""]))});
+    events.push(json!({"tool": "t", "arguments": arguments, "source": "user", "as": "call"}));
+    events.extend((0..5).map(|_| {
+        let roles = one_of(random, &json!([[], ["x"], ["y"], ["x", "y"]]));
+        json!({"approve": "call", "by": format!("p{}", random.u8(..4)), "roles": roles})
+    }));
+    events.iter().map(|event| event.to_string().parse().unwrap()).collect()
+}
+
+#[test]
+fn no_ticket_needs_less_under_a_card_said_to_be_no_wider() {
+    // How many events it takes for the call to run; `usize::MAX` if it never does.
+    let wait = |card: &Card, events: &[Event]| {
+        let mut replay = Replay::new(Dispatcher::builder(card.clone())).unwrap();
+        let steps = events.iter().filter_map(|event| block_on(replay.apply(event)).unwrap());
+        let mut decisions = steps.map(|step| step.verdict().decision()).enumerate();
+        match decisions.find(|(_, it)| *it != Decision::NeedsApproval) {
+            Some((at, Decision::Allow)) => at,
+            _ => usize::MAX,
+        }
+    };
+    let mut random = Rng::with_seed(8);
+    let (mut sooner, mut narrower) = (0, 0);
+    for _ in 0..80 {
+        let seeds = std::array::from_fn(|_| random.u64(..));
+        let mut edited = seeds;
+        edited[random.usize(..6)] = random.u64(..);
+        let cards = [&seeds, &edited].map(card_with_approvers);
+        let sessions = (0..10).map(|_| call_and_answers(&mut random));
+        let waits = Vec::from_iter(sessions.map(|it| cards.each_ref().map(|card| wait(card, &it))));
+        for (old, new) in [(0, 1), (1, 0)] {
+            let is_wider = compare(&cards[old], &cards[new]).may_grant_more();
+            if waits.iter().any(|wait| wait[new] < wait[old]) {
+                assert!(is_wider, "\n{}\n{}", cards[old].line(1), cards[new].line(1));
+                sooner += usize::from(waits.iter().any(|it| (1..it[old]).contains(&it[new])));
+            }
+            narrower += usize::from(!is_wider && waits.iter().any(|wait| wait[new] > wait[old]));
+        }
+    }
+    assert!(sooner >= 10 && narrower >= 10, "too little was tested: {sooner} sooner, {narrower} narrower");
+}

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use capcard::internal::near_miss;
+use capcard::internal::{near_miss, who_must_answer};
 use capcard::replay::Replay;
 use capcard::text::escape;
 use capcard::{Card, Cause, Check, Decision, Explanation, block_on, lint};
@@ -60,7 +60,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut out = io::stdout().lock();
     match args.format {
         Format::Text => describe(&mut out, &card, &explanation)?,
-        Format::Json => output::json_line(&mut out, &to_json(&explanation))?,
+        Format::Json => output::json_line(&mut out, &to_json(&card, &explanation))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -123,7 +123,10 @@ fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io:
         if step.decision() != Decision::Allow || step.is_warning() {
             writeln!(out, "{:18}reason: {}", "", step.reason())?;
         }
-        for (name, value) in step.details() {
+        if let Some(who) = approvers(card, explanation, step) {
+writeln!(out, "{:18}approvers: {who}", "")?;
+}
+for (name, value) in step.details() {
             writeln!(out, "{:18}{} = {value}", "", escape(name))?;
         }
     }
@@ -136,6 +139,10 @@ fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io:
         writeln!(out, "The model is told: {}", escape(verdict.message()))?;
     }
     Ok(())
+}
+
+fn approvers(card: &Card, explanation: &Explanation, step: &Cause) -> Option<String> {
+    who_must_answer(card, explanation.verdict().tool()?, step)
 }
 
 /// Whether it is a rule or a mark whose `when` is false. Its last detail says so.
@@ -169,7 +176,7 @@ fn basis(card: &Card, step: &Cause) -> String {
     }
 }
 
-fn to_json(explanation: &Explanation) -> Value {
+fn to_json(card: &Card, explanation: &Explanation) -> Value {
     let steps = explanation.steps().iter().map(|step| {
         let details: Vec<_> =
             step.details().map(|(name, value)| format!("{name} = {value}")).collect();
@@ -180,7 +187,8 @@ fn to_json(explanation: &Explanation) -> Value {
             ("file", step.file().map(Value::from)),
             ("line", Some(json!(step.line()))),
             ("details", Some(json!(details))),
-            ("warning", step.is_warning().then_some(Value::Bool(true))),
+            ("approvers", approvers(card, explanation, step).map(Value::from)),
+("warning", step.is_warning().then_some(Value::Bool(true))),
             ("skipped", is_skipped(step).then_some(Value::Bool(true))),
         ];
         members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect::<Value>()

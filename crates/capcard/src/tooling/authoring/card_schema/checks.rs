@@ -16,6 +16,8 @@ pub(super) struct Rule {
     argument: Option<String>,
     /// What a call gets if `require` is false. Default: `deny`.
     r#else: Option<CheckElse>,
+    /// The entry of this file's `approvers` that must answer it, with `else: ask`. Default: the tool's.
+    approvers: Option<String>,
     /// The verdict's reason: a snake_case code that is not a built-in one.
     reason: Reason,
     /// What the model is told.
@@ -60,6 +62,8 @@ pub(super) struct Budget {
     window: Option<Duration>,
     /// What a call that would pass `max` gets. Default: `deny`.
     r#else: Option<CheckElse>,
+    /// The entry of this file's `approvers` that must answer it, with `else: ask`. Default: the tool's.
+    approvers: Option<String>,
     /// The verdict's reason. Default: `budget_exceeded`.
     reason: Option<Reason>,
     /// What the model is told.
@@ -84,6 +88,20 @@ enum CheckElse {
     Ask,
     /// Go on as if it had passed, and add the reason to the verdict's `warnings`.
     Warn,
+}
+
+/// Who must answer an ask.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Approvers {
+    /// An approver needs one of these. Default: any named person.
+    #[schemars(length(min = 1))]
+    roles: Option<Vec<String>>,
+    /// How many different people must approve. Default: 1.
+    #[schemars(range(min = 1, max = 100))]
+    count: Option<u8>,
+    /// An expression: a name, or a list of names, that may not approve, such as `facts.user`.
+    not_by: Option<String>,
 }
 
 /// Something that a session has done, for good. Expressions read it with `marked('NAME')`.

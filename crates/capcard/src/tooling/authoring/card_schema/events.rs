@@ -51,6 +51,12 @@ struct Event {
     approve: Option<String>,
     /// Rejects the ticket of the call with this label.
     reject: Option<String>,
+    /// The name of whoever gives an `approve` or a `reject`.
+    by: Option<String>,
+    /// That person's roles.
+    roles: Option<Vec<String>>,
+    /// The approvals that the ticket already has, as a recording states them.
+    votes: Option<Vec<Vote>>,
     /// Redeems the ticket of the call with this label, and gives no answer.
     redeem: Option<String>,
     /// The verdict that the call or the answer should get.
@@ -64,6 +70,16 @@ struct Event {
     unknown_calls: Option<Vec<String>>,
     /// A remark for the reader.
     note: Option<String>,
+}
+
+/// One person's approval.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Vote {
+    /// Their name.
+    by: String,
+    /// Their roles.
+    roles: Option<Vec<String>>,
 }
 
 #[derive(JsonSchema)]

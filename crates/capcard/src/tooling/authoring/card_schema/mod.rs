@@ -14,7 +14,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, json_schema};
 use serde_json::{Value, json};
 
-use checks::{Budget, Duration, Group, Mark, Rule, SharedRule};
+use checks::{Approvers, Budget, Duration, Group, Mark, Rule, SharedRule};
 use events::Test;
 
 /// The JSON Schema (draft-07) of a card, with which an editor completes and checks one.
@@ -100,6 +100,8 @@ struct Card {
     skills: Option<Named<Skill>>,
     /// When a session is over.
     halt: Option<Halt>,
+    /// Who must answer an ask, by name, for this file's tools, rules and budgets to name.
+    approvers: Option<Named<Approvers>>,
     /// How long a ticket lives from its creation. Default: `24h`.
     approval_ttl: Option<Duration>,
     /// Lint codes, each with the reason why it does not apply.
@@ -125,6 +127,11 @@ struct Tool {
     writes: Option<bool>,
     /// Whether a call that passes every check runs. Default: `allow`.
     permission: Option<Permission>,
+    /// The entry of `approvers` that must answer those of its asks in this file that name none.
+    approvers: Option<String>,
+    /// A summary for approvers: expressions, by label. An approval is bound to their values, in
+    /// the place of the facts that this file's rules read.
+    show: Option<Named<String>>,
     /// The arguments that hold paths. `edits.path` reaches inside; `name?` may be absent.
     paths: Option<Names>,
     /// The arguments that hold URLs, written as in `paths`.

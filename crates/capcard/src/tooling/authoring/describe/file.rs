@@ -9,6 +9,7 @@ use crate::base::mark_id::MarkId;
 use crate::card::policy::{CardFile, Policy, Tool};
 use crate::checks::resources::Lists;
 use crate::syntax::{Node, Text};
+use crate::tooling::analysis::people;
 
 /// Numbers the rules at the top of the files, so that a tool can refer to them.
 pub(super) struct SharedRules<'a> {
@@ -50,6 +51,11 @@ fn written(node: &Node) -> String {
     expression(&expression_text(node))
 }
 
+/// The `approvers` that a rule or a budget names.
+fn answered_by(node: &Node) -> Option<String> {
+    Some(format!("Answered by {}", code(node.get("approvers")?.as_str()?)))
+}
+
 pub(super) fn describe<'a>(
     page: &mut Page,
     policy: &Policy,
@@ -72,7 +78,8 @@ pub(super) fn describe<'a>(
         "### Named expressions",
         lets.map(|(name, it)| format!("{} is {}", code(&name.value), written(it))),
     );
-    body.list("### Groups", section.groups());
+    body.list("### Approvers", section.approvers());
+body.list("### Groups", section.groups());
     body.list("### Marks", section.marks());
     body.list("### Rules", section.rules(shared));
     body.list("### Budgets", section.budgets());
@@ -120,6 +127,16 @@ impl<'n> Section<'_, 'n> {
 
     fn count(&self, has_it: impl Fn(&Tool) -> bool) -> usize {
         self.policy.granted_tools().filter(|tool| has_it(tool)).count()
+    }
+
+    fn approvers(&self) -> Vec<String> {
+        let entry = |(name, node): &(Text, Node)| {
+            let count = node.get("count").and_then(|it| expression_text(it).parse().ok());
+            let roles = items(node, "roles").iter().filter_map(Node::as_str).map(code);
+            let who = people(count.unwrap_or(1), roles.collect(), node.get("notBy").map(written));
+            format!("{} ({}): {who}", code(&name.value), place(self.policy, name.span))
+        };
+        members(self.tree, "approvers").iter().map(entry).collect()
     }
 
     fn groups(&self) -> Vec<Item> {
@@ -170,7 +187,8 @@ impl<'n> Section<'_, 'n> {
             let rule = WrittenRule::of_node(node)?;
             let text = format!("**R{}** {}", shared.number(&rule)?, rule.in_words(self.policy));
             let count = shared.uses.get(&rule).copied().unwrap_or(0);
-            Some(Item::with(text, vec![self.applies_to(node, count)]))
+let below = [self.applies_to(node, count)].into_iter().chain(answered_by(node));
+Some(Item::with(text, below.collect()))
         };
         items(self.tree, "rules").iter().filter_map(rule).collect()
     }
@@ -197,6 +215,7 @@ impl<'n> Section<'_, 'n> {
                 tool.meters.iter().chain(&tool.warn_meters).any(|it| it.budget == position)
             });
             let mut below = vec![self.applies_to(node, count)];
+below.extend(answered_by(node));
             if self.file.is_layer && node.get("per").is_some() {
                 below.push("Every card with this layer shares its counters, on one store".into());
             }

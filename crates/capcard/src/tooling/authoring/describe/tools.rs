@@ -7,7 +7,8 @@ use super::file::{SharedRules, lists, texts};
 use super::markdown::{Item, Page, code, codes, expression, tool_count};
 use super::rule::{WrittenRule, verb};
 use super::{definitions, place, schema};
-use crate::Permission;
+use crate::tooling::analysis::{Ask, asks, people};
+use crate::{Check, Permission};
 use crate::card::policy::{Policy, Tool};
 use crate::checks::resources::{Lists, Selector};
 use crate::syntax::{Node, Problems};
@@ -104,6 +105,8 @@ fn checks<'a>(policy: &Policy, tool: &'a Tool, shared: &SharedRules<'a>) -> Vec<
     items.extend(resources(policy, tool).into_iter().map(Item::from));
     items.extend(rules(policy, tool, shared));
     items.extend(after_rules(policy, tool).into_iter().map(Item::from));
+items.extend(who_answers(policy, tool));
+items.extend(shown(tool));
     items
 }
 
@@ -206,4 +209,33 @@ fn after_rules(policy: &Policy, tool: &Tool) -> Vec<String> {
     }
     lines.extend(texts("Waived lints", &tool.waivers));
     lines
+}
+
+/// `None` if any answer will do for each of its asks.
+fn who_answers(policy: &Policy, tool: &Tool) -> Option<Item> {
+    let asks = asks(policy, tool);
+    let line = |ask: &Ask<'_>| {
+        let kind = match ask.check {
+            Check::Rule => "The rule ",
+            Check::Budget => "The budget ",
+            _ => "",
+        };
+        let who = tool.approvers_at(ask.approvers).map_or("anyone".into(), |it| {
+            let roles = it.roles.iter().map(|role| code(role)).collect();
+            let not_by = it.not_by.as_ref().map(|it| expression(&it.text.value));
+            format!("{}, which is {}", code(&it.name.value), people(it.count, roles, not_by))
+        });
+        format!("{kind}{}: {who}", code(ask.name))
+    };
+    let has_approvers = asks.iter().any(|ask| ask.approvers.is_some());
+    has_approvers.then(|| Item::with("Who must answer:", asks.iter().map(line).collect()))
+}
+
+fn shown(tool: &Tool) -> Option<Item> {
+    const TITLE: &str = "Approvers are shown these. An approval is bound to them, in the place of \
+        the facts that rules of the tool's own file read:";
+    let lines = tool.show.iter().map(|(label, value)| {
+        format!("{}: {}", code(&label.value), expression(&value.text.value))
+    });
+    (!tool.show.is_empty()).then(|| Item::with(TITLE, lines.collect()))
 }

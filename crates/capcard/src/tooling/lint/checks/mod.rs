@@ -29,6 +29,7 @@ mod unportable_name;
 mod unreachable_rule;
 mod untyped_argument;
 mod untyped_bound;
+mod unused_approvers;
 mod unused_fact;
 mod unused_group;
 mod unused_let;
@@ -88,6 +89,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (unused_let::LINT, unused_let::check),
     (unused_group::LINT, unused_group::check),
     (unused_mark::LINT, unused_mark::check),
+    (unused_approvers::LINT, unused_approvers::check),
     (confusable_name::LINT, confusable_name::check),
     (unportable_name::LINT, unportable_name::check),
     (nothing_allowed::LINT, nothing_allowed::check),

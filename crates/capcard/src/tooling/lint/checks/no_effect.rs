@@ -3,6 +3,8 @@ use std::collections::HashSet;
 use super::*;
 use crate::base::json::Kinds;
 use crate::base::span::Span;
+use crate::card::policy::Tool;
+use crate::tooling::analysis::asks;
 
 pub(super) const LINT: Code = Code {
     name: "no-effect",
@@ -10,7 +12,8 @@ pub(super) const LINT: Code = Code {
     summary: "A part of the card can never apply.",
     explanation: "\
         A `halt` with no condition, a skill with no tool that can run, a budget or a mark that has \
-        none, or a `required` or an `if` that names an argument which no call can have. \
+        none, a tool's `approvers` or `show` that no ask uses, or a `required` or an `if` that names \
+        an argument which no call can have. \
         The last is usually a misspelling.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
@@ -54,6 +57,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         marks.extend(tool.marks.iter().map(|mark| mark.span));
     }
     for granted in &context.granted {
+check_approval_keys(context, granted.tool, report);
         for position in &granted.positions {
             for (name, span, declared) in impossible_names(context, position) {
                 let tool = quoted(granted.tool.name());
@@ -82,6 +86,24 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let message = format!("the budget {} counts no tool that can run", quoted(&budget.name));
         let problem = finding(budget.refusal.span, message);
         report.on_card(problem.help("list a granted tool, or remove it"));
+    }
+}
+
+fn check_approval_keys(context: &LintContext<'_>, tool: &Tool, report: &mut Report<'_, '_>) {
+    if !tool.has_approval_terms() {
+        return;
+    }
+    let (asks, name) = (asks(context.policy, tool), quoted(tool.name()));
+    let mut add = |key, message: String, help: &'static str| {
+        let span = context.beside(tool.name.span, key).unwrap_or(tool.name.span);
+        report.on_tool(tool, finding(context.key_of(span), message).help(help));
+    };
+    let help = "add `permission: ask` or a rule with `else: ask`, or remove it";
+    if tool.own_approvers.is_some() && asks.iter().all(|ask| ask.approvers != tool.own_approvers) {
+        add("approvers", format!("no ask of {name} goes to its `approvers`"), help);
+    }
+    if !tool.show.is_empty() && asks.is_empty() {
+        add("show", format!("{name} never asks, so nobody sees its `show`"), help);
     }
 }
 

@@ -3,9 +3,10 @@ use std::collections::HashSet;
 use std::ptr;
 
 use crate::base::json::Kinds;
-use crate::card::policy::{Meter, Rule, Tool};
+use crate::card::policy::{Approvers, Meter, Rule, Tool};
 use crate::checks::expr::{Expression, Operator};
-use crate::tooling::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
+use crate::tooling::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing, asks};
+use crate::base::verdict::Check;
 
 pub(super) const LINT: Code = Code {
     name: "optional-without-has",
@@ -51,11 +52,12 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             let when =
                 rule.and_then(|rule| rule.when.as_ref()).filter(|&it| !ptr::eq(it, expression));
             let applies = when.map(|when| (terms.add(&when.expr), Outcomes::TRUE));
-            let id = terms.add(&expression.expr);
+            let raised = raised_ask(context, granted, expression, &mut terms);
+let id = terms.add(&expression.expr);
             let at = conditions_before(granted, rule, expression);
             let earlier = premises.bearing_on(id, at, &terms, |other| other < at);
             let known = earlier.into_iter().filter_map(|it| Some(conditions.get(it)?.undenied()));
-            let known = known.chain(applies);
+            let known = known.chain(applies).chain(raised);
             let mut reads = UnguardedReads {
                 terms: &mut terms,
                 known: known.collect(),
@@ -81,6 +83,36 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     }
 }
 
+fn is_shown(tool: &Tool, expression: &Expression) -> bool {
+    tool.show.iter().any(|(_, it)| ptr::eq(it, expression))
+}
+
+fn is_not_by(approvers: &Approvers, expression: &Expression) -> bool {
+    approvers.not_by.as_ref().is_some_and(|it| ptr::eq(it, expression))
+}
+
+/// What is known where a `show` or a `notBy` is evaluated: that one of its asks was raised.
+fn raised_ask(
+    context: &LintContext<'_>,
+    granted: &GrantedTool<'_>,
+    expression: &Expression,
+    terms: &mut Terms,
+) -> Option<Assertion> {
+    let (tool, is_shown) = (granted.tool, is_shown(granted.tool, expression));
+    if !is_shown && !tool.approvers.iter().any(|it| is_not_by(it, expression)) {
+        return None;
+    }
+    let needs_it = |approvers: Option<&Approvers>| {
+        is_shown || approvers.is_some_and(|it| is_not_by(it, expression))
+    };
+    // A budget or `afterUnknown` may ask about any call.
+    let by_store = asks(context.policy, tool).into_iter().any(|ask| {
+        matches!(ask.check, Check::Budget | Check::Running) && needs_it(tool.approvers_at(ask.approvers))
+    });
+    let raising = granted.conditions.iter().filter(|it| !it.denies() && needs_it(it.quorum.approvers));
+    (!by_store).then(|| (terms.make(Term::And, raising.map(|it| it.term).collect()), Outcomes::FALSE))
+}
+
 /// How many of the tool's conditions a call has met when it gets to `expression`, of `rule`.
 fn conditions_before(
     granted: &GrantedTool<'_>,
@@ -104,6 +136,8 @@ fn consequence(tool: &Tool, expression: &Expression) -> &'static str {
         "a call that leaves it out gets the warning"
     } else if tool.marks.iter().flat_map(|mark| &mark.when).any(|it| ptr::eq(it, expression)) {
         "a call that leaves it out sets the mark"
+    } else if is_shown(tool, expression) || tool.approvers.iter().any(|it| is_not_by(it, expression)) {
+        "a call that leaves it out is denied with `rule_error` where it would ask"
     } else {
         "a call that leaves it out is denied with `rule_error`"
     }

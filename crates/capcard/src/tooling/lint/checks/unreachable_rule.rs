@@ -13,7 +13,8 @@ pub(super) const LINT: Code = Code {
     explanation: "\
         Such a rule loads and never decides anything, which usually means a wrong number or \
         a wrong operator. Any deny beats any ask, so an ask is also settled by a deny that \
-        comes after it. The lint reports only what it can prove: a rule that can never be \
+        comes after it; an ask for more or other approvers is not settled by an earlier ask. \
+        The lint reports only what it can prove: a rule that can never be \
         false, or one that can never be true and so refuses every call. A rule that several \
         tools share is reported if this holds for all of them. One file may repeat what another \
         checks, and a layer may say `\"require\": \"false\"`.",
@@ -99,7 +100,7 @@ impl RuleAnalysis<'_, '_> {
             it.check == Check::Rule
                 && it.span.file == rule.span.file
                 && self.is_reported.get(other) != Some(&true)
-                && if it.denies() { is_earlier || asks } else { is_earlier && asks }
+                && if it.denies() { is_earlier || asks } else { is_earlier && asks && it.quorum.covers(&rule.quorum) }
         };
         let others = self.premises.bearing_on(rule.term, at, terms, |it| it != at && settles(it));
         let mut others: Vec<_> = others.into_iter().filter_map(|it| conditions.get(it)).collect();
