@@ -42,10 +42,13 @@ fn describe_states_approvers_and_show() {
 
 #[test]
 fn explain_says_who_must_answer_each_ask() {
-    let folder = Folder::new().with("card.yaml", CARD).with("facts.json", r#"{"user": "ann", "rate": 2}"#);
+    let folder =
+        Folder::new().with("card.yaml", CARD).with("facts.json", r#"{"user": "ann", "rate": 2}"#);
     let explain = |n: u32, format: &str| {
         let call = json!({"tool": "credit", "arguments": {"n": n}}).to_string();
-        folder.run(&["explain", "card.yaml", &call, "--facts", "facts.json", "--format", format]).out
+        folder
+            .run(&["explain", "card.yaml", &call, "--facts", "facts.json", "--format", format])
+            .out
     };
     let text = explain(500, "text");
     assert!(text.contains(&format!("reason: large\n{:18}approvers: {FINANCE}\n", "")), "{text}");

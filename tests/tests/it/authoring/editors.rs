@@ -47,7 +47,7 @@ fn the_schema_has_the_loaders_keys_each_with_a_description() {
         ("/definitions/SharedRule", json!({"rules": [odd]})),
         ("/definitions/Budget", json!({"budgets": {"b": odd}})),
         ("/definitions/Approvers", json!({"approvers": {"a": odd}})),
-("/definitions/Group", json!({"groups": {"g": odd}})),
+        ("/definitions/Group", json!({"groups": {"g": odd}})),
         ("/definitions/Mark", json!({"marks": {"m": odd}})),
         ("/definitions/Loop", json!({"loops": {"l": odd}})),
         ("/definitions/Skill", json!({"skills": {"s": odd}})),

@@ -66,7 +66,10 @@ fn assert_narrower(old: &Value, new: &Value) {
 #[test]
 fn a_quorum_that_needs_less_is_wider_and_the_reverse_is_narrower() {
     for (edits, said) in [
-        (json!({"/team/approvers/two/count": 1}), "is now: ask 1 person with the role `finance` or `owner` other than `facts.user` unless"),
+        (
+            json!({"/team/approvers/two/count": 1}),
+            "is now: ask 1 person with the role `finance` or `owner` other than `facts.user` unless",
+        ),
         (json!({"/team/approvers/two/roles": ["finance", "owner", "intern"]}), "`intern`"),
         (json!({"/team/approvers/two/roles": null}), "ask 2 named people"),
         (json!({"/team/approvers/two/notBy": null}), "`owner` unless"),
@@ -184,12 +187,24 @@ fn the_lints_know_approvers_and_show() {
         (json!({"/base/approvers": {"idle": {}}}), vec!["unused-approvers"]),
         (json!({"/team/tools/3/tainted": "deny"}), vec!["no-effect"]),
         (json!({"/team/tools/2/approvers": "two"}), vec!["no-effect"]),
-        (json!({"/team/tools/3/tainted": "deny", "/team/tools/3/approvers": null, "/team/tools/3/show": {"User": "facts.user"}}), vec!["no-effect"]),
+        (
+            json!({"/team/tools/3/tainted": "deny", "/team/tools/3/approvers": null, "/team/tools/3/show": {"User": "facts.user"}}),
+            vec!["no-effect"],
+        ),
         (json!({"/team/tools/0/rules/1/approvers": "one"}), vec!["unreachable-rule"]),
         (show(json!({"Owner": "args.owner"})), vec!["optional-without-has"]),
-        (json!({"/team/tools/2/show": {"Owner": "args.owner"}, "/team/tools/2/rules/0/when": "has(args.owner)"}), vec![]),
-        (json!({"/team/approvers/own": owner, "/team/tools/2/rules/0/approvers": "own"}), vec!["optional-without-has"]),
-        (json!({"/team/approvers/own": owner, "/team/tools/2/rules/0/approvers": "own", "/team/tools/2/rules/0/when": "has(args.owner)"}), vec![]),
+        (
+            json!({"/team/tools/2/show": {"Owner": "args.owner"}, "/team/tools/2/rules/0/when": "has(args.owner)"}),
+            vec![],
+        ),
+        (
+            json!({"/team/approvers/own": owner, "/team/tools/2/rules/0/approvers": "own"}),
+            vec!["optional-without-has"],
+        ),
+        (
+            json!({"/team/approvers/own": owner, "/team/tools/2/rules/0/approvers": "own", "/team/tools/2/rules/0/when": "has(args.owner)"}),
+            vec![],
+        ),
     ] {
         let found = lint::check(&card(&edits));
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.code())), codes, "{edits}");

@@ -200,7 +200,8 @@ fn card_with_approvers(seeds: &[u64; 6]) -> Card {
 fn call_and_answers(random: &mut Rng) -> Vec<Event> {
     let mut events = vec![json!({"session": {"trust": "tracked"}})];
     events.extend((random.usize(..4) == 0).then(|| json!({"document": "text"})));
-    let arguments = json!({"n": random.u8(..4), "by": one_of(random, &json!(["p1", "p1", "p2", ""]))});
+    let arguments =
+        json!({"n": random.u8(..4), "by": one_of(random, &json!(["p1", "p1", "p2", ""]))});
     events.push(json!({"tool": "t", "arguments": arguments, "source": "user", "as": "call"}));
     events.extend((0..5).map(|_| {
         let roles = one_of(random, &json!([[], ["x"], ["y"], ["x", "y"]]));
@@ -239,5 +240,8 @@ fn no_ticket_needs_less_under_a_card_said_to_be_no_wider() {
             narrower += usize::from(!is_wider && waits.iter().any(|wait| wait[new] > wait[old]));
         }
     }
-    assert!(sooner >= 10 && narrower >= 10, "too little was tested: {sooner} sooner, {narrower} narrower");
+    assert!(
+        sooner >= 10 && narrower >= 10,
+        "too little was tested: {sooner} sooner, {narrower} narrower"
+    );
 }

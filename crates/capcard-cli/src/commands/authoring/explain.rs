@@ -124,9 +124,9 @@ fn describe(out: &mut impl Write, card: &Card, explanation: &Explanation) -> io:
             writeln!(out, "{:18}reason: {}", "", step.reason())?;
         }
         if let Some(who) = approvers(card, explanation, step) {
-writeln!(out, "{:18}approvers: {who}", "")?;
-}
-for (name, value) in step.details() {
+            writeln!(out, "{:18}approvers: {who}", "")?;
+        }
+        for (name, value) in step.details() {
             writeln!(out, "{:18}{} = {value}", "", escape(name))?;
         }
     }
@@ -188,7 +188,7 @@ fn to_json(card: &Card, explanation: &Explanation) -> Value {
             ("line", Some(json!(step.line()))),
             ("details", Some(json!(details))),
             ("approvers", approvers(card, explanation, step).map(Value::from)),
-("warning", step.is_warning().then_some(Value::Bool(true))),
+            ("warning", step.is_warning().then_some(Value::Bool(true))),
             ("skipped", is_skipped(step).then_some(Value::Bool(true))),
         ];
         members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect::<Value>()

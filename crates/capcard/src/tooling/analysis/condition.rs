@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use compact_str::CompactString;
 
-use super::{Assertion, Id, Operand, Outcomes, Term, Terms};
+use super::{Assertion, Id, Operand, Outcomes, Quorum, Term, Terms};
 use crate::base::span::Span;
-use crate::base::verdict::{Check, Decision};
+use crate::base::verdict::{ApproversAt, Check, Decision};
 use crate::card::policy::{Permission, Refusal, Rule, Tainted, Test, Tool};
 use crate::checks::expr::{Expr, Expression, Root};
 
@@ -25,6 +25,8 @@ pub(crate) struct Condition<'p> {
     pub(crate) expression: Option<&'p Expression>,
     /// A rule's `when`, which is a part of `term`.
     pub(crate) when: Option<&'p Expression>,
+    /// Who must answer it, if it asks.
+    pub(crate) quorum: Quorum<'p>,
 }
 
 impl Terms {
@@ -44,6 +46,18 @@ impl Terms {
             Term::Fact(name) => names.get(name).map(|&view| Term::Fact(view.clone())),
             _ => None,
         })
+    }
+
+    /// That of the tool's approvers at `position`, with facts named as by [`Self::add_viewed`].
+    pub(crate) fn quorum<'p>(
+        &mut self,
+        tool: &'p Tool,
+        position: ApproversAt,
+        views: &[CompactString],
+    ) -> Quorum<'p> {
+        let approvers = tool.approvers_at(position);
+        let not_by = approvers.and_then(|it| it.not_by.as_ref());
+        Quorum { approvers, not_by: not_by.map(|it| self.add_viewed(&it.expr, views)) }
     }
 
     /// The same term, with whatever `replace` gives in the place of each of its parts.
@@ -73,19 +87,23 @@ impl<'p> Condition<'p> {
         views: &[CompactString],
         terms: &mut Terms,
     ) -> Vec<Self> {
-        let mut all = Vec::new();
+        let (mut all, own) = (Vec::new(), terms.quorum(tool, tool.own_approvers, views));
         if let Some(Tainted { unless, refusal, ask: _ }) = &tool.tainted {
             let is_tainted = terms.make(Term::Tainted, Vec::new());
             let mut parts = vec![terms.make(Term::Not, vec![is_tainted])];
             parts.extend(unless.iter().map(|unless| terms.add_viewed(&unless.expr, views)));
-            all.push(Self::new(
-                Check::Source,
-                terms.make(Term::Or, parts),
-                refusal,
-                unless.as_ref(),
-            ));
+            let term = terms.make(Term::Or, parts);
+            let condition = Self::new(Check::Source, term, refusal, unless.as_ref());
+            all.push(if condition.denies() {
+                condition
+            } else {
+                Self { quorum: own, ..condition }
+            });
         }
-        all.extend(tool.rules.iter().filter_map(|rule| Self::of_rule(rule, views, terms)));
+        for rule in &tool.rules {
+            let quorum = terms.quorum(tool, rule.approvers, views);
+            all.extend(Self::of_rule(rule, views, terms).map(|it| Self { quorum, ..it }));
+        }
         if tool.permission == Permission::Ask {
             all.push(Self {
                 term: terms.constant(Operand::Bool(false)),
@@ -95,6 +113,7 @@ impl<'p> Condition<'p> {
                 check: Check::Permission,
                 expression: None,
                 when: None,
+                quorum: own,
             });
         }
         all.sort_by_key(|condition| condition.check.position());
@@ -136,11 +155,18 @@ impl<'p> Condition<'p> {
             check,
             expression,
             when: None,
+            quorum: Quorum::default(),
         }
     }
 
     pub(crate) fn denies(&self) -> bool {
         self.decision == Decision::Deny
+    }
+
+    /// Whether the two give the same calls the same verdict, and ask the same people.
+    pub(crate) fn is_same(&self, other: &Condition<'_>) -> bool {
+        (self.term, self.decision) == (other.term, other.decision)
+            && self.quorum.is_same(&other.quorum)
     }
 
     /// How it comes out for a call that it does not deny.

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 
 use super::change::duration;
 use super::pair::{Cards, Pair};
-use super::{Changes, Effect};
+use super::{Changes, Effect, approvers};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::{Budget, Meter, Otherwise, Policy, Refusal, Tool};
@@ -108,7 +108,14 @@ fn compare_one(
 ) {
     let Budget { name, max, window, refusal, session_key, card: _, counters: _ } = now;
     let Refusal { span, otherwise, reason, message: _ } = refusal;
-    let Meter { of, per, max: computed_max, budget: _, ask: _, approvers: _ } = new;
+    let Meter { of, per, max: computed_max, budget: _, ask: _, approvers: asked } = new;
+    if (was.refusal.otherwise, *otherwise) == (Otherwise::Ask, Otherwise::Ask)
+        && let Some((effect, what)) = approvers::change(pair, old.approvers, *asked)
+    {
+        let (before, after) =
+            (format!("Over the budget {}, a call to ", quoted(name)), format!(" {what}."));
+        changes.naming(effect, &before, pair.new.name(), &after).was(was.refusal.span).now(*span);
+    }
     let mut say = |effect, what: String| {
         let change = changes.add(effect, format!("The budget {} {what}.", quoted(name)));
         change.of(pair.new).was(was.refusal.span).now(*span).at(Check::Budget);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::pair::{Pair, Side};
-use super::{Changes, Effect};
+use super::{Changes, Effect, approvers};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::Tool;
@@ -51,7 +51,8 @@ fn is_among(warning: &Condition<'_>, others: &[Condition<'_>]) -> bool {
     others.iter().any(|it| (it.term, it.reason) == (warning.term, warning.reason))
 }
 
-/// Those of `these` that a call could break and still get a less strict verdict from `others`.
+/// Those of `these` that a call could break and still get a less strict verdict from `others`, or a
+/// ticket that needs less.
 pub(super) fn unenforced<'c, 'p>(
     these: &'c [Condition<'p>],
     others: &[Condition<'_>],
@@ -67,7 +68,14 @@ pub(super) fn unenforced<'c, 'p>(
             return prover.refutes((condition.term, Outcomes::NOT_TRUE), &undenied);
         }
         // An ask whose expression fails denies the call, so `others` must deny that call too.
-        let allowed: Vec<_> = bearing().map(|it| (it.term, Outcomes::TRUE)).collect();
+        let unasked = |it: &Condition<'_>| {
+            if it.quorum.covers(&condition.quorum) {
+                (it.term, Outcomes::TRUE)
+            } else {
+                it.undenied()
+            }
+        };
+        let allowed: Vec<_> = bearing().map(unasked).collect();
         prover.refutes((condition.term, Outcomes::NOT_TRUE), &allowed)
             && prover.refutes((condition.term, Outcomes::ERROR), &undenied)
     };
@@ -80,9 +88,7 @@ fn successor<'c, 'p>(
     others: &'c [Condition<'p>],
     siblings: &[Condition<'_>],
 ) -> Option<&'c Condition<'p>> {
-    let is_unedited = |other: &Condition<'_>| {
-        siblings.iter().any(|it| (it.term, it.decision) == (other.term, other.decision))
-    };
+    let is_unedited = |other: &Condition<'_>| siblings.iter().any(|it| it.is_same(other));
     others.iter().find(|other| {
         (other.check, other.reason) == (condition.check, condition.reason) && !is_unedited(other)
     })
@@ -98,7 +104,9 @@ fn does(condition: Option<&Condition<'_>>) -> String {
     };
     let when = condition.when.map(|it| format!("when {}, ", quoted(&it.text.value)));
     let unless = condition.expression.map(|it| format!(" unless {}", quoted(&it.text.value)));
-    format!("{}{verb}{}", when.unwrap_or_default(), unless.unwrap_or_default())
+    let who = condition.quorum.approvers.map(|_| format!(" {}", condition.quorum.in_words()));
+    let [when, who, unless] = [when, who, unless].map(Option::unwrap_or_default);
+    format!("{when}{verb}{who}{unless}")
 }
 
 fn report(
@@ -113,6 +121,10 @@ fn report(
     let change = match (either.check, was, now) {
         (Check::Permission, None, _) => {
             changes.add(effect, format!("{tool} now needs approval for every call."))
+        }
+        (Check::Permission, Some(was), Some(now)) => {
+            let what = approvers::now_needs(&was.quorum, &now.quorum);
+            changes.naming(effect, "A call to ", pair.new.name(), &format!(" {what}."))
         }
         (Check::Permission, ..) => {
             changes.add(effect, format!("{tool} no longer needs approval for every call."))
@@ -137,5 +149,9 @@ fn report(
         }
     };
     let check = if either.check == Check::Source { Check::Source } else { Check::Rule };
-    change.of(pair.new).was(was.map(|it| it.span)).now(now.map(|it| it.span)).at(check);
+    change.of(pair.new).was(was.map(|it| it.span)).now(now.map(|it| it.span));
+    // No verdict shows an edit to the approvers alone, so no witness is looked for.
+    if was.zip(now).is_none_or(|(was, now)| (was.term, was.decision) != (now.term, now.decision)) {
+        change.at(check);
+    }
 }

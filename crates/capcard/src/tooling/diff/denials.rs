@@ -142,7 +142,7 @@ pub(super) fn denials<'p>(side: &Side<'p>, tool: &'p Tool) -> Vec<Denial<'p>> {
             }
             Test::Require(_)
                 if rule.refusal.otherwise == Otherwise::Ask
-                    && rule.expressions().all(|it| never_fails(side, tool, it)) => {}
+                    && rule.expressions().all(|it| always_gives(side, tool, it, Kinds::BOOL)) => {}
             Test::Require(_) => {
                 let denial = Denial::exact(Check::Rule, "rule".into(), &reasons_of(&rule.refusal));
                 all.push(denial.evaluating(side, rule.expressions()));
@@ -172,6 +172,16 @@ pub(super) fn denials<'p>(side: &Side<'p>, tool: &'p Tool) -> Vec<Denial<'p>> {
         all.push(denial.evaluating(side, meter.expressions()));
     }
     all.extend(after_unknown("after"));
+    // These are evaluated for a call that asks, and deny it after every other check.
+    let not_by = tool.approvers.iter().flat_map(|it| &it.not_by);
+    let shown =
+        tool.show.iter().map(|(_, it)| it).filter(|it| !always_gives(side, tool, it, Kinds::ANY));
+    for expression in not_by.chain(shown) {
+        all.push(
+            Denial::exact(Check::Permission, "ticket".into(), &FAULTS)
+                .evaluating(side, [expression]),
+        );
+    }
     if scope::may_ask(tool) {
         let answers = [reason::APPROVAL_REJECTED, reason::APPROVAL_EXPIRED];
         all.push(Denial::compared(Check::Approval, String::new(), &answers));
@@ -186,11 +196,11 @@ fn reasons_of(refusal: &Refusal) -> Vec<&str> {
     own.into_iter().chain(FAULTS).collect()
 }
 
-fn never_fails(side: &Side<'_>, tool: &Tool, condition: &Expression) -> bool {
+fn always_gives(side: &Side<'_>, tool: &Tool, expression: &Expression, kinds: Kinds) -> bool {
     let mut terms = Terms::default();
-    let id = side.term(condition, &mut terms);
+    let id = side.term(expression, &mut terms);
     let found = side.typing(tool).of(&terms, id);
-    found.is_total() && found.kinds == Kinds::BOOL
+    found.is_total() && found.kinds & kinds == found.kinds
 }
 
 fn of_resources(resources: &ResourceRules, all: &mut Vec<Denial<'_>>) {

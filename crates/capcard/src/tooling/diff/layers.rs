@@ -9,8 +9,8 @@ use crate::card::policy::{CardFile, Policy};
 use crate::syntax::{Node, Problems};
 
 /// The keys whose every entry must stay. `halt`, `principal` and `approvalTtl` are compared as on any card.
-const CHECKS: [&str; 8] =
-    ["denied", "pathDeny", "rules", "budgets", "marks", "groups", "let", "facts"];
+const CHECKS: [&str; 9] =
+    ["denied", "pathDeny", "rules", "budgets", "marks", "groups", "let", "facts", "approvers"];
 /// The keys that may gain no entry.
 const ALLOW_LISTS: [&str; 2] = ["pathAllow", "hostAllow"];
 

@@ -1,8 +1,8 @@
 //! Says what an edit to a card grants or takes away.
 //!
 //! The new card is *no wider* if, after the same history, it never allows a call that the old one
-//! asks about or denies, and never asks about one that the old one denies. What cannot be shown to
-//! be so counts as wider.
+//! asks about or denies, and never asks about one that the old one denies; and its tickets need no less.
+//! What cannot be shown to be so counts as wider.
 //!
 //! ```
 //! use capcard::Card;
@@ -14,6 +14,7 @@
 //! # Ok::<(), capcard::CardError>(())
 //! ```
 
+mod approvers;
 mod budgets;
 mod change;
 mod conditions;
@@ -28,6 +29,7 @@ mod schemas;
 mod scope;
 mod search;
 mod seen;
+mod show;
 mod tools;
 mod traffic;
 mod witness;

@@ -1,7 +1,7 @@
 //! Compares the two entries of each tool.
 
 use super::pair::{Cards, Pair};
-use super::{Changes, Effect, conditions, resources, schemas, scope};
+use super::{Changes, Effect, approvers, conditions, resources, schemas, scope, show};
 use crate::base::text::{listed, quoted};
 use crate::base::verdict::Check;
 use crate::card::policy::{Otherwise, Permission, Policy, Tool};
@@ -42,9 +42,10 @@ pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
             rules: _, warn_rules: _, tainted: _, permission: _, permission_span: _,
             // `schemas`, `resources`, `budgets`, `marks` and `seen` compare these.
             args: _, result: _, resources: _, meters: _, warn_meters: _, marks: _, remember: _,
+            // `conditions`, `approvers` and `show` compare these.
+            approvers: _, own_approvers: _, show: _,
             // These follow from the rest, or bear on no verdict.
             name: _, position: _, description: _, uses: _, paths: _, is_denied_by_layer: _,
-            approvers: _, own_approvers: _, show: _,
         } = pair.new;
         flags(pair, changes);
         skills(pair, changes);
@@ -54,6 +55,7 @@ pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
         schemas::result(pair, changes);
         lists.compare(pair, changes);
         conditions::compare(pair, changes);
+        show::compare(pair, changes);
         for name in log.iter().filter(|name| !pair.old.log.contains(name)) {
             let message =
                 format!("The audit log now holds {} of {} in the clear.", quoted(name), pair.name);
@@ -129,16 +131,21 @@ fn lock(pair @ Pair { old, new, name, .. }: &Pair<'_>, changes: &mut Changes) {
     changes.either(old.lock.is_none(), message).of(new).was(span(old)).now(span(new));
 }
 
-fn after_unknown(Pair { old, new, name, .. }: &Pair<'_>, changes: &mut Changes) {
+fn after_unknown(pair @ Pair { old, new, name, .. }: &Pair<'_>, changes: &mut Changes) {
     let setting = |tool: &Tool| match tool.after_unknown.as_ref().map(|it| it.otherwise) {
         None | Some(Otherwise::Warn) => (Permission::Allow, "runs"),
         Some(Otherwise::Ask) => (Permission::Ask, "needs approval"),
         Some(Otherwise::Deny) => (Permission::Deny, "is denied"),
     };
     let ((was, _), (now, verb)) = (setting(old), setting(new));
+    let span = |tool: &Tool| tool.after_unknown.as_ref().map(|it| it.span);
     if was != now {
         let message = format!("{name} now {verb} after an unknown outcome on its `lock`.");
-        let span = |tool: &Tool| tool.after_unknown.as_ref().map(|it| it.span);
         changes.either(now > was, message).of(new).was(span(old)).now(span(new));
+    } else if now == Permission::Ask
+        && let Some((effect, what)) = approvers::change(pair, old.own_approvers, new.own_approvers)
+    {
+        let message = format!("After an unknown outcome on its `lock`, {name} {what}.");
+        changes.add(effect, message).of(new).was(span(old)).now(span(new));
     }
 }

@@ -79,7 +79,7 @@ pub(super) fn describe<'a>(
         lets.map(|(name, it)| format!("{} is {}", code(&name.value), written(it))),
     );
     body.list("### Approvers", section.approvers());
-body.list("### Groups", section.groups());
+    body.list("### Groups", section.groups());
     body.list("### Marks", section.marks());
     body.list("### Rules", section.rules(shared));
     body.list("### Budgets", section.budgets());
@@ -187,8 +187,8 @@ impl<'n> Section<'_, 'n> {
             let rule = WrittenRule::of_node(node)?;
             let text = format!("**R{}** {}", shared.number(&rule)?, rule.in_words(self.policy));
             let count = shared.uses.get(&rule).copied().unwrap_or(0);
-let below = [self.applies_to(node, count)].into_iter().chain(answered_by(node));
-Some(Item::with(text, below.collect()))
+            let below = [self.applies_to(node, count)].into_iter().chain(answered_by(node));
+            Some(Item::with(text, below.collect()))
         };
         items(self.tree, "rules").iter().filter_map(rule).collect()
     }
@@ -215,7 +215,7 @@ Some(Item::with(text, below.collect()))
                 tool.meters.iter().chain(&tool.warn_meters).any(|it| it.budget == position)
             });
             let mut below = vec![self.applies_to(node, count)];
-below.extend(answered_by(node));
+            below.extend(answered_by(node));
             if self.file.is_layer && node.get("per").is_some() {
                 below.push("Every card with this layer shares its counters, on one store".into());
             }

@@ -7,11 +7,11 @@ use super::file::{SharedRules, lists, texts};
 use super::markdown::{Item, Page, code, codes, expression, tool_count};
 use super::rule::{WrittenRule, verb};
 use super::{definitions, place, schema};
-use crate::tooling::analysis::{Ask, asks, people};
-use crate::{Check, Permission};
 use crate::card::policy::{Policy, Tool};
 use crate::checks::resources::{Lists, Selector};
 use crate::syntax::{Node, Problems};
+use crate::tooling::analysis::{Ask, asks, people};
+use crate::{Check, Permission};
 
 const READING_GUIDE: &str = "Tools that get the same checks are listed together. Checks are in the \
     order in which they run; the first that denies ends the call. In arguments, `?` marks what may \
@@ -105,8 +105,8 @@ fn checks<'a>(policy: &Policy, tool: &'a Tool, shared: &SharedRules<'a>) -> Vec<
     items.extend(resources(policy, tool).into_iter().map(Item::from));
     items.extend(rules(policy, tool, shared));
     items.extend(after_rules(policy, tool).into_iter().map(Item::from));
-items.extend(who_answers(policy, tool));
-items.extend(shown(tool));
+    items.extend(who_answers(policy, tool));
+    items.extend(shown(tool));
     items
 }
 
@@ -234,8 +234,9 @@ fn who_answers(policy: &Policy, tool: &Tool) -> Option<Item> {
 fn shown(tool: &Tool) -> Option<Item> {
     const TITLE: &str = "Approvers are shown these. An approval is bound to them, in the place of \
         the facts that rules of the tool's own file read:";
-    let lines = tool.show.iter().map(|(label, value)| {
-        format!("{}: {}", code(&label.value), expression(&value.text.value))
-    });
+    let lines = tool
+        .show
+        .iter()
+        .map(|(label, value)| format!("{}: {}", code(&label.value), expression(&value.text.value)));
     (!tool.show.is_empty()).then(|| Item::with(TITLE, lines.collect()))
 }

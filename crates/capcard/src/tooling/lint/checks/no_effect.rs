@@ -57,7 +57,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         marks.extend(tool.marks.iter().map(|mark| mark.span));
     }
     for granted in &context.granted {
-check_approval_keys(context, granted.tool, report);
+        check_approval_keys(context, granted.tool, report);
         for position in &granted.positions {
             for (name, span, declared) in impossible_names(context, position) {
                 let tool = quoted(granted.tool.name());

@@ -3,10 +3,12 @@ use std::collections::HashSet;
 use std::ptr;
 
 use crate::base::json::Kinds;
+use crate::base::verdict::Check;
 use crate::card::policy::{Approvers, Meter, Rule, Tool};
 use crate::checks::expr::{Expression, Operator};
-use crate::tooling::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing, asks};
-use crate::base::verdict::Check;
+use crate::tooling::analysis::{
+    Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing, asks,
+};
 
 pub(super) const LINT: Code = Code {
     name: "optional-without-has",
@@ -53,7 +55,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 rule.and_then(|rule| rule.when.as_ref()).filter(|&it| !ptr::eq(it, expression));
             let applies = when.map(|when| (terms.add(&when.expr), Outcomes::TRUE));
             let raised = raised_ask(context, granted, expression, &mut terms);
-let id = terms.add(&expression.expr);
+            let id = terms.add(&expression.expr);
             let at = conditions_before(granted, rule, expression);
             let earlier = premises.bearing_on(id, at, &terms, |other| other < at);
             let known = earlier.into_iter().filter_map(|it| Some(conditions.get(it)?.undenied()));
@@ -107,10 +109,13 @@ fn raised_ask(
     };
     // A budget or `afterUnknown` may ask about any call.
     let by_store = asks(context.policy, tool).into_iter().any(|ask| {
-        matches!(ask.check, Check::Budget | Check::Running) && needs_it(tool.approvers_at(ask.approvers))
+        matches!(ask.check, Check::Budget | Check::Running)
+            && needs_it(tool.approvers_at(ask.approvers))
     });
-    let raising = granted.conditions.iter().filter(|it| !it.denies() && needs_it(it.quorum.approvers));
-    (!by_store).then(|| (terms.make(Term::And, raising.map(|it| it.term).collect()), Outcomes::FALSE))
+    let raising =
+        granted.conditions.iter().filter(|it| !it.denies() && needs_it(it.quorum.approvers));
+    (!by_store)
+        .then(|| (terms.make(Term::And, raising.map(|it| it.term).collect()), Outcomes::FALSE))
 }
 
 /// How many of the tool's conditions a call has met when it gets to `expression`, of `rule`.
@@ -136,7 +141,9 @@ fn consequence(tool: &Tool, expression: &Expression) -> &'static str {
         "a call that leaves it out gets the warning"
     } else if tool.marks.iter().flat_map(|mark| &mark.when).any(|it| ptr::eq(it, expression)) {
         "a call that leaves it out sets the mark"
-    } else if is_shown(tool, expression) || tool.approvers.iter().any(|it| is_not_by(it, expression)) {
+    } else if is_shown(tool, expression)
+        || tool.approvers.iter().any(|it| is_not_by(it, expression))
+    {
         "a call that leaves it out is denied with `rule_error` where it would ask"
     } else {
         "a call that leaves it out is denied with `rule_error`"

@@ -100,7 +100,11 @@ impl RuleAnalysis<'_, '_> {
             it.check == Check::Rule
                 && it.span.file == rule.span.file
                 && self.is_reported.get(other) != Some(&true)
-                && if it.denies() { is_earlier || asks } else { is_earlier && asks && it.quorum.covers(&rule.quorum) }
+                && if it.denies() {
+                    is_earlier || asks
+                } else {
+                    is_earlier && asks && it.quorum.covers(&rule.quorum)
+                }
         };
         let others = self.premises.bearing_on(rule.term, at, terms, |it| it != at && settles(it));
         let mut others: Vec<_> = others.into_iter().filter_map(|it| conditions.get(it)).collect();
