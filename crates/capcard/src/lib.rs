@@ -26,6 +26,7 @@
 //!
 //! The futures need no particular runtime, and [`block_on`] runs them with none.
 
+mod analysis;
 pub mod audit;
 mod base;
 mod card;
@@ -35,6 +36,7 @@ mod dispatch;
 mod events;
 #[doc(hidden)]
 pub mod internal;
+pub mod lint;
 mod providers;
 pub mod replay;
 mod state;
@@ -64,7 +66,7 @@ pub use state::approval::{
 pub use state::operations::{BudgetCounter, CounterQuery, Operations, OperationsError, Suspension};
 pub use store::page::Page;
 pub use syntax::{CardError, Diagnostic, Location, Severity};
-pub use tooling::{authoring, diff, lint};
+pub use tooling::{authoring, diff};
 
 /// Model providers' shapes of calls, results and tool definitions.
 ///

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod diagnostic;
+mod edit;
 mod json;
 mod problem;
 mod read;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use allowance::Allowance;
 pub use diagnostic::{CardError, Diagnostic, Location};
+pub(crate) use edit::{Edit, Remedy};
 pub use problem::Severity;
 pub(crate) use problem::{Problem, Problems};
 pub(crate) use sources::Sources;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::Span;
+use super::{Edit, Remedy, Span};
 use crate::base::text::{listed, near_miss, quoted};
 
 /// How serious a [`Diagnostic`](crate::Diagnostic) is.
@@ -39,12 +39,16 @@ pub(crate) struct Problem {
     pub(crate) label: Option<String>,
     pub(crate) related: Vec<(Span, String)>,
     pub(crate) help: Option<String>,
+    pub(crate) remedies: Vec<Remedy>,
+    /// Events whose last call gets through, and should not. Empty if none was found.
+    pub(crate) witness: Vec<serde_json::Value>,
 }
 
 impl Problem {
     pub(crate) fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
         let (severity, message) = (Severity::Error, message.into());
-        Self { code, severity, message, span, label: None, related: Vec::new(), help: None }
+        let (related, remedies, witness) = Default::default();
+        Self { code, severity, message, span, label: None, related, help: None, remedies, witness }
     }
 
     /// Labels the place itself.
@@ -61,6 +65,22 @@ impl Problem {
 
     pub(crate) fn help(mut self, advice: impl Into<String>) -> Self {
         self.help = Some(advice.into());
+        self
+    }
+
+    /// Offers the one right way to mend it.
+    pub(crate) fn fix(mut self, title: impl Into<String>, edits: impl Into<Vec<Edit>>) -> Self {
+        self.remedies.push(Remedy { title: title.into(), edits: edits.into(), is_certain: true });
+        self
+    }
+
+    /// Offers a way to mend it that its author must choose.
+    pub(crate) fn suggestion(
+        mut self,
+        title: impl Into<String>,
+        edits: impl Into<Vec<Edit>>,
+    ) -> Self {
+        self.remedies.push(Remedy { title: title.into(), edits: edits.into(), is_certain: false });
         self
     }
 

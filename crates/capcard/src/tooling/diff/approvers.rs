@@ -2,8 +2,8 @@
 
 use super::Effect;
 use super::pair::Pair;
+use crate::analysis::{Quorum, Terms};
 use crate::base::verdict::ApproversAt;
-use crate::tooling::analysis::{Quorum, Terms};
 
 /// What an edit to one ask's approvers does, and the end of a sentence that says so.
 pub(super) fn change(

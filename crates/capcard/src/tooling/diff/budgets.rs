@@ -7,11 +7,11 @@ use rust_decimal::Decimal;
 use super::change::duration;
 use super::pair::{Cards, Pair};
 use super::{Changes, Effect, approvers};
+use crate::analysis::{Operand, Terms};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::{Budget, Meter, Otherwise, Policy, Refusal, Tool};
 use crate::checks::expr::Expression;
-use crate::tooling::analysis::{Operand, Terms};
 
 fn meters<'p>(policy: &'p Policy, tool: &'p Tool) -> Vec<(&'p Budget, &'p Meter)> {
     let all = tool.meters.iter().chain(&tool.warn_meters);

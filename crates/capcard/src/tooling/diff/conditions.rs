@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::pair::{Pair, Side};
 use super::{Changes, Effect, approvers};
+use crate::analysis::{Condition, Outcomes, Premises, Prover, Terms, Typing};
 use crate::base::text::quoted;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::Tool;
-use crate::tooling::analysis::{Condition, Outcomes, Premises, Prover, Terms, Typing};
 
 pub(super) fn compare(pair: &Pair<'_>, changes: &mut Changes) {
     let (cards, mut terms) = (pair.cards, Terms::default());

@@ -4,13 +4,13 @@ use std::fmt::Write as _;
 
 use super::pair::Side;
 use super::scope;
+use crate::analysis::{Terms, normal_form};
 use crate::base::json::Kinds;
 use crate::base::reason;
 use crate::base::verdict::{Check, Decision};
 use crate::card::policy::{Loop, Otherwise, Policy, Refusal, Test, Tool};
 use crate::checks::expr::{Expression, Root};
 use crate::checks::resources::{ResourceRules, Selector};
-use crate::tooling::analysis::{Terms, normal_form};
 
 /// The reasons of a call whose expression cannot be evaluated.
 pub(super) const FAULTS: [&str; 2] = [reason::RULE_ERROR, reason::FACT_UNAVAILABLE];

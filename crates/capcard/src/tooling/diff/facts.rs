@@ -10,12 +10,12 @@ use compact_str::{CompactString, format_compact};
 use super::Changes;
 use super::pair::{Cards, enforced};
 use super::schemas::sentence;
+use crate::analysis::narrower;
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
 use crate::card::policy::{Fact, Policy};
 use crate::checks::expr::{Accessor, Expr, Operator, Read, Root};
 use crate::checks::schema::{Place, Schema};
-use crate::tooling::analysis::narrower;
 
 /// Names what each of a card's declarations shows. Reads under one name find the same.
 pub(super) struct Views<'p> {

@@ -3,10 +3,10 @@
 use super::denials::{Denial, denials};
 use super::pair::{Cards, Pair};
 use super::{Changes, Effect};
+use crate::analysis::globs::covers_names;
 use crate::base::reason;
 use crate::base::text::quoted;
 use crate::card::policy::{Halt, Policy, Tool};
-use crate::tooling::analysis::globs::covers_names;
 
 pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
     let (old, new) = (cards.old.policy, cards.new.policy);

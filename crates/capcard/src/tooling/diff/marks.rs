@@ -8,12 +8,12 @@ use std::collections::{BTreeSet, HashMap};
 use super::conditions::unenforced;
 use super::pair::{Cards, Pair, enforced};
 use super::{Changes, Effect, denials};
+use crate::analysis::{Condition, Operand, Outcomes, Prover, Term, Terms};
 use crate::base::mark_id::MarkId;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::{Mark, Policy, Tool};
 use crate::checks::expr::{Expr, Expression};
-use crate::tooling::analysis::{Condition, Operand, Outcomes, Prover, Term, Terms};
 
 fn read_by(expression: &Expression) -> Vec<&MarkId> {
     let mut marks = Vec::new();

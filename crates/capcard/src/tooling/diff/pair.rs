@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use compact_str::CompactString;
 
 use super::facts::{self, Views};
+use crate::analysis::{Condition, Id, Terms, Typing, narrower};
 use crate::base::text::quoted;
 use crate::card::policy::{Meter, Policy, Rule, Tool};
 use crate::checks::expr::{Expression, Root};
 use crate::checks::schema::Schema;
-use crate::tooling::analysis::{Condition, Id, Terms, Typing, narrower};
 
 pub(super) struct Cards<'p> {
     pub(super) old: Side<'p>,

@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 use super::Changes;
 use super::pair::Pair;
 use super::schemas::reads;
+use crate::analysis::globs::PathSet;
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::checks::resources::{
     Glob, HostEntry, Lists, PATH_STAND_IN, PathList, ResourceRules, Selector, Sense, host_stand_in,
 };
 use crate::syntax::{Span, Text};
-use crate::tooling::analysis::globs::PathSet;
 
 /// A pattern through which one card reaches what the other does not.
 #[derive(Clone)]

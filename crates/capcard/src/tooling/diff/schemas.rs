@@ -2,12 +2,12 @@
 
 use super::Changes;
 use super::pair::{Pair, enforced};
+use crate::analysis::{Widening, narrower};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;
 use crate::card::policy::Tool;
 use crate::checks::expr::Read;
 use crate::checks::schema::Schema;
-use crate::tooling::analysis::{Widening, narrower};
 
 pub(super) fn sentence(whole: &str, widening: &Widening) -> String {
     if widening.path.is_empty() {

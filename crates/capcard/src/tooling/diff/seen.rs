@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::pair::{Cards, Pair, enforced};
 use super::schemas::is_same;
 use super::{Changes, denials};
+use crate::analysis::{Id, Term, Terms};
 use crate::base::text::quoted;
 use crate::card::policy::Tool;
 use crate::checks::expr::{EachKind, Expression, Operator, Root};
-use crate::tooling::analysis::{Id, Term, Terms};
 
 pub(super) fn compare(cards: &Cards<'_>, changes: &mut Changes) {
     let (pairs, halt) = (Vec::from_iter(cards.pairs()), &cards.old.policy.halt);

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::pair::{Pair, Side};
 use super::{Changes, Effect};
+use crate::analysis::{Condition, Id, Outcomes, Premises, Prover, Term, Terms, asks};
 use crate::base::text::{listed, quoted};
 use crate::base::verdict::Check;
 use crate::card::policy::Tool;
 use crate::checks::expr::{Operator, Root};
-use crate::tooling::analysis::{Condition, Id, Outcomes, Premises, Prover, Term, Terms, asks};
 
 pub(super) fn compare(pair: &Pair<'_>, changes: &mut Changes) {
     let (old, new) = ((&pair.cards.old, pair.old), (&pair.cards.new, pair.new));

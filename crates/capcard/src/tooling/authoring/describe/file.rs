@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::markdown::{Item, Page, code, codes, expression, tool_count};
 use super::rule::{WrittenRule, expression_text, verb};
 use super::{place, schema};
+use crate::analysis::people;
 use crate::base::mark_id::MarkId;
 use crate::card::policy::{CardFile, Policy, Tool};
 use crate::checks::resources::Lists;
 use crate::syntax::{Node, Text};
-use crate::tooling::analysis::people;
 
 /// Numbers the rules at the top of the files, so that a tool can refer to them.
 pub(super) struct SharedRules<'a> {

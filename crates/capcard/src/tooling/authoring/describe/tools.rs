@@ -7,10 +7,10 @@ use super::file::{SharedRules, lists, texts};
 use super::markdown::{Item, Page, code, codes, expression, tool_count};
 use super::rule::{WrittenRule, verb};
 use super::{definitions, place, schema};
+use crate::analysis::{Ask, asks, people};
 use crate::card::policy::{Policy, Tool};
 use crate::checks::resources::{Lists, Selector};
 use crate::syntax::{Node, Problems};
-use crate::tooling::analysis::{Ask, asks, people};
 use crate::{Check, Permission};
 
 const READING_GUIDE: &str = "Tools that get the same checks are listed together. Checks are in the \

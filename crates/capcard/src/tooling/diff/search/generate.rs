@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rust_decimal::Decimal;
 use serde_json::{Map, Value, json};
 
+use crate::analysis::{Bounds, Operand, Term, Terms, globs, pattern};
 use crate::base::digest;
 use crate::base::json::Kinds;
 use crate::base::verdict::Check;
@@ -12,7 +13,6 @@ use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::Root;
 use crate::checks::resources::{Glob, Lists, PathList, Selector, host_stand_in, path_stand_in};
 use crate::checks::schema::Place;
-use crate::tooling::analysis::{Bounds, Operand, Term, Terms, globs, pattern};
 
 /// Every string starts as this, so that keys and owners agree with each other.
 const PLAIN: &str = "a";

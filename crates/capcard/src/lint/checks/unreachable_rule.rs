@@ -1,10 +1,10 @@
 use super::*;
 use std::collections::BTreeMap;
 
+use crate::analysis::{Condition, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
 use crate::base::verdict::Check;
 use crate::card::policy::Tool;
 use crate::syntax::{Problem, Span};
-use crate::tooling::analysis::{Condition, Id, Outcomes, Premises, Prover, Term, Terms, Typing};
 
 pub(super) const LINT: Code = Code {
     name: "unreachable-rule",

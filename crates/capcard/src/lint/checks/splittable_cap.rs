@@ -1,10 +1,10 @@
 use super::*;
 use rust_decimal::Decimal;
 
+use crate::analysis::{Bounds, Id, Operand, Term, Terms};
 use crate::base::json::Kinds;
 use crate::base::span::Span;
 use crate::checks::expr::Operator;
-use crate::tooling::analysis::{Bounds, Id, Operand, Term, Terms};
 
 pub(super) const LINT: Code = Code {
     name: "splittable-cap",

@@ -2,13 +2,11 @@ use super::*;
 use std::collections::HashSet;
 use std::ptr;
 
+use crate::analysis::{Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing, asks};
 use crate::base::json::Kinds;
 use crate::base::verdict::Check;
 use crate::card::policy::{Approvers, Meter, Rule, Tool};
 use crate::checks::expr::{Expression, Operator};
-use crate::tooling::analysis::{
-    Assertion, Id, Outcomes, Premises, Prover, Term, Terms, Typing, asks,
-};
 
 pub(super) const LINT: Code = Code {
     name: "optional-without-has",

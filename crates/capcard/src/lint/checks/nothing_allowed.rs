@@ -1,7 +1,7 @@
 use super::*;
+use crate::analysis::globs::PathSet;
 use crate::card::policy::Tool;
 use crate::checks::resources::{HostEntry, Lists};
-use crate::tooling::analysis::globs::PathSet;
 
 pub(super) const LINT: Code = Code {
     name: "nothing-allowed",

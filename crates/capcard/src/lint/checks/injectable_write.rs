@@ -1,5 +1,5 @@
 use super::*;
-use crate::tooling::analysis::{Outcomes, Prover, Typing};
+use crate::analysis::{Outcomes, Prover, Typing};
 
 pub(super) const LINT: Code = Code {
     name: "injectable-write",

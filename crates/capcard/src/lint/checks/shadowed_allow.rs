@@ -1,7 +1,7 @@
 use super::*;
+use crate::analysis::globs::{PathSet, sample};
 use crate::checks::resources::PathList;
 use crate::syntax::Problem;
-use crate::tooling::analysis::globs::{PathSet, sample};
 
 pub(super) const LINT: Code = Code {
     name: "shadowed-allow",

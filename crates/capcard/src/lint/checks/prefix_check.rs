@@ -1,6 +1,6 @@
 use super::*;
 use crate::checks::expr::{Expr, Function, Literal};
-use crate::tooling::lint::{looks_like_path, looks_like_url};
+use crate::lint::{looks_like_path, looks_like_url};
 
 pub(super) const LINT: Code = Code {
     name: "prefix-check",

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::names::{is_in, looks_like_path, looks_like_url};
+use crate::analysis::{Condition, Terms, keyword, pattern};
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
 use crate::base::verdict::Check;
@@ -12,7 +13,6 @@ use crate::checks::expr::{Accessor, Expression, Read};
 use crate::checks::resources::Root;
 use crate::checks::schema::{Place, Schema, Shape, keywords};
 use crate::syntax::{Node, Problems, Span, Text};
-use crate::tooling::analysis::{Condition, Terms, keyword, pattern};
 
 pub(super) struct LintContext<'p> {
     pub(super) policy: &'p Policy,

@@ -1,7 +1,7 @@
 use super::*;
+use crate::analysis::{Term, Terms, pattern};
 use crate::checks::pattern::Pattern;
 use crate::syntax::{Problem, Span};
-use crate::tooling::analysis::{Term, Terms, pattern};
 
 pub(super) const LINT: Code = Code {
     name: "unanchored-pattern",

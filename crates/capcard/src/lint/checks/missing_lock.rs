@@ -1,6 +1,6 @@
 use super::*;
+use crate::analysis::{Id, Term, Terms, Typing};
 use crate::base::json::Kinds;
-use crate::tooling::analysis::{Id, Term, Terms, Typing};
 
 pub(super) const LINT: Code = Code {
     name: "missing-lock",

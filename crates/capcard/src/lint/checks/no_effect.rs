@@ -1,10 +1,10 @@
 use std::collections::HashSet;
 
 use super::*;
+use crate::analysis::asks;
 use crate::base::json::Kinds;
 use crate::base::span::Span;
 use crate::card::policy::Tool;
-use crate::tooling::analysis::asks;
 
 pub(super) const LINT: Code = Code {
     name: "no-effect",

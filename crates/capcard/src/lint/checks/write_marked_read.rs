@@ -1,5 +1,5 @@
 use super::*;
-use crate::tooling::lint::names::is_in;
+use crate::lint::names::is_in;
 
 pub(super) const LINT: Code = Code {
     name: "write-marked-read",

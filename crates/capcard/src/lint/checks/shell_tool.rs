@@ -1,7 +1,7 @@
 use super::*;
+use crate::analysis::{Id, Operand, Term, Terms, pattern};
 use crate::base::json::Kinds;
 use crate::checks::expr::{EachKind, Function, Operator};
-use crate::tooling::analysis::{Id, Operand, Term, Terms, pattern};
 
 pub(super) const LINT: Code = Code {
     name: "shell-tool",
