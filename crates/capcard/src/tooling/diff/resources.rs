@@ -137,10 +137,7 @@ fn placeholders(pair: &Pair<'_>, owner: &str, is_path: bool, changes: &mut Chang
 }
 
 /// The lists that must all agree; `None` if the file with `tools` has none, and so grants nothing.
-fn agreeing<'l, L>(
-    resources: &'l ResourceRules,
-    pick: fn(&Lists) -> Option<&L>,
-) -> Option<Vec<&'l L>> {
+fn agreeing<L>(resources: &ResourceRules, pick: fn(&Lists) -> Option<&L>) -> Option<Vec<&L>> {
     pick(&resources.card)?;
     Some(resources.lists().filter_map(pick).collect())
 }
