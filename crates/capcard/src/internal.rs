@@ -1,5 +1,6 @@
 //! Helpers that capcard's own crates share. They are not public API, and change without notice.
 
+pub use crate::analysis::who_must_answer;
 pub use crate::base::json::{mend, raw_members};
 pub use crate::base::random::{random_bytes, random_id};
 pub use crate::base::text::show::{clip, near_miss};
@@ -9,7 +10,6 @@ pub use crate::card::watching::{imposed_bases, named_files};
 pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
 pub use crate::state::keys::TICKETS;
 pub use crate::state::without_approval;
-pub use crate::tooling::who_must_answer;
 
 /// For a path that starts with `~`.
 pub const TILDE_ADVICE: &str =

@@ -2,5 +2,3 @@
 
 pub mod authoring;
 pub mod diff;
-
-pub use analysis::who_must_answer;
