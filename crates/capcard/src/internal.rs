@@ -3,6 +3,7 @@
 pub use crate::analysis::who_must_answer;
 pub use crate::base::json::{mend, raw_members};
 pub use crate::base::random::{random_bytes, random_id};
+pub use crate::base::text::person::person_key;
 pub use crate::base::text::show::{clip, near_miss};
 pub use crate::base::time::parse_duration;
 pub use crate::card::load::mentions_card_key;

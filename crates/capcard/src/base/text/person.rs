@@ -7,7 +7,7 @@ use crate::base::digest;
 
 /// Equal for names that differ only in case, spacing, width or invisible characters. `None` for a
 /// name with nothing else in it.
-pub(crate) fn person_key(name: &str) -> Option<String> {
+pub fn person_key(name: &str) -> Option<String> {
     let nfkc = ComposingNormalizerBorrowed::new_nfkc();
     let visible = name.chars().filter(|&c| c.is_whitespace() || !is_hidden(c));
     let capitals =

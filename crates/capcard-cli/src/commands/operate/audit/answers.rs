@@ -46,11 +46,6 @@ impl AnswerKind {
     }
 }
 
-/// The form in which people's names are compared.
-pub(super) fn folded(name: &str) -> String {
-    name.trim().to_lowercase()
-}
-
 /// The tickets of a log, by their ids.
 #[derive(Default)]
 pub(super) struct Tickets(HashMap<String, LoggedTicket>);

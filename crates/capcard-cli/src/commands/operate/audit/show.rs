@@ -5,10 +5,11 @@ use std::io::{self, BufWriter, Write};
 
 use capcard::Decision;
 use capcard::audit::{Record, RecordKind};
+use capcard::internal::person_key;
 use capcard::text::escape;
 use capcard_store::{AuditLog, Logged};
 
-use super::answers::{AnswerKind, folded};
+use super::answers::AnswerKind;
 use super::filter::Scope;
 use super::spreadsheet::Sheet;
 use super::summary::Summary;
@@ -80,10 +81,9 @@ impl Args {
         ];
         wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted.as_deref() == *found)
             && self.warning.as_ref().is_none_or(|wanted| record.warnings.contains(wanted))
-            && self
-                .approver
-                .as_deref()
-                .is_none_or(|wanted| record.approver.as_deref().map(folded) == Some(folded(wanted)))
+            && self.approver.as_deref().is_none_or(|wanted| {
+                record.approver.as_deref().map(person_key) == Some(person_key(wanted))
+            })
             && self.scope.holds(record)
     }
 }

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use capcard::audit::{Record, RecordKind};
+use capcard::internal::person_key;
 use capcard::text::escape;
 use capcard::{Decision, reason};
 use serde_json::{Value, json};
 
-use super::answers::{AnswerKind, AskReport, Tickets, folded};
+use super::answers::{AnswerKind, AskReport, Tickets};
 use super::spreadsheet::Sheet;
 use crate::commands::operate::{length, principal};
 
@@ -29,8 +30,8 @@ pub(super) struct Summary {
     open: HashSet<String>,
     /// Verdicts and answers.
     principals: BTreeMap<String, Counts>,
-    /// By folded name: the name as it was first written, and their answers.
-    approvers: BTreeMap<String, (String, Counts)>,
+    /// For each person, their name as it was first written, and their answers.
+    approvers: BTreeMap<Option<String>, (String, Counts)>,
     tickets: Tickets,
 }
 
@@ -119,7 +120,7 @@ impl Summary {
         self.count_for_principal(record, answer);
         if let Some(name) = &record.approver {
             let new = || (name.trim().to_owned(), Counts::new());
-            count(&mut self.approvers.entry(folded(name)).or_insert_with(new).1, answer);
+            count(&mut self.approvers.entry(person_key(name)).or_insert_with(new).1, answer);
         }
     }
 
@@ -129,12 +130,16 @@ impl Summary {
         }
     }
 
+    fn by_approver(&self) -> BTreeMap<&String, &Counts> {
+        self.approvers.values().map(|(name, counts)| (name, counts)).collect()
+    }
+
     /// By principal and by approver.
     fn sums(&self) -> [Table; 2] {
         let answers = AnswerKind::ALL.map(AnswerKind::as_str);
         let verdicts =
             [Decision::Allow, Decision::NeedsApproval, Decision::Deny].map(Decision::as_str);
-        let approvers = self.approvers.values().map(|(name, counts)| (name, counts));
+        let approvers = self.by_approver().into_iter();
         [
             Table::of_counts(
                 "principals",
@@ -181,12 +186,11 @@ impl Summary {
 
     pub(super) fn to_json(&self) -> Value {
         let sections = self.sections().map(|(name, counts)| (name, json!(counts)));
-        let approvers: BTreeMap<_, _> =
-            self.approvers.values().map(|(name, it)| (name, it)).collect();
+
         let rest = [
             ("records", self.records.into()),
             ("principals", json!(self.principals)),
-            ("approvers", json!(approvers)),
+            ("approvers", json!(self.by_approver())),
             ("asks", json!(self.tickets.asks())),
         ];
         sections.into_iter().chain(rest).collect()
