@@ -65,7 +65,7 @@ pub use state::approval::{
 };
 pub use state::operations::{BudgetCounter, CounterQuery, Operations, OperationsError, Suspension};
 pub use store::page::Page;
-pub use syntax::{CardError, Diagnostic, Location, Severity};
+pub use syntax::{CardError, Diagnostic, Fix, Location, Severity, TextEdit};
 pub use tooling::{authoring, diff};
 
 /// Model providers' shapes of calls, results and tool definitions.

@@ -4,12 +4,12 @@ use std::fmt;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use super::{Problem, Problems, Severity, Source, Sources, render};
+use super::{Fix, Problem, Problems, Severity, Source, Sources, render};
 
 /// One finding about a card: a load error or a lint.
 ///
 /// It displays as a snippet of the card, and serialises as
-/// `{code, severity, message, file, line, column, help?}`.
+/// `{code, severity, message, file, line, column, help?, fixes?}`.
 #[derive(Clone)]
 pub struct Diagnostic {
     sources: Sources,
@@ -82,6 +82,11 @@ impl Diagnostic {
         })
     }
 
+    /// The ways to mend it. Each call works them out anew, and parses the file to check them.
+    pub fn fixes(&self) -> Vec<Fix> {
+        self.problem.remedies.iter().filter_map(|it| Fix::new(&self.sources, it)).collect()
+    }
+
     /// The snippet, with terminal colours.
     pub fn to_colored_string(&self) -> String {
         render::snippet(&self.sources, &self.problem, true)
@@ -111,6 +116,10 @@ impl Serialize for Diagnostic {
         out.serialize_field("column", &self.column())?;
         if let Some(help) = self.help() {
             out.serialize_field("help", help)?;
+        }
+        let fixes = self.fixes();
+        if !fixes.is_empty() {
+            out.serialize_field("fixes", &fixes)?;
         }
         out.end()
     }

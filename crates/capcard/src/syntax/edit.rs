@@ -38,3 +38,15 @@ pub(crate) enum Edit {
         items: Vec<Value>,
     },
 }
+
+impl Edit {
+    pub(crate) fn span(&self) -> Span {
+        match *self {
+            Self::Set { value: span, .. }
+            | Self::RenameKey { key: span, .. }
+            | Self::Remove(span)
+            | Self::AddMember { object: span, .. }
+            | Self::AddItems { after: span, .. } => span,
+        }
+    }
+}
