@@ -10,7 +10,7 @@ pub use crate::card::load::mentions_card_key;
 pub use crate::card::watching::{imposed_bases, named_files};
 pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
 pub use crate::state::keys::TICKETS;
-pub use crate::state::without_approval;
+pub use crate::state::{Notice, NoticeSender, without_approval};
 
 /// For a path that starts with `~`.
 pub const TILDE_ADVICE: &str =

@@ -63,6 +63,7 @@ pub use state::approval::{
     RecoveryError, RegisteredApprover, RegistryError, Requirement, Settlement, Ticket, TicketState,
     Vote,
 };
+pub use state::approval::{Fate, FateState, PastAnswer, TicketQuery};
 pub use state::operations::{BudgetCounter, CounterQuery, Operations, OperationsError, Suspension};
 pub use store::page::Page;
 pub use syntax::{CardError, Diagnostic, Fix, Location, Severity, TextEdit};

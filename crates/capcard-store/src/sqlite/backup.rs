@@ -179,10 +179,10 @@ fn withdraw_approvals(copy: &Path, old: Option<&Connection>) -> Result<usize, Sq
     let mut withdrawn = 0;
     for (group, ticket) in Tables(&change).heads(TICKETS, TICKETS, usize::MAX)? {
         let in_old = old.and_then(|old| Tables(old).row(&group, HEAD).ok()?);
-        if let Some(pending) = without_approval(&ticket)
+        if let Some(pending) = without_approval(&group, &ticket)
             && in_old.is_none_or(|it| it.encode() != ticket.encode())
         {
-            Tables(&change).put(&group, HEAD, &pending)?;
+            Tables(&change).apply(&pending)?;
             withdrawn += 1;
         }
     }

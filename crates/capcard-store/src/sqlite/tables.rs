@@ -61,7 +61,7 @@ impl Tables<'_> {
         Ok(erased)
     }
 
-    pub(super) fn put(&self, group: &str, item: &str, entry: &Entry) -> Result<(), SqliteError> {
+    fn put(&self, group: &str, item: &str, entry: &Entry) -> Result<(), SqliteError> {
         let sql = "INSERT INTO capcard_rows VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
                    SET expires = ?3, confidential = ?4, value = ?5";
         let confidential = entry.is_confidential();

@@ -11,8 +11,8 @@ use super::{SessionKey, SessionSnapshot, Storage, keys, read};
 use crate::audit::Record;
 use crate::base::time::Moment;
 use crate::store::{
-    Changes, HEAD, HandlerState, Remembered, Reserved, Rows, RunRow, RunState, SessionRow,
-    StoreError, Stored, TracePage,
+    Changes, HEAD, HandlerState, ProgressRow, Remembered, Reserved, Rows, RunRow, RunState,
+    SessionRow, Stage, StoreError, Stored, TracePage,
 };
 
 /// How long a host's idempotency key is remembered after its call ends.
@@ -115,6 +115,7 @@ impl Completion {
             if self.must_be_first && !is_first {
                 return Err(StoreError::new("the call has just been settled"));
             }
+            self.note_outcome(rows, changes)?;
             let current = if holds_session { storage.session(rows, &key, now)? } else { None };
             let mut session = current.as_deref().cloned();
             for reserved in given_back.iter().filter(|_| is_first) {
@@ -183,12 +184,36 @@ impl Completion {
                 reserved: Vec::new(),
                 lock: None,
                 handler: HandlerState::default(),
+                tickets: Vec::new(),
                 ..run
             };
             changes.push(&ended_run(group), HEAD, Some(run.into_entry()));
         }
         changes.push(group, HEAD, None);
         Ok(true)
+    }
+
+    /// Gives the outcome to the tickets that the call spent, unless they have a known one. Once a
+    /// ticket is spent, only transactions that hold its run's group change its fate.
+    fn note_outcome(&self, rows: &mut dyn Rows, changes: &mut Changes) -> Result<(), StoreError> {
+        for group in self.run.iter().flat_map(|run| &run.tickets).map(|id| keys::fate(id)) {
+            let is_open =
+                |it: &ProgressRow| matches!(it.stage, Stage::Running { .. } | Stage::Unknown);
+            if let Some(progress) = read(rows, &group, keys::PROGRESS)?.filter(is_open) {
+                let stage = match self.effect {
+                    Effect::Ran => Stage::Ran,
+                    Effect::Failed => Stage::Failed,
+                    Effect::NothingHappened => Stage::NothingHappened,
+                    Effect::Unknown => Stage::Unknown,
+                };
+                changes.push(
+                    &group,
+                    keys::PROGRESS,
+                    Some(ProgressRow { stage, ..progress }.into_entry()),
+                );
+            }
+        }
+        Ok(())
     }
 
     fn update(&mut self, storage: &Storage, session: &mut SessionRow, changes: &mut Changes) {

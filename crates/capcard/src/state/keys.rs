@@ -9,6 +9,11 @@
 //! | `r/CARD/KEY` | a call whose outcome is not known | |
 //! | `k/CARD/KEY` | a call that ended under a host's idempotency key | |
 //! | `u/CARD/VALUE` | the `r/` groups of one value of a `lock` | |
+//! | `f/TICKET` | what history knows of a ticket from the start | `p` what has become of it |
+//! | `i/o/SCOPE/EXPIRY/TICKET` | a pending ticket's place in the inbox | |
+//! | `i/h/SCOPE/AGE/TICKET` | a ticket's place in history | |
+//! | `i/n/DUE/TICKET/KIND` | a notice | |
+//! | `i/v` | a sign that the first release's tickets are in the indexes | |
 //!
 //! A counter's `CARD` is the file that declares its budget. An `r/` or a `k/` group of a session that
 //! has a principal ends in `/` and its digest.
@@ -18,12 +23,19 @@ use compact_str::{CompactString, format_compact};
 use crate::Principal;
 use crate::base::digest;
 use crate::base::random::random_bytes;
+use crate::base::time::Moment;
 use crate::card::policy::Budget;
 use crate::store::StoreError;
 
 /// How the group of every ticket starts.
 pub const TICKETS: &str = "t/";
 pub(crate) const RUNS: &str = "r/";
+pub(crate) const INBOX: &str = "i/o/";
+pub(crate) const HISTORY: &str = "i/h/";
+pub(crate) const NOTICES: &str = "i/n/";
+pub(crate) const OLDER_TICKETS_INDEXED: &str = "i/v";
+/// The item of a fate that changes.
+pub(crate) const PROGRESS: &str = "p";
 
 const LONGEST_PART: usize = 128;
 
@@ -52,6 +64,20 @@ pub(crate) fn session(card: &str, id: &str) -> String {
 
 pub(crate) fn ticket(id: &str) -> String {
     name("t", &[id])
+}
+
+pub(crate) fn fate(id: &str) -> String {
+    name("f", &[id])
+}
+
+/// A time as text that sorts as times do.
+pub(crate) fn sortable(time: Moment) -> String {
+    format!("{:016x}", time.micros().abs_diff(i64::MIN))
+}
+
+/// A time as text that sorts the latest first.
+pub(crate) fn sortable_latest_first(time: Moment) -> String {
+    format!("{:016x}", time.micros().abs_diff(i64::MAX))
 }
 
 pub(crate) fn counter(budget: &Budget, per: &str) -> String {

@@ -9,9 +9,7 @@ use crate::base::span::Span;
 use crate::base::time::Moment;
 use crate::base::verdict::{Cause, Check};
 use crate::decide::Findings;
-use crate::store::{
-    CallTickets, Changes, Entry, HEAD, Rows, StoreError, Stored, TicketBody, TicketRow,
-};
+use crate::store::{CallTickets, Changes, HEAD, Rows, StoreError, Stored, TicketBody, TicketRow};
 
 /// How long after its expiry a ticket is still told from one that never was.
 pub(super) const REMEMBERED_FOR: Duration = Duration::from_hours(7 * 24);
@@ -103,13 +101,6 @@ impl StoredTicket {
         changes.push(&keys::ticket(&self.id), HEAD, None);
         changes.push(&self.session_group(), &keys::ticket_body(&self.id), None);
     }
-}
-
-/// The head of an approved ticket, made pending again; `None` for any other row.
-pub fn without_approval(head: &Entry) -> Option<Entry> {
-    let row =
-        TicketRow::of(head).ok().filter(|row| row.answer.as_ref().is_some_and(|it| it.approved))?;
-    Some(TicketRow { answer: None, votes: Vec::new(), ..row.clone() }.into_entry())
 }
 
 /// Notes which tickets a call now has.

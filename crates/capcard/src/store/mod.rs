@@ -14,6 +14,7 @@ mod operations;
 pub(crate) mod page;
 mod quorum;
 mod row;
+mod ticket_lists;
 
 use std::any::Any;
 use std::fmt;
@@ -27,6 +28,7 @@ pub(crate) use operations::{CounterLabel, SuspendedTool, SuspensionsRow};
 pub(crate) use quorum::{ApproverRow, CredentialRow, Quorum, VoteRow};
 pub use row::Entry;
 pub(crate) use row::*;
+pub(crate) use ticket_lists::*;
 
 pub use crate::base::store_error::StoreError;
 

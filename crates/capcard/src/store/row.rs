@@ -57,6 +57,10 @@ impl Entry {
             Row::CallTickets(row) => Some(row.expires),
             Row::Run(row) => row.expires,
             Row::LockRuns(row) => row.expires,
+            Row::Index(row) => row.expires,
+            Row::Fate(row) => Some(row.expires),
+            Row::Progress(row) => Some(row.expires),
+            Row::Notice(row) => Some(row.expires),
             Row::Credential(row) => row.expires,
             Row::Approver(_) => None,
             Row::Suspensions(_) => None,
@@ -122,6 +126,10 @@ rows! {
     CallTickets(CallTickets),
     Run(RunRow),
     LockRuns(LockRuns),
+    Index(super::IndexRow),
+    Fate(super::FateRow),
+    Progress(super::ProgressRow),
+    Notice(super::NoticeRow),
     Approver(ApproverRow),
     Credential(CredentialRow),
     Suspensions(SuspensionsRow),
@@ -355,6 +363,9 @@ pub(crate) struct RunRow {
     pub(crate) lock: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) handler: HandlerState,
+    /// The approved tickets that it spent, whose history gets its outcome.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tickets: Vec<String>,
     #[serde(default, skip_serializing_if = "Principal::is_empty")]
     pub(crate) principal: Principal,
 }

@@ -32,6 +32,8 @@ mod golden;
 mod grants;
 #[cfg(unix)]
 mod like_psql;
+mod lists;
+mod notices;
 mod opening;
 mod operations;
 mod outages;
@@ -40,6 +42,7 @@ mod poolers;
 mod recording;
 mod reports;
 mod secrets;
+mod shop;
 mod site;
 mod suite;
 mod tenants;

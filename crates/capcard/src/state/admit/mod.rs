@@ -68,7 +68,7 @@ pub(crate) enum AdmitOutcome {
 /// The stored intent to run a call.
 #[derive(Debug)]
 pub(crate) struct Intent {
-    /// `None` for a read that took nothing, which leaves nothing to settle.
+    /// `None` for a read that took nothing and spent no ticket, which leaves nothing to settle.
     pub(crate) run: Option<RunRow>,
     pub(crate) paths: Vec<CheckedPath>,
 }
@@ -145,6 +145,7 @@ impl Admission {
                     now,
                     record,
                     cited: None,
+                    spent: Vec::new(),
                     unknown_calls: Vec::new(),
                     lock_runs: lock_runs.as_deref(),
                 };
@@ -180,6 +181,8 @@ struct AdmitTransaction<'a> {
     now: Moment,
     record: Option<Record>,
     cited: Option<CitedTicket>,
+    /// The approved tickets that the call runs on.
+    spent: Vec<String>,
     unknown_calls: Vec<String>,
     /// The group that lists the open runs of the call's lock.
     lock_runs: Option<&'a str>,
@@ -254,6 +257,11 @@ impl AdmitTransaction<'_> {
         }
         self.audit(&verdict);
         Ok((outcome, Some(self.storage.save_session(group, session, self.now, self.changes))))
+    }
+
+    /// When the dispatcher stops waiting for a handler that starts now.
+    fn deadline(&self) -> Moment {
+        self.now.max(self.storage.store_time(self.now)).plus(self.storage.limits.handler_time)
     }
 
     fn audit(&mut self, verdict: &Verdict) {

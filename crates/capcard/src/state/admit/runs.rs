@@ -112,10 +112,11 @@ impl AdmitTransaction<'_> {
         if !tool.has_trusted_output {
             session.taint(tool.name());
         }
-        if !has_effect && reserved.is_empty() {
+        let needs_settling = has_effect || !reserved.is_empty();
+        if !needs_settling && self.spent.is_empty() {
             return Ok(None);
         }
-        let limits = &self.storage.limits;
+
         let run = RunRow {
             call: id.clone(),
             key: idempotency_key.as_ref().unwrap_or(id).clone(),
@@ -127,17 +128,21 @@ impl AdmitTransaction<'_> {
             tool: tool.name().to_owned(),
             call_digest: idempotency_key.as_ref().map(|_| call.digest()),
             started: self.now,
-            deadline: self.now.max(self.storage.store_time(self.now)).plus(limits.handler_time),
+            deadline: self.deadline(),
             state: RunState::Unknown,
             reserved,
             // On disk it waits for an operator, however long. Memory must stay bounded.
             expires: (!self.storage.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
             lock: self.lock_runs.filter(|_| has_effect).map(str::to_owned),
             handler: HandlerState::Awaited,
+            tickets: std::mem::take(&mut self.spent),
             principal: self.in_flight.principal.clone(),
         };
-        run.add_to_lock(self.rows, self.changes)?;
-        self.changes.push(&run.group(), HEAD, Some(run.clone().into_entry()));
+        // Any other run only takes its outcome to its tickets' history.
+        if needs_settling {
+            run.add_to_lock(self.rows, self.changes)?;
+            self.changes.push(&run.group(), HEAD, Some(run.clone().into_entry()));
+        }
         Ok(Some(run))
     }
 

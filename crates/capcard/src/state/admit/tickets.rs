@@ -9,7 +9,7 @@ use crate::decide::{Findings, Judgement};
 use crate::events::NamedAnswer;
 use crate::state::tickets::REMEMBERED_FOR;
 use crate::state::{StoredTicket, ticket_refusal};
-use crate::store::{SessionRow, StoreError, StoredAsk, TicketBody, TicketRow};
+use crate::store::{SessionRow, Stage, StoreError, StoredAsk, TicketBody, TicketRow};
 
 impl AdmitTransaction<'_> {
     /// The ticket being redeemed, which a rival may have spent since it was read.
@@ -84,6 +84,15 @@ impl AdmitTransaction<'_> {
         let mut unlisted: Vec<_> = unlisted.into_iter().collect();
         for ticket in tickets.extract_if(.., is_spent).chain(unlisted.extract_if(.., is_spent)) {
             ticket.erase(self.changes);
+            let stage = match (ticket.approves(source), runs) {
+                (true, true) => {
+                    self.spent.push(ticket.id.clone());
+                    Stage::Running { until: self.deadline() }
+                }
+                (true, false) => Stage::Refused,
+                (false, _) => Stage::Void,
+            };
+            ticket.note_ended(stage, self.now, self.changes);
             // A rejection outweighs another ticket's approval, and is what the record names.
             if ticket.approves(source) && self.cited.as_ref().is_none_or(|it| !it.is_rejected) {
                 self.cite(&ticket);
@@ -158,6 +167,7 @@ impl AdmitTransaction<'_> {
                 let body = Some(TicketBody { arguments, asks, summary, idempotency_key, expires });
                 let ticket = StoredTicket { id: random_id()?, row, body };
                 ticket.save(self.changes);
+                ticket.note_opened(self.storage, self.changes);
                 session.tickets_until = session.tickets_until.max(Some(expires));
                 tickets.push(ticket.clone());
                 ticket

@@ -124,6 +124,7 @@ impl Answer {
         };
         if applied.is_ok() {
             ticket.save(changes);
+            ticket.note_answered(storage, rows, changes)?;
         }
         changes.push_record(Record {
             decision: Some(if self.approves { Decision::Allow } else { Decision::Deny }),

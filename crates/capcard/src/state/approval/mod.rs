@@ -1,6 +1,8 @@
 //! What people do: answer tickets, and settle calls whose outcome is unknown.
 
 mod answer;
+mod fate;
+mod lists;
 pub(crate) mod quorum;
 mod recovery;
 mod registry;
@@ -11,6 +13,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use answer::Answer;
+pub use fate::{Fate, FateState, PastAnswer};
+pub use lists::TicketQuery;
 pub use quorum::{AnswerRefusal, Requirement, Vote};
 pub use recovery::{OpenCall, Recovery, RecoveryError, Settlement};
 pub use registry::{ApproverRegistry, RegisteredApprover, RegistryError};
@@ -20,7 +24,7 @@ use crate::audit::AuditSink;
 use crate::base::host_code::sleep;
 use crate::base::time::Moment;
 use crate::state::{Storage, StoredTicket, keys};
-use crate::store::{Changes, Committed, Rows, Store, StoreError, Stored, TicketRow};
+use crate::store::{Changes, Committed, Rows, Stage, Store, StoreError, Stored, TicketRow};
 
 /// Why a ticket could not be answered or read.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -38,6 +42,9 @@ pub enum ApprovalError {
     /// The answer counts toward nothing. It is recorded, and changes nothing.
     #[error("the answer is refused. {0}")]
     Refused(AnswerRefusal),
+    /// The query's cursor is not one that a page gave.
+    #[error("the cursor is not one that a page of tickets gave")]
+    BadCursor,
     /// The store or the audit log did not answer.
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -129,9 +136,10 @@ impl Approvals {
 
     /// Withdraws a ticket, and erases its arguments. One that has been answered is left as it is.
     pub async fn void(&self, id: &str) -> Result<(), ApprovalError> {
-        self.change(id, None, |_, ticket, _, _, changes| {
+        self.change(id, None, |_, ticket, now, _, changes| {
             if ticket.is_approved().is_none() {
                 ticket.erase(changes);
+                ticket.note_ended(Stage::Void, now, changes);
             }
             Ok(())
         })
