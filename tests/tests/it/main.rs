@@ -5,6 +5,7 @@ mod desk;
 mod gate;
 mod hostile;
 mod mcp;
+mod page;
 mod providers;
 mod review;
 mod stores;

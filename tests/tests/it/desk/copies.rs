@@ -6,8 +6,15 @@ use std::path::Path;
 
 use capcard_tests::repository;
 
-const PACKAGES: [&str; 6] =
-    ["capcard", "capcard-cli", "capcard-mcp", "capcard-store", "capcard-tools", "refund-desk"];
+const PACKAGES: [&str; 7] = [
+    "capcard",
+    "capcard-approvals",
+    "capcard-cli",
+    "capcard-mcp",
+    "capcard-store",
+    "capcard-tools",
+    "refund-desk",
+];
 
 fn assert_is_copy(original: &str, copy: &str) {
     let read = |path| fs::read(repository(path)).unwrap();

@@ -8,11 +8,15 @@ use capcard_tests::repository;
 use public_api::PublicApi;
 use serde_json::Value;
 
-const LIBRARIES: [&str; 4] = ["capcard", "capcard-mcp", "capcard-store", "capcard-tools"];
+const LIBRARIES: [&str; 5] =
+    ["capcard", "capcard-approvals", "capcard-mcp", "capcard-store", "capcard-tools"];
 
 /// The crates whose types may appear in it. None of them changes fast.
 const MAY_NAME: [&str; 7] =
     ["alloc", "core", "std", "serde", "serde_core", "serde_json", "schemars"];
+
+/// The one function that names another crate: a host mounts the page as axum's router.
+const ROUTER: &str = "fn capcard_approvals::ApprovalsPage::router<";
 
 /// Whether a type is `Send` and `Sync` is promised; the other auto traits are not.
 const UNPROMISED: [&str; 4] =
@@ -126,7 +130,8 @@ fn the_public_api_is_as_listed() {
         now.retain(|line| !is_serde_method(line));
 
         let is_foreign = |it: &str| !it.starts_with("capcard") && !MAY_NAME.contains(&it);
-        let leaks: Vec<_> = now.iter().filter(|line| crates_named(line).any(is_foreign)).collect();
+        let is_leak = |line: &&String| !line.contains(ROUTER) && crates_named(line).any(is_foreign);
+        let leaks: Vec<_> = now.iter().filter(is_leak).collect();
         assert!(leaks.is_empty(), "{name} exposes a dependency: {leaks:#?}");
 
         let listing = repository(&format!("tests/api/{name}.txt"));

@@ -19,12 +19,20 @@ const LISTED_BYTES: usize = 1_000;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
-    action: Action,
+    command: Command,
     #[command(flatten)]
     store: StoreArg,
     /// How to print tickets
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Tickets(Action),
+    /// Serve the page on which registered approvers answer
+    Serve(super::serve::Args),
 }
 
 #[derive(clap::Subcommand)]
@@ -71,12 +79,16 @@ struct Reply {
 }
 
 pub(super) fn run(args: Args) -> Result<(), Failure> {
-    let store = match args.action {
+    let action = match args.command {
+        Command::Tickets(action) => action,
+        Command::Serve(serve) => return super::serve::run(&serve, &args.store),
+    };
+    let store = match action {
         Action::List { .. } | Action::Show { .. } => args.store.open_to_read()?,
         Action::Approve(_) | Action::Reject(_) => args.store.open_to_write()?,
     };
     let approvals = Approvals::new(store.clone());
-    let ticket = match args.action {
+    let ticket = match action {
         Action::List { all, card, session, principal } => {
             let mut tickets = block_on(approvals.list())?;
             tickets.retain(|ticket| {

@@ -6,6 +6,7 @@ mod audit;
 mod backup;
 mod budgets;
 mod principal;
+mod serve;
 mod suspend;
 mod unknown;
 

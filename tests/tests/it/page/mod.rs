@@ -1,0 +1,9 @@
+//! The approvers' page, over HTTP on loopback.
+
+mod browser;
+mod client;
+mod command;
+mod fixture;
+mod guards;
+mod operations;
+mod requests;
