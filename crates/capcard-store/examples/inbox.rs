@@ -64,7 +64,7 @@ fn fill(store: &dyn Store, count: usize, at: SystemTime) -> Fallible<()> {
     Ok(())
 }
 
-/// A store with `open` tickets, and a tenth as many that have expired and are not pruned.
+/// A store with `open` tickets. A tenth as many, in whole batches, have expired and are not pruned.
 fn approvals(path: &Path, open: usize) -> Fallible<Approvals> {
     let store = capcard_store::open(path)?;
     fill(&*store, open / 10, store.now() - Duration::from_hours(48))?;
