@@ -1,6 +1,5 @@
 //! The session that calls go through, kept in step with the card's files and the server's tools.
 
-use std::future::pending;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +20,8 @@ use crate::upstream::drift::Drift;
 
 /// How often the card's files are looked at, and at most how often the server's tools are listed.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// How often the store is asked for suspensions. A call is refused at once all the same.
+const SUSPENSIONS_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Gate {
     pub(super) dispatcher: Dispatcher,
@@ -107,7 +108,7 @@ impl Gate {
         }
     }
 
-    /// Follows the card's files and the server's tools. It never returns.
+    /// Follows the card's files, the server's tools and the store's suspensions. It never returns.
     pub(super) async fn keep_current(&self) {
         let card = async {
             while self.card_files.is_some() {
@@ -122,7 +123,24 @@ impl Gate {
                 sleep(POLL_INTERVAL).await;
             }
         };
-        tokio::join!(card, server, pending::<()>());
+        tokio::join!(card, server, self.follow_suspensions());
+    }
+
+    /// Another process suspends a tool, so only polling finds it. It never returns.
+    async fn follow_suspensions(&self) {
+        let (operations, card, mut known) =
+            (self.dispatcher.operations(), self.dispatcher.card(), Vec::new());
+        loop {
+            if let Ok(all) = operations.suspensions().await {
+                let own = all.iter().filter(|it| it.card() == card.name());
+                let tools: Vec<_> = own.map(|it| it.tool().to_owned()).collect();
+                if tools != known {
+                    known = tools;
+                    self.changes.send_replace(());
+                }
+            }
+            sleep(SUSPENSIONS_INTERVAL).await;
+        }
     }
 
     /// Tells a handshake-era client of each change; a stateless one subscribes. It never returns.

@@ -54,3 +54,15 @@ fn a_broken_edit_keeps_the_old_card() {
     deny_reading(&rig);
     assert_error(&rig.client.call("read", json!({"paths": "a"})), "(denied)");
 }
+
+#[test]
+fn the_client_is_told_of_a_suspension() {
+    let mut rig = Setup { options: &["--store", "store.db"], ..Setup::default() }.start();
+    let mut suspend = capcard_tests::capcard();
+    suspend.args(["suspend", "card.json", "read", "--store", "store.db", "--by", "operator"]);
+    assert!(suspend.current_dir(rig.path("")).output().unwrap().status.success());
+    rig.client.end.expect("notifications/tools/list_changed");
+    assert_eq!(rig.client.tool_names(), ["search", "balance", "send", "save"]);
+    assert_error(&rig.client.call("read", json!({"paths": "a"})), "(unavailable)");
+    rig.assert_nothing_passed();
+}
