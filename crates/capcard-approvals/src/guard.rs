@@ -1,8 +1,9 @@
 //! The checks that every request passes, and the headers that every response carries.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::HttpBody;
+use axum::body::{HttpBody, to_bytes};
 use axum::extract::{NestedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -14,6 +15,7 @@ use crate::site::Site;
 use crate::visit::Arrival;
 
 pub(crate) const MAX_BODY_BYTES: usize = 32 * 1024;
+const BODY_TIME: Duration = Duration::from_secs(30);
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -41,7 +43,10 @@ pub(crate) async fn guard(
     let response = match check(&site, &request) {
         Ok(is_secure) => {
             request.extensions_mut().insert(Arrival { base: base.clone(), is_secure });
-            next.run(request).await
+            match with_whole_body(request).await {
+                Ok(request) => next.run(request).await,
+                Err(problem) => problem.into_response(),
+            }
         }
         Err(problem) => problem.into_response(),
     };
@@ -50,6 +55,16 @@ pub(crate) async fn guard(
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// A handler finds out who is asking only after this, so a slow body cannot outlast their removal.
+async fn with_whole_body(request: Request) -> Result<Request, Problem> {
+    let (parts, body) = request.into_parts();
+    match tokio::time::timeout(BODY_TIME, to_bytes(body, MAX_BODY_BYTES)).await {
+        Ok(Ok(bytes)) => Ok(Request::from_parts(parts, bytes.into())),
+        Ok(Err(_)) => Err(Problem::of(StatusCode::PAYLOAD_TOO_LARGE)),
+        Err(_) => Err(Problem::of(StatusCode::REQUEST_TIMEOUT)),
+    }
 }
 
 /// Says whether an acceptable request's cookie must be `Secure`.

@@ -16,11 +16,9 @@ const MAX_ADDRESSES: usize = 10_000;
 #[derive(Default)]
 pub(crate) struct RateLimit(Mutex<HashMap<Option<IpAddr>, Instant>>);
 
-/// An attempt counts from its start, so that a burst of them cannot outrun the limit.
-pub(crate) struct Attempt(Option<IpAddr>);
-
 impl RateLimit {
-    pub(crate) fn take(&self, peer: Option<IpAddr>, now: Instant) -> Option<Attempt> {
+    /// Whether the address had an attempt left.
+    pub(crate) fn take(&self, peer: Option<IpAddr>, now: Instant) -> bool {
         let mut restored = self.0.lock();
         if restored.len() >= MAX_ADDRESSES {
             restored.retain(|_, at| *at > now);
@@ -31,16 +29,10 @@ impl RateLimit {
         let at = restored.entry(key).or_insert(now);
         let later = now.max(*at) + INTERVAL;
         if later > now + INTERVAL * BURST {
-            return None;
+            return false;
         }
         *at = later;
-        Some(Attempt(key))
-    }
-
-    pub(crate) fn give_back(&self, attempt: Attempt) {
-        if let Some(at) = self.0.lock().get_mut(&attempt.0) {
-            *at = at.checked_sub(INTERVAL).unwrap_or(*at);
-        }
+        true
     }
 }
 
@@ -59,7 +51,7 @@ mod tests {
     #[test]
     fn attempts_come_back_and_belong_to_one_network() {
         let (limit, now) = (RateLimit::default(), Instant::now());
-        let may_try = |peer: &str, at| limit.take(peer.parse().ok(), at).is_some();
+        let may_try = |peer: &str, at| limit.take(peer.parse().ok(), at);
         assert_eq!((0..20).filter(|n| may_try(&format!("2001:db8::{n}"), now)).count(), 10);
         assert!(may_try("2001:db8:1::1", now));
         assert!(may_try("2001:db8::1", now + INTERVAL));

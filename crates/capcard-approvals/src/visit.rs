@@ -104,7 +104,9 @@ async fn by_proxy(
         "Not signed in",
         "Open this page through your organisation's single sign-on.",
     ))?;
-    site.registry.get(name).await.map_err(Problem::store)?.ok_or(Problem::new(
+    // The registry takes `ı` for `i`, so that nobody counts twice. Here that would let another account in.
+    let found = site.registry.get(name).await.map_err(Problem::store)?;
+    found.filter(|approver| approver.name().eq_ignore_ascii_case(name.trim())).ok_or(Problem::new(
         StatusCode::FORBIDDEN,
         "Not an approver",
         "You are signed in, but your name is not registered as an approver's.",

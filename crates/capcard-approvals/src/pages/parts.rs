@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use capcard::{Cause, Check, Fate, FateState, Ticket, reason};
+use capcard::{Fate, FateState, Ticket};
 use serde_json::Value;
 
 use crate::html::{Field, Text, Time};
@@ -53,15 +53,11 @@ impl Overview {
             summary,
             omitted,
             progress: progress.iter().map(|it| Text::line(it)).collect(),
-            is_tainted: ticket.asks().iter().any(is_about_taint),
+            is_tainted: ticket.is_tainted(),
             created: Time::new(ticket.created(), now),
             expires: Time::new(ticket.expires(), now),
         }
     }
-}
-
-fn is_about_taint(ask: &Cause) -> bool {
-    ask.check() == Check::Source || ask.reason() == reason::UNTRUSTED_SOURCE
 }
 
 /// One person's answer.

@@ -83,19 +83,18 @@ pub(super) async fn sign_in(
         let message = "This page takes no tokens. Use your organisation's single sign-on.";
         return Err(Problem::new(StatusCode::FORBIDDEN, "Refused", message));
     }
-    let peer = peer.map(|Extension(ConnectInfo(address))| address.ip());
-    let Some(attempt) = site.wrong_tokens.take(peer, Instant::now()) else {
+    // A right token is never held back, or anyone who shares the address could lock everybody out.
+    let found = site.registry.sign_in(form.token.trim(), SESSION_LIFETIME).await;
+    let Some((secret, _)) = found.map_err(Problem::store)? else {
+        let peer = peer.map(|Extension(ConnectInfo(address))| address.ip());
+        if site.wrong_tokens.take(peer, Instant::now()) {
+            let alert = "That token is not valid. Check that you pasted all of it.";
+            return Ok(form.page(StatusCode::UNAUTHORIZED, arrival.base, Some(alert)));
+        }
         let alert = "Too many wrong tokens. Wait a few seconds, then try again.";
         let page = form.page(StatusCode::TOO_MANY_REQUESTS, arrival.base, Some(alert));
         return Ok(([(header::RETRY_AFTER, INTERVAL.as_secs().to_string())], page).into_response());
     };
-    let found = site.registry.sign_in(form.token.trim(), SESSION_LIFETIME).await;
-    let Some(found) = found.transpose() else {
-        let alert = "That token is not valid. Check that you pasted all of it.";
-        return Ok(form.page(StatusCode::UNAUTHORIZED, arrival.base, Some(alert)));
-    };
-    site.wrong_tokens.give_back(attempt);
-    let (secret, _) = found.map_err(Problem::store)?;
     let cookie = [(header::SET_COOKIE, arrival.cookie(&secret, SESSION_LIFETIME))];
     Ok((cookie, Redirect::to(&form.location(&arrival.base))).into_response())
 }

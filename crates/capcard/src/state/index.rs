@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{StoredTicket, keys};
+use super::{SessionKey, Storage, StoredTicket, keys};
 use crate::base::digest;
 use crate::base::time::Moment;
 use crate::store::page::Page;
@@ -25,6 +25,8 @@ pub(super) enum Scope<'a> {
     Role(&'a str),
     /// Those with an ask for no role in particular.
     AnyRole,
+    /// Those of the session with this group.
+    Session(&'a str),
 }
 
 impl Scope<'_> {
@@ -51,8 +53,9 @@ impl StoredTicket {
         // The roles of every ask, met or not, so that votes leave its rows as they are.
         let unanswered = TicketRow { answer: None, votes: Vec::new(), ..self.row.clone() };
         let roles = unanswered.wanted_roles().into_iter();
-        let scopes =
-            self.scopes().chain(roles.map(|role| role.map_or(Scope::AnyRole, Scope::Role)));
+        let session = self.session_group();
+        let roles = roles.map(|role| role.map_or(Scope::AnyRole, Scope::Role));
+        let scopes = self.scopes().chain(roles).chain([Scope::Session(&session)]);
         for prefix in scopes.map(|scope| scope.prefix(keys::INBOX)).collect::<BTreeSet<_>>() {
             changes.push(&(prefix + &position), HEAD, entry.clone());
         }
@@ -64,6 +67,23 @@ impl StoredTicket {
         for scope in self.scopes() {
             changes.push(&(scope.prefix(keys::HISTORY) + &position), HEAD, Some(entry.clone()));
         }
+    }
+}
+
+impl Storage {
+    /// Takes the tickets of a session that has ended out of the inbox, where they would hide others.
+    pub(crate) fn clear_inbox_of(&self, session: &SessionKey) -> Result<(), StoreError> {
+        let listed = self.store.list(&Scope::Session(&session.group).prefix(keys::INBOX))?;
+        self.transact(&mut [&session.group], |rows, changes| {
+            for id in listed.iter().filter_map(|(name, _)| name.rsplit('/').next()) {
+                if let Some(ticket) =
+                    StoredTicket::load(rows, id)?.filter(|it| it.row.session_life == session.life)
+                {
+                    ticket.set_in_inbox(false, changes);
+                }
+            }
+            Ok(())
+        })
     }
 }
 

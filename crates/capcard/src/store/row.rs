@@ -327,6 +327,9 @@ pub(crate) struct TicketBody {
     /// The labels and values of the tool's `show`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) summary: Vec<(String, String)>,
+    /// Whether the session was tainted, where no ask says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_tainted: bool,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) expires: Moment,
 }

@@ -51,6 +51,17 @@ impl Client {
 
     /// `rest` is any further headers, the empty line and the body.
     pub(super) fn send(&self, method: &str, path: &str, rest: &str) -> Reply {
+        self.send_slowly(method, path, rest, || "")
+    }
+
+    /// As [`Self::send`], and then sends what `later` returns.
+    pub(super) fn send_slowly(
+        &self,
+        method: &str,
+        path: &str,
+        rest: &str,
+        later: impl FnOnce() -> &'static str,
+    ) -> Reply {
         let mut request = format!("{method} {path} HTTP/1.1\r\nConnection: close\r\n");
         request += "Content-Type: application/x-www-form-urlencoded\r\n";
         if !self.headers.iter().any(|(name, _)| name == "Host") {
@@ -62,6 +73,7 @@ impl Client {
         let mut stream = TcpStream::connect(self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
         stream.write_all((request + rest).as_bytes()).unwrap();
+        stream.write_all(later().as_bytes()).unwrap();
         // A server that refuses a body unread resets the connection after its reply.
         let mut reply = Vec::new();
         let _ = stream.read_to_end(&mut reply);

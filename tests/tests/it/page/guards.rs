@@ -171,6 +171,7 @@ fn wrong_tokens_are_limited_and_right_ones_are_not() {
     let limited = (0..10).map(|_| guess()).find(|reply| reply.status != 401).unwrap();
     assert_eq!(limited.says(429, &["Too many"]).header("retry-after"), "5");
     people[0].get("/").says(200, &["Inbox"]);
+    shop.client.signed_in("/sign-in", &token).get("/").says(200, &["Inbox"]);
 }
 
 #[test]
@@ -206,6 +207,7 @@ fn single_sign_on_needs_the_option_the_secret_and_one_registered_name() {
         (&person.with("X-Email", "lead@shop.example"), 401),
         (&proxy.with("X_Email", "lead@shop.example"), 401),
         (&proxy.with("X-Email", "stranger@shop.example"), 403),
+        (&proxy.with("X-Email", "lead@ſhop.example"), 403),
     ] {
         client.get("/").says(status, &["signed in"]).lacks(&["private"]);
         client.answer(&id, "approve", "").says(status, &["signed in"]);

@@ -25,6 +25,21 @@ fn only_an_operator_operates() {
 }
 
 #[test]
+fn an_operator_who_is_removed_while_sending_a_form_changes_nothing() {
+    let shop = Shop::new();
+    let person = shop.person("on-call", "operator");
+    let reply =
+        person.send_slowly("POST", "/operations/suspend", "Content-Length: 19\r\n\r\n", || {
+            // A whole request in between gives the server time to take the headers.
+            person.get("/operations").says(200, &["Operations"]);
+            capcard::block_on(shop.registry().remove("on-call")).unwrap();
+            "card=shop&tool=ship"
+        });
+    reply.says(401, &["nothing was changed"]);
+    assert_eq!(ship(&shop), "ok");
+}
+
+#[test]
 fn a_tool_is_suspended_and_lifted_and_its_budget_is_shown() {
     let shop = Shop::new();
     let person = shop.person("on-call", "operator");

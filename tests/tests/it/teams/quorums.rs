@@ -267,3 +267,26 @@ fn a_recording_of_a_quorum_replays() {
         assert_eq!(labels, ["pending", "pending", "ran", "ran"], "{lines}");
     }
 }
+
+#[test]
+fn a_ticket_says_that_its_session_was_tainted_even_if_no_ask_does() {
+    let rig = Rig::of(card(TWO, "tainted: allow, permission: ask"), Trust::Tracked, |it| it);
+    assert!(!rig.asks(pay(1), "approval_required").is_tainted());
+    block_on(rig.chat.document("receipt.pdf")).unwrap();
+    let ticket = rig.asks(pay(2), "approval_required");
+    assert!(block_on(rig.desk.approvals().get(ticket.id())).unwrap().is_tainted());
+}
+
+#[test]
+fn the_tickets_of_ended_sessions_hide_no_other_in_the_inbox() {
+    let mut rig = rig(card(TWO, "permission: ask"));
+    for amount in 0..260 {
+        drop(block_on(rig.chat.dispatch(pay(amount))));
+    }
+    block_on(rig.chat.end()).unwrap();
+    rig.wait(std::time::Duration::from_secs(1));
+    rig.switch("later", json!({}));
+    let ticket = rig.asks(pay(1), "approval_required");
+    let inbox = block_on(rig.desk.approvals().inbox(&capcard::TicketQuery::new())).unwrap();
+    assert_eq!(Vec::from_iter(inbox.items().iter().map(Ticket::id)), [ticket.id()]);
+}

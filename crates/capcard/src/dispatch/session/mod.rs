@@ -137,14 +137,15 @@ impl Session {
         self.as_parent()?;
         let key = Arc::clone(&self.shared.key);
         let end = move |storage: &Arc<Storage>| {
-            storage.transact(&mut [&key.group], |rows, changes| {
+            let had_tickets = storage.transact(&mut [&key.group], |rows, changes| {
                 let current =
                     storage.any_session(rows, &key.group, storage.deletion_time(storage.now()))?;
-                if current.is_none_or(|row| row.life == key.life) {
+                if current.as_ref().is_none_or(|row| row.life == key.life) {
                     changes.push(&key.group, HEAD, None);
                 }
-                Ok(())
-            })
+                Ok(current.is_some_and(|row| row.has_tickets(storage.now())))
+            })?;
+            if had_tickets { storage.clear_inbox_of(&key) } else { Ok(()) }
         };
         Ok(self.gate().storage.write(end).await?)
     }

@@ -164,7 +164,16 @@ impl AdmitTransaction<'_> {
                 let arguments = call.arguments.canonical();
                 let idempotency_key = self.in_flight.idempotency_key.clone();
                 let summary = found.summary().to_vec();
-                let body = Some(TicketBody { arguments, asks, summary, idempotency_key, expires });
+                let is_tainted = session.tainted_by.is_some()
+                    && verdict.causes().iter().all(|ask| ask.check != Check::Source);
+                let body = Some(TicketBody {
+                    arguments,
+                    asks,
+                    summary,
+                    is_tainted,
+                    idempotency_key,
+                    expires,
+                });
                 let ticket = StoredTicket { id: random_id()?, row, body };
                 ticket.save(self.changes);
                 ticket.note_opened(self.storage, self.changes);

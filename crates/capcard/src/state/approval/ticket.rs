@@ -14,7 +14,7 @@ use crate::base::reason;
 use crate::base::time::Moment;
 use crate::state::StoredTicket;
 use crate::store::{StoredAsk, TicketRow, VoteRow};
-use crate::{Cause, Limits, Principal, Verdict};
+use crate::{Cause, Check, Limits, Principal, Verdict};
 
 /// Where a ticket stands. A spent or void one is simply gone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -57,6 +57,7 @@ struct Contents {
     arguments: Value,
     verdict: Verdict,
     has_asks: bool,
+    is_tainted: bool,
     summary: Vec<(String, String)>,
     /// For each ask of the verdict, its position in the row.
     order: Vec<usize>,
@@ -100,8 +101,20 @@ impl Ticket {
         let arguments =
             body.as_ref().and_then(|it| json::parse(&it.arguments, Limits::HOST_DEPTH).ok());
         let arguments = arguments.map_or(Value::Null, |arguments| arguments.to_value());
+        let is_tainted = body.as_ref().is_some_and(|it| it.is_tainted)
+            || verdict.causes().iter().any(|ask| ask.check() == Check::Source);
         let (has_asks, summary) = (body.is_some(), body.map(|it| it.summary).unwrap_or_default());
-        Self(Arc::new(Contents { id, row, state, arguments, verdict, has_asks, summary, order }))
+        Self(Arc::new(Contents {
+            id,
+            row,
+            state,
+            arguments,
+            verdict,
+            has_asks,
+            is_tainted,
+            summary,
+            order,
+        }))
     }
 
     /// Its random id.
@@ -148,6 +161,11 @@ impl Ticket {
     /// Everything that it asks about. Show them all: an approval covers them all.
     pub fn asks(&self) -> &[Cause] {
         if self.0.has_asks { self.0.verdict.causes() } else { &[] }
+    }
+
+    /// Whether the model had read a document or a tool's untrusted output, which may have caused the call.
+    pub fn is_tainted(&self) -> bool {
+        self.0.is_tainted
     }
 
     /// The labels and values of the tool's `show`, in their order; none once it is rejected or
