@@ -76,6 +76,13 @@ impl Agent<'_> {
             self.transcript.outcome(&outcome)?;
             // Redeeming asks again if something new has come up since the manager looked.
             while let Outcome::Pending(ticket) = &outcome {
+                // The manager here has no name, so their approval would count toward nothing.
+                if ticket.requirements().iter().all(|it| it.is_met() || it.needs_name()) {
+                    self.transcript
+                        .says(Speaker::Desk, "Only named approvers can answer the rest.")?;
+                    self.transcript.still_needed(ticket)?;
+                    break;
+                }
                 outcome = self.answer_and_redeem(ticket, manager(ticket)?).await?;
                 self.transcript.outcome(&outcome)?;
             }
@@ -84,8 +91,9 @@ impl Agent<'_> {
         Ok(replies.into_iter().collect())
     }
 
+    /// Neither the terminal nor the script knows who gave the answer.
     async fn answer_and_redeem(&self, ticket: &Ticket, answer: Answer) -> Fallible<Outcome> {
-        match self.desk.gate.approvals().answer(ticket.id(), answer).await {
+        match self.desk.gate.approvals().answer(ticket.id(), answer.without_name()).await {
             Err(ApprovalError::Store(error)) => Err(error.into()),
             // If it has expired or was answered elsewhere, redeeming it says so.
             _ => Ok(self.session.redeem(ticket.id()).await),

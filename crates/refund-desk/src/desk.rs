@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use capcard::{Card, CardLoader, Dispatcher, SessionBuilder, Trust};
+use capcard::{Builder, Card, CardError, CardLoader, Dispatcher, SessionBuilder, Trust};
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, sample_orders};
@@ -11,6 +11,9 @@ use crate::{Fallible, handlers};
 
 /// A copy of `cards/refund-desk.json`, which is outside the package. A test keeps them equal.
 const CARD: &str = include_str!("../card.json");
+/// Likewise a copy of `cards/refund-desk-approvers.yaml`, which extends that card.
+#[cfg(feature = "approvals")]
+const APPROVERS: &str = include_str!("../approvers.yaml");
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -52,6 +55,31 @@ impl Options {
         Ok(desk)
     }
 
+    /// A desk on `store`, with the sample orders in memory and the card that names approvers.
+    #[cfg(feature = "approvals")]
+    pub(crate) fn open_with_approvers(
+        &self,
+        store: std::sync::Arc<dyn capcard::store::Store>,
+    ) -> Fallible<Desk> {
+        // The demo's approvers and payments must not get into anybody's real store or ledger.
+        if self.store.is_some() || self.orders.is_some() {
+            return Err(
+                "the demo keeps everything in memory: drop --store and --orders, and unset \
+                        REFUND_DESK_STORE and REFUND_DESK_ORDERS"
+                    .into(),
+            );
+        }
+        let shop = Shop::open(None)?;
+        shop.add(&sample_orders())?;
+        let card = self.load_card(|loader| {
+            loader
+                .file("refund-desk.json", CARD)
+                .name("refund-desk-approvers.yaml")
+                .parse(APPROVERS)
+        })?;
+        Ok(Desk { gate: self.builder(card, &shop)?.store(store).build()?, shop })
+    }
+
     /// A desk for one step of many processes, which must all see the same state.
     pub(crate) fn open_shared(&self) -> Fallible<Desk> {
         if !self.has_store() {
@@ -76,12 +104,24 @@ impl Options {
     }
 
     fn build_desk(&self, shop: Shop) -> Fallible<Desk> {
+        let card = self.load_card(|loader| loader.name("refund-desk.json").parse(CARD))?;
+        Ok(Desk { gate: self.builder(card, &shop)?.build()?, shop })
+    }
+
+    /// The card in `--card`, or else the built-in one, under each `--base`.
+    fn load_card(
+        &self,
+        built_in: impl FnOnce(CardLoader) -> Result<Card, CardError>,
+    ) -> Fallible<Card> {
         let loader = self.bases.iter().fold(Card::loader(), CardLoader::base);
-        let card = match &self.card {
+        Ok(match &self.card {
             Some(file) => loader.load(file)?,
-            None => loader.name("refund-desk.json").parse(CARD)?,
-        };
-        let mut builder = handlers::register(Dispatcher::builder(card), &shop);
+            None => built_in(loader)?,
+        })
+    }
+
+    fn builder(&self, card: Card, shop: &Shop) -> Fallible<Builder> {
+        let mut builder = handlers::register(Dispatcher::builder(card), shop);
         if let Some(location) = &self.store {
             let store = capcard_store::open(location)?;
             for warning in store.warnings() {
@@ -92,7 +132,7 @@ impl Options {
         if let Some(file) = &self.record {
             builder = builder.record(capcard_store::RecordingFile::open(file)?);
         }
-        Ok(Desk { gate: builder.build()?, shop })
+        Ok(builder)
     }
 }
 

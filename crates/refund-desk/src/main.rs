@@ -1,6 +1,8 @@
 //! The refund desk: a support agent whose permissions are one card.
 
 mod agent;
+#[cfg(feature = "approvals")]
+mod approvals;
 #[cfg(feature = "chat")]
 mod chat;
 mod demo;
@@ -40,6 +42,9 @@ struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Serve the approvers' page with a few waiting refunds, and pay each once it is approved
+    #[cfg(feature = "approvals")]
+    Approvals(approvals::Demo),
     /// Talk to a live model, and approve its calls on the terminal
     #[cfg(feature = "chat")]
     Chat(chat::Chat),
@@ -53,6 +58,8 @@ enum Command {
 fn run(Arguments { command, options }: Arguments) -> Fallible<ExitCode> {
     match command {
         None => block_on(demo::play(&options.open()?)).map(|()| ExitCode::SUCCESS),
+        #[cfg(feature = "approvals")]
+        Some(Command::Approvals(demo)) => demo.run(&options).map(|()| ExitCode::SUCCESS),
         #[cfg(feature = "chat")]
         Some(Command::Chat(chat)) => block_on(chat.run(&options)),
         #[cfg(feature = "mcp")]

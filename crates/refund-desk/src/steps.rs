@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use capcard::text::escape;
-use capcard::{Answer, ApprovalError, Call, Outcome, SessionBuilder, Trust};
+use capcard::{Answer, ApprovalError, Call, Outcome, SessionBuilder, TicketState, Trust};
 use serde_json::{Value, json};
 
 use crate::Fallible;
@@ -35,11 +35,11 @@ pub(crate) enum Step {
         #[arg(long, default_value = "user")]
         source: String,
     },
-    /// Approve a waiting refund, which pays nothing yet. Exit 1 if it cannot be approved
+    /// Approve a waiting refund, which pays nothing yet. Exit 1 if the answer does not count
     Approve {
         /// The ticket's id
         ticket: String,
-        /// Who approves
+        /// Who approves, with the roles that `capcard approvers` has registered for that name
         #[arg(long, default_value = "manager")]
         by: String,
     },
@@ -112,7 +112,12 @@ impl Step {
 }
 
 async fn approve(desk: &Desk, ticket: &str, by: String) -> Fallible<(Value, u8)> {
-    match desk.gate.approvals().answer(ticket, Answer::approve(by)).await {
+    match desk.gate.approvals().answer(ticket, Answer::approve(by).as_registered()).await {
+        Ok(waiting) if waiting.state() == TicketState::Pending => {
+            let mut needed = waiting.requirements();
+            needed.retain(|requirement| !requirement.is_met());
+            Ok((json!({"ticket": ticket, "approved": false, "counted": true, "needed": needed}), 0))
+        }
         Ok(_) => Ok((json!({"ticket": ticket, "approved": true}), 0)),
         Err(ApprovalError::Store(error)) => Err(error.into()),
         Err(why) => Ok((json!({"ticket": ticket, "approved": false, "why": why.to_string()}), 1)),

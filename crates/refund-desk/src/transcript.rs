@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use anstream::stdout;
 use anstyle::{AnsiColor, Style};
 use capcard::text::escape;
-use capcard::{Card, Cause, Check, Outcome};
+use capcard::{Card, Cause, Check, Outcome, Ticket};
 use serde_json::Value;
 
 use crate::money::Cents;
@@ -77,6 +77,22 @@ impl Transcript {
 
     pub(crate) fn says(&self, speaker: Speaker, text: &str) -> io::Result<()> {
         Entry::new(speaker.label(), FAINT).print(text)
+    }
+
+    #[cfg(feature = "approvals")]
+    pub(crate) fn labelled(&self, name: &str, text: &str) -> io::Result<()> {
+        Entry::new(&escape(name), FAINT).print(text)
+    }
+
+    /// Prints the asks that are open, with the approvals that each has and needs.
+    pub(crate) fn still_needed(&self, ticket: &Ticket) -> io::Result<()> {
+        for (ask, requirement) in ticket.asks().iter().zip(ticket.requirements()) {
+            if !requirement.is_met() {
+                Entry::new("waiting", WARNING)
+                    .print(&format!("{}: {requirement}", ask.reason()))?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn error(&self, error: &impl ToString) -> io::Result<()> {

@@ -24,6 +24,7 @@ fn assert_is_copy(original: &str, copy: &str) {
 #[test]
 fn the_built_in_card_is_the_shipped_one() {
     assert_is_copy("cards/refund-desk.json", "crates/refund-desk/card.json");
+    assert_is_copy("cards/refund-desk-approvers.yaml", "crates/refund-desk/approvers.yaml");
 }
 
 #[test]

@@ -189,3 +189,47 @@ fn what_cannot_be_done_names_its_cause() {
     assert_eq!(fs::read(office.0.path().join("notes.txt")).unwrap().len(), 30);
     assert!(!office.0.path().join("typo.db").exists());
 }
+
+#[test]
+fn approve_has_the_registered_roles_and_says_who_is_still_needed() {
+    let office = Office::new();
+    office.step("seed o-1:c-1:9000");
+    let store = capcard_store::open(office.0.path().join("store.db")).unwrap();
+    let registry = capcard::ApproverRegistry::new(store);
+    for name in ["first", "second"] {
+        capcard::block_on(registry.add(name, ["finance"])).unwrap();
+    }
+    let step = |words: &str| {
+        let card = repository("cards/refund-desk-approvers.yaml");
+        report(&office.command(words).arg("--card").arg(card).output().unwrap())
+    };
+    let ticket = step("refund o-1 2400").1["ticket"].as_str().unwrap().to_owned();
+    let needed = json!([{"roles": ["finance"], "count": 2, "approvals": 1}]);
+    let counted = json!({"ticket": ticket, "approved": false, "counted": true, "needed": needed});
+    assert_eq!(step(&format!("approve {ticket} --by first")), (0, counted));
+    for (name, why) in [("FIRST", "already approved"), ("finance", "none of the roles")] {
+        let (code, report) = step(&format!("approve {ticket} --by {name}"));
+        assert!(code == 1 && report["why"].as_str().unwrap().contains(why), "{report}");
+    }
+    assert_eq!(step(&format!("pay {ticket}")).0, 3);
+    assert!(office.cents_paid().is_empty());
+    assert_eq!(step(&format!("approve {ticket} --by second")).1["approved"], true);
+    assert_eq!(step(&format!("pay {ticket}")).0, 0);
+    assert_eq!(office.cents_paid(), [240_000]);
+}
+
+#[test]
+fn the_scripted_manager_is_not_a_named_person() {
+    let office = Office::new();
+    let base = "name: base
+approvers: {anybody: {count: 1}}
+rules: [{tools: [issue_refund], require: args.amount <= 100, else: ask, approvers: anybody, reason: named}]";
+    fs::write(office.0.path().join("base.yaml"), base).unwrap();
+    let account = office.command("--base base.yaml").output().unwrap().stdout;
+    let account = String::from_utf8(account).unwrap();
+    assert!(
+        account.contains("Only named approvers") && account.contains("named: 0 of 1"),
+        "{account}"
+    );
+    assert!(!office.cents_paid().contains(&15_000), "{account}");
+}

@@ -10,6 +10,7 @@ mod layers;
 mod locks;
 mod official;
 mod opening;
+mod quorums;
 mod reload;
 mod restart;
 mod results;

@@ -3,6 +3,7 @@
 mod browser;
 mod client;
 mod command;
+mod demo;
 mod fixture;
 mod guards;
 mod operations;

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use capcard::audit::RecordKind;
-use capcard::{Approvals, Recovery, RecoveryError, Settlement, TicketState, block_on};
+use capcard::{Approvals, Recovery, RecoveryError, Settlement, TicketState, Vote, block_on};
 use serde_json::Value;
 
-use super::Desk;
+use super::{Desk, WITH_APPROVERS};
 use crate::stores::site::{Ran, Site, eventually, records};
 
 on_stores!([sqlite, postgres][kills_lose_nothing_and_pay_nothing_twice]);
@@ -20,6 +20,11 @@ const ORDERS: usize = 2_000;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// Who approves this order. Half of the orders need two people.
+fn approvers(order: usize) -> &'static [&'static str] {
+    if matches!(order % 4, 1 | 2) { &["finance-1", "finance-2"] } else { &["manager"] }
 }
 
 /// What the workers share.
@@ -76,17 +81,28 @@ impl Worker<'_> {
 
     /// The order is large enough that no rule would stop a second payment.
     fn refund(&mut self, n: usize) {
-        let chat = format!("--session s-{n} --customer c-{n}");
+        let names = approvers(n);
+        let (dollars, asks, card) = match names {
+            [_] => (150, 1, String::new()),
+            _ => (1500, 3, format!(" {WITH_APPROVERS}")),
+        };
+        let chat = format!("--session s-{n} --customer c-{n}{card}");
         let key = if n.is_multiple_of(2) { format!(" --key k-{n}") } else { String::new() };
         loop {
-            let asked = self.step(&format!("refund o-{n} 150 {chat}{key}"));
+            let asked = self.step(&format!("refund o-{n} {dollars} {chat}{key}"));
             // A budget that was not given back would add `daily_limit`.
             let ticket = asked["ticket"].as_str().unwrap_or_else(|| panic!("{asked}"));
             let stored = || eventually(|| block_on(self.trial.approvals.get(ticket)));
-            assert_eq!((stored().state(), stored().asks().len()), (TicketState::Pending, 1));
-            let answered = self.step(&format!("approve {ticket}"));
-            let stored = eventually(|| block_on(self.trial.approvals.get(ticket)));
-            assert_eq!(stored.state(), TicketState::Approved, "{answered}");
+            assert_eq!((stored().state(), stored().asks().len()), (TicketState::Pending, asks));
+            for (earlier, name) in names.iter().enumerate() {
+                assert_eq!(stored().state(), TicketState::Pending);
+                let answered = self.step(&format!("approve {ticket} --by {name}{card}"));
+                let votes = stored().votes();
+                let voters: Vec<_> = votes.iter().map(Vote::by).collect();
+                assert_eq!(voters, names[..=earlier], "{answered}");
+            }
+            assert_eq!(stored().state(), TicketState::Approved);
+
             let paid = self.step(&format!("pay {ticket} {chat}"));
             assert!(paid["outcome"] == "ran" || paid["reason"] == "unknown_approval", "{paid}");
             if eventually(|| self.trial.reconcile(n)) {
@@ -117,6 +133,7 @@ impl Trial<'_> {
     fn run(site: &Site, is_killing: bool, trouble: impl FnOnce(&Trial<'_>)) {
         let (desk, store) = (Desk(site), site.open());
         desk.seed(ORDERS, |n| format!("o-{n}:c-{n}:9000"));
+        desk.add_approvers();
         let [orders, kills, refusals, settled_paid, settled_unpaid] = Default::default();
         let trial = &Trial {
             desk,
@@ -171,7 +188,14 @@ impl Trial<'_> {
                 allowed().rfind(|it| it.idempotency_key.as_deref().or(it.call.as_deref()) == key);
             let intent = intent.unwrap_or_else(|| panic!("{paid} has no record"));
             assert_eq!(intent.arguments["order_id"], paid["order_id"]);
-            assert_eq!(intent.approver.as_deref(), Some("manager"));
+            let names = approvers(paid["order_id"].as_str().unwrap()[2..].parse().unwrap());
+            assert_eq!(intent.approver.as_deref(), names.last().copied());
+            // A vote that was repeated after a kill is recorded as refused, and counts once.
+            let answers = records.iter().filter(|it| it.kind == RecordKind::Answer);
+            let counted = answers.filter(|it| {
+                it.ticket == intent.ticket && it.outcome.as_deref() != Some("refused")
+            });
+            assert_eq!(counted.filter_map(|it| it.approver.as_deref()).collect::<Vec<_>>(), names);
             assert!(ran().any(|end| end.call == intent.call), "{paid} has no outcome");
         }
         assert_eq!(ran().count(), ledger.len());

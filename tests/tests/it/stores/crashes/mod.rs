@@ -1,11 +1,12 @@
 //! The refund desk as real processes, which race and are killed.
 
 mod flow;
+mod votes;
 
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use capcard::{Call, Card, Dispatcher, Recovery, Trust, block_on};
+use capcard::{ApproverRegistry, Call, Card, Dispatcher, Recovery, Trust, block_on};
 use serde_json::{Value, json};
 
 use super::bank::{patient, send};
@@ -18,6 +19,14 @@ on_stores!([sqlite, postgres, pgbouncer] [
     eight_processes_race_on_one_key,
     a_killed_call_frees_its_lock_and_waits_for_an_operator,
 ]);
+
+/// The option for the card that [`Desk::add_approvers`] provides.
+const WITH_APPROVERS: &str = "--card approvers.yaml";
+
+/// On a busy machine the store may time out, and a host would try again.
+fn is_late(ran: &Ran) -> bool {
+    ["no answer in", "still locked"].iter().any(|it| ran.err.contains(it) || ran.out.contains(it))
+}
 
 /// The `refund-desk` command, on a site's store.
 #[derive(Clone, Copy)]
@@ -38,6 +47,21 @@ impl Desk<'_> {
         self.run(&format!("seed {}", (0..count).map(order).collect::<Vec<_>>().join(" "))).exits(0);
     }
 
+    /// Registers three people from finance, and copies the card that needs two of them.
+    fn add_approvers(self) {
+        for (card, copy) in [
+            ("refund-desk.json", "refund-desk.json"),
+            ("refund-desk-approvers.yaml", "approvers.yaml"),
+        ] {
+            std::fs::copy(capcard_tests::repository("cards").join(card), self.0.path(copy))
+                .unwrap();
+        }
+        let registry = ApproverRegistry::new(self.0.open());
+        for name in ["finance-1", "finance-2", "finance-3"] {
+            block_on(registry.add(name, ["finance"])).unwrap();
+        }
+    }
+
     fn ledger(self) -> Vec<Value> {
         self.run("ledger").exits(0).json().as_array().unwrap().clone()
     }
@@ -51,13 +75,9 @@ impl Desk<'_> {
         let children: Vec<_> = (0..8).map(|n| self.start(&words(n))).collect();
         let reason = |(n, child)| {
             let mut first = Some(Ran::after(child));
-            // On a busy machine the store may time out, and a host would try again.
             let report = eventually(|| {
                 let ran = first.take().unwrap_or_else(|| self.run(&words(n)));
-                let is_late = ["no answer in", "still locked"]
-                    .iter()
-                    .any(|it| ran.err.contains(it) || ran.out.contains(it));
-                if is_late { Err(ran) } else { Ok(ran.json()) }
+                if is_late(&ran) { Err(ran) } else { Ok(ran.json()) }
             });
             report.get("note").unwrap_or(&report["reason"]).as_str().unwrap().to_owned()
         };
