@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use capcard::internal::parse_duration;
+use capcard::internal::{lint_error_lines, parse_duration};
 use capcard::replay::Event;
 use capcard::text::decode;
-use capcard::{Card, CardLoader};
+use capcard::{Card, CardError, CardLoader};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde_json::json;
 
@@ -28,6 +28,13 @@ impl Bases {
     /// A loader that puts each of them under the card.
     pub(crate) fn loader(&self) -> CardLoader {
         self.bases.iter().fold(Card::loader(), CardLoader::base)
+    }
+
+    /// Loads a card, and warns of its lint errors on standard error.
+    pub(crate) fn load(&self, path: impl AsRef<Path>) -> Result<Card, CardError> {
+        let card = self.loader().load(path)?;
+        lint_error_lines(&card).for_each(crate::output::warning);
+        Ok(card)
     }
 }
 

@@ -9,6 +9,7 @@ pub use crate::base::time::parse_duration;
 pub use crate::card::load::mentions_card_key;
 pub use crate::card::watching::{imposed_bases, named_files};
 pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
+pub use crate::lint::lines::lint_error_lines;
 pub use crate::state::keys::TICKETS;
 pub use crate::state::{Notice, NoticeSender, without_approval};
 

@@ -121,6 +121,7 @@ impl Options {
     }
 
     fn builder(&self, card: Card, shop: &Shop) -> Fallible<Builder> {
+        capcard::internal::lint_error_lines(&card).for_each(|it| eprintln!("warning: {it}"));
         let mut builder = handlers::register(Dispatcher::builder(card), shop);
         if let Some(location) = &self.store {
             let store = capcard_store::open(location)?;

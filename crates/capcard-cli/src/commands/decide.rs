@@ -33,7 +33,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
-    let card = args.bases.loader().load(&args.card)?;
+    let card = args.bases.load(&args.card)?;
     let not_a_call = || Failure::new("the event must be a call, with `tool` or `call`");
     let call = input::event(args.event.as_deref())?;
     if !call.is_call() {

@@ -44,7 +44,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     if args.events.as_deref().is_some_and(|events| args.state.records_to(events)) {
         return Err(Failure::new("--record cannot name the file that is replayed"));
     }
-    let card = args.bases.loader().load(&args.card)?;
+    let card = args.bases.load(&args.card)?;
     let mut transcript = Transcript::open(args.events.as_deref())?;
     let mut replay = Replay::new(args.state.builder(card)?)?;
     if args.state.has_store() {

@@ -48,7 +48,7 @@ fn providers() -> impl TypedValueParser<Value = Provider> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let builder = Dispatcher::builder(args.bases.loader().load(&args.card)?).root(&args.root);
+    let builder = Dispatcher::builder(args.bases.load(&args.card)?).root(&args.root);
     let mut opening = builder.build_without_handlers()?.session("tools", Trust::Stated);
     if let Some(name) = &args.on_loop {
         opening = opening.on_loop(name);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use capcard::internal::was_halted;
+use capcard::internal::{lint_error_lines, was_halted};
 use capcard::{Card, Dispatcher, Session};
 use parking_lot::Mutex;
 use rmcp::{Peer, RoleServer};
@@ -164,6 +164,7 @@ impl Gate {
         let Some(files) = &self.card_files else { return };
         let apply = |card: Card| {
             self.dispatcher.reload(card.clone())?;
+            lint_error_lines(&card).for_each(log::warn);
             warn_of_said(&card);
             self.compare(&mut self.view.lock());
             self.changes.send_replace(());

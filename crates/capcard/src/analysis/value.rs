@@ -39,7 +39,7 @@ impl Operand {
         }
     }
 
-    pub(super) fn of_json(json: &serde_json::Value) -> Self {
+    pub(crate) fn of_json(json: &serde_json::Value) -> Self {
         match json {
             serde_json::Value::Null => Self::Null,
             serde_json::Value::Bool(flag) => Self::Bool(*flag),

@@ -164,6 +164,13 @@ impl Builder {
         self
     }
 
+    /// Refuses a card that has a [lint error](crate::lint::errors), when building and on every
+    /// reload. Without this, each one is logged as a `tracing` warning.
+    pub fn refuse_lint_errors(mut self, refuses: bool) -> Self {
+        self.registry.refuses_lint_errors = refuses;
+        self
+    }
+
     /// Checks the card against what was registered.
     ///
     /// # Errors
@@ -187,7 +194,7 @@ impl Builder {
         }
         problems.extend(registry.missing(&card.0));
         problems.extend(registry.unused(&card.0));
-        BuildError::unless_empty(problems)?;
+        registry.accept(&card, problems)?;
         if storage.is_dry_run {
             storage.store = Arc::new(DryRunStore::over(storage.store));
         }

@@ -80,12 +80,13 @@ impl Dispatcher {
     ///
     /// # Errors
     /// If it has another name, lacks a [base](crate::CardLoader::base) that the host imposed on the
-    /// old one, or the handlers and lookups cannot serve it. The old card stays.
+    /// old one, or the handlers and lookups cannot serve it, or it has a lint error and the host
+    /// [refuses those](Builder::refuse_lint_errors). The old card stays.
     pub fn reload(&self, card: Card) -> Result<(), BuildError> {
         let gate = &self.0;
         let _one_at_a_time = gate.reloading.lock();
         let old = gate.loaded.load_full();
-        BuildError::unless_empty(gate.registry.problems_on_reload(&old.policy, &card.0))?;
+        gate.registry.accept(&card, gate.registry.problems_on_reload(&old.policy, &card.0))?;
         let generation = old.generation + 1;
         gate.loaded.store(Arc::new(gate.registry.bind(card.0, generation, &gate.storage.limits)));
         gate.generation.store(generation, Ordering::Release);

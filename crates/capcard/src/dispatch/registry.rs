@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use super::BuildError;
 use super::error::Classifier;
 use super::facts::{PolicyWithFacts, RawFacts};
 use super::handler::{ErasedApprover, ErasedHandler, ErasedLookup};
-use crate::Limits;
 use crate::base::json::Kinds;
+use crate::base::log_target;
 use crate::base::text::{near_miss, quoted};
 use crate::card::policy::Policy;
 use crate::checks::resources::Root;
 use crate::checks::schema::handler_types;
 use crate::decide::FactSource;
+use crate::lint::lines::lint_error_lines;
+use crate::{Card, Limits};
 
 pub(super) type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
@@ -22,6 +25,7 @@ pub(super) struct Registry {
     pub(super) handlers: BTreeMap<String, ErasedHandler>,
     pub(super) fallback: Option<ErasedHandler>,
     pub(super) needs_handlers: bool,
+    pub(super) refuses_lint_errors: bool,
     pub(super) lookups: BTreeMap<String, ErasedLookup>,
     pub(super) facts: RawFacts,
     pub(super) approver: Option<ErasedApprover>,
@@ -51,6 +55,18 @@ impl Registry {
         });
         PolicyWithFacts { generation, facts: facts.collect(), policy, lists: Arc::default() }
             .with(&self.facts, limits)
+    }
+
+    /// Refuses a card that has `problems`. Its lint errors are problems too, or else warnings.
+    pub(super) fn accept(&self, card: &Card, mut problems: Vec<String>) -> Result<(), BuildError> {
+        if self.refuses_lint_errors {
+            problems.extend(lint_error_lines(card));
+        }
+        BuildError::unless_empty(problems)?;
+        for error in lint_error_lines(card) {
+            tracing::warn!(target: log_target::LINTS, card = card.name(), %error, "a guard does not do what it says");
+        }
+        Ok(())
     }
 
     /// What the card needs and the host does not give.

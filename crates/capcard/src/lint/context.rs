@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::names::{is_in, looks_like_path, looks_like_url};
+use super::parts::{Analysed, analyse};
 use crate::analysis::{Condition, Terms, keyword, pattern};
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
@@ -22,6 +23,7 @@ pub(super) struct LintContext<'p> {
     pub(super) granted: Vec<GrantedTool<'p>>,
     /// The card is parsed again for this, but only once a finding needs a key's place.
     key_index: OnceCell<KeyIndex>,
+    analysed: Vec<Analysed<'p>>,
 }
 
 pub(super) struct GrantedTool<'p> {
@@ -63,7 +65,15 @@ impl<'p> LintContext<'p> {
             GrantedTool { tool, terms, conditions, positions: positions(&tool.args) }
         });
         let (facts, granted) = (policy.fact_schemas(), granted.collect());
-        Self { policy, root, facts, granted, key_index: OnceCell::new() }
+        let mut context =
+            Self { policy, root, facts, granted, key_index: OnceCell::new(), analysed: Vec::new() };
+        context.analysed = analyse(&context);
+        context
+    }
+
+    /// Every expression, taken apart.
+    pub(super) fn analysed(&self) -> &[Analysed<'p>] {
+        &self.analysed
     }
 
     pub(super) fn writes(&self) -> impl Iterator<Item = &GrantedTool<'p>> {

@@ -16,7 +16,11 @@ mod context;
 mod errors;
 mod files;
 mod findings;
+mod foreign;
+pub(crate) mod lines;
 mod names;
+mod parts;
+mod written;
 
 use std::io;
 use std::path::Path;
@@ -26,7 +30,7 @@ pub use code::Code;
 pub(crate) use names::{looks_like_path, looks_like_url};
 
 use crate::checks::resources::Root;
-use crate::{Card, Diagnostic};
+use crate::{Card, Diagnostic, Severity};
 use context::LintContext;
 use findings::Findings;
 
@@ -34,6 +38,19 @@ use findings::Findings;
 /// those that they waive.
 pub fn check(card: &Card) -> Vec<Diagnostic> {
     Linter::new().check(card)
+}
+
+/// Only the findings that are errors: the guards that plainly do not do what they say. They are
+/// worked out once for a card and its clones.
+pub fn errors(card: &Card) -> &[Diagnostic] {
+    card.0.lint_errors.get_or_init(|| {
+        let context = LintContext::new(&card.0, None);
+        let mut findings = Findings::new(&context);
+        for (code, check) in checks::ALL.iter().filter(|it| it.0.severity == Severity::Error) {
+            check(&context, &mut findings.of(code));
+        }
+        findings.into_diagnostics()
+    })
 }
 
 /// Options for linting.

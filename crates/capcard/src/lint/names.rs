@@ -67,3 +67,12 @@ pub(super) fn is_changing(name: &str) -> bool {
                             refunded spent used paid cancelled canceled shipped redeemed outstanding";
     Words::of(name).has(CHANGING)
 }
+
+/// Whether it is a common extension of files, and not also the name of a dot file.
+pub(super) fn is_extension(word: &str) -> bool {
+    const EXTENSIONS: &str = "pem key crt cer der csr p8 p12 pfx ppk jks keystore kdbx gpg asc pub ovpn \
+        tfstate tfvars tf sql sqlite sqlite3 db dump bak log csv tsv xls xlsx doc docx pdf txt md json \
+        yaml yml toml ini cfg xml html css js ts py rb rs sh exe dll bat ps1 zip tar gz tgz png jpg jpeg \
+        gif svg parquet pkl eml pst";
+    is_in(&word.to_ascii_lowercase(), EXTENSIONS)
+}

@@ -4,7 +4,7 @@
 //! a few bytes of pattern compile to megabytes. Each such step pays here first, in rough bytes of
 //! memory or units of work, so that a hostile card ends in an error and not in the host's death.
 
-use super::{Problem, Problems, Span};
+use super::{Edit, Problem, Problems, Span};
 use crate::Limits;
 
 const LEAST: usize = 64 << 20;
@@ -41,6 +41,17 @@ impl Problems {
     /// Whether to stop looking for more. Repeats count, as one for each tool of a shared rule.
     pub(crate) fn are_plenty(&self) -> bool {
         self.is_full() || self.count() >= 20_000
+    }
+
+    /// As [`Self::advised`] for a `word` that is a whole key or value, which `edit` can replace.
+    pub(crate) fn corrected<'a, C: IntoIterator<Item = &'a str, IntoIter: Clone>>(
+        &self,
+        problem: Problem,
+        word: &str,
+        choices: impl FnOnce() -> C,
+        edit: fn(Span, &str) -> Edit,
+    ) -> Problem {
+        if self.count() < 100 { problem.correct(word, choices(), edit) } else { problem }
     }
 
     /// As [`Problem::suggest`], but only among the first problems: it searches every choice.

@@ -50,3 +50,13 @@ impl Edit {
         }
     }
 }
+
+impl Edit {
+    pub(crate) fn set_text(value: Span, to: &str) -> Self {
+        Self::Set { value, to: to.into() }
+    }
+
+    pub(crate) fn rename(key: Span, to: &str) -> Self {
+        Self::RenameKey { key, to: to.into() }
+    }
+}

@@ -102,6 +102,21 @@ impl Problem {
         self
     }
 
+    /// As [`Self::suggest`], and offers the `edit` that puts that choice in this problem's place.
+    pub(crate) fn correct<'a>(
+        self,
+        word: &str,
+        choices: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+        edit: fn(Span, &str) -> Edit,
+    ) -> Self {
+        let choices = choices.into_iter();
+        let Some(likely) = near_miss(word, choices.clone()) else {
+            return self.suggest(word, choices);
+        };
+        let edits = [edit(self.span, likely)];
+        self.suggest(word, [likely]).suggestion(format!("write {}", quoted(likely)), edits)
+    }
+
     /// Advises the choice that `word` nearly is, or else lists the choices.
     pub(crate) fn suggest<'a>(
         self,

@@ -1,6 +1,6 @@
 //! Reads typed values out of the tree, reporting each one that has the wrong form.
 
-use super::{Content, Node, Problem, Problems, Span, Text};
+use super::{Content, Edit, Node, Problem, Problems, Span, Text};
 use crate::base::text::quoted;
 
 impl Node {
@@ -47,7 +47,12 @@ impl Node {
         for (key, _) in members.iter().filter(|(key, _)| is_unknown(&key.value)) {
             let message = format!("{what} has no key {}", quoted(&key.value));
             let problem = Problem::error("unknown-key", key.span, message);
-            problems.push(problems.advised(problem, &key.value, || known.iter().copied()));
+            problems.push(problems.corrected(
+                problem,
+                &key.value,
+                || known.iter().copied(),
+                Edit::rename,
+            ));
             if problems.are_plenty() {
                 break;
             }
@@ -123,7 +128,7 @@ impl Node {
             let message = format!("{} cannot be {}", quoted(key), quoted(&word.value));
             let problem = Problem::error("invalid-value", word.span, message);
             let names = || choices.iter().map(|(name, _)| *name);
-            problems.push(problems.advised(problem, &word.value, names));
+            problems.push(problems.corrected(problem, &word.value, names, Edit::set_text));
         }
         chosen.map(|&(_, meaning)| meaning)
     }

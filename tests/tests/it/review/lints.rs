@@ -92,7 +92,8 @@ fn rules_are_reported_only_when_they_are_settled() {
         }});
         let tool =
             json!({"name": "t", "writes": false, "args": args, "rules": Value::from_iter(rules)});
-        let found = codes_of(&json!({"name": "c", "denied": ["x"], "tools": [tool]}));
+        let mut found = codes_of(&json!({"name": "c", "denied": ["x"], "tools": [tool]}));
+        found.retain(|code| code != "unknown-member");
         assert_eq!(found, Vec::from_iter(is_settled.then_some("unreachable-rule")), "{tool}");
     }
 }

@@ -6,6 +6,8 @@ mod expressions;
 mod layered_diffs;
 mod layered_lints;
 mod layered_soundness;
+mod lint_errors;
 mod lints;
+mod mistaken_guards;
 mod soundness;
 mod traffic;

@@ -19,7 +19,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let card = args.bases.loader().load(&args.card)?;
+    let card = args.bases.load(&args.card)?;
     io::stdout().write_all(describe(&card).as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -53,7 +53,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     {
         return describe_code(code);
     }
-    let card = args.bases.loader().load(&args.subject)?;
+    let card = args.bases.load(&args.subject)?;
     let call = input::event(args.event.as_deref())?;
     let explanation = block_on(prepare(&args, &card)?.explain(&call))?
         .ok_or_else(|| Failure::new("the event must be a call, with `tool` or `call`"))?;

@@ -45,7 +45,7 @@ struct PrintedReport<'a> {
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut worst = 0;
     for file in &files::cards(&args.cards)? {
-        match args.bases.loader().load(file) {
+        match args.bases.load(file) {
             Ok(card) => worst = worst.max(u8::from(!test(&args, file, &card)?)),
             // One broken card does not hide the results of the rest.
             Err(error) => {

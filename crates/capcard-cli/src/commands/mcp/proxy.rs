@@ -66,7 +66,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let limits = Limits::default().handler_time(args.server.timeout);
     let loader = args.bases.loader();
     let builder =
-        args.state.builder(loader.load(&args.card)?)?.limits(limits).dry_run(args.dry_run);
+        args.state.builder(args.bases.load(&args.card)?)?.limits(limits).dry_run(args.dry_run);
     let private = args.state.files().chain(args.facts);
     let mut server = Server::new(builder.build_without_handlers()?)
         .forward_to(private.fold(upstream, Upstream::protect))

@@ -34,7 +34,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     let loader = args.bases.loader();
-    let (old, new) = (loader.load(&args.old)?, loader.load(&args.new)?);
+    let (old, new) = (loader.load(&args.old)?, args.bases.load(&args.new)?);
     let transcript =
         args.traffic.as_deref().map(|path| Transcript::open(Some(path))).transpose()?;
     let unusable = |error| Failure::at(format_args!("the root {}", args.root.display()), error);

@@ -145,6 +145,7 @@ pub(super) fn policy(files: &Files, limits: &Limits, problems: &mut Problems) ->
         loops,
         skills,
         halt: scope::halt(&trees, problems),
+        lint_errors: Default::default(),
         approval_ttl,
         approval_ttl_span,
         examples: examples(&loaded.tree, problems),

@@ -12,7 +12,7 @@ use crate::base::reason;
 use crate::base::text::quoted;
 use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::{Denied, Halt, Loop, Skill};
-use crate::syntax::{Content, Node, Problem, Problems, Span};
+use crate::syntax::{Content, Edit, Node, Problem, Problems, Span};
 
 pub(super) fn denied(card: &Node, has_other_files: bool, problems: &mut Problems) -> Denied {
     let mut patterns = card.texts("denied", problems).unwrap_or_default();
@@ -91,8 +91,12 @@ pub(super) fn halt(cards: &[&Node], problems: &mut Problems) -> Halt {
                 let message =
                     format!("`halt.on` lists {}, but no refusal has it", quoted(&listed.value));
                 let problem = Problem::error("unknown-name", listed.span, message);
-                problems
-                    .push(problems.advised(problem, &listed.value, || refusing.iter().copied()));
+                problems.push(problems.corrected(
+                    problem,
+                    &listed.value,
+                    || refusing.iter().copied(),
+                    Edit::set_text,
+                ));
             }
             halt.on.push(listed);
         }

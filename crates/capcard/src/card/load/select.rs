@@ -10,7 +10,7 @@ use crate::base::text::{near_miss, quoted};
 use crate::base::tool_selection::ToolSelection;
 use crate::card::policy::Group;
 use crate::checks::schema::Schema;
-use crate::syntax::{Content, Node, Problem, Problems, Text};
+use crate::syntax::{Content, Edit, Node, Problem, Problems, Text};
 
 /// What holding one tool against a glob or a group costs, and what selecting it costs.
 const TEST_COST: usize = 16;
@@ -193,7 +193,7 @@ impl Loader<'_, '_> {
                 problem
                     .help(format!("for the group, write {}", quoted(&format!("@{}", entry.value))))
             } else {
-                self.problems.advised(problem, &entry.value, || selector.names())
+                self.problems.corrected(problem, &entry.value, || selector.names(), Edit::set_text)
             });
             return None;
         }

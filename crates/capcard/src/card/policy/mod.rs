@@ -6,6 +6,7 @@ mod tool;
 
 use std::collections::BTreeMap;
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -24,7 +25,7 @@ use crate::base::tool_selection::ToolSelection;
 use crate::base::verdict::Verdict;
 use crate::checks::schema::Schema;
 use crate::events::Event;
-use crate::syntax::{Sources, Span, Text};
+use crate::syntax::{Diagnostic, Sources, Span, Text};
 
 #[derive(Debug)]
 #[repr(align(128))] // This keeps its `Arc`'s count off the cache lines that every thread reads.
@@ -55,6 +56,8 @@ pub(crate) struct Policy {
     pub(crate) examples: Vec<Example>,
     pub(crate) has_write_flags: bool,
     pub(crate) uses_said: bool,
+    /// The lints that are errors, which are worked out on first use.
+    pub(crate) lint_errors: OnceLock<Vec<Diagnostic>>,
 }
 
 impl Policy {

@@ -15,7 +15,7 @@ const HOSTLESS_SCHEMES: &str =
     "about blob data file intent jar javascript sms tel vbscript view-source";
 
 /// In ASCII and in lower case, with no final dot. An IPv6 address is in brackets.
-pub(super) fn host(text: &str) -> Option<String> {
+pub(crate) fn host(text: &str) -> Option<String> {
     // Some parsers drop these, and others end the address there and start another.
     if text.contains(|c: char| c.is_whitespace() || c.is_control()) {
         return None;

@@ -20,6 +20,7 @@ pub(crate) use check::{Names, Site, sorted};
 pub(crate) use decimal::{add as add_exactly, compare as compare_exactly};
 pub(crate) use eval::{Environment, Evaluator};
 pub(crate) use fault::Fault;
+pub(crate) use host::host;
 pub(crate) use ir::*;
 pub(crate) use lets::Lets;
 pub(crate) use parse::Parsed;

@@ -1,6 +1,6 @@
 use super::*;
 use crate::checks::resources::PathList;
-use crate::syntax::Problem;
+use crate::syntax::{Edit, Problem};
 
 pub(super) const LINT: Code = Code {
     name: "bracketed-name",
@@ -49,9 +49,13 @@ fn misread(allow: &Option<PathList>) -> impl Iterator<Item = Problem> {
         let name = pattern.value.split('/').find(|name| has_brackets(name) || has_braces(name))?;
         let message = format!("{} does not match a name that is spelt so", quoted(name));
         let escaped = name.replace('[', "[[]").replace('{', "[{]").replace('}', "[}]");
+        let help = format!("for that name, write {}", quoted(&escaped));
+        let edit =
+            Edit::Set { value: pattern.span, to: pattern.value.replace(name, &escaped).into() };
         Some(
             finding(pattern.span, message)
-                .help(format!("for that name, write {}", quoted(&escaped))),
+                .help(help)
+                .suggestion(format!("write {}", quoted(&escaped)), [edit]),
         )
     })
 }

@@ -53,9 +53,33 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             }
         });
     }
+    for written in context.written_patterns() {
+        let text = written.pattern.written();
+        if let Some(what) = other_notation(text) {
+            let problem =
+                finding(written.span(context), format!("the pattern {} {what}", quoted(text)));
+            report.on_either(
+                written.tool,
+                problem.help("write a bare regular expression, with `.*` for any text"),
+            );
+        }
+    }
     for problem in context.policy.facts.iter().flat_map(|fact| in_schema(context, &fact.schema)) {
         report.on_card(problem);
     }
+}
+
+/// Finds a pattern that is written as a JavaScript literal or as a glob.
+fn other_notation(pattern: &str) -> Option<&'static str> {
+    if let Some((inside, flags)) = pattern.strip_prefix('/').and_then(|it| it.rsplit_once('/'))
+        && (matches!(flags, "i" | "g" | "gi" | "ig")
+            || (flags.is_empty() && (inside.starts_with('^') || inside.ends_with('$'))))
+    {
+        return Some("has slashes around it, which must then be in the text");
+    }
+    let stem = pattern.strip_suffix("*$")?.strip_suffix(['-', '_', '/'])?;
+    (stem.ends_with(char::is_alphanumeric) && !stem.contains(['\\', '[', ':']))
+        .then_some("ends as a glob does, but its `*` only repeats one sign")
 }
 
 fn in_schema(context: &LintContext<'_>, schema: &Schema) -> Vec<Problem> {

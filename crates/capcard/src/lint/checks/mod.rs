@@ -1,29 +1,46 @@
 //! The lints, one to a file, each with its explanation and its examples.
 
+mod bare_extension;
 mod bracketed_name;
 mod confusable_name;
+mod constant_condition;
+mod empty_all;
 mod escaped_argument;
+mod failing_constant;
+mod foreign_glob;
 mod foreign_pattern;
+mod impossible_halt;
 mod injectable_write;
 mod invalid_default;
+mod literal_template;
+mod literal_wildcard;
+mod loose_address;
+mod misread_escape;
 mod missing_lock;
 mod missing_write_flags;
+mod misspelt_format;
 mod no_effect;
 mod nothing_allowed;
 mod nothing_denied;
 mod open_arguments;
 mod optional_without_has;
+mod or_for_and;
 mod prefix_check;
+mod public_suffix;
 mod retry_after_unknown;
 mod rule_on_path;
+mod self_comparison;
 mod self_editing_card;
 mod shadowed_allow;
 mod shell_tool;
 mod splittable_cap;
 mod unanchored_pattern;
+mod uncallable_tool;
+mod unescaped_dot;
 mod unfilled_placeholder;
 mod unguarded_path;
 mod unguarded_url;
+mod unknown_member;
 mod unknown_waiver;
 mod unportable_name;
 mod unreachable_rule;
@@ -35,6 +52,7 @@ mod unused_group;
 mod unused_let;
 mod unused_mark;
 mod unused_waiver;
+mod weak_alternative;
 mod write_marked_read;
 
 // Nearly every lint uses these, and gets them through `use super::*`.
@@ -60,6 +78,24 @@ pub fn explain(code: &str) -> Option<&'static Code> {
 
 /// The lints in the order that they run. `unused-waiver` is last, as it needs the others' results.
 pub(super) const ALL: &[(Code, CheckFn)] = &[
+    (foreign_glob::LINT, foreign_glob::check),
+    (bare_extension::LINT, bare_extension::check),
+    (literal_wildcard::LINT, literal_wildcard::check),
+    (literal_template::LINT, literal_template::check),
+    (misread_escape::LINT, misread_escape::check),
+    (self_comparison::LINT, self_comparison::check),
+    (unknown_member::LINT, unknown_member::check),
+    (or_for_and::LINT, or_for_and::check),
+    (weak_alternative::LINT, weak_alternative::check),
+    (constant_condition::LINT, constant_condition::check),
+    (empty_all::LINT, empty_all::check),
+    (impossible_halt::LINT, impossible_halt::check),
+    (failing_constant::LINT, failing_constant::check),
+    (uncallable_tool::LINT, uncallable_tool::check),
+    (loose_address::LINT, loose_address::check),
+    (unescaped_dot::LINT, unescaped_dot::check),
+    (public_suffix::LINT, public_suffix::check),
+    (misspelt_format::LINT, misspelt_format::check),
     (escaped_argument::LINT, escaped_argument::check),
     (unfilled_placeholder::LINT, unfilled_placeholder::check),
     (shell_tool::LINT, shell_tool::check),

@@ -1,7 +1,7 @@
 use super::*;
 use crate::analysis::{Term, Terms, pattern};
 use crate::checks::pattern::Pattern;
-use crate::syntax::{Problem, Span};
+use crate::syntax::{Edit, Problem, Span};
 
 pub(super) const LINT: Code = Code {
     name: "unanchored-pattern",
@@ -38,7 +38,12 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     context.each_position(|tool, position| {
         for shape in position.shapes() {
             if let Some(pattern) = shape.pattern.as_deref().filter(|pattern| is_loose(pattern)) {
-                report.on_either(tool, problem(context.keyword(shape, "pattern"), pattern));
+                let span = context.keyword(shape, "pattern");
+                let edit = Edit::Set { value: span, to: anchored(pattern).into() };
+                report.on_either(
+                    tool,
+                    problem(span, pattern).suggestion("anchor the pattern", [edit]),
+                );
             }
         }
     });
@@ -70,9 +75,12 @@ fn is_loose(pattern: &Pattern) -> bool {
     }
 }
 
+fn anchored(pattern: &Pattern) -> String {
+    format!("^(?:{})$", pattern.written().trim_start_matches('^').trim_end_matches('$'))
+}
+
 fn problem(span: Span, pattern: &Pattern) -> Problem {
-    let pattern = pattern.written();
-    let anchored = format!("^(?:{})$", pattern.trim_start_matches('^').trim_end_matches('$'));
+    let (anchored, pattern) = (anchored(pattern), pattern.written());
     finding(span, format!("the pattern {} can match just a part of the text", quoted(pattern)))
         .help(format!("anchor it: {}", quoted(&anchored)))
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::syntax::Edit;
 
 pub(super) const LINT: Code = Code {
     name: "unknown-waiver",
@@ -45,8 +46,11 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             Some(_) => {
                 finding(waiver.span, format!("{name} cannot be waived")).help("remove the waiver")
             }
-            None => finding(waiver.span, format!("there is no lint {name}"))
-                .suggest(&waiver.value, codes().filter(|it| can_be_waived(it)).map(Code::name)),
+            None => finding(waiver.span, format!("there is no lint {name}")).correct(
+                &waiver.value,
+                codes().filter(|it| can_be_waived(it)).map(Code::name),
+                Edit::rename,
+            ),
         };
         report.unwaivable(problem);
     }

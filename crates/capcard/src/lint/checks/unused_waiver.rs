@@ -30,6 +30,14 @@ const MENDED: &str = r#"{
 
 /// The lints that a layer's own text settles. Any other may fire on a card that extends it.
 const WITHOUT_TOOLS: &[Code] = &[
+    bare_extension::LINT,
+    failing_constant::LINT,
+    foreign_glob::LINT,
+    misread_escape::LINT,
+    or_for_and::LINT,
+    self_comparison::LINT,
+    unescaped_dot::LINT,
+    weak_alternative::LINT,
     bracketed_name::LINT,
     confusable_name::LINT,
     foreign_pattern::LINT,
@@ -56,6 +64,9 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             None => WITHOUT_TOOLS.iter().any(|code| code.name == waiver.value),
             Some(_) if waiver.value == escaped_argument::LINT.name => {
                 context.is_in_layer(waiver.span)
+            }
+            Some(_) if waiver.value == public_suffix::LINT.name => {
+                cfg!(feature = "public-suffixes")
             }
             Some(_) => context.root.is_some() || waiver.value != self_editing_card::LINT.name,
         };

@@ -70,7 +70,7 @@ pub fn compare_without_witnesses(old: &Card, new: &Card) -> Diff {
         facts: _, budgets: _, halt: _,
         // These follow from the rest, or bear on no verdict.
         sources: _, description: _, digest: _, tools_span: _, positions: _,
-        instructions: _, examples: _, uses_said: _,
+        instructions: _, examples: _, uses_said: _, lint_errors: _,
     } = &*new.0;
     let views = facts::views(&old.0, &new.0);
     let cards = Cards::new(&old.0, &new.0, &views);

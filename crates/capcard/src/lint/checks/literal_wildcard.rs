@@ -1,0 +1,117 @@
+use super::*;
+use crate::analysis::Term;
+use crate::base::json::Kinds;
+use crate::checks::expr::Function;
+
+pub(super) const LINT: Code = Code {
+    name: "literal-wildcard",
+    severity: Severity::Error,
+    summary: "A glob or a regular expression is compared as plain text.",
+    explanation: "\
+        `startsWith`, `endsWith`, `contains`, `==` and `in` take their text as it is, so \
+        `endsWith('*@shop.test')` is true only of text with a real star in it. Leave the \
+        wildcard out, or use `matches`. The lint passes a sign on its own, text with spaces, a \
+        scope such as `s3:*`, a member of the value's `enum`, and a value that is named like a \
+        pattern.",
+    examples: Some(Examples { bad: BAD, mended: MENDED }),
+};
+
+const BAD: &str = r#"{
+  "name": "shop",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search",
+    "writes": false,
+    "args": {"properties": {"author": {"type": "string"}}, "required": ["author"]},
+    "rules": [{"require": "args.author.endsWith('*@shop.test')", "reason": "refused"}]
+  }]
+}"#;
+
+const MENDED: &str = r#"{
+  "name": "shop",
+  "denied": ["shell"],
+  "tools": [{
+    "name": "search",
+    "writes": false,
+    "args": {"properties": {"author": {"type": "string"}}, "required": ["author"]},
+    "rules": [{"require": "args.author.endsWith('@shop.test')", "reason": "refused"}]
+  }]
+}"#;
+
+/// Values that hold wildcards themselves.
+const PATTERNS: &str = "pattern patterns glob globs regex filter query selector command cmd sql cron schedule \
+    scope scopes action actions permission permissions resource resources accept version range formula";
+
+pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
+    for analysed in context.analysed() {
+        for (part, term, inner) in analysed.parts() {
+            let (is_search, tests) = match (term, inner) {
+                (
+                    Term::Call(Function::StartsWith | Function::EndsWith | Function::Contains),
+                    &[text, sought],
+                ) => (
+                    true,
+                    analysed.constants(part, sought).into_iter().map(|it| (text, it)).collect(),
+                ),
+                _ => (false, analysed.equalities(part)),
+            };
+            for (subject, constant) in tests {
+                let Some(text) = analysed.terms.text(constant) else { continue };
+                let Some(syntax) = syntax(text, is_search) else { continue };
+                let subject = analysed.subject(context, part, subject);
+                let choices = subject.place.and_then(|it| it.choices(Kinds::STRING));
+                let may_hold_it = subject.name.ends_in(PATTERNS) && !is_at_open_end(term, text);
+                if may_hold_it || choices.is_some_and(|it| it.iter().any(|it| it == text)) {
+                    continue;
+                }
+                let message =
+                    format!("{} is compared as plain text, not as {syntax}", quoted(text));
+                let mut problem =
+                    analysed.finding(message).help("give only the fixed text, or use `matches`");
+                let fixed = text
+                    .trim_end_matches(".*")
+                    .trim_start_matches(".*")
+                    .trim_matches(['*', '^', '$']);
+                if is_search && self::syntax(fixed, true).is_none() {
+                    problem = analysed.offer(problem, text, fixed);
+                }
+                report.on_either(analysed.owner, problem);
+            }
+        }
+    }
+}
+
+/// Whether a star stands where the function already takes any text.
+fn is_at_open_end(term: &Term, text: &str) -> bool {
+    match term {
+        Term::Call(Function::StartsWith) => text.ends_with('*'),
+        Term::Call(Function::EndsWith) => text.starts_with('*'),
+        _ => false,
+    }
+}
+
+fn syntax(text: &str, is_search: bool) -> Option<&'static str> {
+    if !text.contains(char::is_alphanumeric) || text.contains(char::is_whitespace) {
+        return None;
+    }
+    let has = |signs: &[&str]| signs.iter().any(|it| text.contains(it));
+    let is_anchored =
+        text.strip_prefix('^').is_some_and(|it| !it.starts_with(|c: char| c.is_ascii_digit()))
+            || text.strip_suffix('$').is_some_and(|it| it.contains(['.', '@']));
+    let is_choice = is_search
+        && text.contains('|')
+        && !text.ends_with("sh")
+        && text.split('|').all(|it| it.contains(char::is_alphabetic));
+    let has_escaped_dot = text.split(r"\.").skip(1).any(|it| it.starts_with(char::is_alphabetic))
+        && text.contains('@');
+    if is_anchored
+        || is_choice
+        || has_escaped_dot
+        || has(&["(?i)", "[a-z", "[A-Z", "[0-9", r"\d+", r"\w+", r"\s+", ".+@", ".*@"])
+    {
+        return Some("a regular expression");
+    }
+    let is_own_star =
+        has(&[":*", "(*)", "*/*", "=*", "/*!"]) || (text.starts_with("**") && text.ends_with("**"));
+    (text.contains('*') && !is_own_star).then_some("a glob")
+}
