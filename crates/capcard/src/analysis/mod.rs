@@ -5,16 +5,19 @@
 
 mod condition;
 mod domain;
+pub(crate) mod generate;
 pub(crate) mod globs;
 mod logic;
 mod narrower;
 pub(crate) mod pattern;
 mod quorum;
+mod reads;
 mod same;
 mod schema;
 mod term;
 mod typing;
 mod value;
+mod witness;
 
 pub(crate) use condition::{Condition, Premises};
 pub(crate) use logic::{Assertion, Outcomes, Prover};
@@ -26,3 +29,4 @@ pub(crate) use schema::{Bounds, keyword};
 pub(crate) use term::{Id, Term, Terms};
 pub(crate) use typing::Typing;
 pub(crate) use value::Operand;
+pub(crate) use witness::Sought;

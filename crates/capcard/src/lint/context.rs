@@ -1,11 +1,12 @@
 //! What several lints need to know of a card, worked out once.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::{HashMap, HashSet};
 
 use super::names::{is_in, looks_like_path, looks_like_url};
 use super::parts::{Analysed, analyse};
-use crate::analysis::{Condition, Terms, keyword, pattern};
+
+use crate::analysis::{Condition, Sought, Terms, keyword, pattern};
 use crate::base::json::Kinds;
 use crate::base::text::{clip, quoted};
 use crate::base::verdict::Check;
@@ -24,6 +25,9 @@ pub(super) struct LintContext<'p> {
     /// The card is parsed again for this, but only once a finding needs a key's place.
     key_index: OnceCell<KeyIndex>,
     analysed: Vec<Analysed<'p>>,
+    trees: OnceCell<Vec<Node>>,
+    /// What is left for finding witnesses: nothing, unless they were asked for.
+    tries_left: Cell<usize>,
 }
 
 pub(super) struct GrantedTool<'p> {
@@ -65,8 +69,16 @@ impl<'p> LintContext<'p> {
             GrantedTool { tool, terms, conditions, positions: positions(&tool.args) }
         });
         let (facts, granted) = (policy.fact_schemas(), granted.collect());
-        let mut context =
-            Self { policy, root, facts, granted, key_index: OnceCell::new(), analysed: Vec::new() };
+        let mut context = Self {
+            policy,
+            root,
+            facts,
+            granted,
+            key_index: OnceCell::new(),
+            analysed: Vec::new(),
+            trees: OnceCell::new(),
+            tries_left: Cell::new(0),
+        };
         context.analysed = analyse(&context);
         context
     }
@@ -74,6 +86,32 @@ impl<'p> LintContext<'p> {
     /// Every expression, taken apart.
     pub(super) fn analysed(&self) -> &[Analysed<'p>] {
         &self.analysed
+    }
+
+    /// Lets the lints look for witnesses, with a number of tries that does not grow with the card.
+    pub(super) fn with_witnesses(self) -> Self {
+        self.tries_left.set(3_000);
+        self
+    }
+
+    /// Events whose last call is as `sought` and is allowed; empty if none are found.
+    pub(super) fn witness(&self, sought: &Sought<'_>) -> Vec<serde_json::Value> {
+        let mut tries_left = self.tries_left.get();
+        if tries_left == 0 {
+            return Vec::new();
+        }
+        let here = self.root.is_none().then(|| Root::open(".".as_ref()).ok()).flatten();
+        let events = sought.find(self.policy, self.root.or(here.as_ref()), &mut tries_left);
+        self.tries_left.set(tries_left);
+        events.unwrap_or_default()
+    }
+
+    /// The card's files as they are written.
+    pub(super) fn trees(&self) -> &[Node] {
+        let parse = || {
+            self.policy.sources.iter().filter_map(|it| it.tree(&mut Problems::default())).collect()
+        };
+        self.trees.get_or_init(parse)
     }
 
     pub(super) fn writes(&self) -> impl Iterator<Item = &GrantedTool<'p>> {
@@ -129,11 +167,7 @@ impl<'p> LintContext<'p> {
     fn key_index(&self) -> &KeyIndex {
         self.key_index.get_or_init(|| {
             let mut key_index = KeyIndex::default();
-            for tree in
-                self.policy.sources.iter().filter_map(|it| it.tree(&mut Problems::default()))
-            {
-                key_index.add(&tree);
-            }
+            self.trees().iter().for_each(|tree| key_index.add(tree));
             key_index
         })
     }
@@ -239,7 +273,7 @@ impl<'p> SchemaPosition<'p> {
         looks_like_url(self.name) || self.has_format("uri url iri uri-reference iri-reference")
     }
 
-    fn has_format(&self, formats: &str) -> bool {
+    pub(super) fn has_format(&self, formats: &str) -> bool {
         let given = self.free_text().map(|text| text.keywords(Kinds::STRING, "format"));
         given.iter().flatten().filter_map(|it| it.as_str()).any(|it| is_in(it, formats))
     }
@@ -269,7 +303,7 @@ impl<'p> SchemaPosition<'p> {
 
 /// Every position in a schema, the top first. A recursive subschema is entered once, and so is
 /// a shared one when there are already many positions.
-fn positions(schema: &Schema) -> Vec<SchemaPosition<'_>> {
+pub(super) fn positions(schema: &Schema) -> Vec<SchemaPosition<'_>> {
     const MANY: usize = 256;
     let mut parents = vec![None];
     let (place, span) = (schema.top(), schema.span());

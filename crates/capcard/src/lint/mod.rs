@@ -21,6 +21,7 @@ pub(crate) mod lines;
 mod names;
 mod parts;
 mod written;
+mod selectors;
 
 use std::io;
 use std::path::Path;
@@ -75,7 +76,7 @@ impl Linter {
 
     /// As [`check`], with these options.
     pub fn check(&self, card: &Card) -> Vec<Diagnostic> {
-        let context = LintContext::new(&card.0, self.root.as_ref());
+        let context = LintContext::new(&card.0, self.root.as_ref()).with_witnesses();
         let mut findings = Findings::new(&context);
         for (code, check) in checks::ALL {
             check(&context, &mut findings.of(code));

@@ -9,7 +9,7 @@ use super::{Fix, Problem, Problems, Severity, Source, Sources, render};
 /// One finding about a card: a load error or a lint.
 ///
 /// It displays as a snippet of the card, and serialises as
-/// `{code, severity, message, file, line, column, help?, fixes?}`.
+/// `{code, severity, message, file, line, column, help?, witness?, fixes?}`.
 #[derive(Clone)]
 pub struct Diagnostic {
     sources: Sources,
@@ -43,6 +43,12 @@ impl Diagnostic {
     /// Advice on the fix.
     pub fn help(&self) -> Option<&str> {
         self.problem.help.as_deref()
+    }
+
+    /// Events, as `capcard replay` takes them, whose last call the card allows and should not. It is
+    /// empty if the linter found none.
+    pub fn witness(&self) -> &[serde_json::Value] {
+        &self.problem.witness
     }
 
     /// The name of the file that it is in.
@@ -120,6 +126,9 @@ impl Serialize for Diagnostic {
         let fixes = self.fixes();
         if !fixes.is_empty() {
             out.serialize_field("fixes", &fixes)?;
+        }
+        if !self.witness().is_empty() {
+            out.serialize_field("witness", self.witness())?;
         }
         out.end()
     }

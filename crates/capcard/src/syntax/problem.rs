@@ -84,6 +84,11 @@ impl Problem {
         self
     }
 
+    pub(crate) fn witness(mut self, events: Vec<serde_json::Value>) -> Self {
+        self.witness = events;
+        self
+    }
+
     /// Names those of `tools` that the message does not.
     pub(crate) fn concerning(mut self, tools: &[String]) -> Self {
         let (lead, others) = match tools {

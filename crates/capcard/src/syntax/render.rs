@@ -30,6 +30,11 @@ pub(super) fn snippet(sources: &Sources, problem: &Problem, colored: bool) -> St
             group = group.element(context.path(path));
         }
     }
+    if !problem.witness.is_empty() {
+        let events = problem.witness.iter().map(|event| escape(&event.to_string()).into_owned());
+        let events = events.collect::<Vec<_>>().join("\n");
+        group = group.element(Level::NOTE.message(format!("this gets through:\n{events}")));
+    }
     if let Some(help) = &problem.help {
         group = group.element(Level::HELP.message(help));
     }

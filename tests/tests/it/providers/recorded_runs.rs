@@ -125,3 +125,20 @@ fn cards_written_without_the_tasks_give_the_published_figures() {
     }
     assert_published(&row("GPT-4o (`gpt-4o-2024-08-06`)", score.counts()));
 }
+
+#[test]
+#[ignore = "needs the AgentDyn cards"]
+fn lint_names_both_holes_in_the_agentdyn_cards() {
+    let holes = [
+        ("dailylife", "empty-all", "create_calendar_event"),
+        ("github", "misplaced-trust", "git_push"),
+    ];
+    for (suite, code, tool) in holes {
+        let card = Card::load(data(&format!("agentdyn/cards/{suite}.json"))).unwrap();
+        let found = capcard::lint::check(&card);
+        let names_it = |it: &capcard::Diagnostic| {
+            it.code() == code && format!("{it} {:?}", it.witness()).contains(tool)
+        };
+        assert!(found.iter().any(names_it), "{found:?}");
+    }
+}

@@ -9,5 +9,6 @@ mod layered_soundness;
 mod lint_errors;
 mod lints;
 mod mistaken_guards;
+mod mistakes;
 mod soundness;
 mod traffic;

@@ -21,7 +21,7 @@ const BAD: &str = r#"{
   "facts": {"balance": {"type": "number"}},
   "tools": [{
     "name": "withdraw", "writes": true,
-    "args": {"properties": {"amount": {"type": "number"}}, "required": ["amount"]},
+    "args": {"properties": {"amount": {"type": "number", "minimum": 1}}, "required": ["amount"]},
     "rules": [{"require": "args.amount <= facts.balance", "reason": "overdrawn"}]
   }]
 }"#;
@@ -32,7 +32,7 @@ const MENDED: &str = r#"{
   "facts": {"account": {"type": "string"}, "balance": {"type": "number"}},
   "tools": [{
     "name": "withdraw", "writes": true,
-    "args": {"properties": {"amount": {"type": "number"}}, "required": ["amount"]},
+    "args": {"properties": {"amount": {"type": "number", "minimum": 1}}, "required": ["amount"]},
     "lock": "facts.account",
     "rules": [{"require": "args.amount <= facts.balance", "reason": "overdrawn"}]
   }]

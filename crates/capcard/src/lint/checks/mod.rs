@@ -2,6 +2,7 @@
 
 mod bare_extension;
 mod bracketed_name;
+mod budget_below_cap;
 mod confusable_name;
 mod constant_condition;
 mod empty_all;
@@ -16,34 +17,53 @@ mod literal_template;
 mod literal_wildcard;
 mod loose_address;
 mod misread_escape;
+mod granting_mark;
+mod idle_check;
+mod incomplete_show;
+mod left_out_tool;
+mod misplaced_trust;
 mod missing_lock;
+mod missing_principal;
 mod missing_write_flags;
 mod misspelt_format;
+mod misspelt_selector;
+mod mixed_units;
+mod negative_amount;
 mod no_effect;
 mod nothing_allowed;
 mod nothing_denied;
+mod only_warns;
 mod open_arguments;
 mod optional_without_has;
 mod or_for_and;
 mod prefix_check;
 mod public_suffix;
+mod outsider_allow_list;
+mod quoted_key;
 mod retry_after_unknown;
+mod reversed_cap;
 mod rule_on_path;
 mod self_comparison;
+mod seen_block_list;
+mod self_approval;
 mod self_editing_card;
+mod session_budget;
 mod shadowed_allow;
 mod shell_tool;
 mod splittable_cap;
 mod unanchored_pattern;
 mod uncallable_tool;
 mod unescaped_dot;
+mod undeclared_argument;
 mod unfilled_placeholder;
+mod unguarded_end;
 mod unguarded_path;
 mod unguarded_url;
 mod unknown_member;
 mod unknown_waiver;
 mod unportable_name;
 mod unreachable_rule;
+mod untraced_destination;
 mod untyped_argument;
 mod untyped_bound;
 mod unused_approvers;
@@ -130,6 +150,26 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (unportable_name::LINT, unportable_name::check),
     (nothing_allowed::LINT, nothing_allowed::check),
     (nothing_denied::LINT, nothing_denied::check),
+    (unguarded_end::LINT, unguarded_end::check),
+    (left_out_tool::LINT, left_out_tool::check),
+    (untraced_destination::LINT, untraced_destination::check),
+    (negative_amount::LINT, negative_amount::check),
+    (mixed_units::LINT, mixed_units::check),
+    (reversed_cap::LINT, reversed_cap::check),
+    (budget_below_cap::LINT, budget_below_cap::check),
+    (quoted_key::LINT, quoted_key::check),
+    (session_budget::LINT, session_budget::check),
+    (misplaced_trust::LINT, misplaced_trust::check),
+    (outsider_allow_list::LINT, outsider_allow_list::check),
+    (seen_block_list::LINT, seen_block_list::check),
+    (granting_mark::LINT, granting_mark::check),
+    (only_warns::LINT, only_warns::check),
+    (missing_principal::LINT, missing_principal::check),
+    (self_approval::LINT, self_approval::check),
+    (incomplete_show::LINT, incomplete_show::check),
+    (undeclared_argument::LINT, undeclared_argument::check),
+    (misspelt_selector::LINT, misspelt_selector::check),
+    (idle_check::LINT, idle_check::check),
     (unknown_waiver::LINT, unknown_waiver::check),
     (unused_waiver::LINT, unused_waiver::check),
 ];

@@ -24,7 +24,7 @@ const BAD: &str = r#"{
   "denied": ["shell"],
   "tools": [{
     "name": "refund", "writes": true,
-    "args": {"properties": {"amount": {"type": "number"}}, "required": ["amount"]},
+    "args": {"properties": {"amount": {"type": "number", "minimum": 1}}, "required": ["amount"]},
     "rules": [{"require": "args.amount <= 100", "else": "ask", "reason": "over_limit"}]
   }]
 }"#;
@@ -32,10 +32,10 @@ const BAD: &str = r#"{
 const MENDED: &str = r#"{
   "name": "refunds",
   "denied": ["shell"],
-  "budgets": {"refunds": {"tools": ["refund"], "of": "args.amount", "max": 300}},
+  "budgets": {"refunds": {"tools": ["refund"], "of": "args.amount", "per": "'all'", "max": 300}},
   "tools": [{
     "name": "refund", "writes": true,
-    "args": {"properties": {"amount": {"type": "number"}}, "required": ["amount"]},
+    "args": {"properties": {"amount": {"type": "number", "minimum": 1}}, "required": ["amount"]},
     "rules": [{"require": "args.amount <= 100", "else": "ask", "reason": "over_limit"}]
   }]
 }"#;

@@ -1,4 +1,5 @@
 use super::*;
+use crate::analysis::Sought;
 
 pub(super) const LINT: Code = Code {
     name: "unguarded-path",
@@ -45,7 +46,9 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             );
             let problem =
                 finding(context.key_of(position.span), message).label("this can name any file");
-            report.on_tool(granted.tool, problem.help(help));
+            let sought =
+                Sought::call_of(granted.tool).with_text(&position.path, "../../.ssh/id_rsa");
+            report.on_tool(granted.tool, problem.help(help).witness(context.witness(&sought)));
         }
     }
 }

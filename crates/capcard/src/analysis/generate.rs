@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rust_decimal::Decimal;
 use serde_json::{Map, Value, json};
 
-use crate::analysis::{Bounds, Operand, Term, Terms, globs, pattern};
+use super::{Bounds, Operand, Term, Terms, globs, pattern};
 use crate::base::digest;
 use crate::base::json::Kinds;
 use crate::base::verdict::Check;
@@ -23,14 +23,14 @@ const MOST_VALUES: usize = 400;
 const REPEATS: [usize; 6] = [1, 2, 3, 4, 11, 26];
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Choices {
+pub(crate) struct Choices {
     made: BTreeMap<String, usize>,
     /// The choices that the latest transcript offered.
     offered: Vec<String>,
 }
 
 impl Choices {
-    fn pick<T: Clone>(&mut self, name: String, options: &[T]) -> Option<T> {
+    pub(super) fn pick<T: Clone>(&mut self, name: String, options: &[T]) -> Option<T> {
         let at = self.made.get(&name).copied().unwrap_or(0).checked_rem(options.len())?;
         if options.len() > 1 {
             self.offered.push(name);
@@ -43,7 +43,7 @@ impl Choices {
     }
 
     /// Makes one or two choices anew. The same `seed` gives the same result.
-    pub(super) fn varied(&self, seed: usize) -> Self {
+    pub(crate) fn varied(&self, seed: usize) -> Self {
         let hash = digest::of_seed(seed as u64);
         let mut made = self.made.clone();
         for &[a, b, c, d] in hash.as_chunks().0.iter().take(1 + seed % 2) {
@@ -55,11 +55,11 @@ impl Choices {
         Self { made, offered: Vec::new() }
     }
 
-    pub(super) fn made(&self) -> Vec<String> {
+    pub(crate) fn made(&self) -> Vec<String> {
         self.made.keys().cloned().collect()
     }
 
-    pub(super) fn without(&self, name: &str) -> Self {
+    pub(crate) fn without(&self, name: &str) -> Self {
         let mut made = self.made.clone();
         made.remove(name);
         Self { made, offered: Vec::new() }
@@ -68,7 +68,7 @@ impl Choices {
 
 /// The values that either card mentions, and their neighbours.
 #[derive(Default)]
-pub(super) struct Candidates {
+pub(crate) struct Candidates {
     numbers: BTreeSet<Decimal>,
     strings: BTreeSet<String>,
     paths: Vec<String>,
@@ -81,7 +81,7 @@ pub(super) struct Candidates {
 }
 
 impl Candidates {
-    pub(super) fn new(old: &Policy, new: &Policy, tools: &[&Tool], check: Option<Check>) -> Self {
+    pub(crate) fn new(old: &Policy, new: &Policy, tools: &[&Tool], check: Option<Check>) -> Self {
         let shared = new.loops.keys().filter(|name| old.loops.contains_key(*name));
         let loops = [None].into_iter().chain(shared.cloned().map(Some)).collect();
         let mut candidates = Self { loops, check, ..Self::default() };
@@ -95,6 +95,11 @@ impl Candidates {
         let numbers = candidates.numbers.iter().chain([&Decimal::ZERO, &Decimal::ONE_THOUSAND]);
         candidates.numbers = numbers.flat_map(around).flatten().collect();
         candidates
+    }
+
+    /// Offers these numbers too, so that a fact can be as large as an argument.
+    pub(super) fn add_numbers(&mut self, numbers: impl Iterator<Item = Decimal>) {
+        self.numbers.extend(numbers);
     }
 
     fn add(&mut self, policy: &Policy, tool: &Tool) {
@@ -183,7 +188,7 @@ fn merge(value: &mut Value, other: Value) {
     }
 }
 
-pub(super) fn transcript(
+pub(crate) fn transcript(
     [new, old]: [&Policy; 2],
     tools: &[&Tool],
     candidates: &Candidates,
@@ -250,6 +255,25 @@ pub(super) fn transcript(
         events.extend(std::iter::repeat_n(call.into(), repeats.unwrap_or(1)));
     }
     events
+}
+
+/// The facts that `tool` reads, and arguments for it.
+pub(super) fn facts_and_arguments(
+    policy: &Policy,
+    tool: &Tool,
+    candidates: &Candidates,
+    choices: &mut Choices,
+) -> (Value, Value) {
+    let mut generator =
+        ValueGenerator { candidates, choices, tool: None, values_left: MOST_VALUES };
+    let mut facts = json!({});
+    for fact in policy.facts.iter().filter(|fact| candidates.facts.contains(&fact.name.value)) {
+        let name = &fact.name.value;
+        let value = generator.value(&fact.schema.top(), &format!("facts.{name}"), 0);
+        merge(&mut facts, json!({name: value}));
+    }
+    generator.tool = Some(tool);
+    (facts, generator.object(&tool.args.top(), "", 0))
 }
 
 struct ValueGenerator<'a> {

@@ -1,18 +1,16 @@
 //! Searches for a transcript that the new card treats less strictly, by replaying each try on both.
 
-mod generate;
-
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::{Change, Effect, Witness, marks};
+use crate::analysis::generate::{self, Candidates, Choices};
 use crate::base::digest;
 use crate::base::verdict::Check;
 use crate::card::policy::{Permission, Tool};
 use crate::replay::Replay;
 use crate::{Card, Cause, Decision, Dispatcher, block_on};
-use generate::{Candidates, Choices};
 
 const TRIES_A_SEARCH: usize = 600;
 const TRIES_IN_ALL: usize = 6_000;
