@@ -5,6 +5,7 @@ mod commands;
 mod failure;
 mod input;
 mod output;
+mod save;
 mod state;
 
 use std::process::ExitCode;

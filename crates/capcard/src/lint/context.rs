@@ -53,6 +53,8 @@ pub(super) struct SchemaPosition<'p> {
 
 #[derive(Default)]
 struct KeyIndex {
+    /// The key of the object that holds each key, where it holds no other.
+    sole_keys: HashMap<Span, Span>,
     /// The key of each value.
     keys: HashMap<Span, Span>,
     /// The object that holds each value.
@@ -142,6 +144,11 @@ impl<'p> LintContext<'p> {
         self.key_index().keys.get(&value).copied().unwrap_or(value)
     }
 
+    /// Removes the member with this key, along with its object if that holds nothing else.
+    pub(super) fn removal(&self, key: Span) -> [crate::syntax::Edit; 1] {
+        [crate::syntax::Edit::Remove(self.key_index().sole_keys.get(&key).copied().unwrap_or(key))]
+    }
+
     /// The object that holds a value.
     pub(super) fn owner_of(&self, value: Span) -> Option<Span> {
         self.key_index().owners.get(&value).copied()
@@ -178,6 +185,9 @@ impl KeyIndex {
         node.items().iter().for_each(|item| self.add(item));
         for (key, value) in node.members() {
             self.keys.insert(value.span, key.span);
+            if let [(only, _)] = value.members() {
+                self.sole_keys.insert(only.span, key.span);
+            }
             self.owners.insert(value.span, node.span);
             self.members.entry(node.span).or_default().push((key.value.clone(), value.span));
             self.add(value);

@@ -18,7 +18,11 @@ impl Sources {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Source> {
-        std::iter::once(&self.loaded).chain(&*self.others).map(|source| &**source)
+        self.shared().map(|source| &**source)
+    }
+
+    pub(crate) fn shared(&self) -> impl Iterator<Item = &Arc<Source>> {
+        std::iter::once(&self.loaded).chain(&*self.others)
     }
 
     #[inline]

@@ -5,14 +5,17 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use capcard::authoring::{FixedFile, fix};
 use capcard::lint::Linter;
-use capcard::{Diagnostic, Severity};
+use capcard::text::escape;
+use capcard::{CardLoader, Diagnostic, Severity};
 
 use super::{files, sarif};
 use crate::color::has_color;
 use crate::failure::Failure;
 use crate::input::Bases;
-use crate::output::json_line;
+use crate::output::{json_line, note};
+use crate::save;
 
 /// Report the errors in cards, and what they probably do not mean
 ///
@@ -26,6 +29,9 @@ pub(crate) struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Apply the fixes that have one right answer and grant nothing more, then report what is left
+    #[arg(long)]
+    fix: bool,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -55,6 +61,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     let cards = files::cards(&args.cards)?;
     let loader = args.bases.loader();
+    let are_saved = !args.fix || apply_fixes(&cards, &loader, &linter);
     let findings = cards.iter().flat_map(|path| match loader.load(path) {
         Ok(card) => linter.check(&card),
         Err(error) => error.diagnostics().to_vec(),
@@ -73,8 +80,39 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, Failure> {
         let messages: Vec<_> = unreadable.iter().map(Diagnostic::message).collect();
         return Err(Failure::new(messages.join("\n")));
     }
+    if !are_saved {
+        return Ok(ExitCode::from(2));
+    }
     let failing = if args.strict { Severity::Warning } else { Severity::Error };
     Ok(ExitCode::from(u8::from(found.iter().any(|it| it.severity() >= failing))))
+}
+
+/// Whether every mended file was saved. One that cannot be does not keep the rest from it.
+fn apply_fixes(cards: &[PathBuf], loader: &CardLoader, linter: &Linter) -> bool {
+    let mut are_saved = true;
+    for file in fix(cards, loader, linter) {
+        let name = file.path().display();
+        match save_fixed(&file) {
+            Ok(()) => file.fixes().for_each(|title| note(format_args!("fixed {name}: {title}"))),
+            Err(failure) => {
+                failure.report();
+                are_saved = false;
+            }
+        }
+    }
+    are_saved
+}
+
+fn save_fixed(file: &FixedFile) -> Result<(), Failure> {
+    let path = file.path();
+    let refused = |why| Err(Failure::at(format_args!("cannot write {}", path.display()), why));
+    if path.metadata().is_ok_and(|it| it.permissions().readonly()) {
+        return refused("it is read-only");
+    }
+    if !std::fs::read(path).is_ok_and(|bytes| bytes == file.original()) {
+        return refused("it changed while it was being fixed");
+    }
+    save::replace(path, file.bytes())
 }
 
 /// A base is linted with each card that extends it, and each may spell its path differently.
@@ -98,7 +136,12 @@ fn write_text(out: &mut impl Write, found: &[Diagnostic], cards: usize) -> io::R
     let color = has_color(&io::stdout());
     for finding in found {
         let snippet = if color { finding.to_colored_string() } else { finding.to_string() };
-        writeln!(out, "{snippet}\n")?;
+        writeln!(out, "{snippet}")?;
+        for fix in finding.fixes() {
+            let kind = if fix.is_certain() { "fix" } else { "suggestion" };
+            writeln!(out, "{kind}: {}", escape(fix.title()))?;
+        }
+        writeln!(out)?;
     }
     let counted =
         |count, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use capcard::Diagnostic;
 use capcard::internal::clip;
 use capcard::lint::explain;
+use capcard::{Diagnostic, Fix, TextEdit};
 use serde_json::{Value, json};
 
 pub(super) fn log(found: &[Diagnostic], unreadable: &[Diagnostic]) -> Value {
@@ -62,13 +62,37 @@ fn result(found: &Diagnostic, rule: usize) -> Value {
         "endLine": end_line, "endColumn": end_column,
     });
     let help = found.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
-    json!({
+    let mut result = json!({
         "ruleId": found.code(),
         "ruleIndex": rule,
         "level": found.severity(),
         "message": {"text": format!("{}{help}", found.message())},
         "locations": [{"physicalLocation": place(found.file(), region)}],
         "relatedLocations": Value::from_iter(related),
+    });
+    let fixes = Vec::from_iter(found.fixes().iter().map(fix));
+    if let Some(result) = result.as_object_mut().filter(|_| !fixes.is_empty()) {
+        result.insert("fixes".into(), fixes.into());
+    }
+    result
+}
+
+fn fix(fix: &Fix) -> Value {
+    let replacement = |edit: &TextEdit| {
+        let (start, end) = (edit.start(), edit.end());
+        let region = json!({"startLine": start.0, "startColumn": start.1, "endLine": end.0, "endColumn": end.1});
+        json!({"deletedRegion": region, "insertedContent": {"text": edit.text()}})
+    };
+    let changes = fix.edits().chunk_by(|a, b| a.file() == b.file()).map(|edits| {
+        json!({
+            "artifactLocation": {"uri": edits.first().map(|edit| uri(edit.file()))},
+            "replacements": Value::from_iter(edits.iter().map(replacement)),
+        })
+    });
+    json!({
+        "description": {"text": fix.title()},
+        "artifactChanges": Value::from_iter(changes),
+        "properties": {"certain": fix.is_certain()},
     })
 }
 

@@ -30,6 +30,7 @@ pub(crate) enum Start<'a> {
     Text(&'a str),
 }
 
+#[derive(Clone)]
 pub(crate) struct Files {
     pub(crate) sources: Sources,
     /// Each after its bases, and those that only the host named last. Empty if the loaded file
@@ -40,6 +41,7 @@ pub(crate) struct Files {
     pub(super) lacks_definitions: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct File {
     pub(super) source: Arc<Source>,
     pub(super) tree: Node,

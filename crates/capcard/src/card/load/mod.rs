@@ -14,9 +14,11 @@ mod scope;
 mod select;
 mod shared;
 mod tool;
+mod trees;
 mod values;
 
 pub(super) use files::{FileOptions, Start, files, normalised};
+pub(crate) use trees::Trees;
 
 use self::file::{Compiled, FileCompiler};
 use self::files::Files;

@@ -8,6 +8,7 @@ mod fault;
 mod host;
 mod ir;
 mod lets;
+mod loosen;
 mod parse;
 mod render;
 mod token;

@@ -1,5 +1,6 @@
 use super::*;
 use crate::base::json::Kinds;
+use crate::syntax::Edit;
 
 pub(super) const LINT: Code = Code {
     name: "invalid-default",
@@ -40,7 +41,11 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                     format!("the default for {} is off its schema", granted.describe(position));
                 let problem = finding(context.keyword(shape, "default"), message)
                     .label("this is never filled in")
-                    .help("correct it or remove it");
+                    .help("correct it or remove it")
+                    .suggestion(
+                        "remove the default",
+                        [Edit::Remove(context.keyword(shape, "default"))],
+                    );
                 report.on_tool(granted.tool, problem);
             }
         }

@@ -1,5 +1,6 @@
 use super::*;
 use crate::card::policy::Permission;
+use crate::syntax::Edit;
 
 pub(super) const LINT: Code = Code {
     name: "retry-after-unknown",
@@ -43,7 +44,10 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         if runs_unasked && !tool.meters.is_empty() && !context.has_key(tool, "afterUnknown") {
             let message = format!("{} can run again after an unknown outcome", quoted(tool.name()));
             let help = "set `afterUnknown` to `ask`, or to `allow` if a repeat does no harm";
-            report.on_tool(tool, finding(lock.text.span, message).help(help));
+            let object = context.owner_of(tool.name.span).unwrap_or(tool.name.span);
+            let edit = Edit::AddMember { object, key: "afterUnknown".into(), value: "ask".into() };
+            let problem = finding(lock.text.span, message).help(help);
+            report.on_tool(tool, problem.suggestion("set `afterUnknown` to `ask`", [edit]));
         }
     }
 }

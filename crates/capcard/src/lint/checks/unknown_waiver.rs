@@ -43,14 +43,24 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                     )
             }
             Some(code) if can_be_waived(code) => continue,
-            Some(_) => {
-                finding(waiver.span, format!("{name} cannot be waived")).help("remove the waiver")
+            Some(_) => finding(waiver.span, format!("{name} cannot be waived"))
+                .help("remove the waiver")
+                .fix(
+                    format!("remove the waiver of {}", quoted(&waiver.value)),
+                    context.removal(waiver.span),
+                ),
+            None => {
+                let known = codes().filter(|it| can_be_waived(it)).map(Code::name);
+                let problem = finding(waiver.span, format!("there is no lint {name}"))
+                    .suggest(&waiver.value, known.clone());
+                match crate::base::text::near_miss(&waiver.value, known) {
+                    Some(to) => problem.suggestion(
+                        format!("write {}", quoted(to)),
+                        [Edit::RenameKey { key: waiver.span, to: to.into() }],
+                    ),
+                    None => problem,
+                }
             }
-            None => finding(waiver.span, format!("there is no lint {name}")).correct(
-                &waiver.value,
-                codes().filter(|it| can_be_waived(it)).map(Code::name),
-                Edit::rename,
-            ),
         };
         report.unwaivable(problem);
     }

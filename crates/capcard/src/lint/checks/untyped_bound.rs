@@ -1,6 +1,7 @@
 use super::*;
 use crate::base::json::Kinds;
 use crate::checks::schema::{Role, Schema};
+use crate::syntax::Edit;
 
 pub(super) const LINT: Code = Code {
     name: "untyped-bound",
@@ -43,7 +44,11 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let message = format!("`{keyword}` has no `type` beside it");
         let problem = finding(context.key_of(context.keyword(shape, keyword)), message)
             .label("a value of any other type passes this")
-            .help(format!("add `\"type\": \"{kind}\"`"));
+            .help(format!("add `\"type\": \"{kind}\"`"))
+            .suggestion(
+                format!("add the type `{kind}`"),
+                [Edit::AddMember { object: shape.span, key: "type".into(), value: kind.into() }],
+            );
         report.on_either(tool, problem);
     });
 }

@@ -28,6 +28,9 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for name in context.policy.files.iter().flat_map(|file| &file.unused_approvers) {
         let message = format!("nothing names the approvers {}", quoted(&name.value));
         let help = "name them in `approvers` of a tool, a rule or a budget, or remove them";
-        report.on_card(finding(name.span, message).help(help));
+        report.on_card(finding(name.span, message).help(help).suggestion(
+            format!("remove the approvers {}", quoted(&name.value)),
+            context.removal(name.span),
+        ));
     }
 }

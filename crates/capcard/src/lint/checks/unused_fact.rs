@@ -41,6 +41,11 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         }
 
         let message = format!("nothing reads the fact {}", quoted(&fact.name.value));
-        report.on_card(finding(fact.name.span, message).help("use it in a rule, or remove it"));
+        report.on_card(
+            finding(fact.name.span, message).help("use it in a rule, or remove it").suggestion(
+                format!("remove the fact {}", quoted(&fact.name.value)),
+                context.removal(fact.name.span),
+            ),
+        );
     }
 }

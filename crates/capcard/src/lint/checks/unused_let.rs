@@ -34,6 +34,11 @@ const MENDED: &str = r#"{
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for name in context.policy.files.iter().flat_map(|file| &file.unused_lets) {
         let message = format!("nothing uses the `let` {}", quoted(&name.value));
-        report.on_card(finding(name.span, message).help("use it in a rule, or remove it"));
+        report.on_card(
+            finding(name.span, message).help("use it in a rule, or remove it").fix(
+                format!("remove the `let` {}", quoted(&name.value)),
+                context.removal(name.span),
+            ),
+        );
     }
 }

@@ -44,7 +44,12 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             if !read.contains(&(file.name.value.as_str(), mark.value.as_str())) {
                 let message = format!("nothing reads the mark {}", quoted(&mark.value));
                 report.on_card(
-                    finding(mark.span, message).help("use `marked` in a rule, or remove it"),
+                    finding(mark.span, message)
+                        .help("use `marked` in a rule, or remove it")
+                        .suggestion(
+                            format!("remove the mark {}", quoted(&mark.value)),
+                            context.removal(mark.span),
+                        ),
                 );
             }
         }

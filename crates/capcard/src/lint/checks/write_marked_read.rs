@@ -1,5 +1,6 @@
 use super::*;
 use crate::lint::names::is_in;
+use crate::syntax::Edit;
 
 pub(super) const LINT: Code = Code {
     name: "write-marked-read",
@@ -51,7 +52,11 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             format!("{} is named like a write, but is marked as a read", quoted(tool.name()));
         let problem = finding(tool.writes_span, message)
             .also(tool.name.span, format!("{} changes something or sends it out", quoted(verb)))
-            .help("set `writes` to `true`");
+            .help("set `writes` to `true`")
+            .suggestion(
+                "set `writes` to `true`",
+                [Edit::Set { value: tool.writes_span, to: true.into() }],
+            );
         report.on_tool(tool, problem);
     }
 }

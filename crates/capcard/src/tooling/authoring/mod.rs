@@ -1,18 +1,22 @@
-//! For a card's author: starting a card, running its tests, and describing the format to an editor.
+//! For a card's author: starting a card, mending it, running its tests, and describing the format to an editor.
 
 mod card_schema;
 mod describe;
 mod entry;
+mod fix;
 mod import;
+mod mutate;
 mod print;
 mod testing;
 
 pub use card_schema::card_schema;
 pub use describe::describe;
 pub use entry::ToolEntry;
+pub use fix::{FixedFile, fix};
 pub use import::{
     DefinitionChange, DefinitionsFile, DefinitionsUpdate, Import, ImportError, import,
 };
+pub use mutate::{MutationError, MutationReport, Survivor, mutate};
 pub use testing::{TestReport, TestResult, run_tests};
 
 impl crate::Card {

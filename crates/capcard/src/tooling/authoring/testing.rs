@@ -131,6 +131,19 @@ pub fn run_tests(card: &Card, root: impl AsRef<Path>) -> Result<TestReport, Buil
     Ok(TestReport { tests, gaps: locate(own), inherited: locate(inherited) })
 }
 
+/// Stops at the first failure, and looks for no gaps.
+pub(super) fn tests_pass(card: &Card, root: &Path) -> bool {
+    card.0.examples.iter().all(|example| {
+        let Ok(mut replay) = Replay::new(Dispatcher::builder(card.clone()).root(root)) else {
+            return false;
+        };
+        example.events.iter().all(|(_, event)| {
+            block_on(replay.apply(event))
+                .is_ok_and(|step| step.is_none_or(|it| it.unmet().is_none()))
+        })
+    })
+}
+
 /// What the tests have tripped.
 #[derive(Default)]
 struct Tripped {

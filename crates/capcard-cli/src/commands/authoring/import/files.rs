@@ -1,14 +1,13 @@
-//! Names, reads and writes a definitions file. A reader sees all of a write or none of it.
+//! Names and reads a definitions file.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{MAIN_SEPARATOR, Path};
 
 use same_file::Handle;
-use tempfile::{Builder, NamedTempFile};
 
 use crate::failure::Failure;
 use crate::input;
+use crate::save::folder;
 
 /// The card's `definitions`, which is relative to wherever the printed card is saved. That is
 /// taken to be the current folder, unless standard output is a file beside `path`.
@@ -31,10 +30,6 @@ fn holds_standard_output(folder: &Path) -> bool {
     files.any(|file| Handle::from_path(file.path()).is_ok_and(|it| it == out))
 }
 
-fn folder(path: &Path) -> &Path {
-    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 /// Opens neither, since one may be a pipe that can be read only once.
 pub(super) fn is_same(a: &Path, b: &Path) -> bool {
     matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
@@ -45,37 +40,4 @@ pub(super) fn read(path: &Path) -> Result<String, Failure> {
         return Err(Failure::at(path.display(), "not a definitions file: it is not a plain file"));
     }
     Ok(input::text(Some(path))?.1)
-}
-
-/// Fails if anything has that name.
-pub(super) fn create(path: &Path, text: &str) -> Result<(), Failure> {
-    let write = || -> io::Result<()> {
-        temporary(path, text)?.persist_noclobber(path)?;
-        Ok(())
-    };
-    write().map_err(|error| cannot_write(path, &error))
-}
-
-/// Keeps the file's permissions, and any link to it.
-pub(super) fn replace(path: &Path, text: &str) -> Result<(), Failure> {
-    let write = || -> io::Result<()> {
-        let target = path.canonicalize()?;
-        let new = temporary(&target, text)?;
-        new.as_file().set_permissions(target.metadata()?.permissions())?;
-        new.persist(target)?;
-        Ok(())
-    };
-    write().map_err(|error| cannot_write(path, &error))
-}
-
-/// A file beside `path` that holds `text`, with the permissions that any new file gets.
-fn temporary(path: &Path, text: &str) -> io::Result<NamedTempFile> {
-    let mut file = Builder::new().make_in(folder(path), |name| File::create_new(name))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file)
-}
-
-fn cannot_write(path: &Path, error: &io::Error) -> Failure {
-    Failure::at(format_args!("cannot write {}", path.display()), error)
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::commands::mcp::ServerArgs;
 use crate::failure::Failure;
-use crate::{input, output};
+use crate::{input, output, save};
 
 /// Print a starting card for a list of tool definitions: every tool `ask`
 ///
@@ -72,7 +72,7 @@ fn create(args: &Args, path: &Path) -> Result<ExitCode, Failure> {
     }
     let (place, list) = args.list()?;
     let imported = file.import(&args.card_name(), &list).map_err(|it| Failure::at(&place, it))?;
-    files::create(path, imported.definitions().unwrap_or_default())?;
+    save::create(path, imported.definitions().unwrap_or_default().as_bytes())?;
     output::note(format_args!(
         "wrote {shown}; the card finds it as `{on_card}`, from its own folder"
     ));
@@ -107,7 +107,7 @@ fn update(args: &Args, path: &Path) -> Result<ExitCode, Failure> {
             return Ok(ExitCode::FAILURE);
         }
         Some(text) if !args.check => {
-            files::replace(path, text)?;
+            save::replace(path, text.as_bytes())?;
             output::note(format_args!(
                 "renewed {shown}; the tools that a card grants now take these arguments, so review it"
             ));
