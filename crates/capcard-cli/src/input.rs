@@ -25,6 +25,10 @@ pub(crate) struct Bases {
 }
 
 impl Bases {
+    pub(crate) fn paths(&self) -> &[PathBuf] {
+        &self.bases
+    }
+
     /// A loader that puts each of them under the card.
     pub(crate) fn loader(&self) -> CardLoader {
         self.bases.iter().fold(Card::loader(), CardLoader::base)

@@ -12,6 +12,9 @@ pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
 pub use crate::lint::lines::lint_error_lines;
 pub use crate::state::keys::TICKETS;
 pub use crate::state::{Notice, NoticeSender, without_approval};
+pub use crate::tooling::editor::{
+    Completion, CompletionKind, Lines, Position, Workspace, real_path,
+};
 
 /// For a path that starts with `~`.
 pub const TILDE_ADVICE: &str =

@@ -5,6 +5,7 @@
 mod calls;
 mod cards;
 mod desk;
+mod editor;
 mod layers;
 mod probe;
 mod state;
@@ -43,6 +44,8 @@ Layers,
 Selectors,
 /// Time to lint a card
     Lint,
+    /// Time from an edit to its diagnostics, on the GitHub card
+    Editor,
     /// Time to replay a transcript
     Replay,
     /// Memory over sessions that come and go
@@ -66,6 +69,7 @@ pub fn measure(topics: Vec<Topic>, is_smoke: bool) -> Result<()> {
         Topic::Layers => layers::decision(bench),
 Topic::Selectors => layers::load(bench),
 Topic::Lint => cards::lint(bench),
+        Topic::Editor => editor::edit(bench),
         Topic::Replay => state::replay(bench),
         Topic::Sessions => state::sessions(bench),
         Topic::Threads => threads::threads(bench),

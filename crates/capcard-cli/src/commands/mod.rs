@@ -6,6 +6,7 @@ use crate::failure::Failure;
 
 pub(crate) mod authoring;
 pub(crate) mod decide;
+pub(crate) mod lsp;
 pub(crate) mod mcp;
 pub(crate) mod operate;
 pub(crate) mod replay;
@@ -20,6 +21,7 @@ pub(crate) enum Command {
     Authoring(authoring::Command),
     #[command(flatten)]
     Review(review::Command),
+    Lsp(lsp::Args),
     Tools(tools::Args),
     #[command(flatten)]
     Mcp(mcp::Command),
@@ -32,6 +34,7 @@ impl Command {
         match self {
             Self::Authoring(command) => command.run(),
             Self::Review(command) => command.run(),
+            Self::Lsp(args) => lsp::run(&args),
             Self::Tools(args) => tools::run(&args),
             Self::Mcp(command) => command.run(),
             Self::Operate(command) => command.run(),

@@ -78,7 +78,7 @@ impl Source {
         Problem::error("too-large", span, message)
     }
 
-    fn is_yaml(&self) -> bool {
+    pub(crate) fn is_yaml(&self) -> bool {
         let file = self.path.as_deref().unwrap_or_else(|| Path::new(&self.name));
         match file.extension().and_then(|end| end.to_str()).map(str::to_lowercase).as_deref() {
             Some("yaml" | "yml") => true,

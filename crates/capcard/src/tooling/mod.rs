@@ -2,3 +2,4 @@
 
 pub mod authoring;
 pub mod diff;
+pub(crate) mod editor;

@@ -11,6 +11,7 @@ mod import_definitions;
 mod import_live;
 mod import_meaning;
 mod import_update;
+mod lsp;
 mod manual;
 mod starting;
 mod teams;

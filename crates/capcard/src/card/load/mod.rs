@@ -9,6 +9,7 @@ mod file;
 mod files;
 mod layer;
 mod mark;
+mod picked;
 mod rule;
 mod scope;
 mod select;
@@ -17,8 +18,10 @@ mod tool;
 mod trees;
 mod values;
 
-pub(super) use files::{FileOptions, Start, files, normalised};
 pub(crate) use trees::Trees;
+pub(crate) use files::normalised;
+pub(super) use files::{FileOptions, Start, files};
+pub(crate) use picked::picked_tools;
 
 use self::file::{Compiled, FileCompiler};
 use self::files::Files;

@@ -17,7 +17,7 @@ mod types;
 mod value;
 mod zone;
 
-pub(crate) use check::{Names, Site, sorted};
+pub(crate) use check::{Inspected, Names, Site, sorted};
 pub(crate) use decimal::{add as add_exactly, compare as compare_exactly};
 pub(crate) use eval::{Environment, Evaluator};
 pub(crate) use fault::Fault;

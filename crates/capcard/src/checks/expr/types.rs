@@ -190,6 +190,17 @@ impl<'s> Type<'s> {
         names
     }
 
+    /// The values that the schemas which it may come from give to a keyword.
+    pub(super) fn keywords(&self, name: &str) -> Vec<&'s serde_json::Value> {
+        let mut found = Vec::new();
+        for place in self.places_as(Kinds::JSON) {
+            let json = &place.schema.json;
+            found
+                .extend(place.shapes().filter_map(|shape| json.pointer(&shape.pointer)?.get(name)));
+        }
+        found
+    }
+
     pub(super) fn any_member(&self) -> Self {
         let members = self.places_as(Kinds::MAP).map(|map| Self::at(map.any_member()));
         self.inside(members.chain(self.built_values().cloned())).unwrap_or(Self::of(Kinds::NONE))

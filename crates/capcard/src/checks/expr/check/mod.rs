@@ -2,12 +2,14 @@
 
 mod calls;
 mod functions;
+mod inspect;
 mod marks;
 mod reads;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+pub(crate) use inspect::Inspected;
 pub(crate) use reads::sorted;
 
 use super::lets::Let;
