@@ -20,8 +20,8 @@ mod foreign;
 pub(crate) mod lines;
 mod names;
 mod parts;
-mod written;
 mod selectors;
+mod written;
 
 use std::io;
 use std::path::Path;

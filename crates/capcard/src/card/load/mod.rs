@@ -18,10 +18,10 @@ mod tool;
 mod trees;
 mod values;
 
-pub(crate) use trees::Trees;
 pub(crate) use files::normalised;
 pub(super) use files::{FileOptions, Start, files};
 pub(crate) use picked::picked_tools;
+pub(crate) use trees::Trees;
 
 use self::file::{Compiled, FileCompiler};
 use self::files::Files;

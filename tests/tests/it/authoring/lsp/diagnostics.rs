@@ -17,7 +17,10 @@ fn unsaved_text_gets_the_findings_of_lint() {
         assert_eq!(shown.len(), linted.len());
         for (shown, linted) in shown.iter().zip(&linted) {
             assert_eq!(shown["code"], linted["code"]);
-            assert_eq!(shown["message"].as_str().unwrap().lines().next(), linted["message"].as_str());
+            assert_eq!(
+                shown["message"].as_str().unwrap().lines().next(),
+                linted["message"].as_str()
+            );
             assert_eq!(shown["range"]["start"]["line"], linted["line"].as_u64().unwrap() - 1);
         }
     }

@@ -93,7 +93,8 @@ fn hover_gives_meanings_types_and_selections() {
         (format!("{YAML}loops: {{a: {{tools: ['@mo‸ney']}}}}"), "selects 1 tool: `refund`."),
         (format!("{YAML}loops: {{a: {{tools: ['‸*']}}}}"), "2 tools: `search`, `refund`."),
     ];
-    for (hover, (text, wanted)) in answers("hover", cases.iter().map(|it| &it.0)).iter().zip(&cases) {
+    for (hover, (text, wanted)) in answers("hover", cases.iter().map(|it| &it.0)).iter().zip(&cases)
+    {
         let shown = hover["contents"]["value"].as_str().unwrap_or_default();
         assert!(shown.contains(wanted), "{text}\n{hover}");
     }

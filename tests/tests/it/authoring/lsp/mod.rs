@@ -50,7 +50,9 @@ impl Script {
     fn request(&mut self, method: &str, params: Value) -> usize {
         self.requests += 1;
         let id = self.requests;
-        self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string());
+        self.send(
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+        );
         id
     }
 
