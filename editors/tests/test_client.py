@@ -24,7 +24,7 @@ CARD = "\r\n".join(
 
 
 @pytest_lsp.fixture(config=SERVER, params=["neovim", "visual-studio-code"])
-async def client(request, lsp_client):
+async def client(request, lsp_client: pytest_lsp.LanguageClient):
     capabilities = pytest_lsp.client_capabilities(request.param)
     await lsp_client.initialize_session(lsp.InitializeParams(capabilities=capabilities))
     yield
@@ -71,3 +71,14 @@ async def test_a_mistake_is_shown_completed_and_explained(client, tmp_path):
     asked = lsp.CodeActionParams(document, idle.range, lsp.CodeActionContext([idle]))
     (action,) = await client.text_document_code_action_async(asked)
     assert action.edit.changes[uri][0].range.end.line in (2, 3)
+
+
+@pytest.mark.asyncio
+async def test_a_change_on_the_disk_is_noticed_unreported(client, tmp_path):
+    uri = (tmp_path / "shop.yaml").as_uri()
+    opened = lsp.TextDocumentItem(uri, "yaml", 1, "name: shop\nextends: base.yaml\ntools: []")
+    client.text_document_did_open(lsp.DidOpenTextDocumentParams(opened))
+    assert [it.code for it in await published(client, uri)] == ["missing-file"]
+
+    (tmp_path / "base.yaml").write_text("name: base\ndenied: [shell]")
+    assert "missing-file" not in [it.code for it in await published(client, uri)]

@@ -1,16 +1,21 @@
 //! `capcard lsp`
 
+mod disk;
 mod findings;
 mod server;
 mod wire;
 
 use std::io;
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use crate::failure::Failure;
 use crate::input::Bases;
 use server::Server;
+
+/// How often an idle server looks for changes on the disk.
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// Serve an editor over the Language Server Protocol, on standard input and output
 ///
@@ -44,8 +49,9 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         if waiting.is_none() {
             server.publish()?;
         }
-        match waiting.or_else(|| bodies.recv().ok()) {
-            Some(body) if server.receive(&body)?.is_continue() => {}
+        match waiting.map_or_else(|| bodies.recv_timeout(PAUSE), Ok) {
+            Ok(body) if server.receive(&body)?.is_continue() => {}
+            Err(RecvTimeoutError::Timeout) => {}
             _ => return Ok(ExitCode::from(u8::from(!server.is_shut_down()))),
         }
     }

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::disk::Stamps;
 use super::findings::{Finding, Places};
 use super::wire::{Range, path_of};
 
@@ -26,8 +27,10 @@ enum Stage {
 struct Document {
     path: PathBuf,
     version: Option<i64>,
+    /// Whether its text changed since it was last checked.
+    is_edited: bool,
     /// The real paths of the files that its findings depend on.
-    files: BTreeSet<PathBuf>,
+    files: Stamps,
     /// Some may be in its bases and definitions.
     findings: Vec<Finding>,
 }
@@ -194,8 +197,7 @@ impl<W: Write> Server<W> {
         self.workspace.set(&path, text);
         self.changed.insert(real_path(&path));
         let document = self.documents.entry(uri).or_default();
-        document.files.insert(real_path(&path));
-        (document.path, document.version) = (path, version);
+        (document.path, document.version, document.is_edited) = (path, version, true);
     }
 
     fn close(&mut self, uri: String) {
@@ -213,22 +215,23 @@ impl<W: Write> Server<W> {
     /// Checks the cards that use a file that changed, and sends what is new.
     pub(super) fn publish(&mut self) -> io::Result<()> {
         let changed = std::mem::take(&mut self.changed);
-        let stale = self.documents.iter().filter(|(_, it)| !it.files.is_disjoint(&changed));
+        let is_stale = |it: &Document| {
+            it.is_edited || changed.iter().any(|path| it.files.has(path)) || it.files.are_outdated()
+        };
+        let stale = self.documents.iter().filter(|(_, it)| !self.is_shut_down() && is_stale(it));
         for (uri, path) in stale.map(|(uri, it)| (uri.clone(), it.path.clone())).collect::<Vec<_>>()
         {
+            let files = self.guarded(|server| Ok(Stamps::of(server.workspace.files_of(&path))));
             let checked = self.guarded(|server| {
                 let (mut places, found) = (server.places(), server.workspace.diagnostics(&path));
-                let findings: Vec<_> =
-                    found.into_iter().filter_map(|it| places.finding(it)).collect();
-                Ok((findings, server.workspace.files_of(&path)))
+                Ok(found.into_iter().filter_map(|it| places.finding(it)).collect::<Vec<_>>())
             });
-            let (Ok((findings, files)), Some(document)) = (checked, self.documents.get_mut(&uri))
-            else {
-                continue;
-            };
+            let Some(document) = self.documents.get_mut(&uri) else { continue };
+            (document.files, document.is_edited) = (files.unwrap_or_default(), false);
+            let Ok(findings) = checked else { continue };
             let touched = document.findings.iter().chain(&findings).map(|it| it.uri.clone());
             self.outdated.extend(touched.chain([uri]));
-            (document.findings, document.files) = (findings, files);
+            document.findings = findings;
         }
         for uri in std::mem::take(&mut self.outdated) {
             let shown: Vec<_> = self.findings_in(&uri).map(|it| &it.shown).collect();

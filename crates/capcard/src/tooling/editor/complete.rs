@@ -62,6 +62,10 @@ impl Workspace {
         let cursor = Cursor::find(path, text, end)?;
         let (typed, mut items) = match cursor.role() {
             Role::Expression => in_expression(&scope, &cursor),
+            Role::Pattern => {
+                let principal = scope.file.list("principal").iter().filter_map(Node::as_str);
+                (cursor.placeholder()?[0], names(Kind::Field, principal))
+            }
             _ => (cursor.before.as_str(), whole_values(&scope, &cursor)),
         };
         let mut known = HashSet::new();
@@ -98,7 +102,7 @@ fn whole_values(scope: &Scope, cursor: &Cursor) -> Vec<Completion> {
         Role::Approvers => names(Kind::Value, declared(scope, "approvers")),
         Role::Fact => names(Kind::Value, declared(scope, "facts")),
         Role::Argument => members(scope, &path, "args").0,
-        Role::Expression | Role::File | Role::Other => Vec::new(),
+        Role::Expression | Role::Pattern | Role::File | Role::Other => Vec::new(),
     };
     if cursor.is_key && matches!(*path, ["waive"] | ["tools", _, "waive"]) {
         items.extend(crate::lint::codes().map(|it| item(Kind::Field, it.name(), "")));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::expression::is_word;
 use super::outline::outline;
 use crate::syntax::{Content, Node, Source, Span};
 
@@ -71,6 +72,13 @@ impl Cursor {
         format!("{}{}", self.before, self.after)
     }
 
+    /// The name on either side of the cursor, if that is in a pattern's `${facts.NAME}`.
+    pub(super) fn placeholder(&self) -> Option<[&str; 2]> {
+        let (_, typed) = self.before.rsplit_once("${facts.")?;
+        let rest = self.after.split(|c| !is_word(c)).next()?;
+        typed.chars().all(is_word).then_some([typed, rest])
+    }
+
     /// What the value stands for, by its place on the card.
     pub(super) fn role(&self) -> Role {
         match *self.path() {
@@ -103,6 +111,7 @@ impl Cursor {
             | ["tools", _, "paths" | "urls" | "log", _]
             | ["tools", _, "rules", _, "argument"] => Role::Argument,
             ["principal", _] => Role::Fact,
+            ["pathAllow" | "pathDeny" | "hostAllow", _] => Role::Pattern,
             ["extends" | "definitions", ..] => Role::File,
             _ => Role::Other,
         }
@@ -124,6 +133,8 @@ pub(super) enum Role {
     Approvers,
     Argument,
     Fact,
+    /// Of paths or hosts.
+    Pattern,
     File,
     Other,
 }

@@ -47,6 +47,9 @@ impl Workspace {
                 .and_then(|(file, it)| Some(target(file, it.get("name")?.span))),
             (Role::Approvers, _) => entry(&scope, "approvers", &text),
             (Role::Fact, _) => entry(&scope, "facts", &text),
+            (Role::Pattern, _) => {
+                cursor.placeholder().and_then(|name| entry(&scope, "facts", &name.concat()))
+            }
             (Role::File, _) => {
                 self.file(&scope.file.beside(&text)).map(|file| target(&file, Span::TOP))
             }

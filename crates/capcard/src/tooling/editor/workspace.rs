@@ -16,6 +16,9 @@ use crate::{Card, Diagnostic, Limits, lint};
 /// As many as a card may have.
 const MOST_FILES: usize = 64;
 
+/// How much is read of a text that is too large for a card, to tell whether it is meant as one.
+const START: usize = 64 << 10;
+
 /// The unsaved texts, and the bases that the host will impose.
 #[derive(Debug, Default)]
 pub struct Workspace {
@@ -47,8 +50,10 @@ pub fn real_path(path: &Path) -> PathBuf {
 
 impl File {
     fn new(path: &Path, lines: Arc<Lines>) -> Self {
-        let is_too_large = lines.text().len() > Limits::default().card_bytes;
-        let text = if is_too_large { "" } else { lines.text() };
+        let mut text = lines.text();
+        if text.len() > Limits::default().card_bytes {
+            text = text.get(..text.floor_char_boundary(START)).unwrap_or_default();
+        }
         let source = Source::new(String::new(), Some(path.to_owned()), text);
         let parsed = source.tree(&mut Problems::default());
         let (parses, tree) = (parsed.is_some(), parsed.unwrap_or_else(|| outline(&source)));

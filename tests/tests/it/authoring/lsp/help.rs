@@ -42,6 +42,7 @@ fn completion_offers_what_fits_even_in_broken_text() {
         (format!("{YAML}rules:\n- tools: [search, ‸"), "refund @money @writes", "too_much"),
         (format!("{YAML}rules:\n- {{tools: ['@money'], require: args.‸"), "amount", "query"),
         (format!("{YAML}rules:\n- {{tools: ['*'], require: args.‸}}"), "id", "query amount"),
+        (format!("{YAML}principal: [user]\npathAllow: ['a/${{facts.‸"), "user", "orders"),
         ("‸".to_owned(), "name tools", "require"),
         (JSON.replace("amount <= 100", "‸"), "amount how", "user"),
         (JSON.replace("args.amount <= 100\"}", "facts.‸"), "user", "amount"),
@@ -104,8 +105,9 @@ fn hover_gives_meanings_types_and_selections() {
 fn a_name_leads_to_its_definition() {
     let cases = [
         (yaml_rule("ord‸er.total > 1"), "order"),
-        (yaml_rule("'😀' == ‸small(1) ||").replace('\n', "\r\n"), "small(x)"),
+        (yaml_rule("size('😀') == ‸small(1) ||").replace('\n', "\r\n"), "small(x)"),
         (yaml_rule("facts.us‸er"), "user"),
+        (format!("{YAML}pathAllow: ['a/${{facts.us‸er}}/**']"), "user"),
         (yaml_rule("called('sea‸rch')"), "search"),
         (format!("{YAML}loops: {{a: {{tools: ['@mo‸ney']}}}}"), "money"),
         (JSON.replace("[\"refund", "[\"ref‸und"), "\"refund\""),

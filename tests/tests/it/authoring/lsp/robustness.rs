@@ -1,5 +1,6 @@
 //! No text and no order of messages ends the server, or leaves a request unanswered.
 
+use capcard::internal::Workspace;
 use serde_json::{Value, json};
 
 use super::{Folder, JSON, Script, YAML};
@@ -79,4 +80,12 @@ fn any_text_and_any_order_of_messages_is_survived() {
     let replies = script.run(&[]);
     let answered: Vec<_> = replies.0.iter().filter_map(|it| it["id"].as_u64()).collect();
     assert_eq!(answered, Vec::from_iter(1..=script.requests as u64));
+}
+
+#[test]
+fn a_card_that_is_too_large_is_told_so() {
+    let (mut workspace, file) = (Workspace::default(), Folder::new().path().join("shop.yaml"));
+    workspace.set(&file, format!("{YAML}# {}", "😀".repeat(8 << 20)));
+    let found = workspace.diagnostics(&file);
+    assert_eq!(found.iter().map(|it| it.code()).collect::<Vec<_>>(), ["too-large"]);
 }
