@@ -108,7 +108,7 @@ fn whole_values(scope: &Scope, cursor: &Cursor) -> Vec<Completion> {
         items.extend(crate::lint::codes().map(|it| item(Kind::Field, it.name(), "")));
     }
     // In YAML, the first key of an object is a plain value until it has its colon.
-    let is_first = !cursor.is_json && cursor.quote.is_none();
+    let is_first = !cursor.is_json && cursor.quote.is_none() && cursor.starts_line;
     if cursor.is_key || is_first {
         let free = keys(&path).into_iter().filter(|it| !cursor.siblings.iter().any(|s| s == it.0));
         items.extend(free.map(|(key, meaning)| item(Kind::Field, key, meaning)));
@@ -219,7 +219,10 @@ fn literals(
                 others.map(|it| item(Kind::Value, &it.to_string(), "")).collect(),
             )
         }
-        _ => Default::default(),
+        _ => match scan.indexed_before(at) {
+            Some(owner) => (members(scope, path, &scan.with_locals(owner, at)).0, Vec::new()),
+            None => Default::default(),
+        },
     }
 }
 

@@ -21,6 +21,8 @@ pub(super) struct Cursor {
     pub(super) after: String,
     pub(super) quote: Option<char>,
     pub(super) is_json: bool,
+    /// Whether only indentation and dashes come before it on its line.
+    pub(super) starts_line: bool,
 }
 
 impl Cursor {
@@ -53,7 +55,9 @@ impl Cursor {
 
     fn within(text: &str, span: Span, source: &Source, path: &[String]) -> Option<Self> {
         let (before, after) = text.split_once(MARK)?;
+        let mut head = source.line_text(span.line).chars().take(source.column(span) - 1);
         Some(Self {
+            starts_line: head.all(|c| matches!(c, ' ' | '-')),
             path: path.to_vec(),
             is_key: false,
             siblings: Vec::new(),
@@ -82,6 +86,9 @@ impl Cursor {
     /// What the value stands for, by its place on the card.
     pub(super) fn role(&self) -> Role {
         match *self.path() {
+            ["tests", _, "events", _, "arguments"] if self.is_key || self.starts_line => {
+                Role::Argument
+            }
             _ if self.is_key => Role::Other,
             ["let", _]
             | ["rules", _, "require" | "when"]

@@ -122,6 +122,11 @@ impl<'e> Scan<'e> {
         Some(self.slice(self.word_at(self.head(at).strip_suffix('(')?.len())))
     }
 
+    /// What is indexed, if its key starts at `at`.
+    pub(super) fn indexed_before(&self, at: usize) -> Option<&'e str> {
+        Some(self.operand_before(self.head(at).strip_suffix('[')?.len()))
+    }
+
     /// What a value that starts at `at` is compared with, by `==`, `!=` or `in […]`.
     pub(super) fn compared_with(&self, at: usize) -> Option<&'e str> {
         let head = self.head(at);

@@ -25,6 +25,9 @@ impl Workspace {
                 scope.description(scope.tools().get(position.parse::<usize>().ok()?)?).to_owned()
             }
             (_, ["groups"]) if cursor.is_key => selection(&scope, &format!("@{text}")),
+            (_, ["facts"]) if cursor.is_key => fact(&scope, &text)?,
+            (Role::Fact, _) => fact(&scope, &text)?,
+            (Role::Pattern, _) => fact(&scope, &cursor.placeholder()?.concat())?,
             (_, ["let"]) if cursor.is_key => typed(&scope, &path, &text, &text)?,
             _ if cursor.is_key => keys(&path).into_iter().find(|it| it.0 == text)?.1.to_owned(),
             _ => values(&path).into_iter().find(|it| it.0 == text)?.1.to_owned(),
@@ -143,6 +146,11 @@ fn type_at(scope: &Scope, cursor: &Cursor) -> Option<String> {
     }
     let part = scan.operand_before(scan.past_call(word.end));
     typed(scope, &path, part, &scan.with_locals(part, word.start))
+}
+
+fn fact(scope: &Scope, name: &str) -> Option<String> {
+    let expression = format!("facts.{name}");
+    typed(scope, &[], &expression, &expression)
 }
 
 fn typed(scope: &Scope, path: &[&str], shown: &str, expression: &str) -> Option<String> {

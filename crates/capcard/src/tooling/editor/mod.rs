@@ -1,5 +1,6 @@
 //! What a language server needs to know of cards as they are typed. The protocol is in the command.
 
+mod anchors;
 mod complete;
 mod cursor;
 mod expression;

@@ -2,6 +2,7 @@
 //!
 //! Only the editor's help rests on it. Diagnostics come from the real parsers.
 
+use super::anchors::{Anchors, merged};
 use crate::base::json::Number;
 use crate::syntax::{Content, Node, Source, Text};
 
@@ -9,9 +10,16 @@ const DEEPEST: usize = 64;
 
 pub(super) fn outline(source: &Source) -> Node {
     let read = |goes_by_indentation| {
-        let (is_json, is_unbalanced) = (!source.is_yaml(), false);
-        let mut reader =
-            Reader { source, at: 0, depth: 0, is_json, goes_by_indentation, is_unbalanced };
+        let mut reader = Reader {
+            source,
+            at: 0,
+            depth: 0,
+            is_json: !source.is_yaml(),
+            goes_by_indentation,
+            is_unbalanced: false,
+            anchor: None,
+            anchors: Anchors::default(),
+        };
         (reader.block(0), reader.is_unbalanced)
     };
     match read(false) {
@@ -28,6 +36,9 @@ struct Reader<'s> {
     /// Whether a bracket that was left open ends where its indentation does.
     goes_by_indentation: bool,
     is_unbalanced: bool,
+    /// The name of the value that comes next.
+    anchor: Option<&'s str>,
+    anchors: Anchors<'s>,
 }
 
 fn is_gap(rest: &str) -> bool {
@@ -90,7 +101,7 @@ impl<'s> Reader<'s> {
         is_there
     }
 
-    /// Passes white space, comments and YAML's anchors. Returns whether that left the line.
+    /// Passes white space, comments, and YAML's directives and anchors. Returns whether that left the line.
     fn skip(&mut self) -> bool {
         let start = self.at;
         loop {
@@ -98,14 +109,26 @@ impl<'s> Reader<'s> {
             self.at = self.source.text.len() - rest.len();
             self.at += match rest.as_bytes() {
                 [b'#', ..] | [b'/', b'/', ..] | [b'-', b'-', b'-', ..] => first_line(rest).len(),
+                [b'%', b'A'..=b'Z', ..] if self.depth == 0 => first_line(rest).len(),
                 [b'/', b'*', ..] if self.is_json => rest.find("*/").map_or(rest.len(), |at| at + 2),
                 [b'&', b'a'..=b'z' | b'A'..=b'Z', ..] => {
-                    rest.find(char::is_whitespace).unwrap_or(rest.len())
+                    let length = rest.find(char::is_whitespace).unwrap_or(rest.len());
+                    self.anchor = rest.get(1..length);
+                    length
                 }
                 _ => break,
             };
         }
         self.source.text.get(start..self.at).is_some_and(|passed| passed.contains('\n'))
+    }
+
+    /// Reads a value, and keeps it if an anchor came before it.
+    fn anchored(&mut self, read: impl FnOnce(&mut Self) -> Node) -> Node {
+        let (name, node) = (self.anchor.take(), read(self));
+        if let Some(name) = name {
+            self.anchors.keep(name, &node);
+        }
+        node
     }
 
     fn is_at_dash(&self) -> bool {
@@ -126,6 +149,10 @@ impl<'s> Reader<'s> {
     /// A value that is indented by at least `least`.
     fn block(&mut self, least: usize) -> Node {
         self.skip();
+        self.anchored(|reader| reader.block_here(least))
+    }
+
+    fn block_here(&mut self, least: usize) -> Node {
         let (start, column, rest) = (self.at, self.column(), self.rest());
         if rest.is_empty() || column < least || self.depth > DEEPEST {
             return self.node(start, Content::Null);
@@ -147,7 +174,7 @@ impl<'s> Reader<'s> {
             while self.next_entry(column) && !self.is_at_dash() {
                 members.push(self.block_member(column));
             }
-            self.node(start, Content::Map(members))
+            self.node(start, Content::Map(merged(members)))
         } else {
             self.inline(least)
         };
@@ -160,7 +187,7 @@ impl<'s> Reader<'s> {
         self.at += indentation(self.rest());
         let value = match (self.take(':'), self.skip()) {
             (false, _) => self.node(self.at, Content::Null),
-            (true, false) => self.inline(column + 1),
+            (true, false) => self.anchored(|reader| reader.inline(column + 1)),
             (true, true) => self.block(column + usize::from(!self.is_at_dash())),
         };
         (key, value)
@@ -227,16 +254,22 @@ impl<'s> Reader<'s> {
             members.push((key, value));
         }
         self.depth -= 1;
-        self.node(start, if is_map { Content::Map(members) } else { Content::List(items) })
+        self.node(start, if is_map { Content::Map(merged(members)) } else { Content::List(items) })
     }
 
     fn item(&mut self, least: usize) -> Node {
-        if self.rest().starts_with(['[', '{']) { self.brackets() } else { self.value(least, true) }
+        self.anchored(|reader| match reader.rest().starts_with(['[', '{']) {
+            true => reader.brackets(),
+            false => reader.value(least, true),
+        })
     }
 
     fn value(&mut self, least: usize, in_brackets: bool) -> Node {
         let is_quoted = self.rest().starts_with(['"', '\'']);
         let Text { value, span } = self.scalar(least, in_brackets);
+        if !is_quoted && let Some(node) = self.anchors.alias(&value) {
+            return node;
+        }
         let content = match value.as_str() {
             _ if is_quoted => Content::String(value),
             "" | "null" => Content::Null,

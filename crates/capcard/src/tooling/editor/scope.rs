@@ -135,6 +135,14 @@ impl Scope {
             [key @ ("budgets" | "marks"), name, ..] => {
                 self.file.tree.get(key).and_then(|all| self.selected_by(all.get(name)?))
             }
+            ["tests", test, "events", event, ..] => {
+                let test =
+                    test.parse::<usize>().ok().and_then(|at| self.file.list("tests").get(at));
+                let event = || test?.get("events")?.items().get(event.parse::<usize>().ok()?);
+                let name = event().and_then(|it| it.get("tool").or(it.get("name"))?.as_str());
+                let position = self.tools().iter().position(|it| Some(name_of(it)) == name);
+                Some(position.into_iter().collect())
+            }
             _ => None,
         };
         listed.unwrap_or_else(|| (0..self.tools().len()).collect())

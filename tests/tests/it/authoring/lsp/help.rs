@@ -21,6 +21,7 @@ fn answers<'t>(what: &str, texts: impl Iterator<Item = &'t String>) -> Vec<Value
 
 #[test]
 fn completion_offers_what_fits_even_in_broken_text() {
+    let anchored = YAML.replace("- {name", "- &tool {name").replace("[query", "&args [query");
     // Each has a text, what must be offered, and what must not be.
     let cases = [
         (yaml_rule("args.‸"), "amount how", "query"),
@@ -43,6 +44,13 @@ fn completion_offers_what_fits_even_in_broken_text() {
         (format!("{YAML}rules:\n- {{tools: ['@money'], require: args.‸"), "amount", "query"),
         (format!("{YAML}rules:\n- {{tools: ['*'], require: args.‸}}"), "id", "query amount"),
         (format!("{YAML}principal: [user]\npathAllow: ['a/${{facts.‸"), "user", "orders"),
+        (yaml_rule("args['‸"), "amount how", "query"),
+        (format!("{YAML}    tainted: ‸"), "allow ask", "require"),
+        (format!("{YAML}    tainted:\n      ‸"), "require", "when"),
+        (format!("{YAML}tests:\n- events:\n  - {{tool: search, arguments: {{‸"), "query", "how"),
+        (format!("%YAML 1.2\n---\n{}", yaml_rule("args.‸")), "amount", "query"),
+        (format!("{anchored}  - name: b\n    args: *args\n    lock: \"args.‸"), "query", "how"),
+        (format!("{anchored}  - {{<<: *tool, name: b, lock: \"args.‸"), "query", "how"),
         ("‸".to_owned(), "name tools", "require"),
         (JSON.replace("amount <= 100", "‸"), "amount how", "user"),
         (JSON.replace("args.amount <= 100\"}", "facts.‸"), "user", "amount"),
@@ -90,6 +98,8 @@ fn hover_gives_meanings_types_and_selections() {
         (yaml_rule("args.‸how"), r#"one of "card", "cash""#),
         (yaml_rule("facts.us‸er"), "`facts.user` is a string.\n\nWho is asking."),
         (yaml_rule("args.lines.all(l, l.s‸ku == 1)"), "`l.sku` is a string."),
+        (YAML.replace("user: {", "us‸er: {"), "`facts.user` is a string."),
+        (format!("{YAML}pathAllow: ['a/${{facts.us‸er}}']"), "`facts.user` is a string."),
         (yaml_rule("sm‸all(1)"), "`small(1)` is a boolean."),
         (format!("{YAML}loops: {{a: {{tools: ['@mo‸ney']}}}}"), "selects 1 tool: `refund`."),
         (format!("{YAML}loops: {{a: {{tools: ['‸*']}}}}"), "2 tools: `search`, `refund`."),

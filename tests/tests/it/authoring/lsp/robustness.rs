@@ -89,3 +89,16 @@ fn a_card_that_is_too_large_is_told_so() {
     let found = workspace.diagnostics(&file);
     assert_eq!(found.iter().map(|it| it.code()).collect::<Vec<_>>(), ["too-large"]);
 }
+
+#[test]
+fn aliases_of_aliases_in_broken_text_do_not_stop_completion() {
+    for width in [1, 9] {
+        let level =
+            |at: usize| format!("x-{0}: &a{0} [{1}]\n", at + 1, format!("*a{at},").repeat(width));
+        let levels: String = (0..200).map(level).collect();
+        let text = format!("{levels}{}", YAML.replace("args.amount <= 100", "\"args.‸"));
+        let mut script = Script::new(Folder::new());
+        let (asked, replies) = (script.ask("completion", "card.yaml", &text), script.run(&[]));
+        assert_eq!(replies.to(asked)["result"][0]["label"], "amount");
+    }
+}
