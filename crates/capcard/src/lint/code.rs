@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Severity;
+use crate::syntax::{Problem, Span};
 
 /// A kind of finding: a lint or a load error.
 ///
@@ -67,4 +68,9 @@ impl fmt::Display for Code {
         write!(f, "\n\nThis card trips it:\n\n```json\n{bad}\n```")?;
         write!(f, "\n\nMended:\n\n```json\n{mended}\n```")
     }
+}
+
+/// A finding. The lint that reports it gives it a code and a severity.
+pub(super) fn finding(span: Span, message: impl Into<String>) -> Problem {
+    Problem::error("", span, message)
 }

@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, OnceCell};
 use std::collections::{HashMap, HashSet};
+use std::ptr;
 
 use super::names::{is_in, looks_like_path, looks_like_url};
-use super::parts::{Analysed, analyse};
+use super::parts::Analysed;
 
 use crate::analysis::{Condition, Sought, Terms, keyword, pattern};
 use crate::base::json::Kinds;
@@ -81,8 +82,22 @@ impl<'p> LintContext<'p> {
             trees: OnceCell::new(),
             tries_left: Cell::new(0),
         };
-        context.analysed = analyse(&context);
+        context.analysed = context.analyse();
         context
+    }
+
+    fn analyse(&self) -> Vec<Analysed<'p>> {
+        let conditions = self.written_conditions().into_iter();
+        // A call escapes a check whose `when` is false.
+        let senses: HashMap<_, _> =
+            conditions.map(|it| (ptr::from_ref(it.expression), !it.is_when)).collect();
+        let tools = self.granted.iter().map(|granted| granted.tool);
+        let applied = tools.flat_map(|tool| tool.expressions().map(move |it| (Some(tool), it)));
+        let all = applied.chain(self.unapplied().map(|it| (None, it))).map(|(tool, expression)| {
+            let owner = tool.filter(|_| !self.is_in_layer(expression.text.span));
+            Analysed::new(tool, owner, expression, senses.get(&ptr::from_ref(expression)).copied())
+        });
+        all.collect()
     }
 
     /// Every expression, taken apart.

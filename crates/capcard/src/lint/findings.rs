@@ -33,11 +33,6 @@ pub(super) struct Report<'f, 'p> {
     code: &'static Code,
 }
 
-/// A finding. The lint that reports it gives it a code and a severity.
-pub(super) fn finding(span: Span, message: impl Into<String>) -> Problem {
-    Problem::error("", span, message)
-}
-
 impl<'p> Findings<'p> {
     pub(super) fn new(context: &'p LintContext<'p>) -> Self {
         let (used_waivers, found, reported) = Default::default();

@@ -13,6 +13,7 @@
 mod checks;
 mod code;
 mod context;
+mod coverage;
 mod errors;
 mod files;
 mod findings;

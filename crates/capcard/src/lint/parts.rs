@@ -1,16 +1,15 @@
 //! Each expression taken apart, with what each part does for a call and what it is about.
 
 use std::collections::{HashMap, HashSet};
-use std::ptr;
 
-use super::context::LintContext;
+use super::code::finding;
 use super::names::{Words, is_in};
 use crate::analysis::{Id, Term, Terms, Typing};
 use crate::base::json::Kinds;
 use crate::base::text::quoted;
 use crate::card::policy::Tool;
 use crate::checks::expr::{EachKind, Expression, Function, Operator};
-use crate::checks::schema::Place;
+use crate::checks::schema::{Place, Schema};
 use crate::syntax::{Edit, Problem};
 
 /// Parameters can multiply an expression's parts. Past this many, the rest are not linted.
@@ -46,23 +45,6 @@ pub(super) struct Subject<'s> {
     pub(super) is_host: bool,
 }
 
-pub(super) fn analyse<'p>(context: &LintContext<'p>) -> Vec<Analysed<'p>> {
-    let conditions = context.written_conditions().into_iter();
-    // A call escapes a check whose `when` is false.
-    let senses: HashMap<_, _> =
-        conditions.map(|it| (ptr::from_ref(it.expression), !it.is_when)).collect();
-    let tools = context.granted.iter().map(|granted| granted.tool);
-    let applied = tools.flat_map(|tool| tool.expressions().map(move |it| (Some(tool), it)));
-    let all = applied.chain(context.unapplied().map(|it| (None, it))).map(|(tool, expression)| {
-        let mut terms = Terms::default();
-        let whole = terms.add(&expression.expr);
-        let parts = parts(&terms, whole, senses.get(&ptr::from_ref(expression)).copied());
-        let owner = tool.filter(|_| !context.is_in_layer(expression.text.span));
-        Analysed { tool, owner, expression, terms, whole, parts }
-    });
-    all.collect()
-}
-
 fn parts(terms: &Terms, whole: Id, lets_through: Option<bool>) -> Vec<Part> {
     let mut found = vec![Part { id: whole, lets_through, scope: None }];
     let (mut seen, mut at) = (HashSet::new(), 0);
@@ -87,7 +69,20 @@ fn parts(terms: &Terms, whole: Id, lets_through: Option<bool>) -> Vec<Part> {
     found
 }
 
-impl Analysed<'_> {
+impl<'p> Analysed<'p> {
+    /// `lets_through` is whether the expression's being true helps a call, if that is known.
+    pub(super) fn new(
+        tool: Option<&'p Tool>,
+        owner: Option<&'p Tool>,
+        expression: &'p Expression,
+        lets_through: Option<bool>,
+    ) -> Self {
+        let mut terms = Terms::default();
+        let whole = terms.add(&expression.expr);
+        let parts = parts(&terms, whole, lets_through);
+        Self { tool, owner, expression, terms, whole, parts }
+    }
+
     pub(super) fn parts(&self) -> impl Iterator<Item = (Part, &Term, &[Id])> {
         self.parts.iter().map(|&part| {
             let (term, inner) = self.terms.get(part.id);
@@ -103,10 +98,10 @@ impl Analysed<'_> {
 
     pub(super) fn typing<'s>(
         &'s self,
-        context: &'s LintContext<'_>,
+        facts: &'s HashMap<&'s str, &'s Schema>,
         part: Part,
     ) -> Option<Typing<'s>> {
-        let top = Typing::new(self.tool?, &context.facts);
+        let top = Typing::new(self.tool?, facts);
         let enclosing: Vec<_> = self.enclosing(part).collect();
         Some(enclosing.into_iter().rev().fold(top, |it, each| it.inside(&self.terms, each)))
     }
@@ -161,7 +156,7 @@ impl Analysed<'_> {
 
     pub(super) fn subject<'s>(
         &'s self,
-        context: &'s LintContext<'_>,
+        facts: &'s HashMap<&'s str, &'s Schema>,
         part: Part,
         id: Id,
     ) -> Subject<'s> {
@@ -173,13 +168,13 @@ impl Analysed<'_> {
         };
         Subject {
             name: Words::of(name),
-            place: self.typing(context, part).and_then(|it| it.of(&self.terms, id).place),
+            place: self.typing(facts, part).and_then(|it| it.of(&self.terms, id).place),
             is_host: *self.terms.get(id).0 == Term::Call(Function::Host),
         }
     }
 
     pub(super) fn finding(&self, message: impl Into<String>) -> Problem {
-        super::findings::finding(self.expression.text.span, message)
+        finding(self.expression.text.span, message)
     }
 
     /// Suggests `new` in the place of `old`, if that is written once in the expression itself.

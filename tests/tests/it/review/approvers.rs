@@ -206,7 +206,11 @@ fn the_lints_know_approvers_and_show() {
             vec![],
         ),
     ] {
-        let found = lint::check(&card(&edits));
+        let mut found = lint::check(&card(&edits));
+        // The unedited card draws these, and `mistakes.rs` tests them.
+        found.retain(|it| {
+            !["self-approval", "missing-principal", "incomplete-show"].contains(&it.code())
+        });
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.code())), codes, "{edits}");
     }
 }

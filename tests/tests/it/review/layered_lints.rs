@@ -39,7 +39,10 @@ fn waive(code: &str) -> Value {
 
 fn findings(team: &Value, base: &Value) -> Vec<Diagnostic> {
     let loader = Card::loader().name("team.json").file("base.json", base.to_string());
-    lint::check(&loader.parse(&team.to_string()).unwrap())
+    let mut found = lint::check(&loader.parse(&team.to_string()).unwrap());
+    // Many cases here have a check that warns or selects nothing. `mistakes.rs` tests those lints.
+    found.retain(|it| !["only-warns", "idle-check"].contains(&it.code()));
+    found
 }
 
 fn shown(found: &[Diagnostic]) -> Vec<String> {

@@ -63,7 +63,7 @@ fn globs_in_other_syntax() {
     judge(
         "foreign-glob",
         deny,
-        ".env,*.pem ;; a/**;b/** ;; .env *.pem ;; id_rsa, id_dsa ;; *.pem|*.key ;; *.pem$ ;; ^keys/ ;; .*secret.* ;; \
+        ".env,*.pem ;; a/*;b/* ;; .env *.pem ;; id_rsa, id_dsa ;; *.pem|*.key ;; *.pem$ ;; ^keys/ ;; .*secret.* ;; \
          *.(pem|key) ;; a/!(b) ;; *.{pem|key} ;; log{1..9} ;; d:/keys ;; ${HOME}/a ;; %APPDATA%/a ;; u/{facts.user}/a",
         "*.{pem,key} ;; .* ;; .*.swp ;; Smith, Ann/** ;; *,v ;; app/(auth)/** ;; *(1).pdf ;; $RECYCLE.BIN ;; routes/$id.tsx ;; c++/** ;; My Files/*.md ;; *[$] ;; a%20b%20c",
     );
@@ -253,4 +253,97 @@ fn a_layer_that_counts_a_tool_which_the_card_lacks_is_reported() {
         lint::check(&card).iter().any(|it| it.code() == "uncallable-tool")
     };
     assert_eq!(["serch", "search"].map(is_found), [true, false]);
+}
+
+#[test]
+fn a_like_pattern_is_told_from_a_percentage_an_escape_and_a_variable() {
+    judge(
+        "literal-wildcard",
+        rule,
+        "!args.id.startsWith('RU%') ;; args.to.endsWith('%@shop.test') ;; !args.body.contains('%secret%') ;; \
+         args.to != '%@rival.test'",
+        "!args.body.startsWith('100%') ;; !args.url.endsWith('%2e') ;; !args.path.contains('%APPDATA%') ;; \
+         !args.url.contains('%2e%') ;; !args.body.endsWith('%') ;; !args.body.endsWith('%s')",
+    );
+}
+
+#[test]
+fn one_good_item_does_not_excuse_a_list_of_recipients() {
+    judge(
+        "exists-for-all",
+        rule,
+        "args.guests.exists(g, g in facts.team) ;; (args.guests + args.cc).exists(g, said(g)) ;; \
+         !args.guests.all(g, host(g) == 'rival.test')",
+        "args.guests.all(g, g in facts.team) ;; !args.guests.exists(g, !(g in facts.team)) ;; \
+         args.cc.exists(g, g == 'audit@shop.test') ;; facts.team.exists(m, said(m)) ;; [args.url, 'https://' + args.url].exists(u, said(u)) ;; \
+         args.guests.all(g, said(g)) && args.guests.exists(g, g in facts.team)",
+    );
+}
+
+#[test]
+fn a_copy_is_checked_as_its_recipient_is() {
+    judge(
+        "unchecked-recipient",
+        rule,
+        "args.to in facts.team ;; args.to in facts.team && size(args.cc) <= 3",
+        "([args.to] + args.cc).all(a, a in facts.team) ;; args.to in facts.team && size(args.cc) == 0 ;; \
+         size(args.to) < 80 ;; 'audit@shop.test' in args.cc",
+    );
+}
+
+#[test]
+fn tracing_one_argument_does_not_excuse_another() {
+    judge(
+        "weak-alternative",
+        rule,
+        "said(args.to) || said(args.n) ;; said(args.id) || saidExactly(args.url)",
+        "said(args.to) && said(args.n) ;; said(args.to) || saidExactly(args.to) ;; said(args.to) || args.n < 5",
+    );
+}
+
+#[test]
+fn a_lock_names_only_its_record() {
+    let lock = |lock: &str| {
+        let states = json!({"type": "object", "additionalProperties": {"type": "string"}});
+        let rules = json!([{"require": "facts.status[args.id] == 'open'", "reason": "no"}]);
+        let mut card = card(json!({}), json!({"lock": lock, "rules": rules}));
+        card["facts"]["status"] = states;
+        card["tools"][0]["args"]["properties"]["amount"] = json!({"type": "number", "default": 1});
+        card
+    };
+    judge(
+        "narrow-lock",
+        lock,
+        "args.id + string(args.amount) ;; string(args.amount) ;; args.id + args.body ;; args.id + string(now)",
+        "args.id ;; facts.domain + '/' + args.id ;; facts.owners[args.id] ;; args.to",
+    );
+}
+
+#[test]
+fn not_by_must_name_a_person() {
+    let not_by = |not_by: &str| {
+        let approvers = json!({"boss": {"notBy": not_by}});
+        let top = json!({"principal": ["domain", "user"], "approvers": approvers});
+        card(top, json!({"permission": "ask", "approvers": "boss"}))
+    };
+    judge(
+        "self-approval",
+        not_by,
+        "facts.domain",
+        "facts.user ;; facts.team ;; facts.owners[args.id]",
+    );
+}
+
+#[test]
+fn words_of_any_field_are_outsiders_prose() {
+    let remember = |from: &str| {
+        let rules = json!([{"require": "args.id in seen.ids", "reason": "no"}]);
+        card(json!({}), json!({"remember": {"ids": from}, "rules": rules}))
+    };
+    judge(
+        "outsider-allow-list",
+        remember,
+        "result.map(d, [d.id] + words(d.about)) ;; result.map(d, d.agency_note)",
+        "result.map(d, d.id) ;; result.map(d, words(d.name))",
+    );
 }

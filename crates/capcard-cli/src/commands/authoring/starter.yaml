@@ -31,9 +31,9 @@ tools:
         else: ask
         reason: over_limit
 
-# Caps a session's sum, so that many small refunds cannot dodge the rule.
+# Caps each order's sum, so that many small refunds cannot dodge the rule.
 budgets:
-  refunded: {tools: [issue_refund], of: args.amount, max: 200}
+  refunded: {tools: [issue_refund], of: args.amount, per: args.order_id, window: 30d, max: 200}
 
 # `capcard test` runs these.
 tests:
@@ -44,11 +44,11 @@ tests:
         source: user
         expect: {decision: allow}
       - tool: issue_refund
-        arguments: {order_id: o-2, amount: 105}
+        arguments: {order_id: o-1, amount: 105}
         source: user
         expect: {decision: needs_approval, reason: over_limit}
       - tool: issue_refund
-        arguments: {order_id: o-3, amount: 150}
+        arguments: {order_id: o-1, amount: 150}
         source: user
         expect: {decision: deny, reason: budget_exceeded}
 

@@ -101,7 +101,7 @@ fn constant(
             ) if has_own_range(terms, term, inner) => &[true, false],
             _ => return None,
         };
-    let typing = analysed.typing(context, part)?;
+    let typing = analysed.typing(&context.facts, part)?;
     let prover = Prover::new(terms, &typing);
     let is_always = |id, outcome| {
         prover.refutes((id, if outcome { Outcomes::FALSE } else { Outcomes::TRUE }), &[])

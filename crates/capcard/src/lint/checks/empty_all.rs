@@ -1,7 +1,9 @@
 use super::*;
 use std::collections::HashSet;
 
-use crate::analysis::{Condition, Id, Operand, Outcomes, Premises, Prover, Term, Terms, Typing};
+use crate::analysis::{
+    Condition, Id, Operand, Outcomes, Premises, Prover, Sought, Term, Terms, Typing,
+};
 use crate::base::json::Kinds;
 use crate::base::verdict::Check;
 use crate::checks::expr::{EachKind, Function, Operator};
@@ -15,8 +17,8 @@ pub(super) const LINT: Code = Code {
     explanation: "\
         `all` is true of an empty list, so a call with no items passes without anything being \
         checked, and to some tools no items means every item. Give the list `minItems`, or test \
-        its `size`. The lint reports a `tainted.require` that traces nothing else, and a rule \
-        that holds a required list against facts or traced values, or whose list is of \
+        its `size`. The lint reports a `tainted.require` that traces nothing else but links, and \
+        a rule that holds a required list against facts or traced values, or whose list is of \
         recipients.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
@@ -79,8 +81,16 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                     && (grants || name.ends_in(RECIPIENTS))
             };
             let Some(all) = empty.iter().find(is_main) else { continue };
-            let name = quoted(terms.argument(all.list).unwrap_or_default());
-            let mut problem = finding(expression.text.span, format!("an empty {name} passes this"))
+            let name = terms.argument(all.list).unwrap_or_default();
+            let message = format!(
+                "{} passes this with an empty {}",
+                quoted(granted.tool.name()),
+                quoted(name)
+            );
+            let sought = Sought::call_of(granted.tool).with(name, [serde_json::json!([])]);
+            let sought = if condition.check == Check::Source { sought.tainted() } else { sought };
+            let mut problem = finding(expression.text.span, message)
+                .witness(context.witness(&sought))
                 .label("`all` is true of an empty list")
                 .help("give the list `\"minItems\": 1`, or require `size(…) > 0`");
             let place = typing.of(terms, all.list).place;
@@ -154,6 +164,12 @@ fn traces_outside(terms: &Terms, condition: &Condition<'_>, alls: &[All]) -> boo
         let (term, parts) = terms.get(id);
         if is_traced(term) {
             return true;
+        }
+        // Text with no links passes a check of its links, just as an empty list does.
+        if let (Term::Each { kind: EachKind::All, .. }, &[list, _]) = (term, parts)
+            && *terms.get(list).0 == Term::Call(Function::Links)
+        {
+            continue;
         }
         left.extend(parts.iter().filter(|&&it| seen.insert(it)));
     }

@@ -6,7 +6,7 @@ use crate::checks::expr::Function;
 pub(super) const LINT: Code = Code {
     name: "literal-wildcard",
     severity: Severity::Error,
-    summary: "A glob or a regular expression is compared as plain text.",
+    summary: "A glob, a regular expression or a `LIKE` pattern is compared as plain text.",
     explanation: "\
         `startsWith`, `endsWith`, `contains`, `==` and `in` take their text as it is, so \
         `endsWith('*@shop.test')` is true only of text with a real star in it. Leave the \
@@ -57,8 +57,9 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             };
             for (subject, constant) in tests {
                 let Some(text) = analysed.terms.text(constant) else { continue };
-                let Some(syntax) = syntax(text, is_search) else { continue };
-                let subject = analysed.subject(context, part, subject);
+                let like = is_like_pattern(term, text).then_some("SQL's `LIKE`");
+                let Some(syntax) = syntax(text, is_search).or(like) else { continue };
+                let subject = analysed.subject(&context.facts, part, subject);
                 let choices = subject.place.and_then(|it| it.choices(Kinds::STRING));
                 let may_hold_it = subject.name.ends_in(PATTERNS) && !is_at_open_end(term, text);
                 if may_hold_it || choices.is_some_and(|it| it.iter().any(|it| it == text)) {
@@ -71,7 +72,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 let fixed = text
                     .trim_end_matches(".*")
                     .trim_start_matches(".*")
-                    .trim_matches(['*', '^', '$']);
+                    .trim_matches(|c| "*^$".contains(c) || c == '%' && like.is_some());
                 if is_search && self::syntax(fixed, true).is_none() {
                     problem = analysed.offer(problem, text, fixed);
                 }
@@ -87,6 +88,22 @@ fn is_at_open_end(term: &Term, text: &str) -> bool {
         Term::Call(Function::StartsWith) => text.ends_with('*'),
         Term::Call(Function::EndsWith) => text.starts_with('*'),
         _ => false,
+    }
+}
+
+/// Whether a `%` stands where `LIKE` would have it, and is no percentage, escape or variable.
+fn is_like_pattern(term: &Term, text: &str) -> bool {
+    let is_word = |it: &str| it.contains(char::is_alphabetic) && !it.contains(['%', ' ']);
+    let is_escape = |it: &str| it.len() < 2 || it.chars().take(2).all(|c| c.is_ascii_hexdigit());
+    let (rest, start) = (text.strip_prefix('%'), text.strip_suffix('%'));
+    match term {
+        Term::Call(Function::StartsWith) => {
+            start.is_some_and(|it| is_word(it) && !it.ends_with(|c: char| c.is_ascii_digit()))
+        }
+        Term::Call(Function::EndsWith) => rest.is_some_and(|it| is_word(it) && !is_escape(it)),
+        Term::Call(Function::Contains) => (rest.and_then(|it| it.strip_suffix('%')))
+            .is_some_and(|it| is_word(it) && !is_escape(it) && it.contains(char::is_lowercase)),
+        _ => rest.is_some_and(|it| is_word(it) && it.starts_with(['@', '.'])),
     }
 }
 

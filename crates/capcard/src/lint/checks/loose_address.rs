@@ -60,7 +60,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             else {
                 continue;
             };
-            let subject = analysed.subject(context, part, text);
+            let subject = analysed.subject(&context.facts, part, text);
             let of_constants = analysed
                 .texts(part, sought)
                 .filter_map(|it| by_constant(analysed, function, &subject, it));
@@ -175,8 +175,10 @@ fn by_fact(
         terms.mentions(analysed.list_of(part, id).unwrap_or(id), is_sought)
     };
     let is_argument = |id| reads(id, |it| *it == Term::Args);
-    let (subject, other) =
-        (analysed.subject(context, part, text), analysed.subject(context, part, sought));
+    let (subject, other) = (
+        analysed.subject(&context.facts, part, text),
+        analysed.subject(&context.facts, part, sought),
+    );
     let is_loose = if is_argument(text) {
         let is_bare_domain = other.name.ends_in("domain domains host hosts")
             && other.place.iter().all(|it| it.patterns().is_empty());

@@ -55,8 +55,9 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 
 /// Whether two backslashes come before what one would escape, and not before a name in a Windows path.
 fn is_doubled(pattern: &str) -> bool {
-    let is_for_windows =
-        pattern.contains(r":\\") && !pattern.contains(r":\\s") && !pattern.contains(r":\\d");
+    let is_for_windows = pattern.split(r":\\").skip(1).any(|rest| {
+        rest.strip_prefix(['s', 'd']).is_none_or(|it| it.starts_with(char::is_alphanumeric))
+    });
     let is_doubled_at = |at: usize| {
         let (before, rest) = pattern.split_at_checked(at)?;
         let mut after = rest.strip_prefix(r"\\").filter(|_| !before.ends_with('\\'))?.chars();

@@ -7,6 +7,7 @@ mod confusable_name;
 mod constant_condition;
 mod empty_all;
 mod escaped_argument;
+mod exists_for_all;
 mod failing_constant;
 mod foreign_glob;
 mod foreign_pattern;
@@ -28,6 +29,7 @@ mod missing_write_flags;
 mod misspelt_format;
 mod misspelt_selector;
 mod mixed_units;
+mod narrow_lock;
 mod negative_amount;
 mod no_effect;
 mod nothing_allowed;
@@ -53,6 +55,7 @@ mod shell_tool;
 mod splittable_cap;
 mod unanchored_pattern;
 mod uncallable_tool;
+mod unchecked_recipient;
 mod undeclared_argument;
 mod unescaped_dot;
 mod unfilled_placeholder;
@@ -76,10 +79,10 @@ mod weak_alternative;
 mod write_marked_read;
 
 // Nearly every lint uses these, and gets them through `use super::*`.
-use super::code::{Code, Examples};
+use super::code::{Code, Examples, finding};
 use super::context::{GrantedTool, LintContext, SchemaPosition};
 use super::files::WrittenCondition;
-use super::findings::{Report, finding};
+use super::findings::Report;
 use super::names::{Words, is_changing};
 use crate::Severity;
 use crate::base::text::quoted;
@@ -109,6 +112,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (weak_alternative::LINT, weak_alternative::check),
     (constant_condition::LINT, constant_condition::check),
     (empty_all::LINT, empty_all::check),
+    (exists_for_all::LINT, exists_for_all::check),
     (impossible_halt::LINT, impossible_halt::check),
     (failing_constant::LINT, failing_constant::check),
     (uncallable_tool::LINT, uncallable_tool::check),
@@ -140,6 +144,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (invalid_default::LINT, invalid_default::check),
     (optional_without_has::LINT, optional_without_has::check),
     (missing_lock::LINT, missing_lock::check),
+    (narrow_lock::LINT, narrow_lock::check),
     (retry_after_unknown::LINT, retry_after_unknown::check),
     (unused_fact::LINT, unused_fact::check),
     (unused_let::LINT, unused_let::check),
@@ -153,6 +158,7 @@ pub(super) const ALL: &[(Code, CheckFn)] = &[
     (unguarded_end::LINT, unguarded_end::check),
     (left_out_tool::LINT, left_out_tool::check),
     (untraced_destination::LINT, untraced_destination::check),
+    (unchecked_recipient::LINT, unchecked_recipient::check),
     (negative_amount::LINT, negative_amount::check),
     (mixed_units::LINT, mixed_units::check),
     (reversed_cap::LINT, reversed_cap::check),

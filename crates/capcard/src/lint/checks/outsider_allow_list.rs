@@ -1,7 +1,7 @@
 use super::*;
 use crate::analysis::{Id, Term, Terms};
 use crate::card::policy::Permission;
-use crate::checks::expr::EachKind;
+use crate::checks::expr::{EachKind, Function};
 use crate::lint::names::outsiders_word;
 use std::collections::HashMap;
 
@@ -41,7 +41,8 @@ const MENDED: &str = r#"{
   ]
 }"#;
 
-const PROSE: &str = "body text content contents message comment comments description subject snippet html memo bio signature";
+const PROSE: &str = "body text content contents message comment comments description subject snippet html memo bio \
+    signature note notes remark remarks";
 const SENDERS: &str = "from sender author commenter reply";
 const ASSIGNED: &str = "id ids number key sha uuid attachments";
 
@@ -102,8 +103,15 @@ fn outside_source(granted: &GrantedTool<'_>, terms: &Terms, id: Id) -> Option<St
             || !is_filtered && words.has(SENDERS)
             || is_inbound && !words.ends_in(ASSIGNED)
     };
+    // Only prose is searched for links or split into words.
+    let mut prose = terms.within(id).into_iter().filter_map(|part| match terms.get(part) {
+        (Term::Call(Function::Links | Function::Words), &[text]) => terms.last_name(text),
+        _ => None,
+    });
+    let is_label = |field: &str| Words::of(field).ends_in("name names title address");
     let fields = terms.fields_yielded(id);
-    match fields.iter().copied().find(is_theirs).filter(|_| !is_own) {
+    let theirs = fields.iter().copied().find(is_theirs).or_else(|| prose.find(|it| !is_label(it)));
+    match theirs.filter(|_| !is_own) {
         Some(field) => Some(format!("whoever writes in chooses {}", quoted(field))),
         None => {
             (is_inbound && fields.is_empty()).then(|| "whoever writes in chooses this".to_owned())

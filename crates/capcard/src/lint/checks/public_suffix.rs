@@ -69,7 +69,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 if is_restricted || !is_public(suffix) {
                     continue;
                 }
-                let subject = analysed.subject(context, part, text);
+                let subject = analysed.subject(&context.facts, part, text);
                 let may_be_file = subject.is_url() && is_extension(suffix);
                 if subject.is_address() && !may_be_file {
                     report

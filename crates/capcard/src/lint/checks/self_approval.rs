@@ -1,6 +1,8 @@
 use super::*;
+use crate::analysis::{Term, Terms};
 use crate::base::json::Kinds;
-use crate::lint::names::is_user;
+use crate::checks::expr::Expression;
+use crate::lint::names::{is_party, is_tenant, is_user};
 use crate::syntax::Edit;
 
 pub(super) const LINT: Code = Code {
@@ -8,9 +10,9 @@ pub(super) const LINT: Code = Code {
     severity: Severity::Warning,
     summary: "The user can approve their own call.",
     explanation: "\
-        The card has a fact that names its user, and these approvers have no `notBy`. A user who \
-        has the role can then ask for something and approve it. Waive it where the approval is \
-        meant as their own confirmation.",
+        The card has a fact that names its user, and these approvers have no `notBy`, or one that \
+        names a tenant and no person. A user who has the role can then ask for something and \
+        approve it. Waive it where the approval is meant as their own confirmation.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -37,7 +39,10 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         .filter(|it| is_user(&it.name.value) && is_name(it.schema.top().kinds()))
         .collect();
     for tool in context.granted.iter().map(|it| it.tool) {
-        for approvers in tool.approvers.iter().filter(|it| it.not_by.is_none()) {
+        let bars_nobody = |it: &Expression| names_no_person(context, it);
+        for approvers in
+            tool.approvers.iter().filter(|it| it.not_by.as_ref().is_none_or(bars_nobody))
+        {
             let name = &approvers.name;
             let own = users.iter().find(|it| it.name.span.file == name.span.file);
             let Some(user) = own.or(users.first()) else { return };
@@ -54,7 +59,12 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 .iter()
                 .filter_map(|it| it.get("approvers"))
                 .flat_map(|it| it.members());
-            if let Some((_, entry)) =
+            if let Some(written) = &approvers.not_by {
+                let edit = Edit::Set { value: written.text.span, to: not_by.into() };
+                problem = problem
+                    .also(written.text.span, "this names no person")
+                    .suggestion(title, [edit]);
+            } else if let Some((_, entry)) =
                 entries.find(|(key, _)| key.span == name.span).filter(|_| own.is_some())
             {
                 problem = problem.suggestion(
@@ -69,4 +79,13 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             report.on_tool(tool, problem);
         }
     }
+}
+
+/// Whether it is just the fact that names a tenant, under that word or as another principal.
+fn names_no_person(context: &LintContext<'_>, not_by: &Expression) -> bool {
+    let mut terms = Terms::default();
+    let whole = terms.add(&not_by.expr);
+    let Term::Fact(name) = terms.get(whole).0 else { return false };
+    let is_principal = context.policy.principal.iter().any(|it| it.value == name.as_str());
+    is_tenant(name) || is_principal && !is_party(name)
 }

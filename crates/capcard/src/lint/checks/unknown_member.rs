@@ -105,7 +105,7 @@ fn unlisted(
         Operand::Number(number) => (Kinds::NUMBER, number.to_string()),
         _ => return None,
     };
-    let mut place = analysed.subject(context, part, subject).place?;
+    let mut place = analysed.subject(&context.facts, part, subject).place?;
     if place.kinds() == Kinds::LIST {
         place = place.as_kind(Kinds::LIST).any_element();
     }

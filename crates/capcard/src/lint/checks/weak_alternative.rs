@@ -7,11 +7,12 @@ use std::collections::HashMap;
 pub(super) const LINT: Code = Code {
     name: "weak-alternative",
     severity: Severity::Warning,
-    summary: "Two tests of one value are joined so that nearly every call passes one.",
+    summary: "Two tests are joined so that nearly every call passes one.",
     explanation: "\
         `!s.contains('a') || !s.contains('b')` refuses only text that has both, and `n > 0 || n \
-        <= facts.most` passes every positive number. Usually both tests were meant to hold. \
-        Waive it if only the combination is to be refused.",
+        <= facts.most` passes every positive number. `said(args.to) || said(args.amount)` lets \
+        injected text choose either argument. Usually both tests were meant to hold. Waive it if \
+        only the combination is to be refused.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -64,7 +65,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                     }
                 },
             );
-            if is_weak {
+            if is_weak || holds && traces_several(&analysed.terms, inner) {
                 let problem = analysed
                     .finding(format!("a call need pass only one of the tests around `{written}`"));
                 let problem = problem.help(format!("write `{meant}` if it must pass both"));
@@ -72,6 +73,20 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             }
         }
     }
+}
+
+/// Whether the alternatives trace different arguments.
+fn traces_several(terms: &Terms, alternatives: &[Id]) -> bool {
+    let mut traced = alternatives.iter().filter_map(|&it| match terms.get(it) {
+        (Term::Call(Function::Said | Function::SaidExactly), &[value]) => terms.argument(value),
+        (Term::Binary(Operator::In), &[value, list])
+            if matches!(terms.get(list).0, Term::Seen(_)) =>
+        {
+            terms.argument(value)
+        }
+        _ => None,
+    });
+    traced.next().is_some_and(|first| traced.any(|other| other != first))
 }
 
 /// The value that a test is of, and what that is like when the test comes out as `holds`.

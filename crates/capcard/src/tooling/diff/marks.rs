@@ -6,7 +6,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::conditions::unenforced;
-use super::pair::{Cards, Pair, enforced};
+use super::pair::{Cards, Pair};
+use super::reads::enforced;
 use super::{Changes, Effect, denials};
 use crate::analysis::{Condition, Operand, Outcomes, Prover, Term, Terms};
 use crate::base::mark_id::MarkId;

@@ -24,6 +24,7 @@ mod halt;
 mod layers;
 mod marks;
 mod pair;
+mod reads;
 mod resources;
 mod schemas;
 mod scope;
@@ -72,7 +73,7 @@ pub fn compare_without_witnesses(old: &Card, new: &Card) -> Diff {
         sources: _, description: _, digest: _, tools_span: _, positions: _,
         instructions: _, examples: _, uses_said: _, lint_errors: _,
     } = &*new.0;
-    let views = facts::views(&old.0, &new.0);
+    let views = reads::views(&old.0, &new.0);
     let cards = Cards::new(&old.0, &new.0, &views);
     for compare in [
         scope::compare,

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use compact_str::CompactString;
 
-use super::facts::{self, Views};
+use super::reads::{self, Views};
 use crate::analysis::{Condition, Id, Terms, Typing, narrower};
 use crate::base::text::quoted;
-use crate::card::policy::{Meter, Policy, Rule, Tool};
+use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::{Expression, Root};
 use crate::checks::schema::Schema;
 
@@ -44,7 +44,7 @@ impl<'p> Cards<'p> {
         Self {
             old: side(old, before),
             new: side(new, after),
-            changed_facts: facts::changed(old, new),
+            changed_facts: reads::changed(old, new),
         }
     }
 
@@ -89,12 +89,4 @@ impl Pair<'_> {
         expression.expr.reads().iter().any(|read| matches!(read.root, Root::Args))
             && !narrower(&self.new.args, &self.old.args).is_ok_and(|nulls| nulls.is_empty())
     }
-}
-
-/// The tool's expressions, less those of checks that only warn.
-pub(super) fn enforced(tool: &Tool) -> impl Iterator<Item = &Expression> {
-    let rules = tool.warn_rules.iter().map(|it| &it.rule).flat_map(Rule::expressions);
-    let warning = rules.chain(tool.warn_meters.iter().flat_map(Meter::expressions));
-    let warning: HashSet<_> = warning.map(std::ptr::from_ref).collect();
-    tool.expressions().filter(move |it| !warning.contains(&std::ptr::from_ref(*it)))
 }

@@ -1,7 +1,8 @@
 //! Compares the schemas of arguments and results.
 
 use super::Changes;
-use super::pair::{Pair, enforced};
+use super::pair::Pair;
+use super::reads::enforced;
 use crate::analysis::{Widening, narrower};
 use crate::base::text::quoted;
 use crate::base::verdict::Check;

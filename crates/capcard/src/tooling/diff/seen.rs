@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::pair::{Cards, Pair, enforced};
+use super::pair::{Cards, Pair};
+use super::reads::enforced;
 use super::schemas::is_same;
 use super::{Changes, denials};
 use crate::analysis::{Id, Term, Terms};
