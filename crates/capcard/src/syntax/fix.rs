@@ -35,7 +35,7 @@ pub struct TextEdit {
 
 impl Fix {
     /// `None` if no text says just what `remedy` means, as when an alias shares the value.
-    pub(super) fn new(sources: &Sources, remedy: &Remedy) -> Option<Self> {
+    pub(crate) fn new(sources: &Sources, remedy: &Remedy) -> Option<Self> {
         let mut by_file = BTreeMap::<u16, Vec<&Edit>>::new();
         for edit in &remedy.edits {
             by_file.entry(edit.span().file).or_default().push(edit);

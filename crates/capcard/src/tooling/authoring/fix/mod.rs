@@ -7,11 +7,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::lint::Linter;
-use crate::{Card, CardLoader, Diagnostic, Fix, diff};
+use crate::syntax::{Edit, Remedy, Span};
+use crate::{Card, CardLoader, Fix, diff};
 use text::StoredText;
 
 /// Bounds the passes over the findings, in case two fixes undo each other.
-const MOST_FIXES: usize = 1_000;
+const MOST_PASSES: usize = 1_000;
 
 /// A file that [`fix`] has mended in memory.
 #[derive(Debug, Clone)]
@@ -54,12 +55,11 @@ pub fn fix(paths: &[impl AsRef<Path>], loader: &CardLoader, linter: &Linter) -> 
     for path in paths {
         fixer.add(path.as_ref());
     }
-    for _ in 0..MOST_FIXES {
-        let mut applied = 0;
-        for at in 0..fixer.cards.len() {
-            applied += fixer.mend(at, linter);
-        }
-        if applied == 0 {
+    // A fix may be refused only until another is made, in this card or in a base.
+    for _ in 0..MOST_PASSES {
+        let before = fixer.count();
+        (0..fixer.cards.len()).for_each(|at| fixer.mend(at, linter));
+        if fixer.count() == before {
             break;
         }
     }
@@ -93,6 +93,17 @@ struct Loaded {
     files: Vec<(PathBuf, PathBuf)>,
 }
 
+/// A remedy's title and place. One that has moved since it was refused is tried again.
+type Name = (String, Option<Span>);
+
+fn name(remedy: &Remedy) -> Name {
+    (remedy.title.clone(), place(remedy))
+}
+
+fn place(remedy: &Remedy) -> Option<Span> {
+    remedy.edits.first().map(Edit::span)
+}
+
 impl Fixer<'_> {
     fn add(&mut self, path: &Path) -> Option<()> {
         // A pipe can be read only once.
@@ -108,39 +119,64 @@ impl Fixer<'_> {
         Some(())
     }
 
-    /// Applies the fixes for one card's findings one by one, and counts them.
-    fn mend(&mut self, at: usize, linter: &Linter) -> usize {
+    fn count(&self) -> usize {
+        self.files.values().map(|file| file.fixes.len()).sum()
+    }
+
+    /// Applies the fixes for one card's findings.
+    fn mend(&mut self, at: usize, linter: &Linter) {
         let mut refused = HashSet::new();
-        for applied in 0..MOST_FIXES {
+        for _ in 0..MOST_PASSES {
             let found = self.cards.get(at).map(|it| linter.check(&it.card)).unwrap_or_default();
-            let mut mends = |finding: &Diagnostic| {
-                let key = (finding.code().to_owned(), finding.message().to_owned(), finding.line());
-                let mut fixes = finding.problem.remedies.iter().filter(|it| it.is_certain);
-                if fixes.next().is_none() || refused.contains(&key) {
-                    return false;
-                }
-                let is_mended = finding.fixes().iter().any(|fix| self.apply(at, fix).is_some());
-                if !is_mended {
-                    refused.insert(key);
-                }
-                is_mended
-            };
-            if !found.iter().any(&mut mends) {
-                return applied;
+            let remedies = found.iter().flat_map(|it| &it.problem.remedies);
+            let mut remedies = Vec::from_iter(remedies.filter(|it| it.is_certain));
+            remedies.sort_by_key(|it| place(it));
+            remedies.dedup_by_key(|it| place(it));
+            remedies.retain(|it| !refused.contains(&name(it)));
+            if remedies.is_empty() {
+                return;
             }
+            // Each pass lints again, so it takes many fixes. Neighbours wait for the next one, since
+            // the fix for the last member of an object also removes the object.
+            let apart = Vec::from_iter(remedies.into_iter().step_by(2));
+            self.apply_some(at, &apart, &mut refused);
         }
-        0
+    }
+
+    /// Applies all of `remedies` together or, failing that, the first part of them that it can.
+    fn apply_some(
+        &mut self,
+        at: usize,
+        remedies: &[&Remedy],
+        refused: &mut HashSet<Name>,
+    ) -> bool {
+        if self.apply(at, remedies).is_some() {
+            return true;
+        }
+        if remedies.len() <= 1 {
+            refused.extend(remedies.iter().map(|it| name(it)));
+            return false;
+        }
+        let (first, rest) = remedies.split_at(remedies.len() / 2);
+        self.apply_some(at, first, refused) || self.apply_some(at, rest, refused)
     }
 
     /// Changes nothing unless every card that has an edited file loads, and is no wider.
-    fn apply(&mut self, at: usize, fix: &Fix) -> Option<()> {
-        let loaded = self.cards.get(at).filter(|_| fix.is_certain())?;
+    fn apply(&mut self, at: usize, remedies: &[&Remedy]) -> Option<()> {
+        let loaded = self.cards.get(at)?;
+        let edits = remedies.iter().flat_map(|it| it.edits.iter().cloned()).collect();
+        let all = Remedy { title: String::new(), edits, is_certain: true };
+        let fix = Fix::new(&loaded.card.0.sources, &all)?;
         let mut edited = BTreeMap::<PathBuf, File>::new();
         for edit in fix.edits().iter().rev() {
             loaded.card.0.files.iter().find(|file| file.name.span.file == edit.number)?;
             let (_, real) = loaded.files.get(usize::from(edit.number))?;
             let file = self.files.get(real)?;
             edited.entry(real.clone()).or_insert_with(|| file.clone()).text.apply(edit)?;
+        }
+        for remedy in remedies {
+            let (_, real) = loaded.files.get(usize::from(place(remedy)?.file))?;
+            edited.get_mut(real)?.fixes.push(remedy.title.clone());
         }
         let mut reloaded = Vec::new();
         let has_edit =
@@ -165,7 +201,6 @@ impl Fixer<'_> {
             return None;
         }
         reloaded.into_iter().for_each(|(loaded, card)| loaded.card = card);
-        edited.values_mut().for_each(|file| file.fixes.push(fix.title().to_owned()));
         self.files.extend(edited);
         Some(())
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::mutants::Mutant;
 use crate::base::text::escape;
@@ -89,14 +89,21 @@ impl Survivor {
     }
 }
 
+/// An event as a person would write it, with its tool first and its `expect` last.
+fn written(event: &Value) -> String {
+    let mut members = Vec::from_iter(event.as_object().into_iter().flatten());
+    members.sort_by_key(|(key, _)| (*key != "tool", *key == "expect"));
+    let members = members.iter().map(|(key, value)| format!("{}:{value}", json!(key)));
+    escape(&format!("{{{}}}", Vec::from_iter(members).join(","))).into_owned()
+}
+
 impl fmt::Display for Survivor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "survivor: {} ({}, line {})", self.message, escape(&self.file), self.line)?;
         if self.events.is_empty() {
             return f.write_str("  No events were found that would notice it.");
         }
-        let events =
-            Vec::from_iter(self.events.iter().map(|it| escape(&it.to_string()).into_owned()));
+        let events = Vec::from_iter(self.events.iter().map(written));
         write!(f, "  A test with these events would notice it:\n    {}", events.join(",\n    "))
     }
 }
