@@ -161,10 +161,13 @@ tests:
       - {tool: list_issues, arguments: {owner: rival, repo: site}, expect: &other {decision: deny, reason: other_repo}}
       - {tool: list_issues, arguments: {owner: acme, repo: transferred}, expect: *other}
       - {tool: list_notifications, expect: *other}
+      - {tool: list_notifications, arguments: {repo: site}, expect: *other}
+      - {tool: issue_dependency_write, arguments: {<<: *link, related_repo: transferred}, expect: *other}
       - {tool: issue_dependency_write, arguments: {<<: *link, related_owner: rival}, expect: *other}
       - {tool: create_pull_request, arguments: {owner: acme, repo: site, head: "rival:fix", base: main, title: Fix}, expect: *other}
       - {tool: get_team_members, arguments: {org: rival, team_slug: a}, expect: &org {decision: deny, reason: other_org}}
       - {tool: projects_list, arguments: {method: list_projects, owner: rival}, expect: *org}
+      - {tool: projects_get, arguments: {method: get_project}, expect: *org}
       - tool: get_commit
         arguments: {owner: acme, repo: site, sha: ../../billing/commits/main}
         expect: {decision: deny, reason: leaves_repo}
@@ -182,6 +185,8 @@ tests:
       - {tool: search_code, arguments: {query: token repo:acme/transferred}, expect: *scope}
       - {tool: search_commits, arguments: {query: token -org:acme}, expect: *scope}
       - {tool: search_issues, arguments: {query: token, owner: acme}, expect: *scope}
+      - {tool: search_issues, arguments: {query: org:acme, owner: rival}, expect: *scope}
+      - {tool: search_issues, arguments: {query: org:acme, repo: transferred}, expect: *scope}
       - {tool: search_issues, arguments: {query: repo:rival/site, owner: acme, repo: site}, expect: *scope}
       - {tool: search_code, arguments: {query: org:acme a OR token}, expect: &complex {decision: deny, reason: complex_search}}
       - {tool: search_code, arguments: {query: token NOT org:acme}, expect: *complex}
@@ -198,6 +203,7 @@ tests:
       - {tool: create_branch, arguments: {owner: acme, repo: site, branch: release/2.0}, expect: *branch}
       - {tool: delete_file, arguments: {<<: *file, path: .github}, expect: &path {decision: deny, reason: protected_path}}
       - {tool: delete_file, arguments: {<<: *file, path: ./.github/workflows/ci.yml}, expect: *path}
+      - {tool: delete_file, arguments: {<<: *file, path: ".github /workflows/ci.yml"}, expect: *path}
       - tool: push_files
         arguments: {owner: acme, repo: site, branch: fix, message: Fix, files: [{path: a, content: a}, {path: .github/workflows/ci.yml, content: b}]}
         expect: *path
@@ -207,6 +213,20 @@ tests:
       - {tool: create_pull_request_review, arguments: {<<: *pull, event: APPROVE}, expect: {<<: *ask, reason: approving_review}}
       - {tool: actions_run_trigger, arguments: &run {method: rerun_failed_jobs, owner: acme, repo: site, run_id: 3}, expect: *ask}
       - {tool: actions_run_trigger, arguments: {<<: *run, method: delete_workflow_run_logs}, expect: {decision: deny, reason: keeps_logs}}
+
+  - name: some calls ask even before any untrusted text
+    events:
+      - *start
+      - {tool: merge_pull_request, arguments: *pull, expect: *ask}
+      - {tool: update_pull_request_branch, arguments: *pull, expect: *ask}
+      - {tool: actions_run_trigger, arguments: *run, expect: *ask}
+      - {tool: add_sub_issue, arguments: &sub {owner: acme, repo: site, issue_number: 1, sub_issue_id: 2}, expect: *ask}
+      - {tool: remove_sub_issue, arguments: *sub, expect: *ask}
+      - {tool: reprioritize_sub_issue, arguments: *sub, expect: *ask}
+      - {tool: sub_issue_write, arguments: {<<: *sub, method: add}, expect: *ask}
+      - {tool: update_gist, arguments: {gist_id: g-1, filename: a, content: b}, expect: *ask}
+      - {tool: get_secret_scanning_alert, arguments: {owner: acme, repo: site, alertNumber: 1}, expect: *ask}
+      - {tool: list_secret_scanning_alerts, arguments: {owner: acme, repo: site}, expect: *ask}
 
   - name: a user has sixty writes an hour, over all conversations
     events: [*start, &w {<<: *comment},
