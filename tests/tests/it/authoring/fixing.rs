@@ -15,7 +15,7 @@ pathAllow: ['notes/**']
 pathDeny:
   # Keys.
   - '.pem'   # 🙂 private
-  - ".env, id_rsa"
+  - ".env, *.key"
 waive:
   shell-tool: There was one once.
 tools:
@@ -23,7 +23,7 @@ tools:
     name: "read"
     args:
       required: [path]
-      properties: {path: {type: string}, é: {type: string, format: Date_Time}}  # when
+      properties: {path: {type: string}, é: {type: string, format: date-time}}  # when
 "#;
 
 const FIXED_YAML: &str = r#"# Notes, café 🙂
@@ -33,9 +33,8 @@ pathAllow: ['notes/**']
 pathDeny:
   # Keys.
   - '*.pem'   # 🙂 private
-  - ".env, id_rsa"
   - ".env"
-  - "id_rsa"
+  - "*.key"
 tools:
   - writes: false
     name: "read"
@@ -50,11 +49,11 @@ const JSON: &str = r#"{
 	"pathAllow": ["notes/**"],
 	"pathDeny": [
 		/* 🙂 */ ".pem", // private
-		".env, id_rsa"
+		".env, *.key"
 	],
 	"tools": [{"writes": false, "name": "read", "args": {
 		"required": ["path"],
-		"properties": {"path": {"type": "string"}, "é": {"type": "string", "format": "Date_Time"}}
+		"properties": {"path": {"type": "string"}, "é": {"type": "string", "format": "date-time"}}
 	}}],
 	"waive": {"shell-tool": "There was one once.", "prefix-check": "So was this."}
 }"#;
@@ -65,9 +64,8 @@ const FIXED_JSON: &str = r#"{
 	"pathAllow": ["notes/**"],
 	"pathDeny": [
 		/* 🙂 */ "*.pem", // private
-		".env, id_rsa",
 		".env",
-		"id_rsa"
+		"*.key"
 	],
 	"tools": [{"writes": false, "name": "read", "args": {
 		"required": ["path"],
@@ -84,7 +82,8 @@ fn read(folder: &Folder, file: &str) -> String {
 
 /// A card with these lines, and a tool that takes a path.
 fn card(lines: &str) -> String {
-    let tool = "{name: read, writes: false, args: {properties: {path: {type: string}}, required: [path]}}";
+    let tool =
+        "{name: read, writes: false, args: {properties: {path: {type: string}}, required: [path]}}";
     format!("name: notes\ndenied: [shell]\n{lines}\ntools: [{tool}]\n")
 }
 
@@ -143,11 +142,11 @@ fn a_comment_in_what_is_removed_stays() {
 
 #[test]
 fn what_would_grant_more_or_is_a_guess_is_only_suggested() {
-    let before = card("pathAllow: [notes/.txt, 'a/**, b/**']\npathDeny: [.pem]");
+    let before = card("pathAllow: [notes/.txt, 'a/*.md, b/*.md']\npathDeny: [.pem]");
     let folder = Folder::new().with("card.yaml", &before);
     let ended = folder.run(&["lint", "--fix", "--strict", "card.yaml"]);
     assert_eq!(read(&folder, "card.yaml"), before.replace(".pem", "'*.pem'"));
-    assert!(ended.out.contains("suggestion: write `a/**` and `b/**`"), "{}", ended.out);
+    assert!(ended.out.contains("suggestion: write `a/*.md`, `b/*.md`"), "{}", ended.out);
     assert_eq!(ended.code, 1);
 }
 
@@ -167,15 +166,17 @@ fn a_card_that_does_not_load_is_left_and_the_others_are_fixed() {
 }
 
 #[test]
-fn a_base_is_edited_only_if_it_is_named() {
-    let base = "name: base\npathDeny: ['.pem']\n";
+fn a_base_is_edited_only_if_it_is_named_and_no_wider_alone() {
+    let base = "name: base\npathDeny: ['.env, keys/a', '.pem']\n";
     let own = card("extends: ../base.yaml\npathAllow: [notes/**]\npathDeny: ['.key']");
     let folder = Folder::new().with("base.yaml", base).with("team/card.yaml", &own);
     folder.run(&["lint", "--fix", "team/card.yaml"]);
     assert_eq!(read(&folder, "team/card.yaml"), own.replace(".key", "*.key"));
     assert_eq!(read(&folder, "base.yaml"), base);
     let ended = folder.run(&["lint", "--fix", "team/card.yaml", "base.yaml"]);
-    assert_eq!(read(&folder, "base.yaml"), base.replace(".pem", "*.pem"));
+    // Of a base, `diff` accepts only a pattern that is added.
+    assert_eq!(read(&folder, "base.yaml"), base.replace("a', ", "a', '.env', 'keys/a', "));
+    assert!(ended.out.contains("fix: write `*.pem`"), "{}", ended.out);
     assert_eq!(ended.err.matches("fixed").count(), 1, "{}", ended.err);
 }
 
@@ -237,7 +238,7 @@ fn replaced(text: &str, fix: &Value) -> String {
 
 #[test]
 fn sarif_has_the_fixes_and_after_fix_the_suggestions_that_are_left() {
-    let before = card("pathAllow: ['é🙂/**', 'a/**, b/**']\npathDeny: ['.pem']");
+    let before = card("pathAllow: ['é🙂/**', 'a/*.md, b/*.md']\npathDeny: ['.pem']");
     let folder = Folder::new().with("card.yaml", &before);
     let fixes = |options: &[&str]| {
         let out = folder.run(&[&["lint", "--format", "sarif", "card.yaml"], options].concat()).out;
@@ -250,6 +251,6 @@ fn sarif_has_the_fixes_and_after_fix_the_suggestions_that_are_left() {
     assert_eq!(fix["artifactChanges"][0]["artifactLocation"]["uri"], "card.yaml");
     assert_eq!(replaced(&before, &fix), before.replace(".pem", "*.pem"));
     assert_eq!(suggestion["properties"], json!({"certain": false}));
-    assert_eq!(replaced(&before, &suggestion), before.replace("**, b", "**', 'b"));
+    assert_eq!(replaced(&before, &suggestion), before.replace("md, b", "md', 'b"));
     assert_eq!(fixes(&["--fix"]), [suggestion]);
 }

@@ -1,11 +1,11 @@
 //! `capcard test --mutate`
 
 use capcard::Card;
-use capcard::authoring::{MutationReport, Survivor, mutate, run_tests};
-use capcard_tests::repository;
+use capcard::authoring::{MutationReport, Survivor, mutate};
+use capcard_tests::{capcard, repository};
 use serde_json::{Value, json};
 
-use super::Folder;
+use super::{Folder, finish};
 
 const SHOP: &str = "name: shop
 tools:
@@ -35,7 +35,8 @@ fn assert_survivors(card: &str, expected: &[&str]) {
     assert_eq!(messages(&found), expected);
     for survivor in found.survivors() {
         assert!(!survivor.events().is_empty(), "{survivor}");
-        let pasted = report(&format!("{card}  - {{name: new, events: {}}}", json!(survivor.events())));
+        let pasted =
+            report(&format!("{card}  - {{name: new, events: {}}}", json!(survivor.events())));
         assert!(!messages(&pasted).contains(&survivor.message()), "{survivor}");
         assert!(pasted.noticed() > found.noticed(), "{survivor}");
     }
@@ -135,8 +136,10 @@ fn a_bound_that_is_a_fact_is_moved() {
         "facts: {left: {type: integer}}",
         "rules: [{require: args.amount <= facts.left, reason: odd}]",
     );
-    let call = "{tool: pay, source: user, arguments: {amount: 900, to: a}, expect: {decision: deny}}";
-    let card = format!("{card}\ntests:\n  - {{name: a, events: [{{facts: {{left: 37}}}}, {call}]}}\n");
+    let call =
+        "{tool: pay, source: user, arguments: {amount: 900, to: a}, expect: {decision: deny}}";
+    let card =
+        format!("{card}\ntests:\n  - {{name: a, events: [{{facts: {{left: 37}}}}, {call}]}}\n");
     assert_survivors(&card, &["move the bound of `args.amount <= facts.left` by 1"]);
 }
 
@@ -207,7 +210,8 @@ fn a_quorum_is_lowered() {
 
 #[test]
 fn a_base_is_loosened_under_the_card_that_extends_it_but_an_imposed_one_is_not() {
-    let base = "name: base\nrules: [{tools: ['*'], require: args.amount != 7, else: ask, reason: odd}]";
+    let base =
+        "name: base\nrules: [{tools: ['*'], require: args.amount != 7, else: ask, reason: odd}]";
     let folder = Folder::new().with("base.yaml", base).with("alone.yaml", SHOP);
     let folder = folder.with("card.yaml", format!("extends: base.yaml\n{SHOP}"));
     let out = |more: &[&str]| folder.run(&[&["test", "--mutate"], more].concat()).out;
@@ -217,11 +221,36 @@ fn a_base_is_loosened_under_the_card_that_extends_it_but_an_imposed_one_is_not()
 }
 
 #[test]
-fn the_refund_desk_and_the_github_card_have_no_survivors() {
-    for (file, least) in [("cards/refund-desk.json", 15), ("cards/github/team.yaml", 50)] {
-        let card = Card::load(repository(file)).unwrap();
-        assert!(run_tests(&card, ".").unwrap().passed());
-        let found = mutate(&card, ".").unwrap();
-        assert!(found.survivors().is_empty() && found.noticed() >= least, "{file}\n{found}");
-    }
+fn a_guard_whose_loss_only_changes_the_reason_gets_events_too() {
+    let card = "name: shop
+tools:
+  - name: list
+    args: {properties: {owner: {type: string}}}
+    rules: [{require: has(args.owner) && args.owner == args.owner.trim(), else: ask, reason: odd}]";
+    let expected =
+        ["drop `has(args.owner)`", "drop the rule `odd`", "drop `args.owner == args.owner.trim()`"];
+    assert_survivors(card, &expected);
+    let denying = report(&card.replace("else: ask, ", ""));
+    assert!(denying.survivors().iter().all(|it| !it.events().is_empty()), "{denying}");
+}
+
+#[track_caller]
+fn assert_no_survivors(file: &str, least_noticed: u64) {
+    let mut command = capcard();
+    command.args(["test", "--mutate", "--strict", "--format", "json"]).arg(repository(file));
+    let ended = finish(&mut command);
+    let printed: Value = serde_json::from_str(&ended.out).unwrap();
+    assert_eq!((ended.code, &printed["mutation"]["survivors"]), (0, &json!([])));
+    assert!(printed["mutation"]["noticed"].as_u64().unwrap() >= least_noticed, "{printed}");
+}
+
+#[test]
+fn the_refund_desk_has_no_survivors() {
+    assert_no_survivors("cards/refund-desk.json", 20);
+}
+
+#[test]
+#[ignore = "slow in a debug build; .ci/steps/12-mutate runs it"]
+fn the_github_card_has_no_survivors() {
+    assert_no_survivors("cards/github/team.yaml", 80);
 }

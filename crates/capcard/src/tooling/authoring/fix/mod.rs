@@ -144,12 +144,7 @@ impl Fixer<'_> {
     }
 
     /// Applies all of `remedies` together or, failing that, the first part of them that it can.
-    fn apply_some(
-        &mut self,
-        at: usize,
-        remedies: &[&Remedy],
-        refused: &mut HashSet<Name>,
-    ) -> bool {
+    fn apply_some(&mut self, at: usize, remedies: &[&Remedy], refused: &mut HashSet<Name>) -> bool {
         if self.apply(at, remedies).is_some() {
             return true;
         }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rust_decimal::Decimal;
 use serde_json::{Map, Value, json};
 
-use crate::analysis::{Bounds, pattern};
+use crate::analysis::{Bounds, globs, pattern};
 use crate::base::json::Kinds;
 use crate::card::policy::{Policy, Tool};
 use crate::checks::expr::{Expr, Literal};
+use crate::checks::resources::PathList;
 use crate::checks::schema::Place;
 
 /// The longest string or list that is made.
@@ -16,6 +17,8 @@ const LONGEST: usize = 10_000;
 const DEEPEST: usize = 4;
 /// The most numbers, and the most strings, that are taken from the tests' facts.
 const MOST_FACTS: usize = 24;
+/// The most allowed folders that a denied name is tried in.
+const MOST_FOLDERS: usize = 4;
 
 /// The values that the tests hold.
 #[derive(Default)]
@@ -69,7 +72,7 @@ impl Known {
 pub(super) struct Calls<'a> {
     tool: &'a Tool,
     known: &'a Known,
-    /// The constants of the tool's expressions and budgets.
+    /// The constants of the tool's expressions and budgets, and the paths that it is denied.
     numbers: BTreeSet<Decimal>,
     strings: BTreeSet<String>,
 }
@@ -85,6 +88,7 @@ impl<'a> Calls<'a> {
             });
         }
         numbers.extend(tool.meters.iter().filter_map(|it| policy.budgets.get(it.budget)?.max));
+        strings.extend(policy.tool(tool.name()).into_iter().flat_map(denied_paths));
         Self { tool, known, numbers, strings }
     }
 
@@ -158,7 +162,9 @@ impl<'a> Calls<'a> {
             Value::String(text) => {
                 let texts = self.strings.iter().chain(&self.known.strings);
                 found.extend(texts.map(|it| json!(it)));
-                found.extend([format!("{text}x"), format!("x{text}")].map(Value::from));
+                found.extend(
+                    [format!("{text}x"), format!("x{text}"), format!("{text} ")].map(Value::from),
+                );
                 found.extend(
                     self.strings.iter().flat_map(|it| {
                         [json!(format!("{text}{it}")), json!(format!("{it}{text}"))]
@@ -207,6 +213,21 @@ impl<'a> Calls<'a> {
         }
         found
     }
+}
+
+/// A path for each deny pattern, alone and in allowed folders, whichever file has the lists.
+fn denied_paths(tool: &Tool) -> Vec<String> {
+    let (mut folders, mut paths) = (Vec::new(), Vec::new());
+    let samples = |list: &PathList| {
+        Vec::from_iter(list.globs.iter().map(|(glob, _)| globs::sample(glob, true)))
+    };
+    for lists in tool.resources.lists() {
+        folders.extend(lists.path_allow.iter().flat_map(samples));
+        paths.extend(lists.path_deny.iter().flat_map(samples));
+    }
+    let folders = folders.iter().take(MOST_FOLDERS);
+    let inside = folders.flat_map(|folder| paths.iter().map(move |it| format!("{folder}/{it}")));
+    inside.chain(paths.iter().cloned()).collect()
 }
 
 fn number(value: Decimal) -> Option<Value> {

@@ -23,7 +23,7 @@ use crate::diff::{self, Effect};
 use crate::syntax::{Content, Node};
 use crate::{Card, Limits};
 use mutants::{Kind, Mutant};
-use propose::Search;
+use propose::{Difference, Search};
 
 /// Loosens a card one step at a time, and reports each loosening that its `tests` do not notice.
 /// No handler runs and no file is changed; paths are resolved under `root`.
@@ -178,8 +178,12 @@ impl<'a> Trial<'a> {
             tools.extend(loose.0.granted_tools().map(|tool| tool.name()));
         }
         let Self { card, root, .. } = *self;
-        let search =
-            Search { card, mutant: &loose, kind: &mutant.kind, root, tests: &self.tests, tools };
-        Fate::Survived(search.run().unwrap_or_default())
+        let (kind, tests) = (&mutant.kind, &self.tests);
+        let events =
+            [Difference::LessStrict, Difference::OtherReason].into_iter().find_map(|sought| {
+                Search { card, mutant: &loose, kind, root, tests, tools: tools.clone(), sought }
+                    .run()
+            });
+        Fate::Survived(events.unwrap_or_default())
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::calls::{Calls, Known, amount};
 use super::mutants::Kind;
 use crate::replay::{Event, Replay};
-use crate::{Card, Decision, Dispatcher, block_on, diff};
+use crate::{Card, Decision, Dispatcher, Verdict, block_on, diff};
 
 /// The most calls that one pass over the tests tries.
 const TRIES: usize = 4_000;
@@ -29,6 +29,24 @@ pub(super) struct Search<'a> {
     pub(super) tests: &'a [Vec<Value>],
     /// The tools that the mutant may treat otherwise.
     pub(super) tools: Vec<&'a str>,
+    pub(super) sought: Difference,
+}
+
+/// How the mutant's verdict must differ from the card's.
+#[derive(Clone, Copy)]
+pub(super) enum Difference {
+    LessStrict,
+    /// It refuses for another reason, as when `has(args.x)` is dropped and reading `args.x` fails.
+    OtherReason,
+}
+
+impl Difference {
+    fn is_between(self, card: &Verdict, mutant: &Verdict) -> bool {
+        match self {
+            Self::LessStrict => mutant.decision() < card.decision(),
+            Self::OtherReason => mutant.reason() != card.reason(),
+        }
+    }
 }
 
 fn parsed(event: &Value) -> Option<Event> {
@@ -50,14 +68,15 @@ impl Pair {
         self.0.iter_mut().try_for_each(|replay| block_on(replay.apply(&event)).ok().map(drop))
     }
 
-    /// What the card would decide, and whether the mutant would be less strict.
-    fn try_call(&mut self, call: &Value) -> Option<(Decision, bool)> {
+    /// What the card would decide, and whether the mutant would differ.
+    fn try_call(&mut self, call: &Value, sought: Difference) -> Option<(Decision, bool)> {
         let (event, [card, mutant]) = (parsed(call)?, &mut self.0);
-        let decide = |replay: &mut Replay| {
-            Some(block_on(replay.explain(&event)).ok()??.verdict().decision())
-        };
-        let decision = decide(card)?;
-        Some((decision, decision != Decision::Allow && decide(mutant)? < decision))
+        let explain = |replay: &mut Replay| block_on(replay.explain(&event)).ok()?;
+        let strict = explain(card)?;
+        let decision = strict.verdict().decision();
+        let differs = decision != Decision::Allow
+            && sought.is_between(strict.verdict(), explain(mutant)?.verdict());
+        Some((decision, differs))
     }
 }
 
@@ -85,7 +104,7 @@ impl Search<'_> {
         Some(pair)
     }
 
-    /// Plays `events` on both cards, and cuts them after the first that the mutant treats less strictly.
+    /// Plays `events` on both cards, and cuts them after the first on which they differ.
     fn noticing(&self, events: &[Value]) -> Option<Vec<Value>> {
         let (Pair([mut card, mut mutant]), mut played) = (self.start(&[])?, Vec::new());
         for written in events {
@@ -93,7 +112,7 @@ impl Search<'_> {
             let steps =
                 block_on(card.apply(&event)).ok()?.zip(block_on(mutant.apply(&event)).ok()?);
             if let Some((strict, loose)) = steps
-                && loose.verdict().decision() < strict.verdict().decision()
+                && self.sought.is_between(strict.verdict(), loose.verdict())
             {
                 let verdict = strict.verdict();
                 let expect =
@@ -180,7 +199,7 @@ impl Search<'_> {
             if *self.kind == Kind::AfterUnknown {
                 call = with(&call, "unknownCalls", json!(["earlier"]));
             }
-            match (pair.try_call(&call)?, self.kind) {
+            match (pair.try_call(&call, self.sought)?, self.kind) {
                 ((_, true), _) => then(&[call]),
                 // Only a halt shows the denial of a tool that the card does not have.
                 ((Decision::Allow, _), Kind::Denied(pattern)) if self.card.0.halt.follows(crate::reason::DENIED) => {
@@ -202,7 +221,7 @@ impl Search<'_> {
         calls.sort_by_key(|call| Reverse(amount(call)));
         for call in calls {
             loop {
-                let (decision, differs) = pair.try_call(&call)?;
+                let (decision, differs) = pair.try_call(&call, self.sought)?;
                 if differs {
                     events.push(call);
                     return self.noticing(&events);
