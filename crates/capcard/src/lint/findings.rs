@@ -44,8 +44,16 @@ impl<'p> Findings<'p> {
     }
 
     pub(super) fn into_diagnostics(mut self) -> Vec<Diagnostic> {
-        self.found.sort_by_key(|found| found.problem.span);
         let sources = &self.context.policy.sources;
+        for Found { problem, .. } in &mut self.found {
+            // A finding in a base has moved to its tool.
+            if let Some((text, part)) = problem.part.take().map(|it| *it)
+                && text.span == problem.span
+            {
+                problem.span = sources.of(text.span).align(&text).span(part);
+            }
+        }
+        self.found.sort_by_key(|found| found.problem.span);
         let problems = self.found.into_iter().map(|it| it.problem.concerning(&it.tools));
         problems.map(|problem| Diagnostic::new(sources, problem)).collect()
     }

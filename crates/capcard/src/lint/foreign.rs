@@ -52,7 +52,7 @@ pub(super) fn in_path(pattern: &str) -> Option<Misreading> {
 }
 
 /// For an entry of `denied`.
-pub(super) fn in_names(pattern: &str) -> Option<Misreading> {
+pub(super) fn in_names(pattern: &str, has_dotted_names: bool) -> Option<Misreading> {
     const VERBS: &str = "delete drop remove create update write send exec run admin destroy";
     if pattern.starts_with('@') && !pattern.contains('/') {
         return Some(Misreading::new(
@@ -65,9 +65,9 @@ pub(super) fn in_names(pattern: &str) -> Option<Misreading> {
     }
     // `notes.*` is a fair glob for tools with dotted names.
     let has_regex_star = pattern.starts_with(".*")
-        || pattern
-            .split_once(".*")
-            .is_some_and(|(stem, _)| stem.ends_with(['_', '-']) || is_in(stem, VERBS));
+        || pattern.split_once(".*").is_some_and(|(stem, _)| {
+            stem.ends_with(['_', '-']) || (!has_dotted_names && is_in(stem, VERBS))
+        });
     if has_regex_star || pattern.contains(r"\w") || pattern.contains(r"\d") {
         return Some(as_regex(pattern));
     }
@@ -159,8 +159,10 @@ fn as_regex(pattern: &str) -> Misreading {
 
 fn as_list(items: Vec<&str>) -> Misreading {
     // `*.pem,key` and `keys/a,b` share a part, which only the author can give to each.
-    let is_whole = |it: &&str| it.contains(['.', '/', '*']);
-    let is_certain = items.iter().all(is_whole) || !items.iter().any(is_whole);
+    // And `docs/sales, marketing/**` may be one folder.
+    let is_whole = |it: &&str| it.contains('*') || it.starts_with('.') || it.ends_with('/');
+    let is_word = |it: &&str| !it.contains(['.', '/', '*']);
+    let is_certain = items.iter().all(is_whole) || items.iter().all(is_word);
     Misreading::new("not a list", "give each pattern its own entry")
         .meaning(items.into_iter().map(str::to_owned).collect(), is_certain)
 }

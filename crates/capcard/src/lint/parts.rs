@@ -177,6 +177,18 @@ impl<'p> Analysed<'p> {
         finding(self.expression.text.span, message)
     }
 
+    /// As [`Self::finding`], placed on `written` if that is once in the expression itself.
+    pub(super) fn finding_at(&self, written: &str, message: impl Into<String>) -> Problem {
+        let (text, mut problem) = (&self.expression.text, self.finding(message));
+        let once = |sought: &str| match *Vec::from_iter(text.value.match_indices(sought).take(2)) {
+            [(at, _)] => Some(at..at + sought.len()),
+            _ => None,
+        };
+        let part = once(&format!("'{written}'")).or_else(|| once(written));
+        problem.part = part.map(|part| Box::new((text.clone(), part)));
+        problem
+    }
+
     /// Suggests `new` in the place of `old`, if that is written once in the expression itself.
     pub(super) fn offer(&self, problem: Problem, old: &str, new: &str) -> Problem {
         let text = &self.expression.text;

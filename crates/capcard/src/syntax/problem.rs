@@ -42,13 +42,15 @@ pub(crate) struct Problem {
     pub(crate) remedies: Vec<Remedy>,
     /// Events whose last call gets through, and should not. Empty if none was found.
     pub(crate) witness: Vec<serde_json::Value>,
+    /// The string at `span`, and the part of its value that is at fault.
+    pub(crate) part: Option<Box<(super::Text, std::ops::Range<usize>)>>,
 }
 
 impl Problem {
     pub(crate) fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
         let (severity, message) = (Severity::Error, message.into());
-        let (related, remedies, witness) = Default::default();
-        Self { code, severity, message, span, label: None, related, help: None, remedies, witness }
+        let (label, related, help, remedies, witness, part) = Default::default();
+        Self { code, severity, message, span, label, related, help, remedies, witness, part }
     }
 
     /// Labels the place itself.

@@ -347,3 +347,36 @@ fn words_of_any_field_are_outsiders_prose() {
         "result.map(d, d.id) ;; result.map(d, words(d.name))",
     );
 }
+
+#[test]
+fn names_that_hold_wildcards_themselves_draw_no_error() {
+    let card = Card::parse(
+        r#"{"name": "c", "denied": ["admin.*"], "tools": [{"name": "logs.search", "args": ["index", "symbol"],
+            "rules": [{"require": "args.index in ['logs-*'] && args.symbol in ['^DJI']", "reason": "no"}]}]}"#,
+    );
+    assert_eq!(lint::errors(&card.unwrap()).len(), 0);
+}
+
+#[test]
+fn a_finding_is_placed_on_the_part_that_is_at_fault() {
+    let text = "name: c\ndenied:\n  - \"drop_.*\"   # never \"drop\"\n  - 'it''s_.*' # 'no'\ntools:\n  - name: mail\n    \
+                args: [to]\n    rules:\n      - reason: a\n        require: >-\n          args.to == 'x'\n          \
+                || args.to.endsWith('*@b.test')\n";
+    let marked: Vec<_> = (lint::errors(&Card::parse(text).unwrap()).iter())
+        .map(|it| {
+            text.lines().nth(it.line() - 1).unwrap()[it.column() - 1..it.end().1 - 1].to_owned()
+        })
+        .collect();
+    assert_eq!(marked, ["\"drop_.*\"", "'it''s_.*'", "'*@b.test'"]);
+}
+
+#[test]
+fn what_may_be_a_forgotten_guard_or_one_name_has_no_safe_fix() {
+    let unused = card(json!({}), json!({}));
+    for (card, code) in [(unused, "unused-let"), (deny("docs/sales, marketing/**"), "foreign-glob")]
+    {
+        let found = lint::check(&Card::parse(&card.to_string()).unwrap());
+        let fixes = found.iter().find(|it| it.code() == code).unwrap().fixes();
+        assert!(!fixes.is_empty() && fixes.iter().all(|it| !it.is_certain()), "{code}");
+    }
+}

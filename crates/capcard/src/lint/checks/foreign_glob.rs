@@ -69,9 +69,10 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             report.on_either(tool, problem);
         }
     }
+    let has_dotted_names = context.policy.tools.iter().any(|tool| tool.name().contains('.'));
     for pattern in context.policy.denied() {
-        if let Some(found) =
-            in_names(&pattern.value).filter(|_| context.policy.tool(&pattern.value).is_none())
+        if let Some(found) = in_names(&pattern.value, has_dotted_names)
+            .filter(|_| context.policy.tool(&pattern.value).is_none())
         {
             report.on_card(problem(pattern, &found, true));
         }

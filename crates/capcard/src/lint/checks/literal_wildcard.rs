@@ -40,7 +40,8 @@ const MENDED: &str = r#"{
 
 /// Values that hold wildcards themselves.
 const PATTERNS: &str = "pattern patterns glob globs regex filter query selector command cmd sql cron schedule \
-    scope scopes action actions permission permissions resource resources accept version range formula";
+    scope scopes action actions permission permissions resource resources accept version range formula \
+    index indexes indices symbol symbols ticker tickers certificate cert san";
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for analysed in context.analysed() {
@@ -67,8 +68,9 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 }
                 let message =
                     format!("{} is compared as plain text, not as {syntax}", quoted(text));
-                let mut problem =
-                    analysed.finding(message).help("give only the fixed text, or use `matches`");
+                let mut problem = analysed
+                    .finding_at(text, message)
+                    .help("give only the fixed text, or use `matches`");
                 let fixed = text
                     .trim_end_matches(".*")
                     .trim_start_matches(".*")

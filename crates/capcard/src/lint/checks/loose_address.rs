@@ -110,7 +110,7 @@ fn by_constant(
             quoted(text),
             quoted(&example)
         );
-        analysed.finding(message).help(help.to_owned())
+        analysed.finding_at(text, message).help(help.to_owned())
     };
     if function == Function::EndsWith
         && is_extension(text)
@@ -190,8 +190,10 @@ fn by_fact(
         function == Function::Contains && is_argument(sought) && other.is_address()
     };
     is_loose.then(|| {
-        let problem = analysed
-            .finding(format!("`{}` here also lets other addresses through", function.name()));
+        let problem = analysed.finding_at(
+            function.name(),
+            format!("`{}` here also lets other addresses through", function.name()),
+        );
         problem.help("compare all of it or its `host(…)`, with `==` or `in`")
     })
 }

@@ -56,9 +56,12 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             for &id in inner {
                 if absent.iter().any(|&member| needs(terms, id, member)) {
                     let problem = analysed
-                        .finding(format!(
-                            "what follows `{written}` reads a value only when it is absent"
-                        ))
+                        .finding_at(
+                            written,
+                            format!(
+                                "what follows `{written}` reads a value only when it is absent"
+                            ),
+                        )
                         .label("when it is there, it is not checked")
                         .help(format!("write `{meant}`, or reverse the test before it"));
                     report.on_either(analysed.owner, analysed.offer(problem, written, meant));

@@ -49,7 +49,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             }
             let why = if known.is_some() { "which is denied" } else { "which is not on this card" };
             let problem = analysed
-                .finding(format!("`called` names {}, {why}", quoted(name)))
+                .finding_at(name, format!("`called` names {}, {why}", quoted(name)))
                 .label("the count is always 0");
             let likely = meant
                 .entry(name)

@@ -119,8 +119,10 @@ fn unlisted(
         return None;
     }
     let likely = near_miss(&text, choices.iter().filter_map(|it| it.as_str()));
-    let problem = analysed
-        .finding(format!("{} is not among the values that the schema lists", quoted(&text)));
+    let problem = analysed.finding_at(
+        &text,
+        format!("{} is not among the values that the schema lists", quoted(&text)),
+    );
     match likely {
         Some(likely) => {
             let problem = problem.help(format!("did you mean {}?", quoted(likely)));
@@ -161,8 +163,8 @@ fn out_of_form(
         _ => return None,
     };
     (meant != text).then(|| {
-        let problem =
-            analysed.finding(format!("`{}` never gives {}", function.name(), quoted(text)));
+        let problem = analysed
+            .finding_at(text, format!("`{}` never gives {}", function.name(), quoted(text)));
         analysed.offer(problem.help(format!("did you mean {}?", quoted(&meant))), text, &meant)
     })
 }

@@ -31,7 +31,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let message = format!("nothing uses the group {}", quoted(&group.name.value));
         let entry = quoted(&format!("@{}", group.name.value));
         let help = format!("list {entry} in a rule's `tools`, or remove it");
-        report.on_card(finding(group.name.span, message).help(help).fix(
+        report.on_card(finding(group.name.span, message).help(help).suggestion(
             format!("remove the group {}", quoted(&group.name.value)),
             context.removal(group.name.span),
         ));

@@ -35,7 +35,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     for name in context.policy.files.iter().flat_map(|file| &file.unused_lets) {
         let message = format!("nothing uses the `let` {}", quoted(&name.value));
         report.on_card(
-            finding(name.span, message).help("use it in a rule, or remove it").fix(
+            finding(name.span, message).help("use it in a rule, or remove it").suggestion(
                 format!("remove the `let` {}", quoted(&name.value)),
                 context.removal(name.span),
             ),

@@ -73,7 +73,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         let is_lint = explain(&waiver.value).is_some_and(unknown_waiver::can_be_waived);
         if is_lint && has_run && !report.has_used(waiver) {
             let message = format!("the waiver of {} silences nothing", quoted(&waiver.value));
-            report.unwaivable(finding(waiver.span, message).help("remove it").fix(
+            report.unwaivable(finding(waiver.span, message).help("remove it").suggestion(
                 format!("remove the waiver of {}", quoted(&waiver.value)),
                 context.removal(waiver.span),
             ));

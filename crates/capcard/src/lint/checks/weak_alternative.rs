@@ -66,8 +66,10 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 },
             );
             if is_weak || holds && traces_several(&analysed.terms, inner) {
-                let problem = analysed
-                    .finding(format!("a call need pass only one of the tests around `{written}`"));
+                let problem = analysed.finding_at(
+                    written,
+                    format!("a call need pass only one of the tests around `{written}`"),
+                );
                 let problem = problem.help(format!("write `{meant}` if it must pass both"));
                 report.on_either(analysed.owner, analysed.offer(problem, written, meant));
             }

@@ -155,7 +155,7 @@ impl<'a> Reader<'a> {
             | Event::SequenceStart(_, Some(_))
             | Event::MappingStart(_, Some(_)) => return Err(Box::new(tag_problem(span))),
             Event::Scalar(text, style, anchor, None) => {
-                let span = self.value_span(span, anchor)?;
+                let span = self.up_to_closing_quote(self.value_span(span, anchor)?, style);
                 (anchor, self.scalar(Text { value: text.into_owned(), span }, style, key))
             }
             Event::Alias(anchor) => return self.copy(anchor, span, depth),
@@ -187,6 +187,25 @@ impl<'a> Reader<'a> {
         }
         let end = span.range().start + written.len();
         Ok(self.source.span(end - value.len()..end))
+    }
+
+    /// The parser's span of a quoted scalar takes in a comment that follows it.
+    fn up_to_closing_quote(&self, span: Span, style: ScalarStyle) -> Span {
+        let (quote, escape) = match style {
+            ScalarStyle::SingleQuoted => ('\'', '\''),
+            ScalarStyle::DoubleQuoted => ('"', '\\'),
+            _ => return span,
+        };
+        let mut characters = self.source.slice(span).char_indices().skip(1).peekable();
+        while let Some((at, c)) = characters.next() {
+            let is_escape = c == escape
+                && characters.next_if(|&(_, next)| c != quote || next == quote).is_some();
+            if c == quote && !is_escape {
+                let start = span.range().start;
+                return self.source.span(start..start + at + 1);
+            }
+        }
+        span
     }
 
     fn scalar(&mut self, text: Text, style: ScalarStyle, key: Option<&Text>) -> Node {
