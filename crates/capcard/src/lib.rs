@@ -22,6 +22,8 @@
 //! | Answer what waits for a person | [`Approvals`], [`Builder::approver`] |
 //! | Talk to a model provider | [`wire`] |
 //! | Keep state and records | [`store`], [`audit`] |
+//! | Run in a service | [`Builder::observe`], [`Dispatcher::health`], [`Dispatcher::shutdown`] |
+//! | Unit-test a handler or a lookup | [`testing`] |
 //! | Check a card or an edit | [`lint`], [`diff`], [`authoring`], [`replay`] |
 //!
 //! The futures need no particular runtime, and [`block_on`] runs them with none.
@@ -48,6 +50,7 @@ pub use base::call::Call;
 pub use base::limits::Limits;
 pub use base::principal::Principal;
 pub use base::trust::Trust;
+pub use base::unavailable::Unavailable;
 pub use base::verdict::{Cause, Check, Decision, Verdict};
 pub use base::{reason, text};
 pub use card::policy::{Permission, Tool};
@@ -55,8 +58,8 @@ pub use card::{Card, CardLoader};
 pub use checks::resources::{CheckedPath, CheckedUrl};
 pub use dispatch::{
     Approver, BuildError, Builder, ChildBuilder, Context, Dispatcher, Explanation, Failure,
-    Handler, HandlerError, Lookup, Outcome, Permit, Run, Session, SessionBuilder, SessionError,
-    SessionStatus, block_on,
+    Handler, HandlerError, Health, Lookup, LookupContext, Observation, Outcome, Permit, Run,
+    Session, SessionBuilder, SessionError, SessionStatus, ShutdownError, block_on,
 };
 pub use state::approval::{
     Answer, AnswerRefusal, ApprovalError, Approvals, ApproverRegistry, OpenCall, Recovery,
@@ -68,6 +71,25 @@ pub use state::operations::{BudgetCounter, CounterQuery, Operations, OperationsE
 pub use store::page::Page;
 pub use syntax::{CardError, Diagnostic, Fix, Location, Severity, TextEdit};
 pub use tooling::{authoring, diff};
+
+/// Contexts for the unit tests of handlers and lookups.
+///
+/// Nothing here makes a [`Permit`], or reaches a handler that a dispatcher holds.
+///
+/// ```
+/// use capcard::testing::ContextBuilder;
+/// use capcard::{Call, Card};
+/// use serde_json::json;
+///
+/// let card = Card::parse("name: notes\ntools: [{name: search, args: [query]}]")?;
+/// let call = Call::new("search", json!({"query": "tax"})).idempotency_key("k-1");
+/// let cx = ContextBuilder::new(&card).extension(7_u32).for_call(call)?;
+/// assert_eq!((cx.idempotency_key(), cx.extension::<u32>()), ("k-1", Some(&7)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub mod testing {
+    pub use crate::dispatch::testing::{ContextBuilder, ContextError};
+}
 
 /// Model providers' shapes of calls, results and tool definitions.
 ///
@@ -95,6 +117,6 @@ pub use tooling::{authoring, diff};
 pub mod wire {
     pub use crate::providers::{
         Format, Provider, Replies, Reply, ResponseError, ToolCall, ToolWarning, ToolsError, Turn,
-        UnknownProvider,
+        TurnOptions, UnknownProvider,
     };
 }

@@ -8,5 +8,6 @@ mod mcp;
 mod page;
 mod providers;
 mod review;
+mod service;
 mod stores;
 mod teams;

@@ -35,6 +35,29 @@ impl<F: Fn(&Record) -> Result<(), StoreError> + Send + Sync + 'static> AuditSink
     }
 }
 
+/// Gives each record to several sinks in turn, until one fails.
+pub(crate) struct Sinks(Vec<Arc<dyn AuditSink>>);
+
+impl Sinks {
+    pub(crate) fn joined(mut sinks: Vec<Arc<dyn AuditSink>>) -> Option<Arc<dyn AuditSink>> {
+        if sinks.len() > 1 { Some(Arc::new(Self(sinks))) } else { sinks.pop() }
+    }
+}
+
+impl AuditSink for Sinks {
+    fn record(&self, record: &Record) -> Result<(), StoreError> {
+        self.0.iter().try_for_each(|sink| sink.record(record))
+    }
+
+    fn blocks(&self) -> bool {
+        self.0.iter().any(|sink| sink.blocks())
+    }
+
+    fn digest_key(&self) -> Result<Option<[u8; 32]>, StoreError> {
+        self.0.iter().find_map(|sink| sink.digest_key().transpose()).transpose()
+    }
+}
+
 /// A sink that keeps the latest records in memory. Clones share them.
 #[derive(Debug, Clone)]
 pub struct MemoryLog {

@@ -28,9 +28,11 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, Stopped> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|_| Stopped::Panicked)
 }
 
+/// The clock's arithmetic overflows on the longest durations.
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_hours(24 * 365 * 10);
+
 pub(crate) fn sleep(time: Duration) -> Delay {
-    // The clock's arithmetic overflows on the longest durations.
-    Delay::new(time.min(Duration::from_hours(24 * 365 * 10)))
+    Delay::new(time.min(LONGEST_WAIT))
 }
 
 pub(crate) async fn with_timeout<T>(

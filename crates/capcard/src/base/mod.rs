@@ -19,4 +19,5 @@ pub mod text;
 pub(crate) mod time;
 pub(crate) mod tool_selection;
 pub(crate) mod trust;
+pub(crate) mod unavailable;
 pub(crate) mod verdict;

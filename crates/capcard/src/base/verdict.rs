@@ -11,6 +11,7 @@ use crate::base::ask_id::AskId;
 use crate::base::reason;
 use crate::base::span::Span;
 use crate::base::text::{Details, escape};
+use crate::base::unavailable::Unavailable;
 
 /// The three answers, from the most to the least permissive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -103,6 +104,7 @@ pub struct Cause {
     pub(crate) details: Details,
     /// For an ask, who must answer it.
     pub(crate) approvers: ApproversAt,
+    pub(crate) unavailable: Option<Unavailable>,
 }
 
 /// A position among a tool's approvers. With `None`, any answer will do.
@@ -125,7 +127,17 @@ impl Cause {
     ) -> Self {
         let (reason, message) = (reason.into(), message.into());
         let (finding, details) = (Finding::Deny, Details::default());
-        Self { check, finding, reason, message, span, file: None, details, approvers: None }
+        let (file, approvers, unavailable) = (None, None, None);
+        Self { check, finding, reason, message, span, file, details, approvers, unavailable }
+    }
+
+    pub(crate) fn unavailable(
+        kind: Unavailable,
+        check: Check,
+        span: Span,
+        message: &'static str,
+    ) -> Self {
+        Self { unavailable: Some(kind), ..Self::deny(check, reason::UNAVAILABLE, span, message) }
     }
 
     pub(crate) fn ask(
@@ -221,8 +233,8 @@ impl Cause {
 
 /// The decision on one call.
 ///
-/// It serialises as `{decision, reason, tool?, file?, line, message?, details?, warnings?}`, where
-/// `details` is for the operator and may hold facts.
+/// It serialises as `{decision, reason, unavailable?, tool?, file?, line, message?, details?,
+/// warnings?}`, where `details` is for the operator and may hold facts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
     tool: Option<CompactString>,
@@ -296,6 +308,11 @@ impl Verdict {
         self.causes.first().map_or(reason::OK, Cause::reason)
     }
 
+    /// Where the reason is `unavailable`, what was.
+    pub fn unavailable(&self) -> Option<Unavailable> {
+        self.causes.first()?.unavailable
+    }
+
     /// What to tell the model; empty if the call is allowed. It gives away no fact.
     pub fn message(&self) -> &str {
         self.causes.first().map_or("", Cause::message)
@@ -343,6 +360,9 @@ impl Verdict {
     pub(crate) fn write_members<M: SerializeMap>(&self, out: &mut M) -> Result<(), M::Error> {
         out.serialize_entry("decision", &self.decision())?;
         out.serialize_entry("reason", self.reason())?;
+        if let Some(kind) = self.unavailable() {
+            out.serialize_entry("unavailable", &kind)?;
+        }
         if let Some(tool) = self.tool() {
             out.serialize_entry("tool", tool)?;
         }

@@ -1,6 +1,5 @@
 //! What a ticket needs besides its asks: who must answer each, and the summary that they are shown.
 
-use crate::base::reason;
 use crate::base::verdict::{ApproversAt, Cause, Check};
 use crate::card::policy::Tool;
 use crate::store::Quorum;
@@ -30,9 +29,9 @@ impl ApprovalTerms {
         if self.summary.is_none() || quorums().any(|quorum| quorum.is_none()) {
             self.late_asks = asks.iter().map(|ask| ask.approvers).collect();
             let message = "The call could not be checked just now, so it did not run.";
-            return Some(Box::new(Cause::deny(
+            return Some(Box::new(Cause::unavailable(
+                crate::Unavailable::Other,
                 Check::Running,
-                reason::UNAVAILABLE,
                 tool.name.span,
                 message,
             )));

@@ -6,17 +6,19 @@ use std::io::Write;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
 use serde_json::Value;
 
 use super::overdue::OverdueTimer;
-use super::registry::Registry;
+use super::registry::{Registry, advice};
 use super::{
-    Approver, BuildError, Dispatcher, Failure, Gate, Handler, Lookup, erase_approver, facts,
+    Approver, BuildError, Dispatcher, Failure, Gate, Handler, Lookup, Observation, erase_approver,
+    facts,
 };
-use crate::audit::AuditSink;
+use crate::audit::{AuditSink, Sinks};
+use crate::base::log_target;
 use crate::base::text::quoted;
 use crate::checks::resources::Root;
 use crate::events::Recorder;
@@ -31,6 +33,7 @@ pub struct Builder {
     registry: Registry,
     pub(crate) storage: Storage,
     facts: Vec<Value>,
+    more_sinks: Vec<Arc<dyn AuditSink>>,
     problems: Vec<String>,
 }
 
@@ -42,6 +45,7 @@ impl Builder {
             registry: Registry::default(),
             storage,
             facts: Vec::new(),
+            more_sinks: Vec::new(),
             problems: Vec::new(),
         }
     }
@@ -58,6 +62,19 @@ impl Builder {
     /// [`Context::tool`](super::Context::tool) tells it which one is called.
     pub fn fallback<Shape>(mut self, handler: impl Handler<Shape>) -> Self {
         self.registry.fallback = Some(handler.erase());
+        self
+    }
+
+    /// Gives one tool's handler a time limit of its own, in place of [`Limits::handler_time`].
+    pub fn handler_time(mut self, tool: &str, limit: Duration) -> Self {
+        self.storage.handler_times.insert(tool.to_owned(), limit);
+        self
+    }
+
+    /// Says that a handler reads this fact, so that a card which does not declare it is refused,
+    /// when building and on every reload.
+    pub fn needs_fact(mut self, fact: &str) -> Self {
+        self.registry.needed_facts.insert(fact.to_owned());
         self
     }
 
@@ -115,9 +132,27 @@ impl Builder {
         self
     }
 
-    /// Sends every audit record to `sink`, and still to the store if that keeps them.
+    /// Sends every audit record to `sink`, and still to the store if that keeps them. It
+    /// replaces the sink of an earlier call, with a warning: to have both, use [`Self::also_audit`].
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
-        self.storage.sink = Some(Arc::new(sink));
+        if self.storage.sink.replace(Arc::new(sink)).is_some() {
+            tracing::warn!(target: log_target::STORE, "a second `audit` replaces the first sink; `also_audit` keeps both");
+        }
+        self
+    }
+
+    /// Sends every audit record to `sink` too. A call is denied unless all sinks take its decision,
+    /// so for what may be lost, such as metrics, use [`Self::observe`].
+    pub fn also_audit(mut self, sink: impl AuditSink) -> Self {
+        self.more_sinks.push(Arc::new(sink));
+        self
+    }
+
+    /// Tells `observer` of each call and redemption, once, after the transaction that ends it. It
+    /// can refuse nothing, and must not block. Observers add up.
+    pub fn observe(mut self, observer: impl Fn(&Observation) + Send + Sync + 'static) -> Self {
+        let earlier = self.registry.observers.iter().flat_map(|all| all.iter().cloned());
+        self.registry.observers = Some(earlier.chain([Arc::new(observer) as _]).collect());
         self
     }
 
@@ -185,7 +220,8 @@ impl Builder {
     /// As [`Self::build`], for a host that only wants verdicts, or that runs calls itself through
     /// [`Session::authorize`](super::Session::authorize).
     pub fn build_without_handlers(self) -> Result<Dispatcher, BuildError> {
-        let Self { card, mut registry, mut storage, facts, mut problems } = self;
+        let Self { card, mut registry, mut storage, facts, more_sinks, mut problems } = self;
+        storage.sink = Sinks::joined(storage.sink.into_iter().chain(more_sinks).collect());
         for facts in &facts {
             match facts::given(facts, |name| registry.lookups.contains_key(name)) {
                 Ok(given) => registry.facts.extend(given),
@@ -194,6 +230,13 @@ impl Builder {
         }
         problems.extend(registry.missing(&card.0));
         problems.extend(registry.unused(&card.0));
+        for tool in storage.handler_times.keys().filter(|tool| card.tool(tool).is_none()) {
+            let advice = advice(tool, card.0.tools.iter().map(|tool| tool.name()));
+            problems.push(format!(
+                "{} has a time limit, but the card has no such tool{advice}",
+                quoted(tool)
+            ));
+        }
         registry.accept(&card, problems)?;
         if storage.is_dry_run {
             storage.store = Arc::new(DryRunStore::over(storage.store));

@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::extensions::Extensions;
 use super::facts::PolicyWithFacts;
 use crate::checks::resources::{ResourceRules, Root};
 use crate::decide::{FactSource, LookupResults};
@@ -23,6 +25,11 @@ pub(super) struct CheckedCall {
     pub(super) fetched: LookupResults,
     pub(super) root: Option<Arc<Root>>,
     pub(super) paths: Vec<CheckedPath>,
+    pub(super) extensions: Extensions,
+    pub(super) time_limit: Duration,
+    pub(super) allowed_at: Instant,
+    /// A host that holds the permit may put this off.
+    pub(super) handler_started_at: OnceLock<Instant>,
 }
 
 impl Context {
@@ -56,13 +63,23 @@ impl Context {
 
     /// A fact as the rules saw it. For a lookup, an object of the keys that they read.
     pub fn fact(&self, name: &str) -> Option<Value> {
-        let PolicyWithFacts { policy, facts, .. } = &*self.0.loaded;
-        let position = policy.facts.iter().position(|fact| fact.name.value == name)?;
-        match facts.get(position)? {
+        let (position, source) = self.0.loaded.fact(name)?;
+        match source {
             FactSource::Value(value) => Some(value.to_value()),
             FactSource::Lookup => Some(self.0.fetched.found(position)),
             FactSource::Unavailable(_) => None,
         }
+    }
+
+    /// The session's [extension](crate::SessionBuilder::extension) of this type.
+    pub fn extension<T: 'static>(&self) -> Option<&T> {
+        self.0.extensions.get()
+    }
+
+    /// When the dispatcher stops waiting, and the outcome becomes unknown. Give what the handler
+    /// calls a time-out that ends before this.
+    pub fn deadline(&self) -> Instant {
+        *self.0.handler_started_at.get().unwrap_or(&self.0.allowed_at) + self.0.time_limit
     }
 
     /// The folder that paths are relative to, with its links resolved.

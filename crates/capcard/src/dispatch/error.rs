@@ -13,7 +13,8 @@ use crate::store::StoreError;
 type Cause = Box<dyn Error + Send + Sync>;
 
 /// What a call that did not succeed did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Failure {
     /// It certainly changed nothing. Its budgets are given back, and it is safe to make again.

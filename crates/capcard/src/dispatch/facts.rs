@@ -30,7 +30,7 @@ pub(super) fn given(facts: &Value, is_lookup: impl Fn(&str) -> bool) -> Result<R
 }
 
 /// A card, with the source of each of its facts.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct PolicyWithFacts {
     /// Counts reloads.
     pub(super) generation: u64,
@@ -41,6 +41,12 @@ pub(super) struct PolicyWithFacts {
 }
 
 impl PolicyWithFacts {
+    /// A declared fact's position and source.
+    pub(super) fn fact(&self, name: &str) -> Option<(usize, &FactSource)> {
+        let position = self.policy.facts.iter().position(|fact| fact.name.value == name)?;
+        Some((position, self.facts.get(position)?))
+    }
+
     /// With these facts in place of those of the same names.
     pub(super) fn with(&self, given: &RawFacts, limits: &Limits) -> Self {
         let facts = self.policy.facts.iter().zip(&self.facts).map(|(fact, earlier)| {

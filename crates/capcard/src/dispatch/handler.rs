@@ -11,11 +11,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Context, HandlerError};
+use super::{Context, HandlerError, LookupContext};
 use crate::{Answer, Ticket};
 
 type Reply<T> = Pin<Box<dyn Future<Output = Result<T, HandlerError>> + Send>>;
-pub(super) type ErasedLookup = Box<dyn Fn(String) -> Reply<Option<Value>> + Send + Sync>;
+pub(super) type ErasedLookup =
+    Box<dyn Fn(String, LookupContext) -> Reply<Option<Value>> + Send + Sync>;
 pub(crate) type ErasedApprover = Box<dyn Fn(Ticket) -> Reply<Answer> + Send + Sync>;
 
 /// Lives for as long as a sync handler runs, which may be longer than its caller waits.
@@ -63,12 +64,13 @@ pub(super) use sealed::ErasedHandler;
 )]
 pub trait Handler<Shape>: sealed::Handler<Shape> {}
 
-/// Fetches one member of a map-shaped fact: a sync or async function from a `String` key to
-/// `Result<Option<member>, HandlerError>`, or a sync one to `Option<member>`.
+/// Fetches one member of a map-shaped fact: a sync or async function from a `String` key, or from
+/// that and a [`LookupContext`], to `Result<Option<member>, HandlerError>`; or a sync one to
+/// `Option<member>`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a capcard lookup",
-    note = "a lookup takes `key: String` and returns `Option<impl Serialize>`, or \
-            `Result<Option<impl Serialize>, HandlerError>` or a future of it"
+    note = "a lookup takes `(key: String)` or `(key: String, cx: LookupContext)`, and returns \
+            `Option<impl Serialize>`, or `Result<Option<impl Serialize>, HandlerError>` or a future of it"
 )]
 pub trait Lookup<Shape>: sealed::Lookup<Shape> {}
 
@@ -175,39 +177,54 @@ fn member<T: Serialize>(found: Option<T>) -> Result<Option<Value>, HandlerError>
     Ok(found.map(serde_json::to_value).transpose()?)
 }
 
-impl<F, T: Serialize> sealed::Lookup<fn() -> T> for F
-where
-    F: Fn(String) -> Result<Option<T>, HandlerError> + Send + Sync + 'static,
-{
-    fn erase(self) -> ErasedLookup {
-        let lookup = Arc::new(self);
-        Box::new(move |key| {
-            let lookup = Arc::clone(&lookup);
-            on_pool(move || member(lookup(key)?))
-        })
-    }
+macro_rules! lookups {
+    ($(($($input:ty),*): |$key:ident, $cx:pat_param| ($($given:ident),*);)*) => {$(
+        impl<F, T: Serialize> sealed::Lookup<fn($($input),*) -> T> for F
+        where
+            F: Fn($($input),*) -> Result<Option<T>, HandlerError> + Send + Sync + 'static,
+        {
+            fn erase(self) -> ErasedLookup {
+                sync_lookup(move |$key, $cx| self($($given),*))
+            }
+        }
+
+        impl<F, T: Serialize> sealed::Lookup<Option<fn($($input),*) -> T>> for F
+        where
+            F: Fn($($input),*) -> Option<T> + Send + Sync + 'static,
+        {
+            fn erase(self) -> ErasedLookup {
+                sync_lookup(move |$key, $cx| Ok(self($($given),*)))
+            }
+        }
+
+        impl<F, Fut, T: Serialize> sealed::Lookup<(fn($($input),*) -> T,)> for F
+        where
+            F: Fn($($input),*) -> Fut + Send + Sync + 'static,
+            Fut: Future<Output = Result<Option<T>, HandlerError>> + Send + 'static,
+        {
+            fn erase(self) -> ErasedLookup {
+                Box::new(move |$key, $cx| {
+                    let found = self($($given),*);
+                    Box::pin(async { member(found.await?) })
+                })
+            }
+        }
+    )*};
 }
 
-impl<F, T: Serialize> sealed::Lookup<Option<T>> for F
-where
-    F: Fn(String) -> Option<T> + Send + Sync + 'static,
-{
-    fn erase(self) -> ErasedLookup {
-        sealed::Lookup::<fn() -> T>::erase(move |key| Ok(self(key)))
-    }
+lookups! {
+    (String): |key, _| (key);
+    (String, LookupContext): |key, cx| (key, cx);
 }
 
-impl<F, Fut, T: Serialize> sealed::Lookup<(fn() -> T,)> for F
-where
-    F: Fn(String) -> Fut + Send + Sync + 'static,
-    Fut: Future<Output = Result<Option<T>, HandlerError>> + Send + 'static,
-{
-    fn erase(self) -> ErasedLookup {
-        Box::new(move |key| {
-            let found = self(key);
-            Box::pin(async { member(found.await?) })
-        })
-    }
+fn sync_lookup<T: Serialize>(
+    lookup: impl Fn(String, LookupContext) -> Result<Option<T>, HandlerError> + Send + Sync + 'static,
+) -> ErasedLookup {
+    let lookup = Arc::new(lookup);
+    Box::new(move |key, cx| {
+        let lookup = Arc::clone(&lookup);
+        on_pool(move || member(lookup(key, cx)?))
+    })
 }
 
 impl<F> sealed::Approver<fn()> for F

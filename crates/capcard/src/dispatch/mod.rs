@@ -4,9 +4,13 @@ mod authorize;
 mod builder;
 mod context;
 mod error;
+mod extensions;
 mod facts;
 mod handler;
 mod inspect;
+mod lifecycle;
+mod lookup_context;
+mod observation;
 mod outcome;
 mod overdue;
 mod permit;
@@ -16,6 +20,7 @@ mod session;
 mod started;
 mod sync_handler;
 mod telemetry;
+pub(crate) mod testing;
 
 use std::fmt;
 use std::sync::Arc;
@@ -30,6 +35,9 @@ pub use error::{BuildError, Failure, HandlerError, SessionError};
 pub use handler::{Approver, Handler, Lookup};
 pub(crate) use handler::{ErasedApprover, erase_approver};
 pub use inspect::{ticket_paths, was_halted};
+pub use lifecycle::{Health, ShutdownError, store_dropped_calls};
+pub use lookup_context::LookupContext;
+pub use observation::Observation;
 pub use outcome::{Outcome, Run};
 pub use permit::Permit;
 pub use session::{ChildBuilder, Explanation, Session, SessionBuilder, SessionStatus};
@@ -55,11 +63,6 @@ struct Gate {
     /// The generation of `loaded`, kept apart so that a session can check it cheaply.
     generation: AtomicU64,
     reloading: Mutex<()>,
-}
-
-/// Blocks until the outcomes of dropped calls are stored, for a process that is about to end.
-pub fn store_dropped_calls(dispatcher: &Dispatcher) {
-    dispatcher.0.storage.finish_background_writes();
 }
 
 impl Dispatcher {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{Failure, HandlerError};
@@ -12,6 +14,9 @@ use crate::state::Effect;
 use crate::{Ticket, Verdict};
 
 /// What became of a call. Once its handler has started it is never `Denied`.
+///
+/// It serialises as `{outcome, verdict, for_model, ticket?, output?, reason?, failure?, error?}`.
+/// Only `for_model` is fit for the model or its user: the rest may hold facts and a ticket's id.
 #[derive(Debug, Clone)]
 #[must_use = "the model is owed an answer"]
 #[expect(clippy::exhaustive_enums, reason = "a host must handle every outcome")]
@@ -108,6 +113,19 @@ impl Outcome {
         }
     }
 
+    /// How it ended, if it started.
+    pub fn run(&self) -> Option<&Run> {
+        match self {
+            Self::Ran(run) | Self::Failed(run) | Self::Unknown(run) => Some(run),
+            Self::Denied(_) | Self::Pending(_) => None,
+        }
+    }
+
+    /// Its ticket, if it waits for a person.
+    pub fn ticket(&self) -> Option<&Ticket> {
+        if let Self::Pending(ticket) = self { Some(ticket) } else { None }
+    }
+
     /// `denied`, `pending`, `ran`, `failed` or `unknown`.
     pub fn label(&self) -> &'static str {
         match self {
@@ -172,5 +190,30 @@ impl Outcome {
                 run.told()
             ),
         }
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut out = out.serialize_map(None)?;
+        out.serialize_entry("outcome", self.label())?;
+        out.serialize_entry("verdict", self.verdict())?;
+        out.serialize_entry("for_model", &self.for_model())?;
+        if let Some(ticket) = self.ticket() {
+            out.serialize_entry("ticket", ticket)?;
+        }
+        if let Some(output) = self.run().and_then(Run::output) {
+            out.serialize_entry("output", output)?;
+        }
+        if let Some(reason) = self.run().and_then(Run::reason) {
+            out.serialize_entry("reason", reason)?;
+        }
+        if let Some(failure) = self.failure() {
+            out.serialize_entry("failure", &failure)?;
+        }
+        if let Some(error) = self.run().and_then(Run::error) {
+            out.serialize_entry("error", &error.to_string())?;
+        }
+        out.end()
     }
 }

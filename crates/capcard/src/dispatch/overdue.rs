@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Wake, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_timer::Delay;
 use parking_lot::Mutex;
@@ -27,10 +27,10 @@ pub(super) struct OverdueTimer {
 #[derive(Default)]
 struct Watched {
     next_number: u64,
-    /// With when each was added, the oldest first.
-    runs: BTreeMap<u64, (Instant, RunRow)>,
-    /// Whether a timer is set, or being set, for no later than the oldest is due.
-    is_set: bool,
+    /// By when each is due, and then by its number.
+    runs: BTreeMap<(Instant, u64), RunRow>,
+    /// When the timer that is set, or being set, fires. That is no later than the first is due.
+    set_for: Option<Instant>,
     /// Counts the times that it has been set.
     generation: u64,
     delay: Option<Delay>,
@@ -39,7 +39,7 @@ struct Watched {
 /// Dropping it ends the watch on one call.
 pub(super) struct Watch {
     timer: Arc<OverdueTimer>,
-    number: u64,
+    key: (Instant, u64),
 }
 
 impl OverdueTimer {
@@ -47,33 +47,29 @@ impl OverdueTimer {
         Arc::new(Self { storage, watched: Mutex::default() })
     }
 
-    pub(super) fn watch(self: &Arc<Self>, run: RunRow) -> Watch {
-        let mut watched = self.watched.lock();
-        let number = watched.next_number;
+    pub(super) fn watch(self: &Arc<Self>, run: RunRow, time_limit: Duration) -> Watch {
+        let (due, mut watched) = (Instant::now() + time_limit / 2, self.watched.lock());
+        let key = (due, watched.next_number);
         watched.next_number += 1;
-        watched.runs.insert(number, (Instant::now(), run));
-        let is_set = std::mem::replace(&mut watched.is_set, true);
-        drop(watched);
-        if !is_set {
+        watched.runs.insert(key, run);
+        if watched.set_for.is_none_or(|fires| due < fires) {
+            watched.set_for = Some(due);
+            drop(watched);
             self.mark_and_set();
         }
-        Watch { timer: Arc::clone(self), number }
+        Watch { timer: Arc::clone(self), key }
     }
 
     /// Marks the calls that are due, and sets the timer for the next.
     fn mark_and_set(self: &Arc<Self>) {
-        let half = self.storage.limits.handler_time / 2;
         loop {
-            let (mut watched, mut due) = (self.watched.lock(), Vec::new());
-            while let Some(oldest) =
-                watched.runs.first_entry().filter(|it| it.get().0.elapsed() >= half)
-            {
-                due.push(oldest.remove().1);
+            let (mut watched, mut due, now) = (self.watched.lock(), Vec::new(), Instant::now());
+            while let Some(first) = watched.runs.first_entry().filter(|it| it.key().0 <= now) {
+                due.push(first.remove());
             }
-            let next =
-                watched.runs.values().next().map(|(since, _)| half.saturating_sub(since.elapsed()));
-            (watched.is_set, watched.generation) = (next.is_some(), watched.generation + 1);
-            let generation = watched.generation;
+            watched.set_for = watched.runs.keys().next().map(|&(due, _)| due);
+            watched.generation += 1;
+            let (next, generation) = (watched.set_for.map(|due| due - now), watched.generation);
             // Polling may call the waker at once, and that takes this lock.
             drop(watched);
             for run in due {
@@ -103,7 +99,7 @@ impl OverdueTimer {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.timer.watched.lock().runs.remove(&self.number);
+        self.timer.watched.lock().runs.remove(&self.key);
     }
 }
 

@@ -98,17 +98,18 @@ impl Permit {
             let none = HandlerError::nothing_happened("the dispatcher has no handler for it");
             return self.report(Err(none)).await;
         };
+        let since = *self.context.0.handler_started_at.get_or_init(Instant::now);
         let marker: AliveMarker = if handler.is_sync {
             let running = Arc::new(SyncHandler::default());
             self.started.progress = Progress::Sync(Arc::downgrade(&running));
             Some(running)
         } else {
-            self.started.progress = Progress::Async { since: Instant::now() };
+            self.started.progress = Progress::Async { since };
             None
         };
         let context = self.context.clone();
         let work = async { (handler.run)(context, marker).await }.instrument(self.span.clone());
-        let ended = with_timeout(gate.storage.limits.handler_time, work).await;
+        let ended = with_timeout(self.started.time_limit, work).await;
         if !matches!(ended, Err(Stopped::TimedOut)) {
             self.started.progress = Progress::Returned;
         }

@@ -1,6 +1,6 @@
 //! What the host supplies, and whether it agrees with a card.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use super::BuildError;
 use super::error::Classifier;
 use super::facts::{PolicyWithFacts, RawFacts};
 use super::handler::{ErasedApprover, ErasedHandler, ErasedLookup};
+use super::observation::Observer;
 use crate::base::json::Kinds;
 use crate::base::log_target;
 use crate::base::text::{near_miss, quoted};
@@ -28,13 +29,16 @@ pub(super) struct Registry {
     pub(super) refuses_lint_errors: bool,
     pub(super) lookups: BTreeMap<String, ErasedLookup>,
     pub(super) facts: RawFacts,
+    /// The facts that handlers read.
+    pub(super) needed_facts: BTreeSet<String>,
+    pub(super) observers: Option<Arc<[Observer]>>,
     pub(super) approver: Option<ErasedApprover>,
     pub(super) spawner: Option<Box<dyn Fn(Task) + Send + Sync>>,
     pub(super) classifier: Option<Classifier>,
     pub(super) root: Option<Arc<Root>>,
 }
 
-fn advice<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn advice<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     near_miss(word, choices).map(|it| format!("; did you mean {}?", quoted(it))).unwrap_or_default()
 }
 
@@ -110,7 +114,21 @@ impl Registry {
                 ));
             }
         }
+        problems.extend(self.needed_facts.iter().filter_map(|name| self.unmet_need(policy, name)));
         problems
+    }
+
+    fn unmet_need(&self, policy: &Policy, name: &str) -> Option<String> {
+        let declared = || policy.facts.iter().filter(|fact| fact.name.value == name);
+        let why = if declared().next().is_none() {
+            let names = policy.facts.iter().map(|fact| fact.name.value.as_str());
+            format!("the card does not declare it{}", advice(name, names))
+        } else if self.lookups.contains_key(name) && declared().all(|fact| !fact.is_read) {
+            "it is a lookup, which gives only the keys that rules read, and no rule reads it".into()
+        } else {
+            return None;
+        };
+        Some(format!("a handler needs the fact {}, but {why}", quoted(name)))
     }
 
     /// What the host gives and the card has no place for.

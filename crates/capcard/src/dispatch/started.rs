@@ -5,11 +5,14 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use super::observation::PendingObservation;
 use super::overdue::{OverdueTimer, Watch};
 use super::sync_handler::SyncHandler;
 use crate::audit::{Record, RecordKind};
 use crate::base::time::Moment;
-use crate::state::{CallInFlight, Completion, Effect, HeldLock, SessionSnapshot, Storage, micros};
+use crate::state::{
+    ActiveCall, CallInFlight, Completion, Effect, HeldLock, SessionSnapshot, Storage, micros,
+};
 use crate::store::{HandlerState, RunRow, StoreError};
 
 /// A call whose intent is stored, and whose outcome is not.
@@ -21,8 +24,11 @@ pub(super) struct StartedCall {
     /// When the permit was handed out. From then on the host could have acted on it.
     released: Option<Instant>,
     pub(super) progress: Progress,
+    pub(super) time_limit: Duration,
     watch: Option<Watch>,
-    is_closed: bool,
+    pub(super) observation: Option<Box<PendingObservation>>,
+    /// `None` once it is closed.
+    active: Option<ActiveCall>,
 }
 
 /// How far the code that runs the call has got.
@@ -42,8 +48,10 @@ impl StartedCall {
         in_flight: Arc<CallInFlight>,
         run: Option<RunRow>,
         lock: Option<Arc<HeldLock>>,
+        active: ActiveCall,
     ) -> Self {
         let progress = Progress::NotStarted;
+        let time_limit = storage.handler_time(in_flight.call.name.as_deref());
         Self {
             storage,
             in_flight,
@@ -51,13 +59,15 @@ impl StartedCall {
             lock,
             released: None,
             progress,
+            time_limit,
             watch: None,
-            is_closed: false,
+            observation: None,
+            active: Some(active),
         }
     }
 
-    pub(super) fn release(&mut self) {
-        self.released = Some(Instant::now());
+    pub(super) fn release(&mut self) -> Instant {
+        *self.released.insert(Instant::now())
     }
 
     pub(super) fn writes(&self) -> bool {
@@ -67,13 +77,20 @@ impl StartedCall {
     /// No time limit stops a sync handler, a task that is queued or blocked, or the host itself.
     pub(super) fn may_outlast_its_deadline(&mut self, timer: &Arc<OverdueTimer>) {
         if let (Some(run), None) = (&self.run, &self.watch) {
-            self.watch = Some(timer.watch(run.clone()));
+            self.watch = Some(timer.watch(run.clone(), self.time_limit));
         }
     }
 
     /// From here on, the outcome is stored when the result is stored or dropped.
-    pub(super) fn close(&mut self, effect: Effect, reason: Option<&str>) -> PendingOutcome {
-        self.is_closed = true;
+    pub(super) fn close(&mut self, effect: Effect, reason: Option<&'static str>) -> PendingOutcome {
+        if let Some(PendingObservation { observation, .. }) = self.observation.as_deref_mut() {
+            observation.outcome = match effect {
+                Effect::NothingHappened => Effect::Failed.as_str(),
+                effect => effect.as_str(),
+            };
+            observation.run_reason = reason;
+            observation.handling = self.released.map(|since| since.elapsed());
+        }
         let record = self.storage.is_audited().then(|| Record {
             kind: RecordKind::Outcome,
             reason: reason.map(str::to_owned),
@@ -86,9 +103,10 @@ impl StartedCall {
             lock: self.lock.take(),
             still_running: None,
             may_run_for: None,
+            observation: self.observation.take(),
+            active: self.active.take(),
         };
-        let time_left =
-            |since: Instant| self.storage.limits.handler_time.saturating_sub(since.elapsed());
+        let time_left = |since: Instant| self.time_limit.saturating_sub(since.elapsed());
         match &self.progress {
             Progress::Sync(handler) => ending.still_running = handler.upgrade(),
             Progress::NotStarted if effect == Effect::Unknown && self.writes() => {
@@ -105,7 +123,7 @@ impl StartedCall {
 
 impl Drop for StartedCall {
     fn drop(&mut self) {
-        if !self.is_closed {
+        if self.active.is_some() {
             // Not released: the store took the intent after its caller had stopped waiting.
             let effect =
                 if self.released.is_some() { Effect::Unknown } else { Effect::NothingHappened };
@@ -126,6 +144,8 @@ struct Ending {
     still_running: Option<Arc<SyncHandler>>,
     /// `Some` for a write whose answer nobody will hear.
     may_run_for: Option<Duration>,
+    observation: Option<Box<PendingObservation>>,
+    active: Option<ActiveCall>,
 }
 
 impl PendingOutcome {
@@ -158,10 +178,16 @@ impl Drop for PendingOutcome {
 
 impl Ending {
     fn store(self, storage: &Arc<Storage>) -> Result<Option<SessionSnapshot>, StoreError> {
-        let Self { mut completion, mut lock, still_running, may_run_for } = self;
+        let Self { mut completion, mut lock, still_running, may_run_for, observation, mut active } =
+            self;
         // While this holds the handler, its return cannot be stored before this outcome is.
         if let Some(handler) = &still_running {
-            handler.keep_until_it_returns(storage, completion.run.clone(), lock.take());
+            handler.keep_until_it_returns(
+                storage,
+                completion.run.clone(),
+                lock.take(),
+                active.take(),
+            );
             completion.handler = HandlerState::StillRunning;
         } else if let Some(time) = may_run_for {
             let until = Moment::from(storage.store.now()).plus(time);
@@ -169,9 +195,16 @@ impl Ending {
         }
         // If the store is not told for how long the lock is taken, this process keeps it that long.
         let mut fallback = LockKeptFor(lock.clone().zip(may_run_for));
-        let stored = if completion.is_empty() { None } else { completion.close(storage)? };
-        fallback.0 = None;
-        Ok(stored)
+        let stored = if completion.is_empty() { Ok(None) } else { completion.close(storage) };
+        if stored.is_ok() {
+            fallback.0 = None;
+        }
+        // A slow observer must not hold up the next call on the lock.
+        drop((fallback, lock));
+        if let Some(observation) = observation {
+            observation.report();
+        }
+        stored
     }
 }
 

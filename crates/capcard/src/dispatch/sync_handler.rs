@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::state::{HeldLock, Storage};
+use crate::state::{ActiveCall, HeldLock, Storage};
 use crate::store::{HandlerState, RunRow};
 
 /// The handler's thread holds this for as long as the handler runs.
@@ -16,6 +16,7 @@ struct LeftRunning {
     storage: Arc<Storage>,
     run: Option<RunRow>,
     lock: Option<Arc<HeldLock>>,
+    active: Option<ActiveCall>,
 }
 
 impl SyncHandler {
@@ -24,18 +25,20 @@ impl SyncHandler {
         storage: &Arc<Storage>,
         run: Option<RunRow>,
         lock: Option<Arc<HeldLock>>,
+        active: Option<ActiveCall>,
     ) {
-        *self.0.lock() = Some(LeftRunning { storage: Arc::clone(storage), run, lock });
+        *self.0.lock() = Some(LeftRunning { storage: Arc::clone(storage), run, lock, active });
     }
 }
 
 impl Drop for SyncHandler {
     fn drop(&mut self) {
-        if let Some(LeftRunning { storage, run: Some(run), lock }) = self.0.get_mut().take() {
+        if let Some(LeftRunning { storage, run: Some(run), lock, active }) = self.0.get_mut().take()
+        {
             storage.write_later(move |storage| {
                 // If this fails, settling the call needs `assume_stopped`, which is safe.
                 let _ = run.update_handler(storage, |_| Some(HandlerState::Returned));
-                drop(lock);
+                drop((lock, active));
             });
         }
     }

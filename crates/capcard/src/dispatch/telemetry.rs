@@ -21,10 +21,16 @@ pub(super) fn span(session: &str, call_id: Option<&str>) -> Span {
         gen_ai.tool.type = "function",
         gen_ai.tool.call.id = call_id.map(escape).as_deref(),
         error.type = Empty,
+        capcard.call = Empty,
         capcard.decision = Empty,
         capcard.reason = Empty,
         capcard.outcome = Empty,
     )
+}
+
+/// A redemption learns this from its ticket.
+pub(super) fn provider_id(span: &Span, id: Option<&str>) {
+    span.record("gen_ai.tool.call.id", id.map(escape).as_deref());
 }
 
 pub(super) fn decided(span: &Span, verdict: &Verdict) {

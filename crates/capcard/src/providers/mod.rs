@@ -15,6 +15,7 @@ mod turn;
 mod warning;
 
 pub use definitions::ToolsError;
+pub use dispatch_all::TurnOptions;
 pub use provider::{Format, Provider, UnknownProvider};
 pub use reply::{Replies, Reply};
 pub use turn::{ResponseError, ToolCall, Turn};

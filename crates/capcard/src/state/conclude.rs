@@ -319,9 +319,9 @@ fn check_unknown_calls(
     let with_calls =
         |cause| calls.iter().fold(cause, |it: Cause, id| it.detail("unknown call", escape(id)));
     match after_unknown.otherwise {
-        Otherwise::Deny | Otherwise::Warn => Ok(Some(Box::new(with_calls(Cause::deny(
+        Otherwise::Deny | Otherwise::Warn => Ok(Some(Box::new(with_calls(Cause::unavailable(
+            crate::Unavailable::UnknownCall,
             Check::Budget,
-            reason::UNAVAILABLE,
             span,
             DENIAL,
         ))))),

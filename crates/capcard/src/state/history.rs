@@ -95,6 +95,8 @@ impl StoredTicket {
             tool: self.row.tool.clone(),
             principal: self.row.principal.clone(),
             reasons: asks.map(|ask| ask.to_cause().reason().to_owned()).collect(),
+            call_id: self.body.as_ref().and_then(|body| body.call_id.clone()),
+            idempotency_key: self.body.as_ref().and_then(|body| body.idempotency_key.clone()),
             created: self.row.created,
             ticket_expires: self.row.expires,
             expires: self.history_until(),

@@ -52,6 +52,7 @@ impl Locks {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
         let mut kept = None;
         loop {
+            storage.activity.check_open()?;
             let (listener, wanted) = (freed.listen(), Arc::clone(&wanted));
             kept = match storage
                 .read(move |storage, rows| wanted.try_take(storage, rows, kept))

@@ -3,6 +3,7 @@
 //! A call is judged outside any transaction, and then admitted in one that holds its session and
 //! its counters. If the session changed in between, the call is judged again.
 
+mod activity;
 mod admit;
 pub(crate) mod approval;
 mod completion;
@@ -22,6 +23,7 @@ mod storage;
 mod suspensions;
 mod tickets;
 
+pub(crate) use activity::ActiveCall;
 pub(crate) use admit::{Admission, AdmitOutcome, AdmitResult, CallInFlight, RecordingOrder};
 use completion::ended_run;
 pub(crate) use completion::{Completion, Effect};

@@ -1,19 +1,21 @@
 //! A store, an audit sink and a clock, used under time limits.
 
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-use crate::Limits;
+use super::activity::Activity;
 use crate::audit::{AuditSink, Record};
-use crate::base::host_code::{Stopped, catch_panic, with_timeout};
+use crate::base::host_code::{LONGEST_WAIT, Stopped, catch_panic, with_timeout};
 use crate::base::log_target;
 use crate::base::random::random_bytes;
 use crate::base::time::Moment;
 use crate::events::Recorder;
-use crate::store::{Changes, Committed, Rows, Store, StoreError};
+use crate::store::{Changes, Committed, Rows, Store, StoreError, StoreErrorKind};
+use crate::{Limits, Unavailable};
 
 pub(crate) type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 
@@ -27,13 +29,14 @@ pub(crate) struct Storage {
     pub(crate) recorder: Option<Arc<Recorder>>,
     pub(crate) clock: Option<Clock>,
     pub(crate) limits: Limits,
+    /// The tools that have a time limit of their own.
+    pub(crate) handler_times: BTreeMap<String, Duration>,
     pub(crate) is_dry_run: bool,
     /// `Some` in a replay. Its clock jumps about, so nothing is forgotten by it.
     pub(crate) transcript: Option<Arc<Mutex<Stated>>>,
     digest_key: OnceLock<[u8; 32]>,
     pruned_at: Arc<AtomicI64>,
-    /// How many writes that [`Self::write_later`] started have not ended.
-    background_writes: Arc<AtomicUsize>,
+    pub(crate) activity: Arc<Activity>,
 }
 
 /// What a transcript says in place of the world.
@@ -46,7 +49,18 @@ pub(crate) struct Stated {
 }
 
 fn did_not_answer(stopped: Stopped) -> StoreError {
-    StoreError::new(format!("the store or the audit log {stopped}"))
+    let kind = match stopped {
+        Stopped::TimedOut => StoreErrorKind::TimedOut,
+        Stopped::Panicked => StoreErrorKind::Other,
+    };
+    StoreError::of_kind(kind, format!("the store or the audit log {stopped}"))
+}
+
+#[cold]
+fn warn_of(error: &StoreError) {
+    if error.unavailable() == Unavailable::Store {
+        tracing::warn!(target: log_target::STORE, kind = ?error.kind(), %error, "the store or the audit log failed");
+    }
 }
 
 impl Storage {
@@ -57,11 +71,12 @@ impl Storage {
             recorder: None,
             clock: None,
             limits: Limits::default(),
+            handler_times: BTreeMap::new(),
             is_dry_run: false,
             transcript: None,
             digest_key: OnceLock::new(),
             pruned_at: Arc::new(AtomicI64::new(0)),
-            background_writes: Arc::default(),
+            activity: Arc::default(),
         }
     }
 
@@ -91,8 +106,15 @@ impl Storage {
 
     /// As [`Self::now`], for use outside [`Self::read`] and [`Self::write`], which catch a panic.
     pub(crate) fn try_now(&self) -> Result<Moment, StoreError> {
-        catch_panic(|| self.now())
-            .map_err(|stopped| StoreError::new(format!("the clock {stopped}")))
+        catch_panic(|| self.now()).map_err(|stopped| {
+            StoreError::outside_store(Unavailable::Other, format!("the clock {stopped}"))
+        })
+    }
+
+    /// How long the handler of `tool` may take.
+    pub(crate) fn handler_time(&self, tool: Option<&str>) -> Duration {
+        let own = tool.and_then(|tool| self.handler_times.get(tool));
+        own.copied().unwrap_or(self.limits.handler_time).min(LONGEST_WAIT)
     }
 
     pub(crate) fn is_audited(&self) -> bool {
@@ -123,22 +145,12 @@ impl Storage {
     /// As [`Self::write`], for a `Drop`, which cannot wait.
     pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let storage = Arc::clone(self);
-        self.background_writes.fetch_add(1, Ordering::SeqCst);
+        let counted = self.activity.start_background_write();
         let work = move || {
             _ = catch_panic(|| work(&storage));
-            storage.background_writes.fetch_sub(1, Ordering::SeqCst);
+            drop(counted);
         };
         if self.writes_block() { blocking::unblock(work).detach() } else { work() }
-    }
-
-    /// Blocks until the writes of [`Self::write_later`] have ended, or the store's time is up.
-    pub(crate) fn finish_background_writes(&self) {
-        let began = Instant::now();
-        while self.background_writes.load(Ordering::SeqCst) > 0
-            && began.elapsed() < self.limits.store_time
-        {
-            std::thread::sleep(Duration::from_millis(2));
-        }
     }
 
     async fn run<T: Send + 'static>(
@@ -154,7 +166,7 @@ impl Storage {
         } else {
             catch_panic(|| work(self))
         };
-        done.map_err(did_not_answer)?
+        done.map_err(did_not_answer).and_then(|done| done).inspect_err(warn_of)
     }
 
     /// One transaction. Its records reach the sink before it commits, so that a sink that fails
@@ -171,7 +183,8 @@ impl Storage {
             let mut changes = Changes::default();
             done = Some(work(rows, &mut changes)?);
             if let Some(sink) = &self.sink {
-                changes.records.iter().try_for_each(|record| sink.record(record))?;
+                let recorded = changes.records.iter().try_for_each(|record| sink.record(record));
+                recorded.map_err(StoreError::of_sink)?;
             }
             if !self.store.keeps_audit() {
                 changes.records.clear();
@@ -200,7 +213,9 @@ impl Storage {
             });
         }
         if let Some(sink) = self.sink.clone() {
-            let _ = self.run(sink.blocks(), move |_| sink.record(&record)).await;
+            let _ = self
+                .run(sink.blocks(), move |_| sink.record(&record).map_err(StoreError::of_sink))
+                .await;
         }
     }
 

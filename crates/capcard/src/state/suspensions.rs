@@ -48,7 +48,8 @@ pub(super) fn check_suspension(
 fn denial(tool: &Tool, suspended: &SuspendedTool) -> Box<Cause> {
     let message = "An operator has suspended this tool, so the call did not run. Do not repeat it \
                    now; tell the user.";
-    let cause = Cause::deny(Check::Running, reason::UNAVAILABLE, tool.name.span, message);
+    let cause =
+        Cause::unavailable(crate::Unavailable::Suspended, Check::Running, tool.name.span, message);
     let why = format!("suspended by {} at {}", clip(&suspended.by, 120), suspended.since);
     Box::new(cause.detail("why", escape(&why)))
 }

@@ -30,7 +30,7 @@ pub use row::Entry;
 pub(crate) use row::*;
 pub(crate) use ticket_lists::*;
 
-pub use crate::base::store_error::StoreError;
+pub use crate::base::store_error::{StoreError, StoreErrorKind};
 
 /// The item that stands for its group.
 pub const HEAD: &str = "";

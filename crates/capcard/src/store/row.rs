@@ -31,7 +31,7 @@ impl Entry {
 
     /// Reads what [`Self::encode`] wrote.
     pub fn decode(text: &str) -> Result<Self, StoreError> {
-        let damaged = |_| StoreError::new("a stored row is damaged, or from a newer capcard");
+        let damaged = |_| unreadable("a stored row is damaged, or from a newer capcard");
         Ok(Self(match serde_json::from_str(text).map_err(damaged)? {
             Row::Schema2(row) => row.into(),
             row => Arc::new(row),
@@ -87,7 +87,11 @@ pub(crate) trait Stored: Sized {
 }
 
 fn wrong_kind() -> StoreError {
-    StoreError::new("a stored row is of the wrong kind")
+    unreadable("a stored row is of the wrong kind")
+}
+
+fn unreadable(why: &'static str) -> StoreError {
+    StoreError::of_kind(super::StoreErrorKind::Unreadable, why)
 }
 
 macro_rules! rows {
@@ -331,6 +335,9 @@ pub(crate) struct TicketBody {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_tainted: bool,
     pub(crate) idempotency_key: Option<String>,
+    /// The provider's id of the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) call_id: Option<String>,
     pub(crate) expires: Moment,
 }
 

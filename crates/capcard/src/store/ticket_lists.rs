@@ -20,6 +20,10 @@ pub(crate) struct FateRow {
     pub(crate) tool: String,
     pub(crate) principal: Principal,
     pub(crate) reasons: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) call_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) idempotency_key: Option<String>,
     pub(crate) created: Moment,
     pub(crate) ticket_expires: Moment,
     pub(crate) expires: Moment,

@@ -35,16 +35,31 @@ pub(super) fn principal(card: &Node, facts: &[Declaration], problems: &mut Probl
                 .help("give the fact `type: string` or `type: integer`"),
             ),
             Some(_) => {}
-            None => {
-                let message = format!("{subject} is not among this file's `facts`");
-                let problem =
-                    Problem::error("unknown-name", name.span, message).help("declare it there");
-                let names = || facts.iter().map(|(fact, _)| fact.value.as_str());
-                problems.push(problems.advised(problem, &name.value, names));
-            }
+            None => undeclared(&subject, name, facts, problems),
         }
     }
     listed
+}
+
+/// One file's `handlerFacts`, each of which that file must declare.
+pub(super) fn for_handlers(
+    card: &Node,
+    facts: &[Declaration],
+    problems: &mut Problems,
+) -> Vec<Text> {
+    let listed = card.texts("handlerFacts", problems).unwrap_or_default();
+    let declared: HashSet<_> = facts.iter().map(|(fact, _)| &fact.value).collect();
+    for name in listed.iter().filter(|name| !declared.contains(&name.value)) {
+        undeclared(&format!("the handlers' fact {}", quoted(&name.value)), name, facts, problems);
+    }
+    listed
+}
+
+fn undeclared(subject: &str, name: &Text, facts: &[Declaration], problems: &mut Problems) {
+    let message = format!("{subject} is not among this file's `facts`");
+    let problem = Problem::error("unknown-name", name.span, message).help("declare it there");
+    let names = || facts.iter().map(|(fact, _)| fact.value.as_str());
+    problems.push(problems.advised(problem, &name.value, names));
 }
 
 fn is_string_or_integer(schema: &Schema) -> bool {

@@ -98,6 +98,7 @@ impl<'a> FileCompiler<'a> {
             denied: scope::denied(card, self.files.sources.are_several(), loader.problems),
             lists: Arc::new(Lists::load(card, &principal, loader.problems)),
             principal,
+            handler_facts: facts::for_handlers(card, &declared, loader.problems),
             groups: Vec::new(),
             marks: marks.iter().map(|(name, _)| name.clone()).collect(),
             waivers: values::waivers(card, loader.problems),

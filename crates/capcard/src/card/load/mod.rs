@@ -39,7 +39,7 @@ use crate::syntax::{Node, Problem, Problems};
 ///
 /// Each has the stems, in lower case, that mark a file as a card even where the key is misspelt.
 /// A key that other kinds of file also have gets none.
-const CARD_KEYS: [(&str, &[&str]); 27] = [
+const CARD_KEYS: [(&str, &[&str]); 28] = [
     ("name", &[]),
     ("assignment", &["assignment"]),
     ("$schema", &[]),
@@ -49,6 +49,7 @@ const CARD_KEYS: [(&str, &[&str]); 27] = [
     ("extends", &[]),
     ("definitions", &[]),
     ("principal", &[]),
+    ("handlerFacts", &[]),
     ("groups", &[]),
     ("marks", &[]),
     ("approvers", &[]),

@@ -19,6 +19,8 @@ pub(crate) struct CardFile {
     pub(crate) denied: Denied,
     pub(crate) lists: Arc<Lists>,
     pub(crate) principal: Vec<Text>,
+    /// The facts that it declares for handlers to read.
+    pub(crate) handler_facts: Vec<Text>,
     pub(crate) groups: Vec<Group>,
     /// The names of its marks.
     pub(crate) marks: Vec<Text>,

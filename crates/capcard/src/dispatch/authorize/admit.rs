@@ -1,26 +1,26 @@
 //! Decides a call once, and gives its permit or the outcome that says why there is none.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use tracing::Span;
 
 use super::record::DecisionToRecord;
 use crate::Session;
 use crate::base::random::random_id;
-use crate::base::reason;
+use crate::base::text::clip;
 use crate::base::verdict::{Cause, Check};
-
 use crate::decide::{DecisionInput, Findings, Judgement, PreparedCall, judge};
 use crate::dispatch::context::CheckedCall;
 use crate::dispatch::facts::PolicyWithFacts;
+use crate::dispatch::observation::Waits;
 use crate::dispatch::outcome::{REPEATED, RunDetails};
 use crate::dispatch::session::{Basis, Fetches, MOST_ATTEMPTS, kept_changing, unavailable};
 use crate::dispatch::started::StartedCall;
 use crate::dispatch::{Context, Outcome, Permit};
 use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
 use crate::store::{RunState, StoreError};
-use crate::{Call, CheckedPath, Principal, Ticket, Verdict};
+use crate::{Call, CheckedPath, Principal, Ticket, Unavailable, Verdict};
 
 type Admitted = Result<Permit, Outcome>;
 
@@ -32,9 +32,25 @@ pub(super) struct Request<'a> {
     pub(super) is_counted: bool,
 }
 
+/// What the admissions of one call have cost so far, for its span and its observers.
+pub(super) struct Admissions {
+    pub(super) span: Span,
+    /// The latest attempt's call. It and the times are kept only if there is an observer.
+    pub(super) last: Option<Arc<CallInFlight>>,
+    pub(super) time: Duration,
+    pub(super) waits: Waits,
+}
+
+impl Admissions {
+    pub(super) fn new(span: Span) -> Self {
+        Self { span, last: None, time: Duration::ZERO, waits: Waits::default() }
+    }
+}
+
 impl Session {
     fn in_flight(
         &self,
+        id: Result<String, StoreError>,
         loaded: &PolicyWithFacts,
         principal: Principal,
         request: &Request<'_>,
@@ -42,7 +58,7 @@ impl Session {
     ) -> Arc<CallInFlight> {
         let PolicyWithFacts { policy, lists, .. } = loaded;
         let call = request.call.as_ref().ok();
-        let (id, prepared) = match (random_id(), &request.call) {
+        let (id, prepared) = match (id, &request.call) {
             (Ok(id), Ok(call)) => {
                 (id, PreparedCall::new(policy, lists, call, &self.gate().storage.limits))
             }
@@ -50,8 +66,10 @@ impl Session {
                 (id, PreparedCall::refused(tool.as_deref(), cause.clone()))
             }
             (Err(error), _) => {
-                let (span, message) = (policy.tools_span, error.to_string());
-                let cause = Cause::deny(Check::Running, reason::UNAVAILABLE, span, message);
+                let (span, message) =
+                    (policy.tools_span, "The call could not be checked just now.");
+                let cause = Cause::unavailable(Unavailable::Other, Check::Running, span, message)
+                    .detail("why", error.to_string());
                 (String::new(), PreparedCall::refused(None, cause))
             }
         };
@@ -64,6 +82,7 @@ impl Session {
             session: Arc::clone(self.key()),
             source: call.and_then(|call| call.source.as_deref().map(str::to_owned)),
             idempotency_key: call.and_then(|call| call.idempotency_key.clone()),
+            provider_id: call.and_then(|call| call.id.as_deref()).map(|id| clip(id, 256).into()),
             redeeming: request.redeeming.clone(),
             is_counted: request.is_counted,
             began,
@@ -74,30 +93,51 @@ impl Session {
     pub(super) async fn admit(
         &self,
         request: &Request<'_>,
+        admissions: &mut Admissions,
     ) -> (Admitted, Option<Box<DecisionToRecord>>) {
         let loaded = Arc::clone(&self.loaded());
         let principal = self.latest().principal.joined(&loaded.lists.principal);
-        let mut in_flight = self.in_flight(&loaded, principal, request, Instant::now());
-        match self.try_admit(request, &mut in_flight).await {
+        let mut in_flight =
+            self.in_flight(random_id(), &loaded, principal, request, Instant::now());
+        admissions.span.record("capcard.call", in_flight.id.as_str());
+        let mut fetches = Fetches { waits: admissions.waits, ..Fetches::default() };
+        let admitted = self.try_admit(request, &mut in_flight, &mut fetches).await;
+        admissions.waits = fetches.waits;
+        // A refusal does not hold the lock while it is recorded.
+        drop(fetches);
+        let admitted = match admitted {
             Ok(admitted) => admitted,
-            Err(error) => (Err(self.refuse_unavailable(in_flight, &error).await), None),
+            Err(error) => (Err(self.refuse_unavailable(&in_flight, error).await), None),
+        };
+        if self.gate().registry.observers.is_some() {
+            admissions.time += in_flight.began.elapsed();
+            admissions.last = Some(in_flight);
         }
+        admitted
     }
 
     async fn try_admit(
         &self,
         request: &Request<'_>,
         in_flight: &mut Arc<CallInFlight>,
+        fetches: &mut Fetches,
     ) -> Result<(Admitted, Option<Box<DecisionToRecord>>), StoreError> {
-        let (mut fetches, mut late_asks) = (Fetches::default(), Vec::new());
+        self.gate().storage.activity.check_open()?;
+        let mut late_asks = Vec::new();
         for _ in 0..MOST_ATTEMPTS {
             let (loaded, row) = (Arc::clone(&self.loaded()), self.latest());
             let principal = row.principal.joined(&loaded.lists.principal);
             let is_same_card = Arc::ptr_eq(&loaded.policy, &in_flight.policy)
                 && Arc::ptr_eq(&loaded.lists, &in_flight.lists);
             if !is_same_card || principal != in_flight.principal {
-                *in_flight = self.in_flight(&loaded, principal, request, in_flight.began);
-                (fetches, late_asks) = Default::default();
+                // The span has the id already. One that could not be made is tried for again.
+                let id = Some(in_flight.id.clone())
+                    .filter(|id| !id.is_empty())
+                    .map_or_else(random_id, Ok);
+                let began = in_flight.began;
+                *in_flight = self.in_flight(id, &loaded, principal, request, began);
+                fetches.clear();
+                late_asks.clear();
             }
             let CallInFlight { call, source, is_counted, .. } = &**in_flight;
             let (now, uses_trace) =
@@ -113,15 +153,7 @@ impl Session {
                     &mut found,
                 )
             };
-            let result = match self.evaluate(&mut basis, &mut fetches, attempt).await {
-                // The holder may be this very call, and a refusal would say that it did not run.
-                Err(error) if fetches.is_locked_out && idempotency_key.is_some() => {
-                    let call = Arc::clone(in_flight);
-                    let earlier = self.gate().storage.write(move |storage| call.as_repeat(storage));
-                    return Ok((Err(repeated(in_flight, earlier.await?.ok_or(error)?)), None));
-                }
-                result => result?,
-            };
+            let result = self.evaluate(&mut basis, fetches, attempt).await?;
             let judgement = Judgement { result, found };
             // A call that waited for its lock is decided on the card and the facts of now.
             if !Arc::ptr_eq(&loaded, &self.loaded()) {
@@ -168,27 +200,43 @@ impl Session {
         mut started: StartedCall,
         verdict: Verdict,
         loaded: Arc<PolicyWithFacts>,
-        fetches: Fetches,
+        fetches: &mut Fetches,
         paths: Vec<CheckedPath>,
     ) -> Permit {
-        started.release();
+        let allowed_at = started.release();
         let context = Context(Arc::new(CheckedCall {
             in_flight: Arc::clone(&started.in_flight),
             arguments: Arc::new(started.in_flight.call.arguments.to_value()),
             loaded,
-            fetched: fetches.fetched,
+            fetched: std::mem::take(&mut fetches.fetched),
             root: self.gate().registry.root.clone(),
             paths,
+            extensions: self.extensions.clone(),
+            time_limit: started.time_limit,
+            allowed_at,
+            handler_started_at: OnceLock::new(),
         }));
         Permit { started, session: self.clone(), verdict, context, span: Span::none(), entry: None }
     }
 
     async fn refuse_unavailable(
         &self,
-        in_flight: Arc<CallInFlight>,
-        error: &StoreError,
+        in_flight: &Arc<CallInFlight>,
+        mut error: StoreError,
     ) -> Outcome {
-        let verdict = unavailable(&in_flight.policy, &in_flight.call, error);
+        // This very call may have run, or hold the lock, and a refusal would say that it did not run.
+        let is_store_up =
+            matches!(error.unavailable(), Unavailable::LockBusy | Unavailable::ShuttingDown);
+        if is_store_up && in_flight.idempotency_key.is_some() {
+            let call = Arc::clone(in_flight);
+            match self.gate().storage.write(move |storage| call.as_repeat(storage)).await {
+                Ok(Some(earlier)) => return repeated(in_flight, earlier),
+                Ok(None) => {}
+                Err(worse) => error = worse,
+            }
+        }
+        let verdict = unavailable(&in_flight.policy, &in_flight.call, &error);
+        let in_flight = Arc::clone(in_flight);
         let (recorded, note) = (verdict.clone(), Some(error.to_string()));
         let record = move |storage: &Storage| {
             let record =
@@ -205,12 +253,13 @@ fn enter(
     admission: Admission,
     storage: &Arc<Storage>,
 ) -> Result<(AdmitResult, Option<StartedCall>), StoreError> {
+    let active = storage.activity.start_call()?;
     storage.prune_if_due(storage.now());
     let (in_flight, lock) = (Arc::clone(&admission.in_flight), admission.lock.clone());
     let mut result = admission.admit(storage)?;
     let started = match &mut result.outcome {
         AdmitOutcome::Allowed(_, intent) => {
-            Some(StartedCall::new(Arc::clone(storage), in_flight, intent.run.take(), lock))
+            Some(StartedCall::new(Arc::clone(storage), in_flight, intent.run.take(), lock, active))
         }
         _ => None,
     };

@@ -4,13 +4,14 @@ mod admit;
 mod record;
 mod redeem;
 
-use tracing::{Instrument, Span};
+use tracing::Instrument;
 
-use self::admit::Request;
+use self::admit::{Admissions, Request};
 use self::record::Origin;
 use super::Session;
-use crate::Call;
+use crate::dispatch::observation::{Observation, PendingObservation};
 use crate::dispatch::{ErasedApprover, Outcome, Permit, telemetry};
+use crate::{Call, Verdict};
 
 /// How often an approver is asked about one call whose asks keep changing.
 const MOST_ROUNDS: usize = 8;
@@ -46,16 +47,20 @@ impl Session {
 
     pub(crate) async fn admit_ticket(&self, ticket: &str) -> Result<Permit, Outcome> {
         let span = telemetry::span(self.id(), None);
+        let mut admissions = Admissions::new(span.clone());
         let admitting = async {
             let request = self.redemption(ticket, false).await;
-            let (mut admitted, to_record) = self.admit(&request).await;
+            let id = request.call.as_ref().ok().and_then(|call| call.id.as_deref());
+            telemetry::provider_id(&admissions.span, id);
+            let (mut admitted, to_record) = self.admit(&request, &mut admissions).await;
             if let Some(to_record) = to_record {
                 let origin = Origin::Redemption { ticket, call: request.call.as_ref().ok() };
                 self.record_decision(*to_record, origin, &mut admitted);
             }
             admitted
         };
-        finish(&span, Box::pin(admitting.instrument(span.clone())).await).await
+        let admitted = Box::pin(admitting.instrument(span)).await;
+        self.finish(admissions, admitted).await
     }
 
     pub(crate) async fn authorize_with(
@@ -64,9 +69,10 @@ impl Session {
         approver: Option<&ErasedApprover>,
     ) -> Result<Permit, Outcome> {
         let span = telemetry::span(self.id(), call.id.as_deref());
+        let mut admissions = Admissions::new(span.clone());
         let admitting = async {
             let first = Request { call: Ok(call), redeeming: None, is_counted: false };
-            let (mut admitted, mut to_record) = self.admit(&first).await;
+            let (mut admitted, mut to_record) = self.admit(&first, &mut admissions).await;
             let (mut rounds, mut earlier) = (0, Vec::new());
             while let (Err(Outcome::Pending(ticket)), Some(approver), ..MOST_ROUNDS) =
                 (&admitted, approver, rounds)
@@ -75,7 +81,7 @@ impl Session {
                 earlier.extend(to_record.map(|to_record| to_record.looked_up));
                 let asked = ticket.clone();
                 let request = self.ask(approver, asked.clone()).await;
-                (admitted, to_record) = self.admit(&request).await;
+                (admitted, to_record) = self.admit(&request, &mut admissions).await;
                 rounds += 1;
                 // The ticket needs other people, and asking this one again would not bring them.
                 if matches!(&admitted, Err(Outcome::Pending(ticket)) if ticket.id() == asked.id()) {
@@ -95,21 +101,52 @@ impl Session {
             }
             admitted
         };
-        finish(&span, Box::pin(admitting.instrument(span.clone())).await).await
+        let admitted = Box::pin(admitting.instrument(span)).await;
+        self.finish(admissions, admitted).await
     }
-}
 
-async fn finish(span: &Span, admitted: Result<Permit, Outcome>) -> Result<Permit, Outcome> {
-    match admitted {
-        Ok(permit) => {
-            telemetry::decided(span, &permit.verdict);
-            Box::pin(Permit { span: span.clone(), ..permit }.unless_dry_write()).await
+    async fn finish(
+        &self,
+        mut admissions: Admissions,
+        admitted: Result<Permit, Outcome>,
+    ) -> Result<Permit, Outcome> {
+        match admitted {
+            Ok(mut permit) => {
+                telemetry::decided(&admissions.span, &permit.verdict);
+                permit.started.observation = self.observation(&mut admissions, &permit.verdict);
+                permit.span = admissions.span;
+                Box::pin(permit.unless_dry_write()).await
+            }
+            Err(outcome) => {
+                telemetry::decided(&admissions.span, outcome.verdict());
+                telemetry::ended(&admissions.span, &outcome);
+                if let Some(mut pending) = self.observation(&mut admissions, outcome.verdict()) {
+                    pending.observation.outcome = outcome.label();
+                    pending.observation.run_reason = outcome.run().and_then(|run| run.0.reason);
+                    pending.report();
+                }
+                Err(outcome)
+            }
         }
-        Err(outcome) => {
-            telemetry::decided(span, outcome.verdict());
-            telemetry::ended(span, &outcome);
-            Err(outcome)
-        }
+    }
+
+    /// `None` if there is no observer. Its outcome is unknown until it is set.
+    fn observation(
+        &self,
+        admissions: &mut Admissions,
+        verdict: &Verdict,
+    ) -> Option<Box<PendingObservation>> {
+        let observation = Observation {
+            in_flight: admissions.last.take()?,
+            verdict: verdict.clone(),
+            outcome: "unknown",
+            run_reason: None,
+            admitting: admissions.time,
+            waits: admissions.waits,
+            handling: None,
+        };
+        let observers = self.gate().registry.observers.clone()?;
+        Some(Box::new(PendingObservation { observers, observation }))
     }
 }
 

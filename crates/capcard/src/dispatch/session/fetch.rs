@@ -1,6 +1,7 @@
 //! The one loop that runs a decision and fetches what it lacks: its lock, lookups and the trace.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Session;
 use crate::base::host_code::{catch_panic, with_timeout};
@@ -10,16 +11,18 @@ use crate::base::time::Moment;
 use crate::card::policy::Tool;
 use crate::decide::{self, DecisionInput, Locking, LookupResults, Need, NewlySeen, Phase};
 use crate::dispatch::facts::PolicyWithFacts;
+use crate::dispatch::observation::Waits;
 use crate::dispatch::recording::LookedUp;
 use crate::events::RecordingEntry;
 use crate::state::{CallInFlight, HeldLock, keys};
 use crate::store::{SessionRow, StoreError, Stored, TracePage};
+use crate::{LookupContext, Unavailable};
 
 /// Every attempt but the last fetches something, or finds that another call got in first.
 pub(in crate::dispatch) const MOST_ATTEMPTS: usize = 10_000;
 
 pub(in crate::dispatch) fn kept_changing() -> StoreError {
-    StoreError::new("the session or its facts kept changing")
+    StoreError::outside_store(Unavailable::Other, "the session or its facts kept changing")
 }
 
 /// The card, the facts and the state that one decision is made on.
@@ -37,10 +40,17 @@ pub(in crate::dispatch) struct Basis<'a> {
 pub(in crate::dispatch) struct Fetches {
     pub(in crate::dispatch) fetched: LookupResults,
     pub(in crate::dispatch) lock: Option<Arc<HeldLock>>,
-    /// Whether it has given up, because another call holds its lock.
-    pub(in crate::dispatch) is_locked_out: bool,
+    /// Measured only if there is an observer.
+    pub(in crate::dispatch) waits: Waits,
     /// `None` unless there is a recording.
     pub(in crate::dispatch) looked_up: Option<LookedUp>,
+}
+
+impl Fetches {
+    /// Forgets what was fetched, and frees the lock.
+    pub(in crate::dispatch) fn clear(&mut self) {
+        *self = Self { waits: self.waits, ..Self::default() };
+    }
 }
 
 impl Session {
@@ -56,7 +66,10 @@ impl Session {
                 let locking = Locking::Holding(fetches.lock.as_ref().map(|it| it.value.as_str()));
                 self.with_input(basis, &fetches.fetched, locking, &mut attempt)
             });
-            match attempted.map_err(|stopped| StoreError::new(format!("the decision {stopped}")))? {
+            let failed = |stopped| {
+                StoreError::outside_store(Unavailable::Other, format!("the decision {stopped}"))
+            };
+            match attempted.map_err(failed)? {
                 Ok(done) => return Ok(done),
                 // Boxed, so that a decision which waits for nothing has a small future.
                 Err(need) => Box::pin(self.fetch_missing(need, basis, fetches)).await?,
@@ -102,24 +115,36 @@ impl Session {
         fetches: &mut Fetches,
     ) -> Result<(), StoreError> {
         let (gate, policy) = (self.gate(), &basis.loaded.policy);
+        let began = gate.registry.observers.as_ref().map(|_| Instant::now());
+        let waited = || began.map(|it| it.elapsed()).unwrap_or_default();
         match need {
             Need::Lock(value) => {
                 // What was fetched without the lock may be out of date by the time it is held.
-                *fetches = Fetches::default();
+                fetches.clear();
                 let taking =
                     gate.locks.take(&gate.storage, &policy.name, value, basis.idempotency_key);
-                fetches.lock = taking.await?.map(Arc::new);
-                fetches.is_locked_out = fetches.lock.is_none();
-                if fetches.is_locked_out {
-                    return Err(StoreError::new("another call holds the `lock`"));
-                }
+                let taken = taking.await;
+                fetches.waits.lock += waited();
+                let busy = || {
+                    StoreError::outside_store(
+                        Unavailable::LockBusy,
+                        "another call holds the `lock`",
+                    )
+                };
+                fetches.lock = Some(Arc::new(taken?.ok_or_else(busy)?));
             }
             Need::Lookup(need) => {
                 let missing = || StoreError::new("a lookup is missing");
                 let fact = policy.facts.get(need.fact).ok_or_else(missing)?;
                 let lookup = gate.registry.lookups.get(&fact.name.value).ok_or_else(missing)?;
+                let context = LookupContext {
+                    session: Arc::clone(self.key()),
+                    principal: basis.row.principal.joined(&basis.loaded.lists.principal),
+                    loaded: basis.loaded.clone(),
+                    extensions: self.extensions.clone(),
+                };
                 let (limits, looking) =
-                    (&gate.storage.limits, async { lookup(need.key.clone()).await });
+                    (&gate.storage.limits, async { lookup(need.key.clone(), context).await });
                 let returned = match with_timeout(limits.lookup_time, looking).await {
                     Ok(Ok(member)) => Ok(member),
                     Ok(Err(error)) => {
@@ -127,6 +152,7 @@ impl Session {
                     }
                     Err(stopped) => Err(format!("has a lookup that {stopped}")),
                 };
+                fetches.waits.lookups += waited();
                 if gate.storage.recorder.is_some() {
                     fetches.looked_up.get_or_insert_default().add(
                         &fact.name.value,

@@ -21,6 +21,7 @@ pub use preview::Explanation;
 pub(super) use preview::unavailable;
 pub use status::SessionStatus;
 
+use super::extensions::Extensions;
 use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
 use crate::base::narrowing::Narrowing;
@@ -40,6 +41,7 @@ pub struct Session {
     shared: Arc<Shared>,
     /// `Some` for a child.
     narrowing: Option<Arc<Narrowing>>,
+    pub(super) extensions: Extensions,
 }
 
 struct Shared {
@@ -57,6 +59,18 @@ impl Session {
     /// Its id.
     pub fn id(&self) -> &str {
         &self.shared.key.id
+    }
+
+    /// A handle on the same conversation that also carries `value`, as
+    /// [`SessionBuilder::extension`] does. Other handles do not get it, so it suits one request's state.
+    #[must_use]
+    pub fn with_extension<T: Send + Sync + 'static>(&self, value: T) -> Self {
+        Self { extensions: self.extensions.with(value), ..self.clone() }
+    }
+
+    /// This handle's extension of this type.
+    pub fn extension<T: 'static>(&self) -> Option<&T> {
+        self.extensions.get()
     }
 
     /// Reports what the user wrote, for `said`. It is stored only if the card uses `said`.
@@ -166,13 +180,21 @@ impl Session {
 
     /// The child that a transcript describes, or with `None` the parent.
     pub(crate) fn narrowed(&self, narrowing: Option<&Narrowing>) -> Self {
-        Self { shared: Arc::clone(&self.shared), narrowing: narrowing.cloned().map(Arc::new) }
+        Self { narrowing: narrowing.cloned().map(Arc::new), ..self.clone() }
     }
 
     pub(super) fn narrowing(&self) -> &Narrowing {
         static WHOLE: Narrowing =
             Narrowing { tools: ToolSelection::All, read_only: false, loops: Vec::new() };
         self.narrowing.as_deref().unwrap_or(&WHOLE)
+    }
+
+    pub(crate) fn card(&self) -> crate::Card {
+        crate::Card(Arc::clone(&self.loaded().policy))
+    }
+
+    pub(crate) fn limits(&self) -> &crate::Limits {
+        &self.gate().storage.limits
     }
 
     pub(super) fn key(&self) -> &Arc<SessionKey> {

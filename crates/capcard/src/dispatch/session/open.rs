@@ -14,6 +14,7 @@ use super::{Session, Shared};
 use crate::Trust;
 use crate::base::narrowing::Narrowing;
 use crate::card::policy::Policy;
+use crate::dispatch::extensions::Extensions;
 use crate::dispatch::facts::RawFacts;
 use crate::dispatch::{Gate, SessionError};
 use crate::state::{SessionKey, Storage, keys};
@@ -27,6 +28,7 @@ pub struct SessionBuilder {
     trust: Trust,
     facts: Vec<Value>,
     loops: Vec<CompactString>,
+    extensions: Extensions,
 }
 
 fn check_loops(policy: &Policy, loops: &[CompactString]) -> Result<(), SessionError> {
@@ -36,7 +38,14 @@ fn check_loops(policy: &Policy, loops: &[CompactString]) -> Result<(), SessionEr
 
 impl SessionBuilder {
     pub(in crate::dispatch) fn new(gate: Arc<Gate>, id: String, trust: Trust) -> Self {
-        Self { gate, id, trust, facts: Vec::new(), loops: Vec::new() }
+        Self {
+            gate,
+            id,
+            trust,
+            facts: Vec::new(),
+            loops: Vec::new(),
+            extensions: Extensions::default(),
+        }
     }
 
     /// Supplies an object of facts, such as who is signed in. Only those in the card's
@@ -44,6 +53,13 @@ impl SessionBuilder {
     pub fn facts(mut self, facts: Value) -> Self {
         self.facts.push(facts);
         self
+    }
+
+    /// Carries a value of the host's own, such as a request's credentials, to handlers and lookups,
+    /// in place of any other of its type. It lives in the handle and its children: no rule reads
+    /// it, and it is neither stored nor recorded.
+    pub fn extension<T: Send + Sync + 'static>(self, value: T) -> Self {
+        Self { extensions: self.extensions.with(value), ..self }
     }
 
     /// Keeps the session to one of the card's `loops`, for good.
@@ -66,7 +82,7 @@ impl SessionBuilder {
     }
 
     async fn enter(self, may_create: bool) -> Result<Session, SessionError> {
-        let Self { gate, id, trust, facts, loops } = self;
+        let Self { gate, id, trust, facts, loops, extensions } = self;
         let mut given = RawFacts::new();
         for facts in facts {
             given.extend(gate.given(&facts)?);
@@ -115,7 +131,7 @@ impl SessionBuilder {
             latest: Mutex::new(row),
             trace: Default::default(),
         };
-        let session = Session { shared: Arc::new(shared), narrowing: None };
+        let session = Session { shared: Arc::new(shared), narrowing: None, extensions };
         session.adopt_principal(&stored);
         Ok(session)
     }
@@ -171,6 +187,6 @@ impl ChildBuilder {
         if let Some(unknown) = self.named.into_iter().find(|name| policy.tool(name).is_none()) {
             return Err(SessionError::UnknownTool(unknown));
         }
-        Ok(Session { shared: self.parent.shared, narrowing: Some(Arc::new(self.narrowing)) })
+        Ok(Session { narrowing: Some(Arc::new(self.narrowing)), ..self.parent })
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::Session;
 use super::fetch::{Basis, Fetches, MOST_ATTEMPTS, kept_changing};
 use crate::base::host_code::catch_panic;
-use crate::base::reason;
 use crate::base::verdict::{Cause, Check};
 use crate::card::policy::Policy;
 use crate::decide::{DecisionInput, Findings, Locking, LookupResults, PreparedCall, ended, judge};
@@ -40,7 +39,7 @@ pub(in crate::dispatch) fn unavailable(
     error: &StoreError,
 ) -> Verdict {
     let message = "The call could not be checked just now, so it did not run. Try again later.";
-    let cause = Cause::deny(Check::Running, reason::UNAVAILABLE, call.span(policy), message);
+    let cause = Cause::unavailable(error.unavailable(), Check::Running, call.span(policy), message);
     let mut verdict = call.refusal(cause.detail("why", error.to_string()), Vec::new());
     policy.name_files(&mut verdict);
     verdict

@@ -7,7 +7,8 @@ pub(super) const LINT: Code = Code {
     explanation: "\
         A fact does nothing until a rule, a budget or a `lock` reads it. Usually the rule \
         that was meant to use it is missing. Each file has its own declarations; one passes if \
-        it adds to the schema of a fact that another file reads.",
+        it adds to the schema of a fact that another file reads. List one that only a handler \
+        reads in `handlerFacts`.",
     examples: Some(Examples { bad: BAD, mended: MENDED }),
 };
 
@@ -34,7 +35,11 @@ const MENDED: &str = r#"{
 
 pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
     let policy = context.policy;
-    for fact in policy.facts.iter().filter(|fact| !fact.is_read) {
+    let for_handlers: std::collections::HashSet<_> =
+        policy.files.iter().flat_map(|file| &file.handler_facts).map(|it| &it.value).collect();
+    for fact in
+        policy.facts.iter().filter(|it| !it.is_read && !for_handlers.contains(&it.name.value))
+    {
         // The value that another file reads must fit this declaration too.
         if policy.namesakes(fact).any(|(_, it)| it.is_read && it.schema.json != fact.schema.json) {
             continue;
@@ -42,7 +47,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
 
         let message = format!("nothing reads the fact {}", quoted(&fact.name.value));
         report.on_card(
-            finding(fact.name.span, message).help("use it in a rule, or remove it").suggestion(
+            finding(fact.name.span, message).help("use it in a rule, list it in `handlerFacts` if a handler reads it, or remove it").suggestion(
                 format!("remove the fact {}", quoted(&fact.name.value)),
                 context.removal(fact.name.span),
             ),

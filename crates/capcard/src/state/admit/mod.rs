@@ -38,6 +38,8 @@ pub(crate) struct CallInFlight {
     pub(crate) call: PreparedCall<'static>,
     pub(crate) source: Option<String>,
     pub(crate) idempotency_key: Option<String>,
+    /// The provider's id of the call, which decides nothing.
+    pub(crate) provider_id: Option<String>,
     /// The ticket that the host is redeeming, which makes this no new call.
     pub(crate) redeeming: Option<String>,
     /// Whether a person was asked on the spot, so that `afterCalls` has let it through already.
@@ -261,7 +263,8 @@ impl AdmitTransaction<'_> {
 
     /// When the dispatcher stops waiting for a handler that starts now.
     fn deadline(&self) -> Moment {
-        self.now.max(self.storage.store_time(self.now)).plus(self.storage.limits.handler_time)
+        let limit = self.storage.handler_time(self.in_flight.call.name.as_deref());
+        self.now.max(self.storage.store_time(self.now)).plus(limit)
     }
 
     fn audit(&mut self, verdict: &Verdict) {

@@ -172,6 +172,7 @@ impl AdmitTransaction<'_> {
                     summary,
                     is_tainted,
                     idempotency_key,
+                    call_id: self.in_flight.provider_id.clone(),
                     expires,
                 });
                 let ticket = StoredTicket { id: random_id()?, row, body };

@@ -3,13 +3,17 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use crate::Principal;
 use crate::base::time::Moment;
 use crate::state::{keys, read};
 use crate::store::{FateRow, HEAD, PastAnswerRow, ProgressRow, Rows, Stage, StoreError};
 
 /// How far a ticket and its call have come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FateState {
     /// It waits for answers.
@@ -55,6 +59,9 @@ impl fmt::Display for FateState {
 }
 
 /// Who answered a ticket, and whether its call then ran. It holds no arguments.
+///
+/// It serialises as `{ticket, state, card, session, principal, tool, call_id, idempotency_key,
+/// reasons, created, answers}`, with each answer as `{approves, by, comment, at}`.
 #[derive(Debug, Clone)]
 pub struct Fate {
     ticket: String,
@@ -64,7 +71,7 @@ pub struct Fate {
 }
 
 impl Fate {
-    pub(super) fn load(
+    pub(crate) fn load(
         rows: &mut dyn Rows,
         id: &str,
         now: Moment,
@@ -109,6 +116,21 @@ impl Fate {
         &self.row.card
     }
 
+    /// The id of its session.
+    pub fn session(&self) -> &str {
+        &self.row.session
+    }
+
+    /// The provider's [id](crate::Call::id) of the call that opened it.
+    pub fn call_id(&self) -> Option<&str> {
+        self.row.call_id.as_deref()
+    }
+
+    /// The idempotency key of the call that opened it.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.row.idempotency_key.as_deref()
+    }
+
     /// The tool's name.
     pub fn tool(&self) -> &str {
         &self.row.tool
@@ -137,6 +159,26 @@ impl Fate {
     /// How far it has come.
     pub fn state(&self) -> FateState {
         self.state
+    }
+}
+
+impl Serialize for Fate {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let answer = |PastAnswer(it): &PastAnswer| json!({"approves": it.approves, "by": it.by, "comment": it.comment, "at": it.at.to_string()});
+        let fate = json!({
+            "ticket": self.ticket,
+            "state": self.state,
+            "card": self.row.card,
+            "session": self.row.session,
+            "principal": self.row.principal,
+            "tool": self.row.tool,
+            "call_id": self.row.call_id,
+            "idempotency_key": self.row.idempotency_key,
+            "reasons": self.row.reasons,
+            "created": self.row.created.to_string(),
+            "answers": self.answers.iter().map(answer).collect::<Vec<_>>(),
+        });
+        fate.serialize(out)
     }
 }
 

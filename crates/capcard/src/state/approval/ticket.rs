@@ -44,9 +44,9 @@ impl fmt::Display for TicketState {
 
 /// One call that needs approval, as it stood when it was read. Never show it to the model.
 ///
-/// It serialises as `{id, state, card, session, principal?, tool, source?, arguments, asks, created,
-/// expires, show?, votes?, answered_by?, comment?}`, with each ask as `{reason, message, file?, line,
-/// details, approvers?}`.
+/// It serialises as `{id, state, card, session, principal?, tool, source?, call_id?,
+/// idempotency_key?, arguments, asks, created, expires, show?, votes?, answered_by?, comment?}`, with
+/// each ask as `{reason, message, file?, line, details, approvers?}`.
 #[derive(Clone)]
 pub struct Ticket(Arc<Contents>);
 
@@ -57,6 +57,8 @@ struct Contents {
     arguments: Value,
     verdict: Verdict,
     has_asks: bool,
+    call_id: Option<String>,
+    idempotency_key: Option<String>,
     is_tainted: bool,
     summary: Vec<(String, String)>,
     /// For each ask of the verdict, its position in the row.
@@ -103,6 +105,8 @@ impl Ticket {
         let arguments = arguments.map_or(Value::Null, |arguments| arguments.to_value());
         let is_tainted = body.as_ref().is_some_and(|it| it.is_tainted)
             || verdict.causes().iter().any(|ask| ask.check() == Check::Source);
+        let call_id = body.as_ref().and_then(|it| it.call_id.clone());
+        let idempotency_key = body.as_ref().and_then(|it| it.idempotency_key.clone());
         let (has_asks, summary) = (body.is_some(), body.map(|it| it.summary).unwrap_or_default());
         Self(Arc::new(Contents {
             id,
@@ -111,6 +115,8 @@ impl Ticket {
             arguments,
             verdict,
             has_asks,
+            call_id,
+            idempotency_key,
             is_tainted,
             summary,
             order,
@@ -150,6 +156,18 @@ impl Ticket {
     /// The source that the host stated.
     pub fn source(&self) -> Option<&str> {
         self.0.row.source.as_deref()
+    }
+
+    /// The provider's [id](crate::Call::id) of the call that opened it. Once it is rejected or
+    /// expired, only its [`Fate`](crate::Fate) has this.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.call_id.as_deref()
+    }
+
+    /// The idempotency key of the call that opened it, under which a redemption runs. It is kept
+    /// as [`Self::call_id`] is.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.0.idempotency_key.as_deref()
     }
 
     /// Exactly what the handler would get; `null` once it is rejected or expired.
@@ -252,6 +270,12 @@ impl Serialize for Ticket {
         out.serialize_entry("tool", self.tool())?;
         if let Some(source) = self.source() {
             out.serialize_entry("source", source)?;
+        }
+        if let Some(id) = self.call_id() {
+            out.serialize_entry("call_id", id)?;
+        }
+        if let Some(key) = self.idempotency_key() {
+            out.serialize_entry("idempotency_key", key)?;
         }
         out.serialize_entry("arguments", self.arguments())?;
         out.serialize_entry(

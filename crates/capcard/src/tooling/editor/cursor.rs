@@ -117,7 +117,7 @@ impl Cursor {
             | ["groups", _, "hasArgs", _]
             | ["tools", _, "paths" | "urls" | "log", _]
             | ["tools", _, "rules", _, "argument"] => Role::Argument,
-            ["principal", _] => Role::Fact,
+            ["principal" | "handlerFacts", _] => Role::Fact,
             ["pathAllow" | "pathDeny" | "hostAllow", _] => Role::Pattern,
             ["extends" | "definitions", ..] => Role::File,
             _ => Role::Other,

@@ -72,6 +72,8 @@ struct Card {
     definitions: Option<Files>,
     /// The string or integer facts that say for whom a session acts, such as a tenant and a user.
     principal: Option<Names>,
+    /// The facts that handlers read, which no rule need read.
+    handler_facts: Option<Names>,
     /// Sets of tools, by name, for this file's lists of tools to select.
     groups: Option<Named<Group>>,
     /// What a session remembers having done, by name.
