@@ -30,3 +30,7 @@ pub(crate) use term::{Id, Term, Terms};
 pub(crate) use typing::Typing;
 pub(crate) use value::Operand;
 pub(crate) use witness::Sought;
+
+/// The values of `format` that a validator checks, between spaces. It ignores any other.
+pub(crate) const CHECKED_FORMATS: &str = "date date-time duration email hostname idn-email idn-hostname ipv4 ipv6 uri \
+    uri-reference iri iri-reference uri-template json-pointer relative-json-pointer regex time uuid";

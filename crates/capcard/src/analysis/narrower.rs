@@ -106,7 +106,10 @@ impl<'s> SchemaComparison<'s> {
                 (is_same_draft || name == "pattern") && new.keywords(kind, name).contains(value)
             };
             let why = format!("has lost or changed its `{name}`");
-            ensure(old.keywords(kind, name).iter().all(is_kept), &why)?;
+            let is_checked = |value: &&&serde_json::Value| {
+                name != "format" || super::CHECKED_FORMATS.split(' ').any(|known| **value == known)
+            };
+            ensure(old.keywords(kind, name).iter().filter(is_checked).all(is_kept), &why)?;
         }
         if is_number {
             let steps = |place: &Place<'s>| {

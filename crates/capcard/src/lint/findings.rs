@@ -47,10 +47,10 @@ impl<'p> Findings<'p> {
         let sources = &self.context.policy.sources;
         for Found { problem, .. } in &mut self.found {
             // A finding in a base has moved to its tool.
-            if let Some((text, part)) = problem.part.take().map(|it| *it)
-                && text.span == problem.span
+            if let Some((span, value, part)) = problem.part.take().map(|it| *it)
+                && span == problem.span
             {
-                problem.span = sources.of(text.span).align(&text).span(part);
+                problem.span = sources.of(span).align(&Text { value, span }).span(part);
             }
         }
         self.found.sort_by_key(|found| found.problem.span);

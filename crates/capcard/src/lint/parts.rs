@@ -185,7 +185,7 @@ impl<'p> Analysed<'p> {
             _ => None,
         };
         let part = once(&format!("'{written}'")).or_else(|| once(written));
-        problem.part = part.map(|part| Box::new((text.clone(), part)));
+        problem.part = part.map(|part| Box::new((text.span, text.value.clone(), part)));
         problem
     }
 

@@ -42,8 +42,8 @@ pub(crate) struct Problem {
     pub(crate) remedies: Vec<Remedy>,
     /// Events whose last call gets through, and should not. Empty if none was found.
     pub(crate) witness: Vec<serde_json::Value>,
-    /// The string at `span`, and the part of its value that is at fault.
-    pub(crate) part: Option<Box<(super::Text, std::ops::Range<usize>)>>,
+    /// A string's span and value, and the part of the value that is at fault.
+    pub(crate) part: Option<Box<(Span, String, std::ops::Range<usize>)>>,
 }
 
 impl Problem {

@@ -17,13 +17,13 @@ pathDeny:
   - '.pem'   # 🙂 private
   - ".env, *.key"
 waive:
-  shell-tool: There was one once.
+  unknown-key: There was one once.
 tools:
   - writes: false
     name: "read"
     args:
       required: [path]
-      properties: {path: {type: string}, é: {type: string, format: date-time}}  # when
+      properties: {path: {type: string}, é: {type: string, format: datetime}}  # when
 "#;
 
 const FIXED_YAML: &str = r#"# Notes, café 🙂
@@ -53,9 +53,9 @@ const JSON: &str = r#"{
 	],
 	"tools": [{"writes": false, "name": "read", "args": {
 		"required": ["path"],
-		"properties": {"path": {"type": "string"}, "é": {"type": "string", "format": "date-time"}}
+		"properties": {"path": {"type": "string"}, "é": {"type": "string", "format": "datetime"}}
 	}}],
-	"waive": {"shell-tool": "There was one once.", "prefix-check": "So was this."}
+	"waive": {"unknown-key": "There was one once.", "unknown-name": "So was this."}
 }"#;
 
 const FIXED_JSON: &str = r#"{
@@ -136,7 +136,7 @@ fn mixed_line_ends_each_stay() {
 
 #[test]
 fn a_comment_in_what_is_removed_stays() {
-    let before = card("pathAllow: [notes/**]\nwaive:\n  # Why.\n  shell-tool: Once. # Ask.");
+    let before = card("pathAllow: [notes/**]\nwaive:\n  # Why.\n  unknown-key: Once. # Ask.");
     assert_eq!(fixed(&before), card("pathAllow: [notes/**]\n# Why.\n# Ask."));
 }
 
@@ -167,7 +167,7 @@ fn a_card_that_does_not_load_is_left_and_the_others_are_fixed() {
 
 #[test]
 fn a_base_is_edited_only_if_it_is_named_and_no_wider_alone() {
-    let base = "name: base\npathDeny: ['.env, keys/a', '.pem']\n";
+    let base = "name: base\npathDeny: ['.env, keys/*', '.pem']\n";
     let own = card("extends: ../base.yaml\npathAllow: [notes/**]\npathDeny: ['.key']");
     let folder = Folder::new().with("base.yaml", base).with("team/card.yaml", &own);
     folder.run(&["lint", "--fix", "team/card.yaml"]);
@@ -175,7 +175,7 @@ fn a_base_is_edited_only_if_it_is_named_and_no_wider_alone() {
     assert_eq!(read(&folder, "base.yaml"), base);
     let ended = folder.run(&["lint", "--fix", "team/card.yaml", "base.yaml"]);
     // Of a base, `diff` accepts only a pattern that is added.
-    assert_eq!(read(&folder, "base.yaml"), base.replace("a', ", "a', '.env', 'keys/a', "));
+    assert_eq!(read(&folder, "base.yaml"), base.replace("*', ", "*', '.env', 'keys/*', "));
     assert!(ended.out.contains("fix: write `*.pem`"), "{}", ended.out);
     assert_eq!(ended.err.matches("fixed").count(), 1, "{}", ended.err);
 }
@@ -186,7 +186,7 @@ fn one_run_makes_any_number_of_fixes() {
         let tool = |n| format!("  - {{name: get_{n}, writes: false{waiver}}}\n");
         format!("name: many\ndenied: [shell]\ntools:\n{}", String::from_iter((0..200).map(tool)))
     };
-    assert_eq!(fixed(&with(", waive: {shell-tool: Once., prefix-check: Too.}")), with(""));
+    assert_eq!(fixed(&with(", waive: {unknown-key: Once., unknown-name: Too.}")), with(""));
 }
 
 #[cfg(unix)]

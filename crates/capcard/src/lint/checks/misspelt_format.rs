@@ -1,4 +1,5 @@
 use super::*;
+use crate::analysis::CHECKED_FORMATS;
 use crate::analysis::keyword;
 use crate::base::json::Kinds;
 use crate::base::text::near_miss;
@@ -42,8 +43,6 @@ const MENDED: &str = r#"{
   }]
 }"#;
 
-const KNOWN: &str = "date date-time duration email hostname idn-email idn-hostname ipv4 ipv6 uri uri-reference \
-    iri iri-reference uri-template json-pointer relative-json-pointer regex time uuid";
 /// Formats of their own, though a letter away from a known one.
 const OTHERS: &str = "ulid cuid urn mime data name rate";
 /// Each known format, with other words for it.
@@ -61,12 +60,15 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
         context.written_shapes().filter(|it| it.2.kinds.meets(Kinds::STRING))
     {
         let format = keyword(schema, shape, "format").and_then(|it| it.as_str());
-        let Some(format) = format.filter(|it| !is_in(it, KNOWN) && !is_in(it, OTHERS)) else {
+        let Some(format) = format.filter(|it| !is_in(it, CHECKED_FORMATS) && !is_in(it, OTHERS))
+        else {
             continue;
         };
         let letters = format.to_lowercase().replace(['-', '_', ' '], "");
         let synonym = SYNONYMS.iter().find(|it| is_in(&letters, it.1)).map(|it| it.0);
-        let Some(meant) = synonym.or_else(|| near_miss(format, KNOWN.split(' '))) else { continue };
+        let Some(meant) = synonym.or_else(|| near_miss(format, CHECKED_FORMATS.split(' '))) else {
+            continue;
+        };
         let (span, title) = (context.keyword(shape, "format"), format!("write {}", quoted(meant)));
         let problem =
             finding(span, format!("the format {} is unknown, so it is ignored", quoted(format)))
