@@ -26,7 +26,7 @@ const NOW: &str = "2030-01-02T11:00:00Z";
 
 /// What a call must have to show a fault. The rest of it is generated.
 pub(crate) struct Sought<'p> {
-    tool: &'p Tool,
+    pub(crate) tool: &'p Tool,
     /// Each by its path, as `paths` would name it, with the values of which any will do.
     arguments: Vec<(String, Vec<Value>)>,
     facts: Map<String, Value>,

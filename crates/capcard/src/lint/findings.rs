@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use super::Code;
 use super::context::LintContext;
 use crate::Diagnostic;
+use crate::analysis::Sought;
 use crate::base::text::quoted;
 use crate::card::policy::Tool;
 use crate::syntax::{Problem, Span, Text};
@@ -108,6 +109,14 @@ impl Report<'_, '_> {
 
     pub(super) fn unwaivable(&mut self, problem: Problem) {
         self.add(problem.span, problem.message.clone(), problem);
+    }
+
+    /// As [`LintContext::witness`], but none where the finding is waived: the search is most of a lint's time.
+    pub(super) fn witness(&self, sought: &Sought<'_>) -> Vec<serde_json::Value> {
+        let (context, tool) = (self.findings.context, sought.tool);
+        let of_file = context.policy.file_of(tool.name.span).into_iter().flat_map(|it| &it.waivers);
+        let is_waived = of_file.chain(&tool.waivers).any(|waiver| waiver.value == self.code.name);
+        if is_waived { Vec::new() } else { context.witness(sought) }
     }
 
     /// Whether it has silenced a finding of a lint that ran before.

@@ -90,7 +90,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             let sought = Sought::call_of(granted.tool).with(name, [serde_json::json!([])]);
             let sought = if condition.check == Check::Source { sought.tainted() } else { sought };
             let mut problem = finding(expression.text.span, message)
-                .witness(context.witness(&sought))
+                .witness(report.witness(&sought))
                 .label("`all` is true of an empty list")
                 .help("give the list `\"minItems\": 1`, or require `size(…) > 0`");
             let place = typing.of(terms, all.list).place;

@@ -72,7 +72,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 .label("this has no `minimum`")
                 .help("add `\"exclusiveMinimum\": 0`")
                 .suggestion("take only amounts above 0", [edit]);
-            report.on_tool(granted.tool, problem.witness(context.witness(&sought)));
+            report.on_tool(granted.tool, problem.witness(report.witness(&sought)));
         }
     }
 }

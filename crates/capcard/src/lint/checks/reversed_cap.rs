@@ -64,8 +64,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                     .into_iter()
                     .flatten()
                     .filter_map(|it| it.normalize().to_string().parse().ok());
-                problem =
-                    problem.witness(context.witness(&Sought::call_of(tool).with(name, above)));
+                problem = problem.witness(report.witness(&Sought::call_of(tool).with(name, above)));
             }
             report.on_tool(tool, problem);
         }

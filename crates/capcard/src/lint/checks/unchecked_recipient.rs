@@ -76,7 +76,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
             let sought = Sought::call_of(tool).with_text(&copy.path, "eve@outsider.example");
             let problem = finding(rule.expression.map_or(rule.span, |it| it.text.span), message)
                 .also(context.key_of(copy.span), "this gets the message too")
-                .witness(context.witness(&sought));
+                .witness(report.witness(&sought));
             report.on_tool(tool, problem.help("hold both to the same test"));
         }
     }

@@ -80,7 +80,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 let problem = finding(tool.name.span, message)
                     .also(span, "this selects only the tools that declare it")
                     .help("declare the argument under `properties`, or close the schema");
-                report.on_tool(tool, problem.witness(context.witness(&sought)));
+                report.on_tool(tool, problem.witness(report.witness(&sought)));
             }
         }
     }

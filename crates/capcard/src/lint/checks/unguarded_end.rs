@@ -66,7 +66,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 let mut problem = finding(context.key_of(position.span), message)
                     .also(listed.span, "the other end")
                     .witness(
-                        context.witness(&Sought::call_of(tool).with_text(&position.path, outside)),
+                        report.witness(&Sought::call_of(tool).with_text(&position.path, outside)),
                     )
                     .help(&title);
                 if context.has_key(tool, key) {

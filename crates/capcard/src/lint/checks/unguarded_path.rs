@@ -48,7 +48,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 finding(context.key_of(position.span), message).label("this can name any file");
             let sought =
                 Sought::call_of(granted.tool).with_text(&position.path, "../../.ssh/id_rsa");
-            report.on_tool(granted.tool, problem.help(help).witness(context.witness(&sought)));
+            report.on_tool(granted.tool, problem.help(help).witness(report.witness(&sought)));
         }
     }
 }

@@ -60,7 +60,7 @@ pub(super) fn check(context: &LintContext<'_>, report: &mut Report<'_, '_>) {
                 .label("this does not trace it")
                 .also(context.key_of(position.span), "this says where something goes")
                 .help("trace it too, with `said` or a `seen` list");
-            report.on_tool(tool, problem.witness(context.witness(&sought)));
+            report.on_tool(tool, problem.witness(report.witness(&sought)));
         }
     }
 }
