@@ -7,7 +7,6 @@ pub use crate::base::text::person::person_key;
 pub use crate::base::text::show::{clip, near_miss};
 pub use crate::base::time::parse_duration;
 pub use crate::card::load::mentions_card_key;
-pub use crate::card::watching::{imposed_bases, named_files};
 pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
 pub use crate::lint::lines::lint_error_lines;
 pub use crate::state::keys::TICKETS;

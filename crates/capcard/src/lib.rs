@@ -22,7 +22,7 @@
 //! | Answer what waits for a person | [`Approvals`], [`Builder::approver`] |
 //! | Talk to a model provider | [`wire`] |
 //! | Keep state and records | [`store`], [`audit`] |
-//! | Run in a service | [`Builder::observe`], [`Dispatcher::health`], [`Dispatcher::shutdown`] |
+//! | Run in a service | [`Builder::observe`], [`Dispatcher::health`], [`Dispatcher::shutdown`], [`CardWatcher`] |
 //! | Unit-test a handler or a lookup | [`testing`] |
 //! | Check a card or an edit | [`lint`], [`diff`], [`authoring`], [`replay`] |
 //!
@@ -57,9 +57,10 @@ pub use card::policy::{Permission, Tool};
 pub use card::{Card, CardLoader};
 pub use checks::resources::{CheckedPath, CheckedUrl};
 pub use dispatch::{
-    Approver, BuildError, Builder, ChildBuilder, Context, Dispatcher, Explanation, Failure,
-    Handler, HandlerError, Health, Lookup, LookupContext, Observation, Outcome, Permit, Run,
-    Session, SessionBuilder, SessionError, SessionStatus, ShutdownError, block_on,
+    Approver, BuildError, Builder, CardWatcher, ChildBuilder, Context, Dispatcher, Explanation,
+    Failure, Handler, HandlerError, Health, Lookup, LookupContext, Observation, Outcome, Permit,
+    Reload, ReloadError, Run, Session, SessionBuilder, SessionError, SessionStatus, ShutdownError,
+    block_on,
 };
 pub use state::approval::{
     Answer, AnswerRefusal, ApprovalError, Approvals, ApproverRegistry, OpenCall, Recovery,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use capcard::internal::{lint_error_lines, was_halted};
-use capcard::{Card, Dispatcher, Session};
+use capcard::{Card, CardWatcher, Dispatcher, Reload, Session};
 use parking_lot::Mutex;
 use rmcp::{Peer, RoleServer};
 use serde_json::Value;
@@ -13,7 +13,6 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::ask::Elicitor;
-use super::reload::CardFiles;
 use crate::log;
 use crate::upstream::Connection;
 use crate::upstream::drift::Drift;
@@ -26,7 +25,7 @@ const SUSPENSIONS_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) struct Gate {
     pub(super) dispatcher: Dispatcher,
     pub(super) upstream: Option<Connection>,
-    card_files: Option<CardFiles>,
+    card_files: Option<CardWatcher>,
     pub(super) elicitor: Elicitor,
     /// Marked when the client's list of tools may be out of date.
     pub(super) changes: watch::Sender<()>,
@@ -49,7 +48,7 @@ impl Gate {
         dispatcher: Dispatcher,
         session: Session,
         upstream: Option<Connection>,
-        card_files: Option<CardFiles>,
+        card_files: Option<CardWatcher>,
         elicitor: Elicitor,
     ) -> Self {
         let card = dispatcher.card();
@@ -88,9 +87,9 @@ impl Gate {
 
     /// The files that no write may change: those of the card, and those that a reload may read.
     pub(super) fn card_paths(&self) -> Vec<PathBuf> {
-        let mut paths = self.card_files.as_ref().map(CardFiles::watched).unwrap_or_default();
+        let mut paths = self.card_files.as_ref().map(CardWatcher::files).unwrap_or_default();
         paths.extend(self.dispatcher.card().files().map(PathBuf::from));
-        paths.into_iter().collect()
+        paths
     }
 
     /// Catches up with a halt, and with the server's latest list of tools.
@@ -162,15 +161,24 @@ impl Gate {
 
     async fn reload_if_changed(&self) {
         let Some(files) = &self.card_files else { return };
-        let apply = |card: Card| {
-            self.dispatcher.reload(card.clone())?;
-            lint_error_lines(&card).for_each(log::warn);
-            warn_of_said(&card);
-            self.compare(&mut self.view.lock());
-            self.changes.send_replace(());
-            Ok(())
-        };
-        files.if_changed(&self.dispatcher, apply).await;
+        let path = files.path().display();
+        match files.reload_if_changed().await {
+            Ok(Reload::Reloaded) => {
+                let card = self.dispatcher.card();
+                lint_error_lines(&card).for_each(log::warn);
+                warn_of_said(&card);
+                self.compare(&mut self.view.lock());
+                self.changes.send_replace(());
+                log::note(format_args!("reloaded {path}"));
+            }
+            Ok(_) => {}
+            Err(why) => {
+                log::warn(format_args!(
+                    "{path} was not reloaded, and the old card stays in force:"
+                ));
+                why.to_string().lines().for_each(log::note);
+            }
+        }
     }
 
     async fn list_upstream(&self) {

@@ -6,7 +6,6 @@ mod call;
 mod gate;
 mod handler;
 mod question;
-mod reload;
 mod request;
 mod response;
 mod stdio;
@@ -18,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use capcard::internal::{random_id, store_dropped_calls};
-use capcard::{CardLoader, Dispatcher, Session, Trust};
+use capcard::{CardLoader, CardWatcher, Dispatcher, Session, Trust};
 use rmcp::service::ServerInitializeError;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -27,7 +26,6 @@ use tokio::time::timeout;
 use self::ask::Elicitor;
 use self::gate::Gate;
 use self::handler::RequestHandler;
-use self::reload::CardFiles;
 use self::transport::ClientTransport;
 use crate::upstream::Connection;
 use crate::wire::Outbox;
@@ -184,8 +182,12 @@ impl Server {
             Some(upstream) => Some(Connection::open(upstream).await?),
             None => None,
         };
-        let card = self.dispatcher.card();
-        let files = self.card_file.and_then(|path| CardFiles::open(path, self.loader, &card));
+        // A card that came through a pipe has no file to watch.
+        let files = self.card_file.filter(|path| path.is_file()).and_then(|path| {
+            CardWatcher::with_loader(&self.dispatcher, path, self.loader)
+                .inspect_err(|why| log::warn(format_args!("the card will not be reloaded: {why}")))
+                .ok()
+        });
         Ok(Arc::new(Gate::open(self.dispatcher, session, upstream, files, self.elicitor).await))
     }
 }

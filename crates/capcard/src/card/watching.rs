@@ -13,7 +13,7 @@ const MOST_NAMED: usize = 256;
 
 /// `files`, and all that they reach through `extends` and `definitions`, whether or not those
 /// exist or load. A change to any of them may put right a card that does not load.
-pub fn named_files(mut files: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+pub(crate) fn named_files(mut files: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let mut found = BTreeSet::from_iter(files.clone());
     while let Some(file) = files.pop() {
         for named in names_in(&file).unwrap_or_default() {
@@ -39,6 +39,6 @@ fn names_in(file: &Path) -> Option<Vec<PathBuf>> {
 }
 
 /// How many of its layers the host imposed.
-pub fn imposed_bases(card: &Card) -> usize {
+pub(crate) fn imposed_bases(card: &Card) -> usize {
     card.0.files.iter().filter(|file| file.is_imposed).count()
 }

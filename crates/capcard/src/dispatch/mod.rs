@@ -21,6 +21,7 @@ mod started;
 mod sync_handler;
 mod telemetry;
 pub(crate) mod testing;
+mod watcher;
 
 use std::fmt;
 use std::sync::Arc;
@@ -41,6 +42,7 @@ pub use observation::Observation;
 pub use outcome::{Outcome, Run};
 pub use permit::Permit;
 pub use session::{ChildBuilder, Explanation, Session, SessionBuilder, SessionStatus};
+pub use watcher::{CardWatcher, Reload, ReloadError};
 
 use self::facts::PolicyWithFacts;
 use self::overdue::OverdueTimer;

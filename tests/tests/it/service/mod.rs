@@ -5,6 +5,7 @@ mod lifecycle;
 mod observing;
 mod tickets;
 mod turns;
+mod watching;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
