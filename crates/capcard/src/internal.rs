@@ -7,6 +7,9 @@ pub use crate::base::text::person::person_key;
 pub use crate::base::text::show::{clip, near_miss};
 pub use crate::base::time::parse_duration;
 pub use crate::card::load::mentions_card_key;
+pub use crate::dispatch::hosted::{
+    GaveUp, give_up, handler_gaps, is_write, mark_running, wait_until_idle, withhold_output,
+};
 pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
 pub use crate::lint::lines::lint_error_lines;
 pub use crate::state::keys::TICKETS;

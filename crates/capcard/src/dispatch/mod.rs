@@ -7,6 +7,7 @@ mod error;
 mod extensions;
 mod facts;
 mod handler;
+pub(crate) mod hosted;
 mod inspect;
 mod lifecycle;
 mod lookup_context;

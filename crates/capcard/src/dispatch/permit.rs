@@ -185,18 +185,18 @@ impl Permit {
         Ok(self)
     }
 
-    async fn withhold(self, why: String) -> Outcome {
+    pub(super) async fn withhold(self, why: String) -> Outcome {
         let error = Some(HandlerError::failed(format!("the output is withheld: {why}")));
         let ended = RunDetails { error, ..self.ended(Some(reason::BAD_RESULT)) };
         self.finish(Effect::Ran, ended, NewlySeen::default()).await
     }
 
-    fn ended(&self, reason: Option<&'static str>) -> RunDetails {
+    pub(super) fn ended(&self, reason: Option<&'static str>) -> RunDetails {
         let arguments = Arc::clone(&self.context.0.arguments);
         RunDetails { verdict: self.verdict.clone(), arguments, output: None, error: None, reason }
     }
 
-    async fn finish(
+    pub(super) async fn finish(
         mut self,
         effect: Effect,
         mut ended: RunDetails,

@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::skills::LOAD_SKILL;
 use super::{Replies, Reply, ToolCall, Turn};
 use crate::base::reason;
-use crate::{Card, Limits, Session};
+use crate::{Card, Limits, Outcome, Permit, Session};
 
 /// What an id may not hold in a key, so that it cannot pass for a longer prefix or a position.
 const RESERVED: &AsciiSet = &CONTROLS.add(b'/').add(b'#').add(b'%');
@@ -134,6 +134,17 @@ impl Session {
     /// Calls are still decided in order, and answered in order. A write runs alone, and a read that
     /// uses `seen` waits for the reads before it.
     pub async fn dispatch_all_with(&self, turn: &Turn, options: &TurnOptions) -> Replies {
+        self.dispatch_all_by(turn, options, Permit::run).await
+    }
+
+    /// For a binding that runs each permit itself. It is not public API.
+    #[doc(hidden)]
+    pub async fn dispatch_all_by<F: Future<Output = Outcome> + Send>(
+        &self,
+        turn: &Turn,
+        options: &TurnOptions,
+        run: impl Fn(Permit) -> F,
+    ) -> Replies {
         let mut running = Running::default();
         for (position, call) in turn.calls.iter().enumerate() {
             let overlap = Overlap::of(&self.card(), call, self.limits());
@@ -150,7 +161,8 @@ impl Session {
             }
             match running.beside(self.authorize(keyed)).await {
                 Ok(permit) => {
-                    let handler = async move { call.reply(permit.run().await) };
+                    let outcome = run(permit);
+                    let handler = async move { call.reply(outcome.await) };
                     running.handlers.push((position, Box::pin(handler)));
                 }
                 Err(outcome) => running.replies.push((position, call.reply(outcome))),

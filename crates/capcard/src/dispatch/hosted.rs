@@ -1,0 +1,65 @@
+//! For a binding whose handlers are in another language, and which so runs each permit itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::outcome::RunDetails;
+use super::started::Progress;
+use super::sync_handler::SyncHandler;
+use super::{Dispatcher, HandlerError, Outcome, Permit};
+use crate::Tool;
+use crate::checks::schema::handler_types;
+use crate::decide::NewlySeen;
+use crate::state::Effect;
+
+/// Why nobody waits for a handler any longer.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum GaveUp {
+    /// Its time limit has passed.
+    TimedOut,
+    /// Its caller was cancelled or interrupted.
+    Dropped,
+}
+
+/// Ends as unknown a call whose handler has stopped. A write keeps its lock until its time limit
+/// has passed or it is settled, since what it sent may still take effect.
+pub async fn give_up(permit: Permit, why: GaveUp) -> Outcome {
+    let (reason, error) = match why {
+        GaveUp::TimedOut => ("timed_out", "the handler timed out"),
+        GaveUp::Dropped => ("dropped", "the handler was interrupted"),
+    };
+    let error = Some(HandlerError::unknown(error));
+    let ended = RunDetails { error, ..permit.ended(Some(reason)) };
+    permit.finish(Effect::Unknown, ended, NewlySeen::default()).await
+}
+
+/// Makes the call keep its lock, however it ends, until the result is dropped.
+pub fn mark_running(permit: &mut Permit) -> Arc<dyn Send + Sync> {
+    let running = Arc::new(SyncHandler::default());
+    permit.started.progress = Progress::Sync(Arc::downgrade(&running));
+    running
+}
+
+/// Ends a call that ran, and whose output cannot be given to the model.
+pub async fn withhold_output(mut permit: Permit, why: String) -> Outcome {
+    permit.started.progress = Progress::Returned;
+    permit.withhold(why).await
+}
+
+/// Whether the call is a write, by the card that decided it.
+pub fn is_write(permit: &Permit) -> bool {
+    permit.started.writes()
+}
+
+/// Each way in which a handler that takes this JSON Schema cannot take what `tool` lets through.
+pub fn handler_gaps(tool: &Tool, takes: &Value) -> Vec<String> {
+    handler_types::gaps(&tool.args, takes)
+}
+
+/// Waits until no call is in flight and every outcome is stored, and refuses nothing meanwhile.
+pub async fn wait_until_idle(dispatcher: &Dispatcher, patience: Duration) -> bool {
+    dispatcher.0.storage.activity.wait_until_idle(patience).await
+}
