@@ -25,6 +25,7 @@
 mod audit;
 mod bytes;
 mod durable;
+mod failure;
 mod location;
 mod open;
 mod options;

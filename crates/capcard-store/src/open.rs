@@ -54,12 +54,21 @@ impl AuditLog {
     /// # Errors
     /// If there is no such log. Nothing is created or upgraded.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
+        Self::open_with(location, &Options::new().read_only(true))
+    }
+
+    /// Like [`Self::open`], with these options for a store. Unless they are read-only, the store
+    /// is upgraded and its log can be [trimmed](Self::trim_archived).
+    ///
+    /// # Errors
+    /// If there is no such log. Nothing is created.
+    pub fn open_with(location: impl AsRef<OsStr>, options: &Options) -> Result<Self, StoreError> {
         let location = Location::parse(location.as_ref()).map_err(StoreError::new)?;
         if let Location::File(path) = location
             && !is_sqlite(path).map_err(|cause| private::error("audit log", path, cause))?
         {
             return Ok(Self::file(path));
         }
-        Ok(Options::new().read_only(true).connect(location)?.audit_log())
+        Ok(options.clone().create(false).connect(location)?.audit_log())
     }
 }

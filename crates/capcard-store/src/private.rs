@@ -1,12 +1,13 @@
 //! Files that only their owner can read. Outside Unix they inherit their folder's permissions.
 
-use std::fmt::Display;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use capcard::internal::TILDE_ADVICE;
 use capcard::store::StoreError;
+
+use crate::failure;
 
 /// Options under which a new file is its owner's alone.
 pub(crate) fn options() -> OpenOptions {
@@ -55,6 +56,19 @@ pub(crate) fn is_open_to_others(_: &Path) -> bool {
     false
 }
 
+/// A file's device and inode, which differ from those of any file that takes its name.
+#[cfg(unix)]
+pub(crate) fn file_id(file: io::Result<fs::Metadata>) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    file.ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Elsewhere a file that is open cannot be deleted.
+#[cfg(not(unix))]
+pub(crate) fn file_id(_: io::Result<fs::Metadata>) -> Option<(u64, u64)> {
+    None
+}
+
 /// The name of a file that goes beside `path`.
 pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
@@ -71,15 +85,16 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 }
 
 /// An error about a file, such as ``store `a.db`: permission denied``.
-pub(crate) fn error(what: &str, path: &Path, cause: impl Display) -> StoreError {
-    let path = path.to_string_lossy();
+pub(crate) fn error(what: &str, path: &Path, cause: impl Into<StoreError>) -> StoreError {
+    let (path, cause) = (path.to_string_lossy(), cause.into());
     // A URL that was given in place of a path may hold a password.
     let is_url = path
         .split_once(":/")
         .is_some_and(|(scheme, rest)| scheme.len() > 1 && rest.contains(['@', '=']));
-    StoreError::new(match is_url {
+    let message = match is_url {
         true => format!("{what}: a URL is not the name of a file"),
         false if path.starts_with('~') => format!("{what} `{path}`: {cause}; {TILDE_ADVICE}"),
         false => format!("{what} `{path}`: {cause}"),
-    })
+    };
+    failure::of_file(message, cause)
 }

@@ -5,6 +5,8 @@
 
 use capcard::store::StoreError;
 
+use crate::failure::unreadable;
+
 /// The schema that this build writes.
 pub(crate) const CURRENT: i32 = 2;
 
@@ -16,7 +18,7 @@ pub(crate) fn check_readable(found: i32) -> Result<(), StoreError> {
         return Ok(());
     }
     let origin = if found > CURRENT { "from a newer capcard" } else { "which no capcard wrote" };
-    Err(StoreError::new(format!(
+    Err(unreadable(format!(
         "its schema is version {found}, {origin}; this one reads {OLDEST} to {CURRENT}"
     )))
 }
@@ -27,7 +29,7 @@ pub(crate) fn check_writable(found: i32) -> Result<(), StoreError> {
     if found == CURRENT {
         return Ok(());
     }
-    Err(StoreError::new(format!(
+    Err(unreadable(format!(
         "its schema went back to version {found} while it was open; open it again to upgrade it"
     )))
 }

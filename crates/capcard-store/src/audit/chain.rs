@@ -6,14 +6,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use capcard::audit::Record;
+use capcard::audit::{Record, RecordKind};
 use capcard::store::StoreError;
 use capcard::text::escape;
 use hex::FromHex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::bytes::sha256;
+use crate::failure::unreadable;
 
 pub(super) const START: &[u8] = br#"{"v":1,"seq":"#;
 const FORMAT: u64 = 1;
@@ -40,7 +42,7 @@ impl Head {
     pub(crate) fn stored(seq: i64, hash: &str) -> Result<Self, StoreError> {
         format!("{seq}:{hash}")
             .parse()
-            .map_err(|_| StoreError::new("the stored head of the audit log is damaged"))
+            .map_err(|_| unreadable("the stored head of the audit log is damaged"))
     }
 
     /// Returns the next line, which holds a record's [`members`], and makes it the head.
@@ -82,10 +84,40 @@ pub(crate) fn members(record: &Record) -> Result<String, StoreError> {
     Ok(escape(members.unwrap_or_default()).into_owned())
 }
 
+/// The first line of an archive, which says what part of the chain the file holds.
+#[derive(Clone, Copy)]
+pub(super) struct ArchiveHeader {
+    pub(super) after: Head,
+    pub(super) through: Head,
+}
+
+impl ArchiveHeader {
+    pub(super) fn read(line: &[u8]) -> Option<Self> {
+        let line = str::from_utf8(line).ok()?.strip_prefix(r#"{"v":1,"archive":{"after":""#)?;
+        let (after, through) = line.strip_suffix(r#""}}"#)?.split_once(r#"","through":""#)?;
+        Some(Self { after: after.parse().ok()?, through: through.parse().ok()? })
+    }
+}
+
+impl fmt::Display for ArchiveHeader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { after, through } = self;
+        write!(f, r#"{{"v":1,"archive":{{"after":"{after}","through":"{through}"}}}}"#)
+    }
+}
+
+/// The number that a line starts with. This is quick, and checks nothing.
+pub(super) fn stated_seq(line: &[u8]) -> Option<u64> {
+    let digits = line.strip_prefix(START)?.split(|&byte| byte == b',').next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
 /// A line's place in the chain.
 pub(super) struct Link {
     pub(super) prev: [u8; 32],
     pub(super) head: Head,
+    /// In the record of a trim, the last of the records that go.
+    pub(super) trims: Option<Head>,
 }
 
 /// Why a line is not a link.
@@ -114,8 +146,12 @@ impl Link {
             v: u64,
             seq: u64,
             prev: String,
+            #[serde(default)]
+            kind: Value,
+            #[serde(default)]
+            through: Value,
         }
-        let ChainMembers { v, seq, prev } =
+        let ChainMembers { v, seq, prev, kind, through } =
             serde_json::from_slice(line).map_err(|_| LineError::NotARecord)?;
         let (body, end) = line.split_at(line.len().saturating_sub(HASH_MEMBER_LENGTH));
         let hash = sha256(body);
@@ -127,7 +163,15 @@ impl Link {
             return Err(LineError::Newer(v));
         }
         let prev = FromHex::from_hex(prev).map_err(|_| LineError::NotARecord)?;
-        Ok(Self { prev, head: Head { seq, hash } })
+        let through = through.as_str().filter(|_| kind == RecordKind::Trim.as_str());
+        // A trim cannot take its own record away.
+        let trims = through.and_then(|it| it.parse::<Head>().ok()).filter(|it| it.seq < seq);
+        Ok(Self { prev, head: Head { seq, hash }, trims })
+    }
+
+    /// The head that this line says it follows.
+    pub(super) fn follows(&self) -> Head {
+        Head { seq: self.head.seq.saturating_sub(1), hash: self.prev }
     }
 }
 

@@ -13,8 +13,9 @@ use capcard::store::StoreError;
 use capcard::text::decode;
 use hex::FromHex;
 
-use super::chain::{Head, Link, START, is_torn, members, trimmed};
+use super::chain::{ArchiveHeader, Head, Link, START, is_torn, members, trimmed};
 use crate::bytes::Key;
+use crate::failure::invalid_data;
 use crate::wait::{Deadline, Pool};
 use crate::{Options, private};
 
@@ -48,6 +49,7 @@ impl AuditFile {
         let open = || {
             let path = path::absolute(&path)?;
             let mut file = LockedLog::open(&path, Deadline::after(options.timeout))?;
+            file.refuse_archive()?;
             file.tail()?;
             let key = read_key(&path)?.map_or_else(|| create_key(&path), Ok)?;
             Ok(Self { path, key, timeout: options.timeout, queue: Arc::new(Pool::new(1)) })
@@ -58,21 +60,7 @@ impl AuditFile {
     fn append(&self, members: &str) -> io::Result<()> {
         let deadline = Deadline::after(self.timeout);
         let _place = self.queue.take(deadline).ok_or_else(still_locked)?;
-        let mut file = LockedLog::open(&self.path, deadline)?;
-        let Tail { mut head, keep, torn, needs_newline } = file.tail()?;
-        let line = format!("{}{}\n", if needs_newline { "\n" } else { "" }, head.append(members));
-        let file = &mut file.0;
-        if torn {
-            file.set_len(keep)?;
-        }
-        if keep == 0 {
-            private::sync_folder_of(&self.path)?;
-        }
-        file.seek(SeekFrom::Start(keep))?;
-        file.write_all(line.as_bytes()).and_then(|()| file.sync_data()).inspect_err(|_| {
-            // The call is denied, so the log must not say that it was allowed.
-            let _ = file.set_len(keep);
-        })
+        LockedLog::open(&self.path, deadline)?.append(&self.path, members)
     }
 }
 
@@ -94,21 +82,34 @@ impl fmt::Debug for AuditFile {
 }
 
 /// The log's file, locked against other writers.
-struct LockedLog(File);
+pub(super) struct LockedLog(pub(super) File);
 
 /// Where and how the next line goes.
-struct Tail {
+pub(super) struct Tail {
     head: Head,
     /// The file's length, less a torn line.
-    keep: u64,
+    pub(super) keep: u64,
     torn: bool,
     needs_newline: bool,
 }
 
 impl LockedLog {
-    fn open(path: &Path, deadline: Deadline) -> io::Result<Self> {
-        let file = private::options().create(true).truncate(false).open(path)?;
-        private::claim_if_empty(path)?;
+    pub(super) fn open(path: &Path, deadline: Deadline) -> io::Result<Self> {
+        loop {
+            let file = private::options().create(true).truncate(false).open(path)?;
+            private::claim_if_empty(path)?;
+            let log = Self::lock(file, deadline)?;
+            // A trim may have put another file in its place while this writer waited.
+            if private::file_id(log.0.metadata()) == private::file_id(path.metadata()) {
+                return Ok(log);
+            }
+            if deadline.left().is_zero() {
+                return Err(still_locked());
+            }
+        }
+    }
+
+    pub(super) fn lock(file: File, deadline: Deadline) -> io::Result<Self> {
         let is_busy = |result: &_| matches!(result, Err(TryLockError::WouldBlock));
         match deadline.retry(|| file.try_lock(), is_busy) {
             Ok(()) => Ok(Self(file)),
@@ -117,7 +118,35 @@ impl LockedLog {
         }
     }
 
-    fn tail(&mut self) -> io::Result<Tail> {
+    pub(super) fn append(&mut self, path: &Path, members: &str) -> io::Result<()> {
+        let Tail { mut head, keep, torn, needs_newline } = self.tail()?;
+        let line = format!("{}{}\n", if needs_newline { "\n" } else { "" }, head.append(members));
+        let file = &mut self.0;
+        if torn {
+            file.set_len(keep)?;
+        }
+        if keep == 0 {
+            private::sync_folder_of(path)?;
+        }
+        file.seek(SeekFrom::Start(keep))?;
+        file.write_all(line.as_bytes()).and_then(|()| file.sync_data()).inspect_err(|_| {
+            // The call is denied, so the log must not say that it was allowed.
+            let _ = file.set_len(keep);
+        })
+    }
+
+    fn refuse_archive(&mut self) -> io::Result<()> {
+        let mut start = Vec::new();
+        self.0.rewind()?;
+        (&self.0).take(256).read_to_end(&mut start)?;
+        let first = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        match ArchiveHeader::read(trimmed(first)) {
+            Some(_) => Err(invalid_data("it is an archive, to which nothing is added")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn tail(&mut self) -> io::Result<Tail> {
         let length = self.0.metadata()?.len();
         let (start, unfinished) = self.line_before(length)?;
         // A first line is cut only if it starts like a record, as the file may not be a log.
@@ -134,9 +163,7 @@ impl LockedLog {
         }
         let link = Link::read(trimmed(&last)).map_err(|error| {
             let error = error.describe();
-            io::Error::other(format!(
-                "its last line {error}; move the file away to start a new log"
-            ))
+            invalid_data(format!("its last line {error}; move the file away to start a new log"))
         })?;
         Ok(Tail { head: link.head, keep, torn, needs_newline })
     }
@@ -166,18 +193,21 @@ impl Drop for LockedLog {
 }
 
 fn still_locked() -> io::Error {
-    io::Error::other("another writer has kept it locked for too long")
+    io::Error::new(io::ErrorKind::TimedOut, "another writer has kept it locked for too long")
 }
 
 fn read_key(log: &Path) -> io::Result<Option<Key>> {
-    let problem = |cause: &dyn fmt::Display| io::Error::other(format!("its `.key` file: {cause}"));
+    let problem =
+        |kind, cause: &dyn fmt::Display| io::Error::new(kind, format!("its `.key` file: {cause}"));
     let bytes = match fs::read(log.with_added_extension("key")) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(problem(&error)),
+        Err(error) => return Err(problem(error.kind(), &error)),
     };
     let key = decode(&bytes).ok().and_then(|text| Key::from_hex(text.trim()).ok());
-    key.map(Some).ok_or_else(|| problem(&"it does not hold 64 hexadecimal digits"))
+    key.map(Some).ok_or_else(|| {
+        problem(io::ErrorKind::InvalidData, &"it does not hold 64 hexadecimal digits")
+    })
 }
 
 /// Runs under the log's lock. The key appears whole or not at all.

@@ -7,22 +7,23 @@ use std::sync::Arc;
 use capcard::audit::Record;
 use capcard::store::StoreError;
 
-use super::chain::{Head, Link};
+use super::chain::{ArchiveHeader, Head, Link};
 use super::lines::{AuditTable, Lines};
-use super::verify::{Verification, verify};
+use super::verify::{Expected, Verification, records_between, verify};
+use crate::failure::unreadable;
 
 /// A reader of the audit log in a store or a file. It holds one page of records at a time.
 #[derive(Clone)]
-pub struct AuditLog(Source);
+pub struct AuditLog(pub(super) Source);
 
 #[derive(Clone)]
-enum Source {
+pub(super) enum Source {
     File(PathBuf),
     Table(Arc<dyn AuditTable>),
 }
 
 impl AuditLog {
-    /// The log in a JSON Lines file. Reading never changes the file.
+    /// The log in a JSON Lines file, or an archive. Reading never changes the file.
     pub fn file(path: impl AsRef<Path>) -> Self {
         Self(Source::File(path.as_ref().to_owned()))
     }
@@ -37,27 +38,75 @@ impl AuditLog {
     /// # Errors
     /// If the log cannot be opened.
     pub fn records(&self) -> Result<Records, StoreError> {
-        self.lines().map(Records)
+        Ok(Records { lines: self.lines(None)?, after: None })
+    }
+
+    /// As [`Self::records`], for those whose number is above `seq`. A store goes straight to them.
+    ///
+    /// If the next one has been trimmed, the first item is an error, so that a reader who follows
+    /// the log misses none unawares.
+    ///
+    /// # Errors
+    /// If the log cannot be opened.
+    pub fn records_after(&self, seq: u64) -> Result<Records, StoreError> {
+        Ok(Records { lines: self.lines(Some(seq))?, after: Some(seq) })
     }
 
     /// Checks the whole chain. Given a head that was kept elsewhere, it also finds a log that was
     /// cut short of that head, or rewritten up to it.
     ///
     /// # Errors
-    /// If the log cannot be read, or is in a newer format. Damage is a finding, not an error.
+    /// If the log cannot be read, or is in a newer format. Damage is a finding, not an error. A
+    /// kept head whose record was trimmed is an error: [`Self::verify_with_archives`] checks it.
     pub fn verify(&self, kept: Option<&Head>) -> Result<Verification, StoreError> {
-        let stored = match &self.0 {
-            Source::Table(table) => Some(table.head()?),
-            Source::File(_) => None,
-        };
-        verify(self.lines()?, &kept.copied().into_iter().chain(stored).collect::<Vec<_>>())
+        self.verify_against(kept.copied().as_slice(), None)?.covering(kept)
     }
 
-    fn lines(&self) -> Result<Lines, StoreError> {
-        match &self.0 {
-            Source::Table(table) => Ok(Lines::of_table(Arc::clone(table))),
-            Source::File(path) => Lines::of_file(path),
+    /// Checks only that the log holds `head`, which an earlier check gave, and the chain from there.
+    ///
+    /// # Errors
+    /// As for [`Self::verify`].
+    pub fn verify_after(&self, head: &Head) -> Result<Verification, StoreError> {
+        let found = self.verify_against(&[*head], head.seq.checked_sub(1))?;
+        if found.is_intact() && found.start().seq <= head.seq {
+            return Ok(found.starting_at(*head));
         }
+        // Only the whole log shows where the damage starts.
+        self.verify(Some(head))
+    }
+
+    /// Passes over the `known` heads that are before the log's start.
+    pub(super) fn verify_against(
+        &self,
+        known: &[Head],
+        after: Option<u64>,
+    ) -> Result<Verification, StoreError> {
+        let mut known = known.to_vec();
+        if let Source::Table(table) = &self.0 {
+            known.push(table.head()?);
+        }
+        verify(self.lines(after)?, Expected { known, after })
+    }
+
+    pub(super) fn lines(&self, after: Option<u64>) -> Result<Lines, StoreError> {
+        match &self.0 {
+            Source::Table(table) => Ok(Lines::of_table(Arc::clone(table), after)),
+            Source::File(path) => Lines::of_file(path, after),
+        }
+    }
+
+    /// `None` unless this is an archive.
+    pub(super) fn header(&self) -> Result<Option<ArchiveHeader>, StoreError> {
+        let mut lines = self.lines(None)?;
+        lines.next().transpose()?;
+        Ok(lines.header)
+    }
+
+    /// The head that record `seq` makes, if the log holds that record.
+    pub(super) fn head_at(&self, seq: u64) -> Result<Option<Head>, StoreError> {
+        let line = self.lines(Some(seq.saturating_sub(1)))?.next().transpose()?;
+        let head = line.and_then(|line| Link::read(&line).ok()).map(|link| link.head);
+        Ok(head.filter(|head| head.seq == seq))
     }
 }
 
@@ -68,20 +117,33 @@ impl fmt::Debug for AuditLog {
 }
 
 /// The records of an [`AuditLog`].
-pub struct Records(Lines);
+pub struct Records {
+    lines: Lines,
+    /// The number that the first record must follow.
+    after: Option<u64>,
+}
 
 impl Iterator for Records {
     type Item = Result<Logged, StoreError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let line = self.0.next()?;
-        let number = self.0.number;
-        let unreadable = |why: &str| StoreError::new(format!("line {number} of the log {why}"));
+        let line = self.lines.next()?;
+        let number = self.lines.number;
+        let bad_line = |why: &str| unreadable(format!("line {number} of the log {why}"));
+        let after = self.after.take();
         Some(line.and_then(|line| {
-            let seq = Link::read(&line).map_err(|error| unreadable(&error.describe()))?.head.seq;
+            let seq = Link::read(&line).map_err(|error| bad_line(&error.describe()))?.head.seq;
+            if let Some(after) = after
+                && seq.saturating_sub(after) > 1
+            {
+                return Err(StoreError::new(format!(
+                    "the log no longer holds {}; if it was trimmed, read its archive",
+                    records_between(after, seq - 1)
+                )));
+            }
             let line = String::from_utf8_lossy(&line).into_owned();
             let record = serde_json::from_str(&line)
-                .map_err(|_| unreadable("is a kind of record that only a newer capcard reads"))?;
+                .map_err(|_| bad_line("is a kind of record that only a newer capcard reads"))?;
             Ok(Logged { seq, record, line })
         }))
     }
@@ -89,7 +151,7 @@ impl Iterator for Records {
 
 impl fmt::Debug for Records {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Records").field("line", &self.0.number).finish_non_exhaustive()
+        f.debug_struct("Records").field("line", &self.lines.number).finish_non_exhaustive()
     }
 }
 
@@ -112,7 +174,7 @@ impl Logged {
         &self.record
     }
 
-    /// The line as it is stored. A log's lines, in a file, are an audit file.
+    /// The line as it is stored. All of a log's lines, in a file, are an audit file.
     pub fn line(&self) -> &str {
         &self.line
     }

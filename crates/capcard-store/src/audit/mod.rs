@@ -1,9 +1,13 @@
-//! The hash-chained audit log: its lines, the file that holds them, and reading them back.
+//! The hash-chained audit log: its lines, the file that holds them, reading them back, and
+//! archiving and trimming them.
 
+mod archive;
 mod chain;
 mod file;
 mod lines;
 mod log;
+mod replace;
+mod trim;
 mod verify;
 
 pub use chain::Head;

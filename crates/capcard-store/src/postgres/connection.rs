@@ -4,16 +4,15 @@
 //! channels, so any thread can poll them.
 
 use std::collections::HashMap;
-use std::error::Error as _;
 use std::time::Duration;
 
-use capcard::store::StoreError;
 use futures_lite::future;
 use futures_timer::Delay;
 use tokio::task::AbortHandle;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use tokio_postgres::{Client, Config, Row, SimpleQueryMessage, Statement};
 
+use super::error::PgError;
 use super::tls;
 use crate::wait::Deadline;
 
@@ -235,7 +234,9 @@ impl Drop for Connection {
 pub(super) fn column<T: FromSqlOwned>(rows: &[Row], index: usize) -> Result<T, PgError> {
     match rows {
         [row] => Ok(row.try_get(index)?),
-        _ => Err(PgError::other("the store's tables are damaged: one should have exactly one row")),
+        _ => Err(PgError::unreadable(
+            "the store's tables are damaged: one should have exactly one row",
+        )),
     }
 }
 
@@ -254,39 +255,4 @@ pub(super) fn wait<T>(
     };
     // On a tokio task, the task's own budget would otherwise stall the polling.
     future::block_on(future::or(timeout, tokio::task::unconstrained(work)))
-}
-
-pub(super) enum PgError {
-    /// The deadline passed.
-    TimedOut,
-    /// The transaction's own work failed.
-    Work(StoreError),
-    Other(StoreError),
-}
-
-impl PgError {
-    pub(super) fn other(message: &str) -> Self {
-        Self::Other(StoreError::new(message))
-    }
-}
-
-impl From<tokio_postgres::Error> for PgError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        Self::other(&describe(&error))
-    }
-}
-
-impl From<StoreError> for PgError {
-    fn from(error: StoreError) -> Self {
-        Self::Other(error)
-    }
-}
-
-pub(super) fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        // The error's detail is left out, since it may quote a row.
-        (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
 }

@@ -23,7 +23,8 @@ use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{BEGIN, COMMIT, Commits, Connection, PgError, column, wait};
+use super::connection::{BEGIN, COMMIT, Commits, Connection, column, wait};
+use super::error::PgError;
 use super::server::Server;
 use crate::wait::Deadline;
 
@@ -298,7 +299,9 @@ impl Holder {
                     let adopt =
                         "UPDATE capcard_locks SET holder = $1 WHERE holder = $2 RETURNING 1";
                     if self.db.query((adopt, &[&self.id, &id])).await?.is_empty() {
-                        return Err(PgError::other("a lock was lost while the pooler was busy"));
+                        return Err(PgError::unreachable(
+                            "a lock was lost while the pooler was busy",
+                        ));
                     }
                 }
                 return Ok(true);

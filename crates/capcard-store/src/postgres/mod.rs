@@ -1,8 +1,10 @@
 //! The PostgreSQL store.
 
+mod audit;
 mod clock;
 mod config;
 mod connection;
+mod error;
 mod grants;
 mod locks;
 mod schema;
@@ -18,15 +20,15 @@ use std::time::SystemTime;
 use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
 use tokio::runtime::Handle;
 
-use self::connection::{BEGIN, COMMIT, Commits, Connection, PgError, column, wait};
+use self::connection::{COMMIT, Commits, Connection, column, wait};
+use self::error::PgError;
 use self::locks::Locks;
 use self::server::Server;
 use self::transaction::TransactionRows;
-use crate::audit::{AuditTable, PAGE};
 use crate::bytes::{Key, after_prefix, first_name, micros, sha256};
 use crate::durable::{READ_ONLY, Sealed};
 use crate::wait::{Deadline, Pool, Slot};
-use crate::{AuditLog, DurableStore, Head, Options, version};
+use crate::{AuditLog, DurableStore, Options};
 
 /// How many groups one transaction prunes. Each takes a place in the server's lock table.
 const PRUNE_BATCH: i64 = 64;
@@ -54,6 +56,15 @@ struct PostgresState {
     read_only: bool,
 }
 
+impl PostgresState {
+    fn refuse_if_read_only(&self) -> Result<(), StoreError> {
+        if self.read_only {
+            return Err(self.pool.server.error(PgError::refused(READ_ONLY)));
+        }
+        Ok(())
+    }
+}
+
 impl PostgresStore {
     /// Connects to a `postgres://` URL, and creates the tables if there are none.
     pub(crate) fn open(url: &str, options: &Options) -> Result<Self, StoreError> {
@@ -62,13 +73,6 @@ impl PostgresStore {
         let pool = Connections { server, runtime, slots: Pool::new(options.connections) };
         let key = pool.run(async |db| schema::prepare(db, options).await)?;
         Ok(Self(Arc::new(PostgresState { pool, locks, key, read_only: options.read_only })))
-    }
-
-    fn refuse_if_read_only(&self) -> Result<(), StoreError> {
-        if self.0.read_only {
-            return Err(self.0.pool.server.error(PgError::other(READ_ONLY)));
-        }
-        Ok(())
     }
 
     /// A number for a name. It is keyed, since stores in one database share advisory locks.
@@ -85,8 +89,7 @@ impl PostgresStore {
             return Ok(0);
         }
         let ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
-        let begun = db.pipeline(&[BEGIN, (schema::VERSION, &[])]).await?;
-        version::check_writable(column(begun.last().map_or(&[], Vec::as_slice), 0)?)?;
+        transaction::begin_upkeep(db).await?;
         let gone = db.query((PRUNE, &[&groups, &ids, &now])).await?;
         let expired_groups: Vec<String> = column(&gone, 1)?;
         let rest = "DELETE FROM capcard_rows WHERE grp = ANY ($1)";
@@ -121,7 +124,7 @@ impl Store for PostgresStore {
     }
 
     fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
-        self.refuse_if_read_only()?;
+        self.0.refuse_if_read_only()?;
         let PostgresState { pool, locks, .. } = &*self.0;
         let (server, deadline) = (&*pool.server, pool.deadline());
         let mut ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
@@ -145,18 +148,22 @@ impl Store for PostgresStore {
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
-        self.refuse_if_read_only()?;
+        self.0.refuse_if_read_only()?;
         let PostgresState { pool, locks, .. } = &*self.0;
         locks.try_lock(self.id(name), pool.deadline()).map_err(|error| pool.server.error(error))
     }
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
-        self.refuse_if_read_only()?;
+        self.0.refuse_if_read_only()?;
         let PostgresState { pool, locks, .. } = &*self.0;
         pool.run(async |db| pool.server.read_clock(db).await)?;
         locks.remove_stale();
         while pool.run(async |db| self.prune_some(db, micros(now)).await)? > 0 {}
         Ok(())
+    }
+
+    fn check_health(&self) -> Result<(), StoreError> {
+        self.0.pool.run(grants::check_enough_for_calls)
     }
 
     fn now(&self) -> SystemTime {
@@ -177,23 +184,6 @@ impl Sealed for PostgresStore {}
 impl DurableStore for PostgresStore {
     fn audit_log(&self) -> AuditLog {
         AuditLog::table(self.0.clone())
-    }
-}
-
-impl AuditTable for PostgresState {
-    fn lines_after(&self, seq: i64) -> Result<Vec<(i64, String)>, StoreError> {
-        let sql = "SELECT seq, line FROM capcard_audit WHERE seq > $1 ORDER BY seq LIMIT $2";
-        self.pool.run(async |db| {
-            let rows = db.query((sql, &[&seq, &PAGE])).await?;
-            rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
-        })
-    }
-
-    fn head(&self) -> Result<Head, StoreError> {
-        self.pool.run(async |db| {
-            let head = db.query(("SELECT seq, hash FROM capcard_audit_head", &[])).await?;
-            Ok(Head::stored(column(&head, 0)?, &column::<String>(&head, 1)?)?)
-        })
     }
 }
 

@@ -2,9 +2,11 @@
 
 use capcard::internal::random_bytes;
 
-use super::connection::{BEGIN, COMMIT, Connection, PgError, column};
+use super::connection::{BEGIN, COMMIT, Connection, column};
+use super::error::PgError;
 use super::grants;
 use crate::bytes::Key;
+use crate::failure::reworded;
 use crate::{Head, Options, version};
 
 pub(super) const VERSION: &str = "SELECT version FROM capcard_meta";
@@ -39,7 +41,7 @@ const TABLES: &str = r#"
 pub(super) async fn prepare(db: &mut Connection, options: &Options) -> Result<Key, PgError> {
     if !exists(db).await? {
         if !options.creates() {
-            return Err(PgError::other("the database holds no capcard store"));
+            return Err(PgError::unreadable("the database holds no capcard store"));
         }
         set_up(db).await?;
     }
@@ -47,13 +49,14 @@ pub(super) async fn prepare(db: &mut Connection, options: &Options) -> Result<Ke
     if found != version::CURRENT && !options.read_only {
         upgrade(db).await.map_err(|error| match error {
             PgError::Other(cause) => {
-                PgError::other(&format!("cannot upgrade its schema from version {found}: {cause}"))
+                let message = format!("cannot upgrade its schema from version {found}: {cause}");
+                reworded(message, cause).into()
             }
             error => error,
         })?;
     }
     let key: Vec<u8> = column(&db.query(("SELECT digest_key FROM capcard_meta", &[])).await?, 0)?;
-    key.try_into().map_err(|_| PgError::other("the stored digest key is damaged"))
+    key.try_into().map_err(|_| PgError::unreadable("the stored digest key is damaged"))
 }
 
 async fn exists(db: &mut Connection) -> Result<bool, PgError> {
@@ -66,7 +69,7 @@ async fn exists(db: &mut Connection) -> Result<bool, PgError> {
 async fn set_up(db: &mut Connection) -> Result<(), PgError> {
     let encoding: String = column(&db.query(("SHOW server_encoding", &[])).await?, 0)?;
     if encoding != "UTF8" && encoding != "SQL_ASCII" {
-        return Err(PgError::other(&format!("the database's encoding is {encoding}; use UTF8")));
+        return Err(PgError::refused(&format!("the database's encoding is {encoding}; use UTF8")));
     }
     db.pipeline(&[BEGIN, ("SELECT pg_advisory_xact_lock(hashtext('capcard'), 0)", &[])]).await?;
     if !exists(db).await? {

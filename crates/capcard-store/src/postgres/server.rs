@@ -5,14 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use capcard::internal::random_bytes;
-use capcard::store::StoreError;
+use capcard::store::{StoreError, StoreErrorKind};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 
 use super::clock::ServerClock;
 use super::config::{Host, Target};
-use super::connection::{Commits, Connection, PgError, column, describe};
+use super::connection::{Commits, Connection, column};
+use super::error::{PgError, describe, kind_of, store_error};
 use super::tls;
+use crate::failure::{refused, reworded};
 
 pub(super) struct Server {
     target: Target,
@@ -26,7 +28,7 @@ pub(super) struct Server {
 
 /// Why a host gave no connection.
 struct Failure {
-    cause: String,
+    cause: StoreError,
     /// The server turned the login down, so libpq would try no other host.
     is_final: bool,
 }
@@ -60,13 +62,18 @@ impl Server {
         // Each host gets a share of the time, so that a silent one leaves some for the others.
         let count = hosts.len();
         let share = self.timeout / u32::try_from(count).unwrap_or(u32::MAX).max(1);
-        let mut causes = Vec::new();
+        let (mut causes, mut last) = (Vec::new(), None);
         for host in hosts {
             let time = host.config.get_connect_timeout().copied().unwrap_or(share);
             let attempt = self.connect_to(host, time);
             let result = if causes.len() + 1 < count {
-                let silent =
-                    |_| Failure { cause: format!("no answer in {time:?}"), is_final: false };
+                let silent = |_| {
+                    let cause = StoreError::of_kind(
+                        StoreErrorKind::TimedOut,
+                        format!("no answer in {time:?}"),
+                    );
+                    Failure { cause, is_final: false }
+                };
                 tokio::time::timeout(time, attempt).await.map_err(silent).flatten()
             } else {
                 attempt.await
@@ -75,40 +82,55 @@ impl Server {
                 Ok(db) => return Ok(db),
                 Err(failure) => failure,
             };
-            causes.push(if count > 1 { format!("{}: {cause}", host.name) } else { cause });
+            causes.push(if count > 1 {
+                format!("{}: {cause}", host.name)
+            } else {
+                cause.to_string()
+            });
+            last = Some(cause);
             if is_final {
                 break;
             }
         }
-        Err(PgError::other(&causes.join("; ")))
+        Err(joined(causes.join("; "), last).into())
     }
 
     async fn connect_to(&self, host: &Host, time: Duration) -> Result<Connection, Failure> {
         let modes = if host.is_socket { &[SslMode::Disable] } else { self.target.tls.attempts };
         let (mut config, mut causes, mut is_final) = (host.config.clone(), Vec::new(), false);
         config.connect_timeout(time);
+        let mut last = None;
         for &mode in modes {
             let error = match Connection::open(config.ssl_mode(mode), self.tls.to_owned()).await {
                 Ok(db) if self.target.wants_standby == Some(!db.is_standby()) => {
-                    let cause = "it is not what `target_session_attrs` asks for".to_owned();
+                    let cause = refused("it is not what `target_session_attrs` asks for");
                     return Err(Failure { cause, is_final: false });
                 }
                 Ok(db) => return Ok(db),
                 Err(error) => error,
             };
-            causes.push(self.explain(&error, host));
+            let cause = self.explain(&error, host);
             is_final = error.code().is_some_and(|code| *code != SqlState::CANNOT_CONNECT_NOW);
             // The first is `pg_hba.conf`, which may have a line for the other way. The second is
             // how PgBouncer asks for TLS.
             let is_turned_down = error.code()
                 == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
                 || (mode == SslMode::Disable && is_final);
-            if !is_turned_down && !tls::is_untrusted(&error) {
+            let is_untrusted = tls::is_untrusted(&error);
+            let kind = match kind_of(&error) {
+                // The host answered, but the two sides did not agree on TLS or on a login.
+                _ if is_final || is_untrusted => StoreErrorKind::Refused,
+                StoreErrorKind::Other => StoreErrorKind::Refused,
+                kind => kind,
+            };
+            causes.push(cause.clone());
+            last = Some(store_error(kind, cause, error));
+            if !is_turned_down && !is_untrusted {
                 break;
             }
         }
         causes.dedup();
-        Err(Failure { cause: causes.join("; then "), is_final })
+        Err(Failure { cause: joined(causes.join("; then "), last), is_final })
     }
 
     fn explain(&self, error: &tokio_postgres::Error, host: &Host) -> String {
@@ -140,14 +162,24 @@ impl Server {
     pub(super) fn error(&self, error: PgError) -> StoreError {
         let cause = match error {
             PgError::Work(error) => return error,
-            PgError::TimedOut if self.is_pooled.load(Ordering::Relaxed) => format!(
-                "it is busy or down: no answer in {:?}; its pooler needs more server connections \
-                 than there are processes that hold a lock",
-                self.timeout
-            ),
-            PgError::TimedOut => format!("it is busy or down: no answer in {:?}", self.timeout),
-            PgError::Other(cause) => cause.to_string(),
+            PgError::Other(cause) => cause,
+            PgError::TimedOut => {
+                let mut why = format!("it is busy or down: no answer in {:?}", self.timeout);
+                if self.is_pooled.load(Ordering::Relaxed) {
+                    why += "; its pooler needs more server connections than there are processes \
+                            that hold a lock";
+                }
+                StoreError::of_kind(StoreErrorKind::TimedOut, why)
+            }
         };
-        StoreError::new(format!("PostgreSQL at {}: {cause}", self.name))
+        reworded(format!("PostgreSQL at {}: {cause}", self.name), cause)
+    }
+}
+
+/// The message tells of every attempt, and the last one gives the kind and the source.
+fn joined(message: String, last: Option<StoreError>) -> StoreError {
+    match last {
+        Some(last) => reworded(message, last),
+        None => StoreError::of_kind(StoreErrorKind::Unreachable, message),
     }
 }

@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
+use capcard::audit::Record;
 use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
 use tokio_postgres::Row;
 
-use super::connection::{BEGIN, COMMIT, Connection, Parameter, PgError, Query, column, wait};
+use super::connection::{BEGIN, COMMIT, Connection, Parameter, Query, column, wait};
+use super::error::PgError;
 use super::locks::Locks;
+use super::schema;
 use super::server::Server;
 use crate::audit::members;
 use crate::bytes::micros;
@@ -64,7 +67,7 @@ pub(super) async fn begin(
     let found = next().iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
     // A row is also missing if its lock was dropped a moment ago.
     if tokens.iter().any(|token| !found.contains(token) && locks.held().1.contains(token)) {
-        return Err(PgError::other(
+        return Err(PgError::unreachable(
             "this process lost a lock while it was cut off from the server",
         ));
     }
@@ -108,6 +111,18 @@ pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(),
     queries.push((COMMIT.0, Vec::new()));
     let queries: Vec<Query<'_>> = queries.iter().map(|(sql, values)| (*sql, &**values)).collect();
     db.pipeline(&queries).await.map(drop)
+}
+
+/// Commits a record that goes with no change to a row.
+pub(super) async fn append_alone(db: &mut Connection, record: &Record) -> Result<(), PgError> {
+    begin_upkeep(db).await?;
+    db.pipeline(&[(APPEND, &[&members(record)?]), COMMIT]).await.map(drop)
+}
+
+/// Begins a transaction that holds no group.
+pub(super) async fn begin_upkeep(db: &mut Connection) -> Result<(), PgError> {
+    let begun = db.pipeline(&[BEGIN, (schema::VERSION, &[])]).await?;
+    Ok(version::check_writable(column(begun.last().map_or(&[], Vec::as_slice), 0)?)?)
 }
 
 /// The rows as an open transaction sees them.

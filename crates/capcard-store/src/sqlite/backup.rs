@@ -107,7 +107,7 @@ fn open_to_read(path: &Path) -> Result<SqliteStore, StoreError> {
     store.0.file.read(|Tables(db)| {
         match db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))? {
             found if found == "ok" => Ok(()),
-            found => Err(SqliteError::other(&format!("it is damaged: {found}"))),
+            found => Err(SqliteError::unreadable(&format!("it is damaged: {found}"))),
         }
     })?;
     Ok(store)
@@ -159,7 +159,7 @@ fn take_alone(path: &Path) -> Result<Option<Connection>, SqliteError> {
             return match error.sqlite_error_code() {
                 Some(ErrorCode::DatabaseCorrupt) => Ok(None),
                 Some(ErrorCode::NotADatabase) if was_a_store => Ok(None),
-                Some(ErrorCode::NotADatabase) => Err(SqliteError::other(
+                Some(ErrorCode::NotADatabase) => Err(SqliteError::unreadable(
                     "it is not a SQLite database; if it is a damaged store, move it away first",
                 )),
                 _ => Err(error.into()),

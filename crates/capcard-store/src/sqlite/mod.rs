@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use capcard::store::{Entry, Lock, Store, StoreError, Work};
+use capcard::audit::Record;
+use capcard::store::{Entry, Lock, Store, StoreError, StoreErrorKind, Work};
 use capcard::text::escape;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
@@ -21,6 +22,7 @@ use self::tables::Tables;
 use crate::audit::AuditTable;
 use crate::bytes::{Key, first_name, micros};
 use crate::durable::{READ_ONLY, Sealed};
+use crate::failure::{caused_by, refused, unreadable};
 use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, private};
 
@@ -28,6 +30,9 @@ const PAGE_SIZE: u32 = 4096;
 
 /// How long an erasure waits for other connections to leave the write-ahead log.
 const ERASE_WAIT: Duration = Duration::from_millis(500);
+
+/// Other processes poll for the write lock, so long work leaves them this gap between batches.
+const WRITERS_GAP: Duration = Duration::from_millis(3);
 
 /// A store in one file on a local disk, for any number of processes on that machine.
 ///
@@ -51,7 +56,7 @@ impl SqliteStore {
         let path = schema::find_file(path, options.creates())
             .map_err(|cause| private::error("store", path, cause))?;
         // Read before connecting, so that a file that is replaced meanwhile is noticed too.
-        let (file_id, locks) = (file_id(&path), LockFolder::beside(&path));
+        let (file_id, locks) = (private::file_id(path.metadata()), LockFolder::beside(&path));
         let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
         let file = Database { path, timeout: options.timeout, writer, readers };
         let key = file.with_connection(&file.writer, |db, deadline| {
@@ -72,22 +77,10 @@ impl SqliteStore {
     }
 }
 
-#[cfg(unix)]
-fn file_id(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-/// Elsewhere a file that is open cannot be deleted.
-#[cfg(not(unix))]
-fn file_id(_: &Path) -> Option<(u64, u64)> {
-    None
-}
-
 impl SqliteState {
     fn refuse_if_read_only(&self) -> Result<(), StoreError> {
         if self.read_only {
-            return Err(private::error("store", &self.file.path, READ_ONLY));
+            return Err(private::error("store", &self.file.path, refused(READ_ONLY)));
         }
         Ok(())
     }
@@ -98,9 +91,13 @@ impl SqliteState {
         change: impl FnOnce(Tables<'_>) -> Result<bool, SqliteError>,
     ) -> Result<(), StoreError> {
         // A connection would go on writing to the old file, which no other process sees.
-        if file_id(&self.file.path) != self.file_id {
+        if private::file_id(self.file.path.metadata()) != self.file_id {
             let why = "it was deleted or replaced while it was open";
-            return Err(private::error("store", &self.file.path, std::io::Error::other(why)));
+            return Err(private::error(
+                "store",
+                &self.file.path,
+                StoreError::of_kind(StoreErrorKind::Unreachable, why),
+            ));
         }
         self.file.with_connection(&self.file.writer, |db, deadline| {
             let begin = || Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?);
@@ -174,8 +171,7 @@ impl Store for SqliteStore {
                 Ok(erased)
             })?;
             if more {
-                // Other processes poll for the write lock, so leave them a gap.
-                std::thread::sleep(Duration::from_millis(3));
+                std::thread::sleep(WRITERS_GAP);
             }
         }
         Ok(())
@@ -202,7 +198,9 @@ impl DurableStore for SqliteStore {
         let shared = files.iter().filter(|file| private::is_open_to_others(file));
         let advice = "other users can read or change it, and it holds waiting calls' arguments and \
                       the audit log's key; `chmod 600` it";
-        shared.map(|file| private::error("store", file, advice).to_string()).collect()
+        shared
+            .map(|file| private::error("store", file, StoreError::new(advice)).to_string())
+            .collect()
     }
 }
 
@@ -213,6 +211,24 @@ impl AuditTable for SqliteState {
 
     fn head(&self) -> Result<Head, StoreError> {
         self.file.read(|tables| tables.audit_head())
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn check_may_trim(&self) -> Result<(), StoreError> {
+        self.refuse_if_read_only()
+    }
+
+    fn append(&self, record: &Record) -> Result<(), StoreError> {
+        self.write(|tables| tables.append(std::slice::from_ref(record)).map(|()| false))
+    }
+
+    fn delete(&self, first: i64, last: i64) -> Result<(), StoreError> {
+        self.write(|tables| tables.delete_lines(first, last).map(|()| false))?;
+        std::thread::sleep(WRITERS_GAP);
+        Ok(())
     }
 }
 
@@ -260,7 +276,10 @@ impl Database {
             SqliteError::Busy => private::error(
                 "store",
                 &self.path,
-                format!("still locked after {:?}", self.timeout),
+                StoreError::of_kind(
+                    StoreErrorKind::TimedOut,
+                    format!("still locked after {:?}", self.timeout),
+                ),
             ),
         })
     }
@@ -293,16 +312,18 @@ enum SqliteError {
 }
 
 impl SqliteError {
-    fn other(message: &str) -> Self {
-        Self::Other(StoreError::new(message))
+    fn unreadable(message: &str) -> Self {
+        Self::Other(unreadable(message))
     }
 
     /// For work that needs a file to itself.
     fn about(self, what: &str, path: &Path) -> StoreError {
         match self {
-            Self::Busy => {
-                private::error(what, path, "it is in use; stop every process that has it open")
-            }
+            Self::Busy => private::error(
+                what,
+                path,
+                refused("it is in use; stop every process that has it open"),
+            ),
             Self::Work(cause) | Self::Other(cause) => private::error(what, path, cause),
         }
     }
@@ -310,15 +331,38 @@ impl SqliteError {
 
 impl From<rusqlite::Error> for SqliteError {
     fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => Self::Busy,
-            Some(ErrorCode::DatabaseCorrupt) => Self::other(
-                "it is damaged: it may be cut off, or have been copied beside an older `-wal` file; \
-                 `capcard restore` puts a whole backup in a store's place",
-            ),
-            Some(ErrorCode::NotADatabase) => Self::other("it is not a SQLite database"),
-            _ => Self::Other(StoreError::new(error)),
-        }
+        use StoreErrorKind::{Other, Refused, Unreachable, Unreadable};
+        use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, QueryReturnedNoRows};
+
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => {
+                return Self::Busy;
+            }
+            Some(ErrorCode::DatabaseCorrupt) => {
+                let why = "it is damaged: it may be cut off, or have been copied beside an older \
+                           `-wal` file; `capcard restore` puts a whole backup in a store's place";
+                return Self::Other(caused_by(Unreadable, why, error));
+            }
+            Some(ErrorCode::NotADatabase) => {
+                return Self::Other(caused_by(Unreadable, "it is not a SQLite database", error));
+            }
+            Some(ErrorCode::CannotOpen | ErrorCode::SystemIoFailure) => Unreachable,
+            Some(
+                ErrorCode::ReadOnly
+                | ErrorCode::PermissionDenied
+                | ErrorCode::DiskFull
+                | ErrorCode::ConstraintViolation,
+            ) => Refused,
+            // SQLite has no code of its own for a missing table.
+            _ if error.to_string().starts_with("no such table") => Unreadable,
+            _ => match error {
+                FromSqlConversionFailure(..) | InvalidColumnType(..) | QueryReturnedNoRows => {
+                    Unreadable
+                }
+                _ => Other,
+            },
+        };
+        Self::Other(StoreError::of_kind(kind, error))
     }
 }
 

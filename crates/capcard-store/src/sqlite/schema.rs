@@ -9,6 +9,7 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use super::SqliteError;
 use crate::bytes::Key;
+use crate::failure::refused;
 use crate::{Head, Options, private, version};
 
 /// `capc`, in the file's header.
@@ -37,11 +38,11 @@ pub(super) fn find_file(path: &Path, create: bool) -> io::Result<PathBuf> {
     let _creating = CREATING.lock();
     if !path.try_exists()? {
         if !create {
-            return Err(io::Error::other("there is no such file"));
+            return Err(io::Error::new(ErrorKind::NotFound, "there is no such file"));
         }
         match private::options().create(true).truncate(false).open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(io::Error::other("its folder does not exist"));
+                return Err(io::Error::new(ErrorKind::NotFound, "its folder does not exist"));
             }
             created => drop(created?),
         }
@@ -58,7 +59,7 @@ pub(super) fn find_file(path: &Path, create: bool) -> io::Result<PathBuf> {
 pub(super) fn prepare(db: &mut Connection, options: &Options) -> Result<Key, SqliteError> {
     let found = stored_version(db)?;
     if found.is_none() && !options.creates() {
-        return Err(SqliteError::other("the file is empty, not a capcard store"));
+        return Err(SqliteError::unreadable("the file is empty, not a capcard store"));
     }
     if !options.read_only {
         use_write_ahead_log(db)?;
@@ -73,7 +74,7 @@ fn use_write_ahead_log(db: &Connection) -> Result<(), SqliteError> {
     db.pragma_update(None, "page_size", super::PAGE_SIZE)?;
     let mode: String = db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))?;
     if mode != "wal" {
-        return Err(SqliteError::other("its file system cannot hold a write-ahead log"));
+        return Err(refused("its file system cannot hold a write-ahead log").into());
     }
     Ok(())
 }
@@ -107,9 +108,9 @@ pub(super) fn stored_version(db: &Connection) -> Result<Option<i32>, SqliteError
             version::check_readable(found)?;
             Ok(Some(found))
         }
-        _ => {
-            Err(SqliteError::other("it is another program's SQLite database, not a capcard store"))
-        }
+        _ => Err(SqliteError::unreadable(
+            "it is another program's SQLite database, not a capcard store",
+        )),
     }
 }
 

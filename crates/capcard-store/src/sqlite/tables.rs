@@ -1,7 +1,7 @@
 //! The statements that read and write the store.
 
 use capcard::audit::Record;
-use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
+use capcard::store::{Changes, Entry, HEAD, Rows, StoreError, StoreErrorKind};
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use super::{PAGE_SIZE, SqliteError};
@@ -83,7 +83,7 @@ impl Tables<'_> {
         Ok(deleted.contains(&(true,)))
     }
 
-    fn append(&self, records: &[Record]) -> Result<(), SqliteError> {
+    pub(super) fn append(&self, records: &[Record]) -> Result<(), SqliteError> {
         let mut head = self.audit_head()?;
         let seq = |head: &Head| i64::try_from(head.seq()).map_err(StoreError::new);
         let mut insert = self.0.prepare_cached("INSERT INTO capcard_audit VALUES (?1, ?2)")?;
@@ -107,6 +107,12 @@ impl Tables<'_> {
         self.all(sql, [seq, PAGE])
     }
 
+    pub(super) fn delete_lines(&self, first: i64, last: i64) -> Result<(), SqliteError> {
+        let sql = "DELETE FROM capcard_audit WHERE seq BETWEEN ?1 AND ?2";
+        self.0.prepare_cached(sql)?.execute([first, last])?;
+        Ok(())
+    }
+
     fn all<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>, SqliteError>
     where
         T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
@@ -121,7 +127,9 @@ impl Rows for Tables<'_> {
     fn get(&mut self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
         self.row(group, item).map_err(|error| match error {
             SqliteError::Work(error) | SqliteError::Other(error) => error,
-            SqliteError::Busy => StoreError::new("the store is locked"),
+            SqliteError::Busy => {
+                StoreError::of_kind(StoreErrorKind::TimedOut, "the store is locked")
+            }
         })
     }
 }

@@ -31,6 +31,8 @@ pub enum RecordKind {
     Lift,
     /// An operator emptied a budget's counter. The note names it.
     Reset,
+    /// An operator had the oldest records removed, up to the head in `through`.
+    Trim,
 }
 
 impl RecordKind {
@@ -46,6 +48,7 @@ impl RecordKind {
             Self::Suspension => "suspension",
             Self::Lift => "lift",
             Self::Reset => "reset",
+            Self::Trim => "trim",
         }
     }
 }
@@ -139,4 +142,7 @@ pub struct Record {
     /// The reasons of a decision's asks, if there are several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub asks: Vec<String>,
+    /// In a trim, the head of the last record that goes, as `SEQ:HASH`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<String>,
 }

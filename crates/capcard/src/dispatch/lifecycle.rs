@@ -74,6 +74,7 @@ impl Dispatcher {
     /// It changes nothing, and writes no audit record.
     pub async fn health(&self) -> Health {
         let probe = |storage: &Arc<Storage>| {
+            storage.store.check_health()?;
             storage.transact(&mut [], |_, changes| {
                 changes.push(PROBED_GROUP, HEAD, None);
                 Ok(())

@@ -76,6 +76,12 @@ pub trait Store: Send + Sync + 'static {
     /// that a concurrent transaction renews.
     fn prune(&self, now: SystemTime) -> Result<(), StoreError>;
 
+    /// For [`Dispatcher::health`](crate::Dispatcher::health): finds what would stop a call and
+    /// not a transaction that only deletes a row, such as a missing right to write records.
+    fn check_health(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// The time that all users of the store share. It must not wait for I/O.
     fn now(&self) -> SystemTime {
         SystemTime::now()

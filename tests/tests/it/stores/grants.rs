@@ -5,7 +5,7 @@ use super::fixtures::{check, restore_format_1};
 use super::site::Site;
 
 /// Makes roles for one test, and returns the prefix of their names.
-fn roles(site: &Site, statements: &str) -> String {
+pub fn roles(site: &Site, statements: &str) -> String {
     let schema = site.location.rsplit_once("%3D").unwrap().1;
     let usual = "
         DO $$ BEGIN CREATE ROLE anon; EXCEPTION WHEN duplicate_object OR unique_violation THEN END $$;
@@ -31,7 +31,13 @@ fn tables_open_to(site: &Site, role: &str) -> i64 {
     ))
 }
 
-fn as_app(site: &Site, prefix: &str) -> String {
+pub fn grant_as_documented(site: &Site, prefix: &str) {
+    let blocks = capcard_tests::fences("docs/stores.md");
+    let (_, grant) = blocks.iter().find(|(_, text)| text.starts_with("GRANT")).unwrap();
+    site.sql(&grant.replace("service", &format!("{prefix}_app")));
+}
+
+pub fn as_app(site: &Site, prefix: &str) -> String {
     format!("{}&user={prefix}_app&password=app", site.location)
 }
 
@@ -49,9 +55,7 @@ fn new_tables_are_private_until_a_role_is_granted_them() {
     let refused = capcard_store::open(as_app(&site, &prefix)).unwrap_err().to_string();
     assert!(refused.contains("permission denied"), "{refused}");
 
-    let blocks = capcard_tests::fences("docs/stores.md");
-    let (_, grant) = blocks.iter().find(|(_, text)| text.starts_with("GRANT")).unwrap();
-    site.sql(&grant.replace("approver", &format!("{prefix}_app")));
+    grant_as_documented(&site, &prefix);
     drop(site.open());
     let gate = Bank::default().gate(capcard_store::open(as_app(&site, &prefix)).unwrap());
     assert_eq!(send(&chat(&gate, "s"), pay("a", 1)), "ran");

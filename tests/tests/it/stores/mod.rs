@@ -26,6 +26,7 @@ mod clocks;
 mod commands;
 #[cfg(unix)]
 mod crashes;
+mod failures;
 mod first_release;
 mod fixtures;
 mod golden;
@@ -46,4 +47,6 @@ mod shop;
 mod site;
 mod suite;
 mod tenants;
+#[cfg(unix)]
+mod trimming;
 mod upgrading;

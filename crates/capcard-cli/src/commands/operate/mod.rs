@@ -31,7 +31,7 @@ pub(crate) enum Command {
     Budgets(budgets::Args),
     /// Delete a store's expired sessions, counters and tickets
     ///
-    /// A running dispatcher does this by itself. The audit log is never pruned.
+    /// A running dispatcher does this by itself. The audit log is left to `audit trim`.
     Prune(StoreArg),
     /// Copy a SQLite store, which may be in use, to a new private file
     Backup(backup::Args),

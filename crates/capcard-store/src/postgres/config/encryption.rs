@@ -139,7 +139,7 @@ fn refuse_revocation_lists(given: &Parameters, from: &Environment) -> Result<(),
         return Err(given.error(name, why));
     }
     match from.file(".postgresql/root.crl").filter(|file| file.exists()) {
-        Some(file) => Err(private::error("sslcrl", &file, format!("it {why}"))),
+        Some(file) => Err(private::error("sslcrl", &file, StoreError::new(format!("it {why}")))),
         None => Ok(()),
     }
 }

@@ -11,7 +11,7 @@ use crate::private;
 ///
 /// The error says why the file is passed over, which matters only if the server wants a password.
 pub(super) fn password(path: &Path, wanted: [&str; 4]) -> Result<Option<Vec<u8>>, StoreError> {
-    let error = |cause: &str| private::error("password file", path, cause);
+    let error = |cause: &str| private::error("password file", path, StoreError::new(cause));
     let Ok(file) = fs::metadata(path) else { return Ok(None) };
     if !file.is_file() {
         return Err(error("it is not a regular file"));
@@ -60,7 +60,7 @@ pub(super) fn service(
     name: &str,
     is_known: impl Fn(&str) -> bool,
 ) -> Result<Option<Vec<(String, String)>>, StoreError> {
-    let error = |cause: String| private::error("service file", path, cause);
+    let error = |cause: String| private::error("service file", path, StoreError::new(cause));
     let text = fs::read_to_string(path).map_err(|cause| error(cause.to_string()))?;
     let heading = format!("[{name}]");
     let mut lines = text.lines().map(str::trim).zip(1_usize..);

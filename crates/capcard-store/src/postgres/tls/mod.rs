@@ -134,7 +134,9 @@ fn identity(
     key_file: &Path,
     provider: &CryptoProvider,
 ) -> Result<SingleCertAndKey, StoreError> {
-    let error = |cause: &dyn Display| private::error("sslkey", key_file, cause);
+    let error = |cause: &dyn Display| {
+        private::error("sslkey", key_file, StoreError::new(cause.to_string()))
+    };
     let chain = certificates("sslcert", certificate)?;
     let bytes = fs::read(key_file).map_err(|cause| error(&cause))?;
     #[cfg(unix)]
@@ -162,7 +164,8 @@ fn identity(
 }
 
 fn certificates(parameter: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, StoreError> {
-    let error = |cause: &dyn Display| private::error(parameter, path, cause);
+    let error =
+        |cause: &dyn Display| private::error(parameter, path, StoreError::new(cause.to_string()));
     let text = capcard::text::decode(&fs::read(path).map_err(|cause| error(&cause))?)
         .map_err(|_| error(&"it is not a PEM file"))?;
     match CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {

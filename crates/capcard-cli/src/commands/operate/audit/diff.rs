@@ -98,7 +98,7 @@ pub(super) fn run(args: &Args, store: &StoreArg, format: Format) -> Result<bool,
 /// The calls of a log's dry runs, and those of its real ones.
 fn calls(log: &AuditLog, scope: &Scope) -> Result<[Vec<LoggedCall>; 2], Failure> {
     let (mut calls, mut positions) = (Vec::<LoggedCall>::new(), HashMap::new());
-    for logged in log.records()? {
+    for logged in scope.read(log)? {
         let logged = logged?;
         let record = logged.record();
         if record.kind == RecordKind::Decision && scope.holds(record) {

@@ -1,25 +1,25 @@
 //! `capcard audit`
 
 mod answers;
+mod archive;
 mod diff;
 mod filter;
 mod print;
 mod show;
 mod spreadsheet;
 mod summary;
+mod verify;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use capcard_store::{AuditLog, Head};
-use serde_json::json;
+use capcard_store::AuditLog;
 
 use super::StoreArg;
 use crate::failure::Failure;
-use crate::output::{self, Format};
+use crate::output::Format;
 
-/// Read, verify and compare audit logs
+/// Read, verify, compare, archive and trim audit logs
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -55,66 +55,38 @@ impl LogFormat {
 #[derive(clap::Subcommand)]
 enum Action {
     Show(Box<show::Args>),
-    /// Check the hash chain, and print its head to keep elsewhere
-    ///
-    /// Exits with 1 if a record was edited, removed or reordered.
-    Verify {
-        #[command(flatten)]
-        log: LogArg,
-        /// A head that an earlier run printed, to find a log that was cut short or rewritten
-        #[arg(long, value_name = "SEQ:HASH")]
-        head: Option<Head>,
-    },
+    Verify(verify::Args),
     Diff(Box<diff::Args>),
+    Archive(archive::ArchiveArgs),
+    Trim(archive::TrimArgs),
 }
 
 #[derive(clap::Args)]
 struct LogArg {
-    /// An audit file, a SQLite store or a PostgreSQL URL [default: --store]
+    /// An audit file or archive, a SQLite store or a PostgreSQL URL [default: --store]
     log: Option<PathBuf>,
 }
 
 impl LogArg {
     fn open(&self, store: &StoreArg) -> Result<AuditLog, Failure> {
+        Ok(AuditLog::open(self.location(store)?)?)
+    }
+
+    fn location<'a>(&'a self, store: &'a StoreArg) -> Result<&'a PathBuf, Failure> {
         let missing = || Failure::new("name an audit file, a SQLite store or a PostgreSQL URL");
-        Ok(AuditLog::open(self.log.as_ref().or(store.store.as_ref()).ok_or_else(missing)?)?)
+        self.log.as_ref().or(store.store.as_ref()).ok_or_else(missing)
     }
 }
 
 pub(super) fn run(Args { action, store, format }: Args) -> Result<ExitCode, Failure> {
     let is_well = match action {
         Action::Show(args) => show::run(&args, &store, format).map(|()| true),
-        Action::Verify { log, head } => {
-            verify(&log.open(&store)?, head.as_ref(), format.without_csv()?)
-        }
+        Action::Verify(args) => verify::run(&args, &store, format.without_csv()?),
         Action::Diff(args) => diff::run(&args, &store, format.without_csv()?),
+        Action::Archive(args) => {
+            archive::archive(&args, &store, format.without_csv()?).map(|()| true)
+        }
+        Action::Trim(args) => archive::trim(&args, &store, format.without_csv()?).map(|()| true),
     };
     Ok(ExitCode::from(u8::from(!is_well?)))
-}
-
-fn verify(log: &AuditLog, kept: Option<&Head>, format: Format) -> Result<bool, Failure> {
-    let found = log.verify(kept)?;
-    let out = &mut io::stdout().lock();
-    let head = found.head();
-    if format == Format::Json {
-        let damage = found.damage().map(|damage| {
-            json!({"kind": damage.kind().as_str(), "line": damage.line(), "message": damage.to_string()})
-        });
-        let report = json!({
-            "intact": found.is_intact(),
-            "records": head.seq(),
-            "head": head.to_string(),
-            "torn_last_line": found.has_torn_line(),
-            "damage": damage,
-        });
-        return output::json_line(out, &report).map(|()| found.is_intact());
-    }
-    match found.damage() {
-        Some(damage) => writeln!(out, "damaged at {damage}")?,
-        None => writeln!(out, "intact up to record {}\nhead {head}", head.seq())?,
-    }
-    if found.has_torn_line() {
-        writeln!(out, "the last line is torn, as a crash leaves it; the next record replaces it")?;
-    }
-    Ok(found.is_intact())
 }

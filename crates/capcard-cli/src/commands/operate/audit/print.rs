@@ -11,10 +11,11 @@ use crate::commands::operate::principal;
 use crate::output;
 
 #[rustfmt::skip]
-pub(super) const COLUMNS: [&str; 28] = [
+pub(super) const COLUMNS: [&str; 29] = [
     "seq", "time", "kind", "card", "session", "principal", "tool", "source", "decision", "answer",
     "outcome", "reason", "asks", "approver", "roles", "note", "arguments", "paths", "hosts",
     "warnings", "marks", "file", "line", "ticket", "call", "idempotency_key", "card_digest", "dry_run",
+    "through",
 ];
 
 /// One for each of [`COLUMNS`].
@@ -53,6 +54,7 @@ pub(super) fn cells(logged: &Logged) -> [String; COLUMNS.len()] {
         text(record.idempotency_key.as_deref()),
         record.card_digest.clone(),
         text(record.dry_run.then_some("true")),
+        text(record.through.as_deref()),
     ]
 }
 
@@ -68,6 +70,7 @@ pub(super) fn line(out: &mut impl Write, logged: &Logged) -> io::Result<()> {
         (RecordKind::Suspension, _) => "suspended".to_owned(),
         (RecordKind::Lift, _) => "lifted".to_owned(),
         (RecordKind::Reset, _) => "budget reset".to_owned(),
+        (RecordKind::Trim, _) => "log trimmed".to_owned(),
         (RecordKind::Approver, _) => format!("approver {outcome}"),
         _ => record.decision.map_or(outcome, |it| it.as_str()).to_owned(),
     };
@@ -75,6 +78,11 @@ pub(super) fn line(out: &mut impl Write, logged: &Logged) -> io::Result<()> {
     let is_of_card = record.session.is_empty() && !record.card.is_empty();
     let whose = if record.kind == RecordKind::Approver { "" } else { "by " };
     let remarks = [
+        record
+            .through
+            .as_deref()
+            .and_then(|head| head.split(':').next())
+            .map(|seq| format!("through record {seq}")),
         is_of_card.then(|| format!("card {}", record.card)),
         reason.map(|reason| match record.line.filter(|_| record.kind != RecordKind::Answer) {
             Some(line) => format!("{reason} ({})", output::place(record.file.as_deref(), line)),

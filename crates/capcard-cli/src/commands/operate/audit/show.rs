@@ -34,7 +34,7 @@ pub(super) struct Args {
     #[command(flatten)]
     scope: Scope,
     /// Only records of this kind
-    #[arg(long, value_parser = ["decision", "outcome", "answer", "settlement", "skill", "approver", "suspension", "lift", "reset"])]
+    #[arg(long, value_parser = ["decision", "outcome", "answer", "settlement", "skill", "approver", "suspension", "lift", "reset", "trim"])]
     kind: Option<String>,
     /// Only decisions with this verdict
     #[arg(long, value_parser = ["allow", "needs_approval", "deny"])]
@@ -92,7 +92,7 @@ pub(super) fn run(args: &Args, store: &StoreArg, format: LogFormat) -> Result<()
     let (log, mut out) = (args.log.open(store)?, BufWriter::new(io::stdout().lock()));
     if args.summary {
         let mut summary = Summary::default();
-        for logged in log.records()? {
+        for logged in args.scope.read(&log)? {
             let logged = logged?;
             let record = logged.record();
             summary.add(record, args.matches(record, record.outcome.as_deref()));
@@ -130,7 +130,7 @@ fn each_match(
     };
     // A call that a crash cut off has only its `allow`.
     let mut unended = HashMap::new();
-    for logged in log.records()? {
+    for logged in args.scope.read(log)? {
         let logged = logged?;
         let record = logged.record();
         let is_intent =
