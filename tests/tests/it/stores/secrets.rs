@@ -143,7 +143,8 @@ fn spans_have_the_opentelemetry_names() {
         capcard.decision="allow"
         capcard.reason="ok"
         capcard.outcome="ran""#;
-    assert_eq!(Vec::from_iter(ran.lines()), Vec::from_iter(expected.lines().map(str::trim)));
+    let (ids, rest): (Vec<_>, Vec<_>) = ran.lines().partition(|it| it.starts_with("capcard.call="));
+    assert_eq!((ids.len(), rest), (1, Vec::from_iter(expected.lines().map(str::trim))));
     assert!(fields(pay("broken", 1)).contains(r#"error.type="tool_error""#));
     assert!(fields(call("shell")).ends_with("error.type=\"denied\"\notel.status_code=\"ERROR\"\n"));
 }
