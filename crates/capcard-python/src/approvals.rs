@@ -9,9 +9,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
-use crate::dispatcher::seconds;
 use crate::error::Error;
 use crate::json::Json;
+use crate::limits::seconds;
 use crate::operation::Operation;
 use crate::process::{self, Owned};
 use crate::{logging, records};

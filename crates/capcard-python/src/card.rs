@@ -8,9 +8,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
-use crate::dispatcher::limits;
 use crate::error::Error;
 use crate::json::Json;
+use crate::limits::limits;
 use crate::{process, records};
 
 /// A provider's name, whether it is strict, and whether `load_skill` is offered.

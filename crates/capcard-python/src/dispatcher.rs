@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
-use capcard::{Builder, HandlerError, Limits, LookupContext, Trust, internal};
+use capcard::{Builder, HandlerError, LookupContext, Trust, internal};
 use capcard_store::{AuditFile, RecordingFile};
 use parking_lot::Mutex;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
@@ -17,45 +16,11 @@ use crate::approvals::{Approvals, Operations, Recovery, Store};
 use crate::card::Card;
 use crate::error::Error;
 use crate::json::Json;
+use crate::limits::{limits, seconds};
 use crate::operation::Operation;
 use crate::process::{self, Owned};
 use crate::session::Session;
 use crate::{logging, records, request};
-
-pub(crate) fn seconds(name: &str, seconds: f64) -> PyResult<Duration> {
-    let bad = |_| PyValueError::new_err(format!("`{name}` must be a number of seconds, from 0"));
-    Duration::try_from_secs_f64(seconds).map_err(bad)
-}
-
-pub(crate) fn limits(given: &Value) -> PyResult<Limits> {
-    let mut limits = Limits::default();
-    for (name, value) in given.as_object().into_iter().flatten() {
-        let time = || seconds(name, value.as_f64().unwrap_or(-1.0));
-        let count = || {
-            let count = value.as_u64().and_then(|count| usize::try_from(count).ok());
-            count.ok_or_else(|| PyValueError::new_err(format!("`{name}` must be an int, from 0")))
-        };
-        limits = match name.as_str() {
-            "call_bytes" => limits.call_bytes(count()?),
-            "call_depth" => limits.call_depth(count()?),
-            "result_bytes" => limits.result_bytes(count()?),
-            "card_bytes" => limits.card_bytes(count()?),
-            "expression_bytes" => limits.expression_bytes(count()?),
-            "expression_depth" => limits.expression_depth(count()?),
-            "steps" => limits.steps(count()?),
-            "lookups" => limits.lookups(count()?),
-            "session_bytes" => limits.session_bytes(count()?),
-            "session_idle" => limits.session_idle(time()?),
-            "handler_time" => limits.handler_time(time()?),
-            "lookup_time" => limits.lookup_time(time()?),
-            "approver_time" => limits.approver_time(time()?),
-            "lock_time" => limits.lock_time(time()?),
-            "store_time" => limits.store_time(time()?),
-            _ => return Err(PyValueError::new_err(format!("there is no limit `{name}`"))),
-        };
-    }
-    Ok(limits)
-}
 
 /// A clock that a test sets, in microseconds since 1970.
 #[pyclass(frozen, from_py_object, module = "capcard._native")]

@@ -8,6 +8,7 @@ mod card;
 mod dispatcher;
 mod error;
 mod json;
+mod limits;
 mod logging;
 mod operation;
 mod permit;

@@ -16,14 +16,13 @@ use pyo3::prelude::*;
 
 use crate::error::Error;
 use crate::process::{self, Slot};
-use crate::request::Request;
 
 /// How soon a waiting thread notices Ctrl-C.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
-/// A result that becomes a Python object once the GIL is held again.
-type Finished = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
-type Work = Pin<Box<dyn Future<Output = Result<Finished, Error>> + Send>>;
+/// A value that becomes a Python object once the GIL is held again.
+type Deferred = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
+type Work = Pin<Box<dyn Future<Output = Result<Deferred, Error>> + Send>>;
 
 /// The tokens of the operations that have woken while an event loop waits for them.
 static WOKEN: LazyLock<(Sender<u64>, Receiver<u64>)> = LazyLock::new(async_channel::unbounded);
@@ -43,7 +42,7 @@ struct Mailbox {
 struct State {
     is_woken: bool,
     token: Option<u64>,
-    requests: VecDeque<Request>,
+    requests: VecDeque<Deferred>,
 }
 
 impl Wake for Mailbox {
@@ -57,10 +56,14 @@ impl Wake for Mailbox {
     }
 }
 
+fn defer(value: impl for<'py> IntoPyObject<'py> + Send + 'static) -> Deferred {
+    Box::new(move |py| value.into_py_any(py))
+}
+
 /// Hands a request to whoever polls the current operation. With nobody, it is dropped unanswered.
-pub(crate) fn send(request: Request) {
+pub(crate) fn send(request: impl for<'py> IntoPyObject<'py> + Send + 'static) {
     if let Some(mailbox) = POLLING.with_borrow(Clone::clone) {
-        mailbox.state.lock().requests.push_back(request);
+        mailbox.state.lock().requests.push_back(defer(request));
     }
 }
 
@@ -71,8 +74,8 @@ pub(crate) struct Operation {
 }
 
 enum Step {
-    Finished(Result<Finished, Error>),
-    Needs(Request),
+    Finished(Result<Deferred, Error>),
+    Needs(Deferred),
     Waiting,
     Closed,
 }
@@ -82,10 +85,7 @@ impl Operation {
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        let work = async move {
-            let result = work.await?;
-            Ok(Box::new(move |py: Python<'_>| result.into_py_any(py)) as Finished)
-        };
+        let work = async move { work.await.map(defer) };
         Self { work: Slot::new(Box::pin(work)), mailbox: Arc::default() }
     }
 
@@ -121,7 +121,7 @@ impl Operation {
         process::claim()?;
         match py.detach(|| self.step()) {
             Step::Finished(result) => result?(py),
-            Step::Needs(request) => request.into_py_any(py),
+            Step::Needs(request) => request(py),
             Step::Waiting => Ok(py.Ellipsis()),
             Step::Closed => Err(PyRuntimeError::new_err("the operation is over")),
         }
