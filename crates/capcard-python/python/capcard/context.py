@@ -8,7 +8,7 @@ from . import _native
 
 
 class CheckedPath(NamedTuple):
-    """A path in a call. Open `resolved`, not `written`."""
+    """A path in a call. Open `resolved`, which is absolute, not `written`."""
 
     argument: str
     pointer: str
@@ -85,7 +85,11 @@ class Context:
 
     @property
     def paths(self) -> list[CheckedPath]:
-        return [CheckedPath(*path) for path in self._native.paths()]
+        root = self.root or Path()
+        return [
+            CheckedPath(argument, pointer, written, root / resolved)
+            for argument, pointer, written, resolved in self._native.paths()
+        ]
 
     @property
     def urls(self) -> list[CheckedUrl]:

@@ -103,7 +103,8 @@ class Ticket(_HasJson):
     source: str | None
     call_id: str | None
     idempotency_key: str | None
-    arguments: dict[str, Any] = field(repr=False)
+    # A rejected ticket no longer keeps them.
+    arguments: dict[str, Any] | None = field(repr=False)
     asks: tuple[Cause, ...]
     is_tainted: bool
     summary: dict[str, str] = field(repr=False)
