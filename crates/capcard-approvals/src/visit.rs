@@ -7,7 +7,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use capcard::RegisteredApprover;
+use capcard::{RegisteredApprover, TicketQuery};
 use url::form_urlencoded::byte_serialize;
 
 use crate::html::{Account, Base, Frame, Problem, Text};
@@ -51,8 +51,16 @@ pub(crate) struct Visit {
 }
 
 impl Visit {
+    /// Suspensions and budgets belong to the whole store, so nobody who is kept to a part of it is one.
     pub(crate) fn is_operator(&self) -> bool {
-        self.approver.roles().iter().any(|role| role == OPERATOR)
+        self.approver.principal().is_empty()
+            && self.approver.roles().iter().any(|role| role == OPERATOR)
+    }
+
+    /// The tickets that this approver may see. Every list starts from it.
+    pub(crate) fn tickets(&self) -> TicketQuery {
+        let facts = self.approver.principal().iter();
+        facts.fold(TicketQuery::new(), |query, (name, value)| query.principal(name, value))
     }
 
     pub(crate) fn frame(&self, section: &'static str) -> Frame {

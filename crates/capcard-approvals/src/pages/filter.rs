@@ -4,6 +4,8 @@ use capcard::TicketQuery;
 use serde::Deserialize;
 use url::form_urlencoded::Serializer;
 
+use crate::visit::Visit;
+
 pub(super) const PAGE_SIZE: usize = 25;
 
 #[derive(Default, Deserialize)]
@@ -21,8 +23,8 @@ pub(super) struct Filter {
 
 impl Filter {
     /// From the start of the list.
-    pub(super) fn query(&self) -> TicketQuery {
-        let mut query = TicketQuery::new().limit(PAGE_SIZE);
+    pub(super) fn query(&self, visit: &Visit) -> TicketQuery {
+        let mut query = visit.tickets().limit(PAGE_SIZE);
         if let Some(card) = given(&self.card) {
             query = query.card(card);
         }
@@ -37,10 +39,10 @@ impl Filter {
     }
 
     /// From the start of this page.
-    pub(super) fn page_query(&self) -> TicketQuery {
+    pub(super) fn page_query(&self, visit: &Visit) -> TicketQuery {
         match given(&self.after) {
-            Some(cursor) => self.query().after(cursor),
-            None => self.query(),
+            Some(cursor) => self.query(visit).after(cursor),
+            None => self.query(visit),
         }
     }
 

@@ -22,7 +22,7 @@ struct HistoryPage {
 
 pub(super) async fn show(visit: Visit, Query(filter): Query<Filter>) -> Result<Response, Problem> {
     let page =
-        visit.site.approvals.history(&filter.page_query()).await.map_err(Problem::listing)?;
+        visit.site.approvals.history(&filter.page_query(&visit)).await.map_err(Problem::listing)?;
     let (path, now) = (format!("{}/history", visit.base), visit.site.store.now());
     let outcomes = page.items().iter().map(|fate| Outcome::new(fate, now)).collect();
     let next = page.next().map(|cursor| filter.link(&path, &[("after", cursor)]));

@@ -32,13 +32,13 @@ pub(super) async fn show(visit: Visit, Query(filter): Query<Filter>) -> Result<R
 
     let (mut mine, mut others, mut next) = (Vec::new(), Vec::new(), None);
     if !filter.others {
-        let query = filter.page_query().answerable_by(name, roles);
+        let query = filter.page_query(&visit).answerable_by(name, roles);
         let page = approvals.inbox(&query).await.map_err(Problem::listing)?;
         mine = overviews(&page);
         next = page.next().map(|cursor| filter.link(&path, &[("after", cursor)]));
     }
     if next.is_none() {
-        let query = if filter.others { filter.page_query() } else { filter.query() };
+        let query = if filter.others { filter.page_query(&visit) } else { filter.query(&visit) };
         let query = query.not_answerable_by(name, roles);
         let page = approvals.inbox(&query).await.map_err(Problem::listing)?;
         others = overviews(&page);

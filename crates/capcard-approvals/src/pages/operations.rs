@@ -27,7 +27,11 @@ impl FromRequestParts<Arc<Site>> for Operator {
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self, Response> {
         let visit = Visit::from_request_parts(parts, site).await?;
         if !visit.is_operator() {
-            let message = "This needs the role operator, which you do not have.";
+            let message = if visit.approver.principal().is_empty() {
+                "This needs the role operator, which you do not have."
+            } else {
+                "This covers the whole store, and you are registered for only a part of it."
+            };
             return Err(
                 Problem::new(StatusCode::FORBIDDEN, "For operators", message).into_response()
             );

@@ -7,7 +7,7 @@ use axum::Form;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use capcard::{Answer, ApprovalError, FateState, Ticket, TicketQuery, TicketState};
+use capcard::{Answer, ApprovalError, FateState, Ticket, TicketState};
 use serde::Deserialize;
 
 use super::filter::PAGE_SIZE;
@@ -139,6 +139,8 @@ async fn page(visit: &Visit, id: &str, refusal: Option<Refusal>) -> Result<Respo
         Err(ApprovalError::Unknown) => None,
         Err(error) => return Err(Problem::store(error)),
     };
+    // Another tenant's request looks like one that never existed.
+    let ticket = ticket.filter(|ticket| visit.approver.answers_for(ticket.principal()));
     let is_open = |it: &&Ticket| matches!(it.state(), TicketState::Pending | TicketState::Approved);
     if let Some(ticket) = ticket.as_ref().filter(is_open) {
         let also_waiting = count_others(visit, id).await?;
@@ -146,7 +148,8 @@ async fn page(visit: &Visit, id: &str, refusal: Option<Refusal>) -> Result<Respo
         return Ok(render(status, &RequestPage { frame, request, refusal, also_waiting }));
     }
 
-    let closed = match (approvals.fate(id).await.map_err(Problem::store)?, ticket) {
+    let fate = approvals.fate(id).await.map_err(Problem::store)?;
+    let closed = match (fate.filter(|fate| visit.approver.answers_for(fate.principal())), ticket) {
         (Some(fate), _) => {
             let Outcome { tool, card, principal, created, tone, meaning, replies, .. } =
                 Outcome::new(&fate, now);
@@ -168,7 +171,7 @@ async fn page(visit: &Visit, id: &str, refusal: Option<Refusal>) -> Result<Respo
 
 async fn count_others(visit: &Visit, id: &str) -> Result<Option<String>, Problem> {
     let (name, roles) = (visit.approver.name(), visit.approver.roles());
-    let query = TicketQuery::new().limit(PAGE_SIZE).answerable_by(name, roles);
+    let query = visit.tickets().limit(PAGE_SIZE).answerable_by(name, roles);
     let page = visit.site.approvals.inbox(&query).await.map_err(Problem::store)?;
     let count = page.items().iter().filter(|ticket| ticket.id() != id).count();
     let more = if page.next().is_some() { "+" } else { "" };

@@ -45,6 +45,10 @@ impl Identity {
         }
     }
 
+    pub(crate) fn of_text(text: &str) -> Self {
+        Self { text: text.into(), is_integer: false }
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.text
     }
@@ -80,6 +84,11 @@ impl Principal {
 
     pub(crate) fn identities(&self) -> impl Iterator<Item = (&str, &Identity)> {
         self.0.iter().flat_map(|facts| facts.iter()).map(|(name, it)| (name.as_str(), it))
+    }
+
+    /// Whether it has every fact of `other`, with the same value.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        other.iter().all(|(name, value)| self.get(name) == Some(value))
     }
 
     /// With the facts of `other` that it lacks. Its own never change.

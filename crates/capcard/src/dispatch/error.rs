@@ -66,6 +66,16 @@ impl HandlerError {
         Self { is_for_model: true, ..self }
     }
 
+    /// What it says that the call did. For an error that came through `?` this is
+    /// [`Failure::Failed`] until a dispatcher has [classified](crate::Builder::classify_errors) it.
+    pub fn failure(&self) -> Failure {
+        match self.effect {
+            Effect::NothingHappened => Failure::NothingHappened,
+            Effect::Unknown => Failure::Unknown,
+            Effect::Failed | Effect::Ran => Failure::Failed,
+        }
+    }
+
     /// The error that it was made from.
     pub fn cause(&self) -> &(dyn Error + Send + Sync + 'static) {
         &*self.cause

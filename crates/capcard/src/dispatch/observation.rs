@@ -71,6 +71,11 @@ impl Observation {
         self.run_reason
     }
 
+    /// The sum of the four times below. It leaves out any wait for an on-the-spot approver.
+    pub fn elapsed(&self) -> Duration {
+        self.admitting + self.handling.unwrap_or_default()
+    }
+
     /// The time spent reaching the verdict and storing it, less the waits below.
     pub fn deciding(&self) -> Duration {
         self.admitting.saturating_sub(self.waits.lock + self.waits.lookups)

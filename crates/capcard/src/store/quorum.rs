@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Principal;
 use crate::base::time::Moment;
 
 /// What one ask needs. An approval is for an ask only while this stays the same.
@@ -34,6 +35,9 @@ pub(crate) struct VoteRow {
 pub(crate) struct ApproverRow {
     pub(crate) name: String,
     pub(crate) roles: Vec<String>,
+    /// They answer only for sessions whose principal has all of these values.
+    #[serde(default, skip_serializing_if = "Principal::is_empty")]
+    pub(crate) principal: Principal,
     /// Random: tells this registration from an earlier one of the same name.
     pub(crate) life: u64,
     /// The group of their token's [`CredentialRow`].

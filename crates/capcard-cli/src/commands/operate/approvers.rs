@@ -8,6 +8,7 @@ use capcard::{ApproverRegistry, RegisteredApprover, block_on};
 use capcard_store::{AuditFile, Options};
 use serde_json::{Value, json};
 
+use super::principal::name_and_value;
 use super::{StoreArg, field, name, timestamp, when};
 use crate::failure::Failure;
 use crate::output::{self, Format};
@@ -36,6 +37,10 @@ enum Action {
         /// A role that they have; may be repeated, or list several
         #[arg(long = "role", value_name = "ROLE", num_args = 1.., value_delimiter = ',', value_parser = name)]
         roles: Vec<String>,
+
+        /// Keep them to the tickets whose principal has this value; may be repeated for other facts
+        #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+        principal: Vec<(String, String)>,
     },
     /// List the approvers and their roles
     List,
@@ -68,8 +73,9 @@ pub(super) fn run(Args { action, store, format }: Args) -> Result<(), Failure> {
     }
     let out = &mut io::stdout().lock();
     match action {
-        Action::Add { person: Person { name, .. }, roles } => {
-            let token = block_on(registry.add(&name, roles.clone()))?;
+        Action::Add { person: Person { name, .. }, roles, principal } => {
+            let facts: Vec<_> = principal.iter().map(|(name, it)| (&**name, &**it)).collect();
+            let token = block_on(registry.add_for(&name, &roles, &facts))?;
             output::note(format_args!("give {name} this sign-in token; it cannot be shown again"));
             match format {
                 Format::Text => Ok(writeln!(out, "{token}")?),
@@ -87,6 +93,9 @@ pub(super) fn run(Args { action, store, format }: Args) -> Result<(), Failure> {
                 writeln!(out, "{}", escape(approver.name()))?;
                 let roles = approver.roles().join(", ");
                 field(out, "roles", if roles.is_empty() { "(none)" } else { &roles })?;
+                if !approver.principal().is_empty() {
+                    field(out, "principal", &approver.principal().to_string())?;
+                }
                 field(out, "added", &when(approver.added(), store.now()))?;
                 writeln!(out)?;
             }
@@ -104,5 +113,9 @@ pub(super) fn run(Args { action, store, format }: Args) -> Result<(), Failure> {
 
 fn to_json(approver: &RegisteredApprover) -> Value {
     let added = timestamp(approver.added()).to_string();
-    json!({"name": approver.name(), "roles": approver.roles(), "added": added})
+    let (name, roles, principal) = (approver.name(), approver.roles(), approver.principal());
+    if principal.is_empty() {
+        return json!({"name": name, "roles": roles, "added": added});
+    }
+    json!({"name": name, "roles": roles, "principal": principal, "added": added})
 }

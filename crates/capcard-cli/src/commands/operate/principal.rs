@@ -22,7 +22,7 @@ impl PrincipalFilter {
     }
 }
 
-fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
         _ => Err("expected a fact's name and its value, as in tenant=acme"),

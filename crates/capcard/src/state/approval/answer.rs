@@ -3,12 +3,12 @@
 use super::quorum::{AnswerRefusal, Person};
 use super::registry::{self, RegisteredApprover};
 use super::{ApprovalError, TicketState};
-use crate::Decision;
 use crate::audit::Record;
 use crate::base::reason;
 use crate::base::time::Moment;
 use crate::state::{Storage, StoredTicket, read};
 use crate::store::{AnswerRow, ApproverRow, Changes, HEAD, Rows, StoreError, VoteRow};
+use crate::{Decision, Principal};
 
 /// What a person says to a [`Ticket`](crate::Ticket).
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,12 +58,13 @@ impl Answer {
     }
 
     /// Takes the roles that the store's [registry](crate::ApproverRegistry) has for the name as the
-    /// answer is stored, or none.
+    /// answer is stored, or none. It is refused if the name is registered for another principal.
     pub fn as_registered(self) -> Self {
         Self { standing: Standing::Registered, ..self }
     }
 
-    /// Answers as `approver`, and is refused if they have been removed by the time it is stored.
+    /// Answers as `approver`, and is refused if they have been removed by the time it is stored, or
+    /// are registered for another principal.
     pub fn signed_in_as(self, approver: &RegisteredApprover) -> Self {
         Self {
             by: approver.name().to_owned(),
@@ -88,11 +89,15 @@ impl Answer {
 
     fn roles_now(
         &self,
+        principal: &Principal,
         rows: &mut dyn Rows,
     ) -> Result<Result<Vec<String>, AnswerRefusal>, StoreError> {
         let registered = self.registration().map(|group| read::<ApproverRow>(rows, &group, HEAD));
         Ok(match (&self.standing, registered.transpose()?.flatten()) {
             (Standing::Stated(roles), _) => Ok(roles.clone()),
+            (_, Some(approver)) if !principal.includes(&approver.principal) => {
+                Err(AnswerRefusal::OtherPrincipal)
+            }
             (Standing::SignedIn(life), Some(approver)) if approver.life == *life => {
                 Ok(approver.roles)
             }
@@ -111,7 +116,7 @@ impl Answer {
         rows: &mut dyn Rows,
         changes: &mut Changes,
     ) -> Result<(), ApprovalError> {
-        let roles = self.roles_now(rows)?;
+        let roles = self.roles_now(&ticket.row.principal, rows)?;
         let applied = match &roles {
             Ok(roles) => self.apply(ticket, roles, storage, now),
             Err(refusal) => Err(ApprovalError::Refused(*refusal)),

@@ -32,6 +32,9 @@ pub enum AnswerRefusal {
     /// The person has been removed since they signed in.
     #[error("You are no longer a registered approver.")]
     NotRegistered,
+    /// The person is registered for another principal, such as another tenant.
+    #[error("This request is not among those that you are registered for.")]
+    OtherPrincipal,
 }
 
 impl AnswerRefusal {
@@ -44,6 +47,7 @@ impl AnswerRefusal {
             Self::Repeated => "repeated",
             Self::NotNeeded => "not_needed",
             Self::NotRegistered => "not_registered",
+            Self::OtherPrincipal => "other_principal",
         }
     }
 }

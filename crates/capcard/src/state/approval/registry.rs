@@ -1,5 +1,6 @@
 //! Who may answer, with which roles, and how they sign in.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -7,8 +8,10 @@ use std::time::{Duration, SystemTime};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
+use crate::Principal;
 use crate::audit::{AuditSink, Record, RecordKind};
 use crate::base::digest;
+use crate::base::principal::Identity;
 use crate::base::random::random_id;
 use crate::base::text::person::person_key;
 use crate::base::text::{escape, quoted};
@@ -28,6 +31,9 @@ pub enum RegistryError {
     /// A name or a role is empty or too long, or holds a control or an invisible character.
     #[error("{} cannot be a name or a role: give up to {LONGEST_NAME} bytes of visible text", quoted(.0))]
     BadName(String),
+    /// A fact that an approver is kept to has no name or no value, or is given twice.
+    #[error("an approver cannot be kept to {}: give each fact once, with a name and a value", quoted(.0))]
+    BadPrincipal(String),
     /// Somebody is registered under this spelling of the name.
     #[error("{} is already registered; remove them first to change their roles or their token", quoted(.0))]
     Registered(String),
@@ -39,7 +45,7 @@ pub enum RegistryError {
     Store(#[from] StoreError),
 }
 
-/// Somebody who may answer tickets. It serialises as `{name, roles, added}`.
+/// Somebody who may answer tickets. It serialises as `{name, roles, principal?, added}`.
 #[derive(Clone)]
 pub struct RegisteredApprover(pub(super) ApproverRow);
 
@@ -54,6 +60,17 @@ impl RegisteredApprover {
         &self.0.roles
     }
 
+    /// The values that they are [kept to](ApproverRegistry::add_for). Empty for somebody who
+    /// answers for all.
+    pub fn principal(&self) -> &Principal {
+        &self.0.principal
+    }
+
+    /// Whether they may see and answer the tickets of a session that acts for `principal`.
+    pub fn answers_for(&self, principal: &Principal) -> bool {
+        principal.includes(&self.0.principal)
+    }
+
     /// When they were registered.
     pub fn added(&self) -> SystemTime {
         self.0.added.into()
@@ -62,9 +79,13 @@ impl RegisteredApprover {
 
 impl Serialize for RegisteredApprover {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let mut out = out.serialize_struct("RegisteredApprover", 3)?;
+        let has_principal = !self.principal().is_empty();
+        let mut out = out.serialize_struct("RegisteredApprover", 3 + usize::from(has_principal))?;
         out.serialize_field("name", self.name())?;
         out.serialize_field("roles", self.roles())?;
+        if has_principal {
+            out.serialize_field("principal", self.principal())?;
+        }
         out.serialize_field("added", &self.0.added.to_string())?;
         out.end()
     }
@@ -115,12 +136,24 @@ fn checked(text: &str) -> Result<String, RegistryError> {
     if is_fit { Ok(name.to_owned()) } else { Err(RegistryError::BadName(text.to_owned())) }
 }
 
+/// Values are kept as they are given, since a session's are compared exactly.
+fn checked_principal(facts: &[(&str, &str)]) -> Result<Principal, RegistryError> {
+    let mut names = HashSet::new();
+    for (name, value) in facts {
+        if name.is_empty() || value.is_empty() || !names.insert(name) {
+            return Err(RegistryError::BadPrincipal(format!("{name}={value}")));
+        }
+    }
+    Ok(Principal::of(facts.iter().map(|&(name, value)| (name, Identity::of_text(value)))))
+}
+
 fn record(approver: &ApproverRow, outcome: &str, now: Moment) -> Record {
     Record {
         time: now.to_string(),
         kind: RecordKind::Approver,
         approver: Some(approver.name.clone()),
         roles: approver.roles.clone(),
+        principal: approver.principal.clone(),
         outcome: Some(outcome.to_owned()),
         ..Record::default()
     }
@@ -149,7 +182,18 @@ impl ApproverRegistry {
         name: &str,
         roles: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<String, RegistryError> {
-        let name = checked(name)?;
+        self.add_for(name, roles, &[]).await
+    }
+
+    /// As [`Self::add`], for somebody who answers only for sessions whose principal has all of
+    /// these values, such as `[("tenant", "acme")]`. An integer is its digits.
+    pub async fn add_for(
+        &self,
+        name: &str,
+        roles: impl IntoIterator<Item = impl AsRef<str>>,
+        principal: &[(&str, &str)],
+    ) -> Result<String, RegistryError> {
+        let (name, principal) = (checked(name)?, checked_principal(principal)?);
         let group = group_of(&name).ok_or_else(|| RegistryError::BadName(name.clone()))?;
         let mut roles =
             roles.into_iter().map(|it| checked(it.as_ref())).collect::<Result<Vec<_>, _>>()?;
@@ -163,7 +207,8 @@ impl ApproverRegistry {
                 }
                 let credential = CredentialRow { approver: group.clone(), life, expires: None };
                 changes.push(&token, HEAD, Some(credential.into_entry()));
-                let approver = ApproverRow { name, roles, life, token, added: storage.now() };
+                let approver =
+                    ApproverRow { name, roles, principal, life, token, added: storage.now() };
                 changes.push_record(record(&approver, "added", approver.added));
                 changes.push(&group, HEAD, Some(approver.into_entry()));
                 Ok(Ok(secret))
