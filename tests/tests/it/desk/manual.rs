@@ -77,7 +77,7 @@ fn the_mcp_entry_starts_a_server() {
 #[test]
 #[ignore = "builds the example with its own features"]
 fn the_coding_lab_prints_what_the_page_shows() {
-    let page = block("docs/handlers.md", "$ cargo");
+    let page = block("docs/ready-handlers.md", "$ cargo");
     let (words, shown) = page.strip_prefix("$ cargo ").unwrap().split_once('\n').unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     let output = cargo.args(words.split(' ')).current_dir(repository("")).output().unwrap();

@@ -7,55 +7,55 @@ use std::time::Duration;
 use url::form_urlencoded::Serializer;
 
 #[derive(Clone)]
-pub(super) struct Client {
+pub(crate) struct Client {
     address: SocketAddr,
     headers: Vec<(String, String)>,
 }
 
 #[derive(Debug)]
-pub(super) struct Reply {
-    pub(super) status: u16,
+pub(crate) struct Reply {
+    pub(crate) status: u16,
     head: String,
-    pub(super) body: String,
+    pub(crate) body: String,
 }
 
 impl Client {
-    pub(super) fn new(address: SocketAddr) -> Self {
+    pub(crate) fn new(address: SocketAddr) -> Self {
         Self { address, headers: Vec::new() }
     }
 
-    pub(super) fn with(&self, name: &str, value: &str) -> Self {
+    pub(crate) fn with(&self, name: &str, value: &str) -> Self {
         let mut client = self.clone();
         client.headers.push((name.to_owned(), value.to_owned()));
         client
     }
 
-    pub(super) fn signed_in(&self, path: &str, token: &str) -> Self {
+    pub(crate) fn signed_in(&self, path: &str, token: &str) -> Self {
         let reply = self.post(path, &[("token", token)]);
         assert_eq!(reply.status, 303, "{reply:?}");
         self.with("Cookie", reply.header("set-cookie").split(';').next().unwrap())
     }
 
-    pub(super) fn get(&self, path: &str) -> Reply {
+    pub(crate) fn get(&self, path: &str) -> Reply {
         self.send("GET", path, "\r\n")
     }
 
-    pub(super) fn post(&self, path: &str, form: &[(&str, &str)]) -> Reply {
+    pub(crate) fn post(&self, path: &str, form: &[(&str, &str)]) -> Reply {
         let body = Serializer::new(String::new()).extend_pairs(form).finish();
         self.send("POST", path, &format!("Content-Length: {}\r\n\r\n{body}", body.len()))
     }
 
-    pub(super) fn answer(&self, ticket: &str, answer: &str, comment: &str) -> Reply {
+    pub(crate) fn answer(&self, ticket: &str, answer: &str, comment: &str) -> Reply {
         self.post(&format!("/tickets/{ticket}"), &[("answer", answer), ("comment", comment)])
     }
 
     /// `rest` is any further headers, the empty line and the body.
-    pub(super) fn send(&self, method: &str, path: &str, rest: &str) -> Reply {
+    pub(crate) fn send(&self, method: &str, path: &str, rest: &str) -> Reply {
         self.send_slowly(method, path, rest, || "")
     }
 
     /// As [`Self::send`], and then sends what `later` returns.
-    pub(super) fn send_slowly(
+    pub(crate) fn send_slowly(
         &self,
         method: &str,
         path: &str,
@@ -86,19 +86,19 @@ impl Client {
 
 impl Reply {
     /// Empty if there is none.
-    pub(super) fn header(&self, name: &str) -> &str {
+    pub(crate) fn header(&self, name: &str) -> &str {
         let mut lines = self.head.lines();
         lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
     }
 
     /// What a person reads: no tags, and single spaces.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let pieces = self.body.split('<').map(|it| it.split_once('>').map_or(it, |(_, it)| it));
         pieces.collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
     #[track_caller]
-    pub(super) fn says(&self, status: u16, phrases: &[&str]) -> &Self {
+    pub(crate) fn says(&self, status: u16, phrases: &[&str]) -> &Self {
         let text = self.text();
         assert_eq!(self.status, status, "{text}");
         for phrase in phrases {
@@ -108,7 +108,7 @@ impl Reply {
     }
 
     #[track_caller]
-    pub(super) fn lacks(&self, phrases: &[&str]) -> &Self {
+    pub(crate) fn lacks(&self, phrases: &[&str]) -> &Self {
         for phrase in phrases {
             assert!(!self.body.contains(phrase), "{phrase:?} is in: {}", self.body);
         }
@@ -116,7 +116,7 @@ impl Reply {
     }
 
     /// The value that follows each `start`, up to its closing quotation mark.
-    pub(super) fn values(&self, start: &str) -> Vec<String> {
+    pub(crate) fn values(&self, start: &str) -> Vec<String> {
         let rests = self.body.split(start).skip(1);
         rests.map(|rest| rest.split('"').next().unwrap().replace("&#38;", "&")).collect()
     }

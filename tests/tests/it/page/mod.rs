@@ -1,10 +1,11 @@
 //! The approvers' page, over HTTP on loopback.
 
 mod browser;
-mod client;
+pub(crate) mod client;
 mod command;
 mod demo;
 mod fixture;
 mod guards;
 mod operations;
 mod requests;
+mod tenants;

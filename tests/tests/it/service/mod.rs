@@ -3,6 +3,10 @@
 mod contexts;
 mod lifecycle;
 mod observing;
+#[cfg(unix)]
+mod replicas;
+#[cfg(unix)]
+mod support;
 mod tickets;
 mod turns;
 mod watching;

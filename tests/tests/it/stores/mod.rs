@@ -44,7 +44,7 @@ mod recording;
 mod reports;
 mod secrets;
 mod shop;
-mod site;
+pub(crate) mod site;
 mod suite;
 mod tenants;
 #[cfg(unix)]
