@@ -2,10 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::{get, post, put};
-use axum::{Json, Router, response::Result};
+use axum::{Json, Router, extract::Path, extract::State, response::Result};
 use capcard::wire::{Provider, Reply, Turn, TurnOptions};
 use capcard::{Dispatcher, Health, Observation, Outcome, SessionBuilder, SessionError, Trust};
 use serde_json::{Value, json};
@@ -83,7 +82,7 @@ async fn turn(
 }
 
 async fn redeem(app: App, headers: HeaderMap, path: Path<(String, String)>) -> Result<Json<Value>> {
-    let Path((id, ticket)) = path;
+    let (id, ticket) = path.0;
     let chat = app.chat(&headers, &id)?.resume().await.map_err(status)?;
     Ok(Json(report(&chat.redeem(&ticket).await)))
 }

@@ -36,7 +36,7 @@ struct Args {
     tenants: PathBuf,
     /// The URL of the shop's API. Without it, a demonstration shop and approvers are set up
     #[arg(long)]
-    shop: Option<String>,
+    shop: Option<reqwest::Url>,
     /// The HTTPS address at which people open the approvers' page
     #[arg(long)]
     public_url: Option<String>,
@@ -76,18 +76,17 @@ async fn run(args: Args) -> Result<(), Error> {
     let listener = tokio::net::TcpListener::bind(args.listen).await?;
     let origin = format!("http://{}", listener.local_addr()?);
     let shop = match args.shop {
-        Some(url) => url,
+        Some(url) => url.as_str().trim_end_matches('/').to_owned(),
         None => demo::start(ApproverRegistry::new(store), &origin).await?,
     };
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().no_proxy().build()?;
+    let client = shop::client()?;
     let app = api::routes(api::Service { gate: gate.clone(), tenants, client, shop });
     let app = app.nest("/approvals", page.router());
-    println!("Listening on {origin}");
     let (close, closed) = oneshot::channel::<()>();
     let server = axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>());
-    let server = server.with_graceful_shutdown(async { _ = closed.await });
-    let server = tokio::spawn(server.into_future());
+    let server =
+        tokio::spawn(server.with_graceful_shutdown(async { _ = closed.await }).into_future());
+    println!("Listening on {origin}");
 
     tokio::select! { _ = terminate.recv() => {}, _ = signal::ctrl_c() => {} }
     // The port stays open meanwhile, so that `/health` turns the load balancer away.

@@ -13,6 +13,12 @@ pub(crate) struct Shop {
     pub(crate) token: String,
 }
 
+pub(crate) fn client() -> reqwest::Result<Client> {
+    #[allow(deprecated, reason = "the other provider needs more than a C compiler to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build()
+}
+
 /// The card's pattern for an order's id keeps it to one segment of the path.
 fn order(shop: Option<&Shop>, method: Method, id: &str) -> Result<RequestBuilder, HandlerError> {
     let shop = shop.ok_or_else(|| HandlerError::nothing_happened("the session has no shop"))?;
@@ -42,11 +48,10 @@ pub(crate) async fn refund(call: Refund, cx: Context) -> Result<String, HandlerE
     let request = order(cx.extension(), Method::POST, &call.order)?
         .json(&json!({"cents": call.cents, "currency": currency, "key": key}))
         .timeout(cx.deadline().saturating_duration_since(Instant::now()).mul_f32(0.9));
-    match request.send().await.and_then(reqwest::Response::error_for_status) {
-        Ok(_) => Ok(format!("Refunded {} cents.", call.cents)),
-        Err(why) if why.is_connect() || why.status().is_some_and(|it| it.is_client_error()) => {
-            Err(HandlerError::nothing_happened(why))
-        }
-        Err(why) => Err(HandlerError::unknown(why)),
+    match request.send().await.map(|response| response.status()) {
+        Ok(status) if status.is_success() => Ok(format!("Refunded {} cents.", call.cents)),
+        Ok(code) if code.is_client_error() => Err(HandlerError::nothing_happened(code.as_str())),
+        Err(error) if error.is_connect() => Err(HandlerError::nothing_happened(error)),
+        answer => Err(HandlerError::unknown(format!("the shop gave {answer:?}"))),
     }
 }

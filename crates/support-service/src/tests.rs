@@ -12,8 +12,7 @@ async fn contexts() -> ContextBuilder {
     let card = Card::parse(include_str!("../card.yaml")).unwrap();
     let approvers = ApproverRegistry::new(Arc::new(MemoryStore::new()));
     let url = crate::demo::start(approvers, "").await.unwrap() + "/acme";
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = shop::client().unwrap();
     ContextBuilder::new(&card).facts(json!({"tenant": "acme", "currency": "USD"})).extension(Shop {
         client,
         url,

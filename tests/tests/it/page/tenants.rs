@@ -23,7 +23,8 @@ fn no_list_holds_another_tenants_request() {
     let (own, globex) = (globex_mail(&shop), person_for(&shop, "lead", &[("tenant", "globex")]));
     for list in ["/", "/history"] {
         assert!(globex.get(list).body.contains(&own));
-        for filter in ["", "principal=acme", "principal=user%3Dclerk", "tool=refund", "others=true"]
+        for filter in
+            ["", "principal=acme", "principal=tenant%3Dacme", "tool=refund", "others=true"]
         {
             let page = globex.get(&format!("{list}?{filter}"));
             page.says(200, &[]).lacks(&theirs.each_ref().map(String::as_str));
@@ -64,10 +65,12 @@ fn another_tenants_request_is_like_one_that_never_existed() {
 fn a_request_must_have_every_value_that_the_approver_is_kept_to() {
     let shop = Shop::new();
     let page = format!("/tickets/{}", shop.mail("Hello"));
-    for (name, fact, status) in
-        [("a", ("user", "clerk"), 200), ("b", ("user", "other"), 404), ("c", ("zone", "eu"), 404)]
-    {
-        assert_eq!(person_for(&shop, name, &[("tenant", "acme"), fact]).get(&page).status, status);
+    for (name, principal, status) in [
+        ("a", &[("tenant", "acme")][..], 200),
+        ("b", &[("tenant", "Acme")], 404),
+        ("c", &[("tenant", "acme"), ("zone", "eu")], 404),
+    ] {
+        assert_eq!(person_for(&shop, name, principal).get(&page).status, status);
     }
     for bad in [&[("tenant", "")][..], &[("", "acme")], &[("tenant", "a"), ("tenant", "b")]] {
         let added = block_on(shop.registry().add_for("d", ["finance"], bad));

@@ -26,6 +26,7 @@ macro_rules! tests_on {
 tests_on!(sqlite #[cfg(test)]
     one_replica_asks_and_the_other_pays_once,
     a_tenant_reaches_nothing_of_another,
+    a_client_that_disconnects_leaves_no_unknown_call,
     the_card_reloads_and_a_bad_edit_keeps_the_old_one,
     sigterm_under_load_leaves_no_unknown_call
 );
