@@ -34,6 +34,8 @@ fn each_call_is_observed_once_after_its_last_record() {
             .filter(|record| record.call.as_deref() == Some(it.call()))
             .count();
         let (tool, reason, run) = (it.tool(), it.verdict().reason(), it.run_reason());
+        let waits = it.waiting_for_lock() + it.looking_up();
+        assert_eq!(it.elapsed(), it.deciding() + waits + it.handling().unwrap_or_default());
         let (handled, looked) =
             (it.handling().is_some(), it.looking_up() >= Duration::from_millis(2));
         noted
