@@ -8,7 +8,9 @@ import json
 import sys
 from typing import Any
 
+import httpx2
 from mcp import Client, StdioServerParameters, types
+from mcp.client.streamable_http import streamable_http_client
 
 
 async def run(plan: dict[str, Any]) -> dict[str, Any]:
@@ -19,8 +21,14 @@ async def run(plan: dict[str, Any]) -> dict[str, Any]:
         questions.append(params.message)
         return types.ElicitResult(action="accept", content={"approve": approves})
 
-    server = StdioServerParameters(command=plan["command"], args=plan["args"])
-    async with Client(server, mode=plan["mode"], elicitation_callback=answer) as client:
+    headers = {"Authorization": f"Bearer {plan.get('token')}"}
+    http = httpx2.AsyncClient(headers=headers, timeout=90, trust_env=False)
+    server = (
+        streamable_http_client(plan["url"], http_client=http)
+        if "url" in plan
+        else StdioServerParameters(command=plan["command"], args=plan["args"])
+    )
+    async with http, Client(server, mode=plan["mode"], elicitation_callback=answer) as client:
         tools = [tool.name for tool in (await client.list_tools()).tools]
         results = []
         for call in plan["calls"]:

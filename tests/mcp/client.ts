@@ -1,12 +1,14 @@
 // Makes calls with the official TypeScript client, and prints what came back.
 // The one argument is a JSON plan; tests/tests/it/mcp/official.rs writes it and checks the report.
 
-import { Client } from "@modelcontextprotocol/client";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 interface Plan {
   command: string;
   args: string[];
+  url?: string;
+  token?: string;
   mode: "legacy" | "auto";
   calls: { name: string; arguments: Record<string, unknown>; approve: boolean }[];
 }
@@ -24,7 +26,12 @@ client.setRequestHandler("elicitation/create", async (request) => {
   return { action: "accept", content: { approve } };
 });
 
-await client.connect(new StdioClientTransport({ command: plan.command, args: plan.args }));
+const requestInit = { headers: { Authorization: `Bearer ${plan.token}` } };
+await client.connect(
+  plan.url
+    ? new StreamableHTTPClientTransport(new URL(plan.url), { requestInit })
+    : new StdioClientTransport({ command: plan.command, args: plan.args }),
+);
 const tools = (await client.listTools()).tools.map((tool) => tool.name);
 const results: { result: unknown; questions: string[] }[] = [];
 for (const call of plan.calls) {

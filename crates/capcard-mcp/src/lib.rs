@@ -1,5 +1,6 @@
 //! Serves a [`Dispatcher`](capcard::Dispatcher) over the Model Context Protocol, or puts one in
-//! front of an MCP server.
+//! front of an MCP server. [`Server::serve_stdio`] serves one client, and a [`SharedServer`] many, on
+//! any pair of streams or, with the feature `http-server`, over Streamable HTTP.
 //!
 //! ```no_run
 //! use capcard::{Card, Dispatcher};
@@ -21,5 +22,7 @@ mod upstream;
 mod wire;
 
 pub use error::Error;
-pub use server::Server;
+#[cfg(feature = "http-server")]
+pub use server::http::{HttpService, Refusal, ResponseBody};
+pub use server::{Server, SharedServer};
 pub use upstream::{Listing, Protocol, Upstream};

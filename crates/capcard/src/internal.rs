@@ -10,7 +10,9 @@ pub use crate::card::load::mentions_card_key;
 pub use crate::dispatch::hosted::{
     GaveUp, give_up, handler_gaps, is_write, mark_running, wait_until_idle, withhold_output,
 };
-pub use crate::dispatch::{store_dropped_calls, ticket_paths, was_halted};
+pub use crate::dispatch::{
+    is_session_of, is_shutting_down, store_dropped_calls, ticket_paths, was_halted, was_tainted,
+};
 pub use crate::lint::lines::lint_error_lines;
 pub use crate::state::keys::TICKETS;
 pub use crate::state::{Notice, NoticeSender, without_approval};

@@ -1,7 +1,7 @@
 //! Gets a call its permit, asking the client's user where the card wants a person.
 
 use capcard::internal::clip;
-use capcard::{Answer, ApprovalError, Call, Decision, Outcome, Permit, Ticket};
+use capcard::{Answer, ApprovalError, Call, Decision, Outcome, Permit, Ticket, Tool};
 use rmcp::model::CallToolResponse;
 
 use super::gate::Gate;
@@ -25,11 +25,11 @@ impl Gate {
         request: &ToolRequest<'_>,
     ) -> Result<Permit, CallToolResponse> {
         self.reopen_upstream(request).await?;
-        let mut authorized = match self.elicitor.answered(request) {
+        let mut authorized = match self.answered(request).await {
             Some((ticket, reply)) => self.record_and_redeem(&ticket, reply, request).await?,
             None => {
-                let call = Call::text(request.text).id(request.context.id.to_string());
-                self.session().await.authorize(call).await
+                let session = self.narrowed(request.session).await;
+                session.authorize(self.call_of(request)).await
             }
         };
         for _ in 0..MAX_QUESTIONS {
@@ -38,8 +38,11 @@ impl Gate {
             let reply = if !self.elicitor.can_elicit(request) || needs_only_named_people(ticket) {
                 Reply::CannotAsk
             } else if !request.is_stateless() {
-                self.elicitor.ask_now(ticket, request).await
-            } else if let Some(question) = self.elicitor.ask_later(ticket, request) {
+                tokio::select! {
+                    reply = self.elicitor.ask_now(ticket, request) => reply,
+                    () = self.closing() => Reply::Unanswered,
+                }
+            } else if let Some(question) = self.ask_later(ticket, request) {
                 return Err(question.into());
             } else {
                 Reply::CannotAsk
@@ -56,6 +59,17 @@ impl Gate {
         })
     }
 
+    fn call_of<'a>(&self, request: &ToolRequest<'a>) -> Call<'a> {
+        let call = Call::text(request.text).id(request.context.id.to_string());
+        // A read gets no key, since a repeat under a key has no output.
+        let is_write =
+            || self.dispatcher.card().tool(&request.params.name).is_some_and(Tool::writes);
+        match &request.key {
+            Some(key) if is_write() => call.idempotency_key(key),
+            _ => call,
+        }
+    }
+
     /// Starts a server that has ended before the call is decided, so that it is decided on the
     /// server's present tools, and no approval is spent on a server that is not there.
     async fn reopen_upstream(&self, request: &ToolRequest<'_>) -> Result<(), CallToolResponse> {
@@ -63,7 +77,8 @@ impl Gate {
             return Ok(());
         };
         // A call that the card refuses starts nothing, and is recorded as refused.
-        let verdict = self.whole_session().await.check(Call::text(request.text)).await;
+        self.reload_if_changed().await;
+        let verdict = request.session.check(Call::text(request.text)).await;
         if verdict.decision() == Decision::Deny {
             return Ok(());
         }
@@ -118,7 +133,7 @@ impl Gate {
             let text = "Refused (unavailable). The user's answer could not be recorded.";
             return Err(error(text.into()).into());
         }
-        let session = self.session().await;
+        let session = self.narrowed(request.session).await;
         Ok(session.authorize_ticket(ticket).await)
     }
 

@@ -62,6 +62,10 @@ impl Gate {
                 std::future::pending::<()>().await;
             }
             request.context.ct.cancelled().await;
+            // A shared server outlives its clients, so it can wait for the write's outcome.
+            if self.is_shared && !request.was_cancelled() {
+                std::future::pending::<()>().await;
+            }
         };
         upstream.forward(permit, tool, &card_files, progress, cancelled).await
     }

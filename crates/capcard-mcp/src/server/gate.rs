@@ -1,18 +1,18 @@
-//! The session that calls go through, kept in step with the card's files and the server's tools.
+//! What all clients share, kept in step with the card's files and the server's tools.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use capcard::internal::{lint_error_lines, was_halted};
+use capcard::internal::{is_shutting_down, lint_error_lines};
 use capcard::{Card, CardWatcher, Dispatcher, Reload, Session};
 use parking_lot::Mutex;
-use rmcp::{Peer, RoleServer};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::ask::Elicitor;
+use super::changes::Changes;
 use crate::log;
 use crate::upstream::Connection;
 use crate::upstream::drift::Drift;
@@ -27,62 +27,56 @@ pub(super) struct Gate {
     pub(super) upstream: Option<Connection>,
     card_files: Option<CardWatcher>,
     pub(super) elicitor: Elicitor,
-    /// Marked when the client's list of tools may be out of date.
-    pub(super) changes: watch::Sender<()>,
-    whole_session: Session,
-    view: Mutex<UpstreamView>,
+    /// Whether it serves many clients, and outlives each.
+    pub(super) is_shared: bool,
+    pub(super) changes: Changes,
+    is_closing: watch::Sender<bool>,
+    seen: Mutex<Seen>,
 }
 
-struct UpstreamView {
-    /// This session leaves out the tools that the server lacks, so that nobody is asked about them.
-    session: Session,
-    /// The server's tools that `drift` was worked out from.
+/// What `drift` was worked out from.
+struct Seen {
+    card: Card,
     offered: Option<Arc<[Value]>>,
     drift: Drift,
-    /// A halted session lists no tools.
-    is_halted: bool,
 }
 
 impl Gate {
     pub(super) async fn open(
         dispatcher: Dispatcher,
-        session: Session,
         upstream: Option<Connection>,
         card_files: Option<CardWatcher>,
         elicitor: Elicitor,
+        is_shared: bool,
     ) -> Self {
         let card = dispatcher.card();
         warn_of_said(&card);
-        let view = UpstreamView {
-            session: session.clone(),
-            offered: None,
-            drift: Drift::default(),
-            is_halted: was_halted(&session),
-        };
         let gate = Self {
-            card_files,
             dispatcher,
             upstream,
+            card_files,
             elicitor,
-            changes: watch::Sender::new(()),
-            whole_session: session,
-            view: Mutex::new(view),
+            is_shared,
+            changes: Changes::default(),
+            is_closing: watch::Sender::new(false),
+            seen: Mutex::new(Seen { card, offered: None, drift: Drift::default() }),
         };
         gate.list_upstream().await;
         gate
     }
 
-    /// The session, under the card as its files now have it.
-    pub(super) async fn session(&self) -> Session {
+    /// The session under the card as its files now have it, without the tools that the server
+    /// lacks, so that nobody is asked about those.
+    pub(super) async fn narrowed(&self, session: &Session) -> Session {
         self.reload_if_changed().await;
         self.notice_changes();
-        self.view.lock().session.clone()
-    }
-
-    /// As [`Self::session`], but with the tools that the server lacks.
-    pub(super) async fn whole_session(&self) -> &Session {
-        self.reload_if_changed().await;
-        &self.whole_session
+        let seen = self.seen.lock();
+        if seen.drift.missing.is_empty() {
+            return session.clone();
+        }
+        let present = seen.card.tools().map(|it| it.name()).filter(|it| !seen.drift.lacks(it));
+        // It fails only if the card has just been reloaded, and forwarding checks the tool again.
+        session.child().tools(present).open().unwrap_or_else(|_| session.clone())
     }
 
     /// The files that no write may change: those of the card, and those that a reload may read.
@@ -92,27 +86,36 @@ impl Gate {
         paths
     }
 
-    /// Catches up with a halt, and with the server's latest list of tools.
+    /// Catches up with a new card, whoever loaded it, and with the server's latest list of tools.
     pub(super) fn notice_changes(&self) {
-        let mut view = self.view.lock();
-        let is_halted = was_halted(&self.whole_session);
-        if std::mem::replace(&mut view.is_halted, is_halted) != is_halted {
-            self.changes.send_replace(());
+        let mut seen = self.seen.lock();
+        let card = self.dispatcher.card();
+        let is_new_card = card.digest() != seen.card.digest();
+        let is_seen = |list: &_| seen.offered.as_ref().is_some_and(|it| Arc::ptr_eq(it, list));
+        let new_list =
+            self.upstream.as_ref().and_then(Connection::offered).filter(|it| !is_seen(it));
+        if !is_new_card && new_list.is_none() {
+            return;
         }
-        if let Some(offered) = self.upstream.as_ref().and_then(Connection::offered)
-            && !view.offered.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &offered))
-        {
-            view.offered = Some(offered);
-            self.compare(&mut view);
+        let offered = new_list.or_else(|| seen.offered.take());
+        let drift = offered.as_ref().map(|it| Drift::between(&card, it)).unwrap_or_default();
+        drift.report_since(&seen.drift);
+        if is_new_card || drift.missing != seen.drift.missing {
+            self.changes.announce_to_all();
         }
+        *seen = Seen { card, offered, drift };
     }
 
-    /// Follows the card's files, the server's tools and the store's suspensions. It never returns.
+    /// Follows the card, the server's tools and the store's suspensions. It never returns.
     pub(super) async fn keep_current(&self) {
         let card = async {
-            while self.card_files.is_some() {
+            loop {
                 sleep(POLL_INTERVAL).await;
+                if self.is_closing() {
+                    self.is_closing.send_replace(true);
+                }
                 self.reload_if_changed().await;
+                self.notice_changes();
             }
         };
         let server = async {
@@ -135,31 +138,32 @@ impl Gate {
                 let tools: Vec<_> = own.map(|it| it.tool().to_owned()).collect();
                 if tools != known {
                     known = tools;
-                    self.changes.send_replace(());
+                    self.changes.announce_to_all();
                 }
             }
             sleep(SUSPENSIONS_INTERVAL).await;
         }
     }
 
-    /// Tells a handshake-era client of each change; a stateless one subscribes. It never returns.
-    pub(super) async fn announce_changes(&self, client: Peer<RoleServer>) {
-        let mut changes = self.changes.subscribe();
-        while changes.changed().await.is_ok() {
-            if client.peer_info().is_some_and(|it| it.protocol_version.has_initialize()) {
-                // It fails only once the client is gone.
-                let _ = client.notify_tool_list_changed().await;
-            }
-        }
+    /// Whether it has been closed, or its dispatcher is shutting down.
+    pub(super) fn is_closing(&self) -> bool {
+        *self.is_closing.borrow() || is_shutting_down(&self.dispatcher)
+    }
+
+    /// Resolves soon after [`Self::is_closing`] holds.
+    pub(super) async fn closing(&self) {
+        // It cannot fail, since this holds the sender.
+        let _ = self.is_closing.subscribe().wait_for(|&is_closing| is_closing).await;
     }
 
     pub(super) async fn close(&self) {
+        self.is_closing.send_replace(true);
         if let Some(upstream) = &self.upstream {
             upstream.close().await;
         }
     }
 
-    async fn reload_if_changed(&self) {
+    pub(super) async fn reload_if_changed(&self) {
         let Some(files) = &self.card_files else { return };
         let path = files.path().display();
         match files.reload_if_changed().await {
@@ -167,8 +171,7 @@ impl Gate {
                 let card = self.dispatcher.card();
                 lint_error_lines(&card).for_each(log::warn);
                 warn_of_said(&card);
-                self.compare(&mut self.view.lock());
-                self.changes.send_replace(());
+                self.notice_changes();
                 log::note(format_args!("reloaded {path}"));
             }
             Ok(_) => {}
@@ -187,24 +190,6 @@ impl Gate {
             Ok(_) => self.notice_changes(),
             Err(error) => log::warn(error),
         }
-    }
-
-    fn compare(&self, view: &mut UpstreamView) {
-        let Some(offered) = &view.offered else { return };
-        let card = self.dispatcher.card();
-        let drift = Drift::between(&card, offered);
-        drift.report_since(&view.drift);
-        let present = card.tools().map(|tool| tool.name()).filter(|name| !drift.lacks(name));
-        // It fails only if the host has just reloaded the card, and then the last view stands.
-        if drift.missing.is_empty() {
-            view.session = self.whole_session.clone();
-        } else if let Ok(session) = self.whole_session.child().tools(present).open() {
-            view.session = session;
-        }
-        if drift.missing != view.drift.missing {
-            self.changes.send_replace(());
-        }
-        view.drift = drift;
     }
 }
 

@@ -1,11 +1,14 @@
 //! What rmcp asks of a server.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use capcard::Session;
+use capcard::internal::was_halted;
 use capcard::wire::Provider;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ErrorData, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
@@ -13,13 +16,44 @@ use tokio::sync::watch;
 
 use super::gate::Gate;
 use super::request::{CallText, ToolRequest};
+use super::transport::{ClientTransport, Input};
 use crate::log;
 use crate::wire::Outbox;
 
 pub(super) struct RequestHandler {
-    pub(super) gate: Arc<Gate>,
-    pub(super) client: Outbox,
-    pub(super) hung_up: watch::Receiver<bool>,
+    gate: Arc<Gate>,
+    session: Session,
+    /// A halted session lists no tools.
+    is_halted: AtomicBool,
+    client: Outbox,
+    hung_up: watch::Receiver<bool>,
+    keys: Option<CallKeys>,
+}
+
+/// Gives the idempotency key, if there is one, of the request with an id.
+pub(super) type CallKeys = Box<dyn Fn(&RequestId) -> Option<String> + Send + Sync>;
+
+impl RequestHandler {
+    /// A handler for one client, and the transport that it is served on.
+    pub(super) fn connect<I: Input>(
+        gate: Arc<Gate>,
+        session: Session,
+        input: I,
+        client: Outbox,
+        keys: Option<CallKeys>,
+    ) -> (Self, ClientTransport<I>) {
+        let (hanging_up, hung_up) = watch::channel(false);
+        let transport = ClientTransport::new(input, client.clone(), hanging_up);
+        let is_halted = AtomicBool::new(was_halted(&session));
+        (Self { gate, session, is_halted, client, hung_up, keys }, transport)
+    }
+
+    fn notice_halt(&self) {
+        let is_halted = was_halted(&self.session);
+        if self.is_halted.swap(is_halted, Ordering::Relaxed) != is_halted {
+            self.gate.changes.announce_to(&self.session);
+        }
+    }
 }
 
 impl ServerHandler for RequestHandler {
@@ -40,7 +74,7 @@ impl ServerHandler for RequestHandler {
         if page.is_some_and(|page| page.cursor.is_some()) {
             return Err(ErrorData::invalid_params("unknown cursor: the list has one page", None));
         }
-        let status = self.gate.session().await.status().await.map_err(|why| {
+        let status = self.gate.narrowed(&self.session).await.status().await.map_err(|why| {
             log::warn(format_args!("cannot read the session: {why}"));
             ErrorData::internal_error("the tools cannot be listed just now", None)
         })?;
@@ -53,9 +87,12 @@ impl ServerHandler for RequestHandler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let text = context.extensions.get::<CallText>().map_or("", |text| &text.0);
-        let request = ToolRequest { params: &params, context: &context, text };
+        let key = self.keys.as_ref().and_then(|key_of| key_of(&context.id));
+        let request =
+            ToolRequest { params: &params, context: &context, text, session: &self.session, key };
         let response = self.gate.call(&request, &self.client).await;
         self.gate.notice_changes();
+        self.notice_halt();
         response
     }
 
@@ -64,12 +101,14 @@ impl ServerHandler for RequestHandler {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let (mut changes, mut hung_up) = (self.gate.changes.subscribe(), self.hung_up.clone());
+        let (mut changes, mut hung_up) =
+            (self.gate.changes.listen(&self.session), self.hung_up.clone());
         loop {
             tokio::select! {
                 // The sink refuses it if the client did not ask for it.
-                Ok(()) = changes.changed() => drop(subscription.sink().notify_tool_list_changed().await),
+                () = changes.changed() => drop(subscription.sink().notify_tool_list_changed().await),
                 () = subscription.cancelled() => return Ok(()),
+                () = self.gate.closing() => return Ok(()),
                 _ = async { hung_up.wait_for(|&is_gone| is_gone).await.is_ok() } => return Ok(()),
             }
         }

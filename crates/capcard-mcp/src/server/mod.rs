@@ -3,12 +3,17 @@
 mod admit;
 mod ask;
 mod call;
+mod changes;
 mod gate;
 mod handler;
+#[cfg(feature = "http-server")]
+pub(crate) mod http;
 mod question;
 mod request;
 mod response;
+mod shared;
 mod stdio;
+mod streams;
 mod transport;
 
 use std::fmt;
@@ -18,23 +23,19 @@ use std::time::Duration;
 
 use capcard::internal::{random_id, store_dropped_calls};
 use capcard::{CardLoader, CardWatcher, Dispatcher, Session, Trust};
-use rmcp::service::ServerInitializeError;
 use serde_json::Value;
-use tokio::sync::watch;
-use tokio::time::timeout;
 
-use self::ask::Elicitor;
+use self::ask::{AskOptions, Elicitor};
 use self::gate::Gate;
-use self::handler::RequestHandler;
-use self::transport::ClientTransport;
+pub use self::shared::SharedServer;
 use crate::upstream::Connection;
-use crate::wire::Outbox;
 use crate::{Error, Upstream, log, runtime};
 
-/// How long the last answers get to reach a client that has hung up.
-const FLUSH_TIME: Duration = Duration::from_secs(2);
+/// What taints a session that the host does not vouch for.
+const UNSEEN: &str = "a conversation that an MCP server cannot see";
 
-/// An MCP server whose tools are those of a dispatcher's card. It serves one client, in one session.
+/// An MCP server whose tools are those of a dispatcher's card. [`Self::serve_stdio`] serves one client, in
+/// one session, and [`Self::share`] serves many.
 ///
 /// It cannot see the conversation, so the session is tracked, and starts tainted.
 ///
@@ -52,7 +53,7 @@ pub struct Server {
     card_file: Option<PathBuf>,
     loader: CardLoader,
     session: SessionOptions,
-    elicitor: Elicitor,
+    asking: AskOptions,
 }
 
 /// How the session starts.
@@ -68,8 +69,8 @@ struct SessionOptions {
 impl Server {
     /// Serves the tools of `dispatcher`, with its handlers.
     pub fn new(dispatcher: Dispatcher) -> Self {
-        let (loader, session, elicitor) = Default::default();
-        Self { dispatcher, upstream: None, card_file: None, loader, session, elicitor }
+        let (loader, session, asking) = Default::default();
+        Self { dispatcher, upstream: None, card_file: None, loader, session, asking }
     }
 
     /// Runs every permitted call on another MCP server, in place of a handler. Build the dispatcher
@@ -125,22 +126,24 @@ impl Server {
         self
     }
 
-    /// Whether the client's user may approve calls, by elicitation. Default: true.
+    /// Whether the client's user may approve calls, by elicitation. Default: true, but false for
+    /// a [shared](Self::share) server, whose users are seldom its operators.
     pub fn elicit(mut self, may_elicit: bool) -> Self {
-        self.elicitor.may_elicit = may_elicit;
+        self.asking.may_elicit = Some(may_elicit);
         self
     }
 
     /// Whether a call that the client cannot ask about waits as a ticket. Set it if someone can
-    /// answer tickets, as with a shared store. Default: false, and such a call is refused.
+    /// answer tickets, as with a shared store. Default: false, and such a call is refused; but
+    /// true for a [shared](Self::share) server.
     pub fn keep_tickets(mut self, keeps_tickets: bool) -> Self {
-        self.elicitor.keeps_tickets = keeps_tickets;
+        self.asking.keeps_tickets = Some(keeps_tickets);
         self
     }
 
     /// How long the client's user has to answer a question. Default: 10 minutes.
     pub fn ask_time(mut self, limit: Duration) -> Self {
-        self.elicitor.limit = limit;
+        self.asking.limit = Some(limit);
         self
     }
 
@@ -158,12 +161,17 @@ impl Server {
                 stdio::stop_signal()
                     .map_err(|why| Error::new(format!("cannot catch signals: {why}")))?
             );
-            let gate = tokio::select! {
-                gate = self.start() => gate?,
+            let starting = async {
+                let session = self.session.open(&self.dispatcher).await?;
+                Ok::<_, Error>((self.open_gate(false).await?, session))
+            };
+            let (gate, session) = tokio::select! {
+                started = starting => started?,
                 () = &mut stop => return Ok(()),
             };
+            let (input, output) = stdio::streams();
             let served = tokio::select! {
-                served = serve(&gate) => served,
+                served = streams::serve(&gate, session, input, output) => served,
                 () = gate.keep_current() => Ok(()),
                 () = stop => Ok(()),
             };
@@ -176,8 +184,29 @@ impl Server {
         served
     }
 
-    async fn start(self) -> Result<Arc<Gate>, Error> {
-        let session = self.session.open(&self.dispatcher).await?;
+    /// Starts a server for many clients, on the caller's tokio runtime. The host opens each client's
+    /// session. Refusals and warnings go to `tracing`.
+    ///
+    /// # Errors
+    /// If the upstream server cannot be started or reached, or this was given a session's id,
+    /// facts, loop or skill.
+    pub async fn share(self) -> Result<SharedServer, Error> {
+        let SessionOptions { id, facts, loops, skills, is_clean } = &self.session;
+        if id.is_some() || !facts.is_empty() || !loops.is_empty() || !skills.is_empty() {
+            return Err(Error::new(
+                "a shared server has no session of its own: give the id, facts, loop and skills \
+                 to each client's session",
+            ));
+        }
+        if tokio::runtime::Handle::try_current().is_err() {
+            return Err(Error::new("a shared server must be started on a tokio runtime"));
+        }
+        log::use_tracing();
+        let is_clean = *is_clean;
+        Ok(SharedServer::new(self.open_gate(true).await?, is_clean))
+    }
+
+    async fn open_gate(self, is_shared: bool) -> Result<Arc<Gate>, Error> {
         let upstream = match self.upstream {
             Some(upstream) => Some(Connection::open(upstream).await?),
             None => None,
@@ -188,53 +217,30 @@ impl Server {
                 .inspect_err(|why| log::warn(format_args!("the card will not be reloaded: {why}")))
                 .ok()
         });
-        Ok(Arc::new(Gate::open(self.dispatcher, session, upstream, files, self.elicitor).await))
+        let elicitor = Elicitor::new(&self.asking, is_shared);
+        Ok(Arc::new(Gate::open(self.dispatcher, upstream, files, elicitor, is_shared).await))
     }
 }
 
 impl SessionOptions {
-    async fn open(self, dispatcher: &Dispatcher) -> Result<Session, Error> {
-        let id = match self.id {
-            Some(id) => id,
+    async fn open(&self, dispatcher: &Dispatcher) -> Result<Session, Error> {
+        let id = match &self.id {
+            Some(id) => id.clone(),
             None => format!("mcp-{}", random_id().map_err(|why| Error::new(why.to_string()))?),
         };
         let session = dispatcher.session(id, Trust::Tracked);
-        let session = self.facts.into_iter().fold(session, |session, facts| session.facts(facts));
+        let session =
+            self.facts.iter().cloned().fold(session, |session, facts| session.facts(facts));
         let session = self.loops.iter().fold(session, |session, name| session.on_loop(name));
         let session = session.open().await?;
         for skill in &self.skills {
             session.load_skill(skill).await?;
         }
         if !self.is_clean {
-            session.document("a conversation that an MCP server cannot see").await?;
+            session.document(UNSEEN).await?;
         }
         Ok(session)
     }
-}
-
-async fn serve(gate: &Arc<Gate>) -> Result<(), Error> {
-    let (input, output) = stdio::streams();
-    let (outbox, writer) = Outbox::new(output);
-    let (hanging_up, hung_up) = watch::channel(false);
-    let transport = ClientTransport::new(input, outbox.clone(), hanging_up);
-    let handler = RequestHandler { gate: Arc::clone(gate), client: outbox.clone(), hung_up };
-    let served = match rmcp::serve_server(handler, transport).await {
-        Ok(service) => {
-            let announcing = gate.announce_changes(service.peer().clone());
-            tokio::select! {
-                _ = service.waiting() => {}
-                () = announcing => {}
-            }
-            Ok(())
-        }
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        Err(why) => Err(Error::new(format!("the client's handshake failed: {why}"))),
-    };
-    outbox.close();
-    if timeout(FLUSH_TIME, writer).await.is_err() {
-        log::warn("the client has stopped reading; its last answers are lost");
-    }
-    served
 }
 
 impl fmt::Debug for Server {

@@ -1,7 +1,9 @@
 //! Reads a `tools/call` request without interpreting the call, which is the gate's job.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use capcard::Session;
 use capcard::internal::raw_members;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
@@ -22,6 +24,9 @@ pub(super) struct ToolRequest<'a> {
     pub(super) params: &'a CallToolRequestParams,
     pub(super) context: &'a RequestContext<RoleServer>,
     pub(super) text: &'a str,
+    pub(super) session: &'a Session,
+    /// The idempotency key that the call gets if it is a write.
+    pub(super) key: Option<String>,
 }
 
 impl ToolRequest<'_> {
@@ -38,6 +43,11 @@ impl ToolRequest<'_> {
         if let Some(verbatim) = self.context.extensions.get::<Verbatim>() {
             *verbatim.0.lock() = members;
         }
+    }
+
+    /// Whether the client itself has cancelled it, and has not merely gone.
+    pub(super) fn was_cancelled(&self) -> bool {
+        self.context.extensions.get::<Cancellation>().is_some_and(|it| it.0.load(Ordering::Acquire))
     }
 
     /// Runs `work`, unless the client cancels the request or the server is stopped first.
@@ -63,6 +73,16 @@ pub(super) struct Verbatim(Arc<Mutex<Members>>);
 impl Verbatim {
     pub(super) fn take(&self) -> Members {
         std::mem::take(&mut self.0.lock())
+    }
+}
+
+/// Set by the transport when the client cancels the request. It travels in the request's extensions.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    pub(super) fn set(&self) {
+        self.0.store(true, Ordering::Release);
     }
 }
 
@@ -108,6 +128,7 @@ fn read(text: &str) -> serde_json::Result<ClientRequest> {
     *request.get_meta_mut() = meta.unwrap_or_default();
     request.extensions_mut().insert(CallText(format!("{{{}}}", members.join(",")).into()));
     request.extensions_mut().insert(Verbatim::default());
+    request.extensions_mut().insert(Cancellation::default());
     Ok(request)
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, ErrorData, GetExtensions,
-    JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+    JsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerNotification,
 };
 use rmcp::transport::Transport;
 use serde::Serialize;
@@ -19,16 +19,33 @@ use serde_json::{Value, json};
 use tokio::io::AsyncRead;
 use tokio::sync::watch;
 
-use super::request::{Verbatim, tool_call};
+use super::request::{Cancellation, Verbatim, tool_call};
 use crate::wire::{Envelope, Frame, Line, Lines, MESSAGE_BYTES, Members, Outbox, Unreadable};
 
 const OPEN_REQUESTS: usize = 10_000;
 const OPEN_BYTES: usize = 128 << 20;
 /// The largest message that is not a call.
-const SMALL_MESSAGE_BYTES: usize = 1 << 20;
+pub(super) const SMALL_MESSAGE_BYTES: usize = 1 << 20;
 
-pub(super) struct ClientTransport<R> {
-    lines: Lines<R>,
+/// Where a client's messages come from.
+pub(super) trait Input: Send + 'static {
+    /// The next message or batch, or `None` at the end. Dropping the future loses nothing.
+    fn next(&mut self, has_open_requests: bool) -> impl Future<Output = Option<Line>> + Send;
+
+    /// Goes before the ids of this side's requests, where several transports have one client.
+    fn id_prefix(&self) -> Option<&str> {
+        None
+    }
+}
+
+impl<R: AsyncRead + Send + Unpin + 'static> Input for Lines<R> {
+    async fn next(&mut self, _: bool) -> Option<Line> {
+        Self::next(self).await.ok().flatten()
+    }
+}
+
+pub(super) struct ClientTransport<I> {
+    input: I,
     outbox: Outbox,
     ready: VecDeque<ClientJsonRpcMessage>,
     open: HashMap<RequestId, OpenRequest>,
@@ -43,6 +60,7 @@ struct OpenRequest {
     bytes: usize,
     batch: Option<Arc<Batch>>,
     verbatim: Option<Verbatim>,
+    cancellation: Option<Cancellation>,
 }
 
 #[derive(Serialize)]
@@ -75,11 +93,11 @@ impl Drop for Batch {
     }
 }
 
-impl<R: AsyncRead + Unpin> ClientTransport<R> {
+impl<I: Input> ClientTransport<I> {
     /// `hung_up` is set once the client can send or take no more.
-    pub(super) fn new(input: R, outbox: Outbox, hung_up: watch::Sender<bool>) -> Self {
+    pub(super) fn new(input: I, outbox: Outbox, hung_up: watch::Sender<bool>) -> Self {
         Self {
-            lines: Lines::new(input),
+            input,
             outbox,
             ready: VecDeque::new(),
             open: HashMap::new(),
@@ -133,19 +151,20 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
                 Ok(request) => {
                     self.open_bytes += text.len();
                     let verbatim = request.extensions().get::<Verbatim>().cloned();
-                    let open = OpenRequest { bytes: text.len(), batch: batch.cloned(), verbatim };
+                    let cancellation = request.extensions().get::<Cancellation>().cloned();
+                    let open = OpenRequest {
+                        bytes: text.len(),
+                        batch: batch.cloned(),
+                        verbatim,
+                        cancellation,
+                    };
                     self.open.insert(id.clone(), open);
                     self.ready.push_back(JsonRpcMessage::request(request, id));
                 }
                 Err(error) => self.refuse(Some(id), error, batch),
             },
             (Some("notifications/cancelled"), None) => self.read_cancellation(text),
-            (None, Some(id)) if self.has_sent_request => {
-                let unreadable = || ErrorData::parse_error("unreadable answer", None);
-                let answer = parse_small(text);
-                self.ready
-                    .push_back(answer.unwrap_or(JsonRpcMessage::error(unreadable(), Some(id))));
-            }
+            (None, Some(id)) if self.has_sent_request => self.read_answer(id, text),
             _ => {}
         }
     }
@@ -185,12 +204,45 @@ impl<R: AsyncRead + Unpin> ClientTransport<R> {
         }
     }
 
+    fn read_answer(&mut self, id: RequestId, text: &[u8]) {
+        let Some(id) = self.without_prefix(id) else { return };
+        self.ready.push_back(match parse_small(text) {
+            Some(JsonRpcMessage::Response(answer)) => JsonRpcMessage::response(answer.result, id),
+            Some(JsonRpcMessage::Error(answer)) => JsonRpcMessage::error(answer.error, Some(id)),
+            _ => JsonRpcMessage::error(ErrorData::parse_error("unreadable answer", None), Some(id)),
+        });
+    }
+
+    /// `None` if the request was another transport's.
+    fn without_prefix(&self, id: RequestId) -> Option<RequestId> {
+        let Some(prefix) = self.input.id_prefix() else { return Some(id) };
+        Some(RequestId::Number(id.to_string().strip_prefix(prefix)?.parse().ok()?))
+    }
+
+    fn with_prefixed_id(&self, mut message: ServerJsonRpcMessage) -> ServerJsonRpcMessage {
+        let id = match &mut message {
+            JsonRpcMessage::Request(request) => Some(&mut request.id),
+            JsonRpcMessage::Notification(message) => match &mut message.notification {
+                ServerNotification::CancelledNotification(it) => it.params.request_id.as_mut(),
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some((id, prefix)) = id.zip(self.input.id_prefix()) {
+            *id = RequestId::String(format!("{prefix}{id}").into());
+        }
+        message
+    }
+
     fn read_cancellation(&mut self, text: &[u8]) {
         if let Some(JsonRpcMessage::Notification(message)) = parse_small(text)
             && let ClientNotification::CancelledNotification(cancelled) = &message.notification
             && let Some(id) = &cancelled.params.request_id
-            && self.finish(id).is_some()
+            && let Some(request) = self.finish(id)
         {
+            if let Some(cancellation) = request.cancellation {
+                cancellation.set();
+            }
             self.ready.push_back(JsonRpcMessage::Notification(message));
         }
     }
@@ -247,13 +299,14 @@ fn parse_small(text: &[u8]) -> Option<ClientJsonRpcMessage> {
     serde_json::from_slice(text).ok()
 }
 
-impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for ClientTransport<R> {
+impl<I: Input> Transport<RoleServer> for ClientTransport<I> {
     type Error = io::Error;
 
     fn send(
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let message = self.with_prefixed_id(message);
         std::future::ready(self.write(&message))
     }
 
@@ -264,10 +317,10 @@ impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for ClientTransport<R> {
             }
             let line = tokio::select! {
                 biased;
-                line = self.lines.next() => line,
+                line = self.input.next(!self.open.is_empty()) => line,
                 () = self.outbox.closed() => break,
             };
-            let Ok(Some(line)) = line else { break };
+            let Some(line) = line else { break };
             self.read_line(line);
         }
         self.hung_up.send_replace(true);

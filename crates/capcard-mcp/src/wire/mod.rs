@@ -13,6 +13,8 @@ pub(crate) use capcard::internal::mend;
 pub(crate) use envelope::{Envelope, Frame, Unreadable};
 pub(crate) use lines::{Line, Lines};
 pub(crate) use outbox::Outbox;
+#[cfg(feature = "http-server")]
+pub(crate) use outbox::Queued;
 pub(crate) use text::{Members, compact};
 
 /// The longest message: a 16 MiB result, its copy as text, and room for escapes.

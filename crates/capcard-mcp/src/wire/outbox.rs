@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, ready};
 
 use serde::Serialize;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -26,18 +27,22 @@ impl Outbox {
     pub(crate) fn new(
         mut output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> (Self, JoinHandle<io::Result<()>>) {
-        let (queue, mut lines) = mpsc::unbounded_channel::<Option<Vec<u8>>>();
-        let backlog = Arc::new(AtomicUsize::new(0));
-        let unwritten = Arc::clone(&backlog);
+        let (outbox, mut queued) = Self::channel();
         let writer = tokio::spawn(async move {
-            while let Some(Some(line)) = lines.recv().await {
+            while let Some(line) = queued.next().await {
                 output.write_all(&line).await?;
                 output.flush().await?;
-                unwritten.fetch_sub(line.len(), Ordering::Relaxed);
             }
             Ok(())
         });
-        (Self { queue, backlog }, writer)
+        (outbox, writer)
+    }
+
+    /// An outbox whose lines the caller takes itself.
+    pub(crate) fn channel() -> (Self, Queued) {
+        let (queue, lines) = mpsc::unbounded_channel();
+        let backlog = Arc::new(AtomicUsize::new(0));
+        (Self { queue, backlog: Arc::clone(&backlog) }, Queued { lines, backlog, taken: 0 })
     }
 
     /// Queues a message. After an error, none of it is ever written.
@@ -69,5 +74,31 @@ impl Outbox {
 
     pub(crate) async fn closed(&self) {
         self.queue.closed().await;
+    }
+}
+
+/// The other end of an outbox. Dropping it closes the outbox.
+#[derive(Debug)]
+pub(crate) struct Queued {
+    lines: mpsc::UnboundedReceiver<Option<Vec<u8>>>,
+    backlog: Arc<AtomicUsize>,
+    /// The length of the last line, which counts as unread until the next one is asked for.
+    taken: usize,
+}
+
+impl Queued {
+    /// The next line, with its newline, or `None` once the outbox is closed.
+    pub(crate) async fn next(&mut self) -> Option<Vec<u8>> {
+        std::future::poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
+        self.backlog.fetch_sub(std::mem::take(&mut self.taken), Ordering::Relaxed);
+        let line = ready!(self.lines.poll_recv(cx)).flatten();
+        if line.is_none() {
+            self.lines.close();
+        }
+        self.taken = line.as_ref().map_or(0, Vec::len);
+        Poll::Ready(line)
     }
 }

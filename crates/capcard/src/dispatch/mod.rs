@@ -36,7 +36,7 @@ pub use context::Context;
 pub use error::{BuildError, Failure, HandlerError, SessionError};
 pub use handler::{Approver, Handler, Lookup};
 pub(crate) use handler::{ErasedApprover, erase_approver};
-pub use inspect::{ticket_paths, was_halted};
+pub use inspect::{is_session_of, is_shutting_down, ticket_paths, was_halted, was_tainted};
 pub use lifecycle::{Health, ShutdownError, store_dropped_calls};
 pub use lookup_context::LookupContext;
 pub use observation::Observation;

@@ -18,6 +18,9 @@ const MAY_NAME: [&str; 7] =
 /// The one function that names another crate: a host mounts the page as axum's router.
 const ROUTER: &str = "fn capcard_approvals::ApprovalsPage::router<";
 
+/// The MCP server also names the traits of streams and of HTTP, which are as stable.
+const MCP_MAY_NAME: [&str; 5] = ["bytes", "http", "http_body", "tokio", "tower_service"];
+
 /// Whether a type is `Send` and `Sync` is promised; the other auto traits are not.
 const UNPROMISED: [&str; 4] =
     ["Freeze for", "Unpin for", "UnwindSafe for", "StructuralPartialEq for"];
@@ -129,7 +132,9 @@ fn the_public_api_is_as_listed() {
         now.retain(|line| !UNPROMISED.iter().any(|it| line.contains(it)));
         now.retain(|line| !is_serde_method(line));
 
-        let is_foreign = |it: &str| !it.starts_with("capcard") && !MAY_NAME.contains(&it);
+        let also: &[&str] = if name == "capcard-mcp" { &MCP_MAY_NAME } else { &[] };
+        let is_foreign =
+            |it: &str| !it.starts_with("capcard") && !MAY_NAME.contains(&it) && !also.contains(&it);
         let is_leak = |line: &&String| !line.contains(ROUTER) && crates_named(line).any(is_foreign);
         let leaks: Vec<_> = now.iter().filter(is_leak).collect();
         assert!(leaks.is_empty(), "{name} exposes a dependency: {leaks:#?}");

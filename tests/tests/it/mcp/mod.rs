@@ -16,3 +16,4 @@ mod restart;
 mod results;
 mod rig;
 mod sealed;
+mod shared;

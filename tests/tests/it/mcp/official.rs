@@ -1,4 +1,5 @@
-//! The shipped cards and the manual, with the official clients and the real servers.
+//! The shipped cards and the manual, with the official clients and the real servers, and the
+//! HTTP service with those clients.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::rig::{Client, ERAS, HANDSHAKE, STATELESS, assert_error, text_of};
+use super::shared::Shop;
 
 const SECRET: &str = "PASSWORD=scratch-secret";
 
@@ -232,4 +234,42 @@ fn the_manuals_three_commands_and_its_client_entry() {
     let question = client.end.expect("elicitation/create");
     client.end.reply(&question, json!({"action": "accept", "content": {"approve": true}}));
     assert!(text_of(&client.response(id), false).contains("hello"));
+}
+
+#[tokio::test]
+#[ignore = "needs the clients that .ci/steps/30-mcp installs"]
+async fn a_shared_server_over_http() {
+    for (mut client, era) in clients() {
+        let shop = Shop::new();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        tokio::spawn(
+            axum::serve(listener, shop.app(shop.server().elicit(true)).await).into_future(),
+        );
+        let call = |name, arguments, approve| json!({"name": name, "arguments": arguments, "approve": approve});
+        let plan = json!({
+            "url": url,
+            "token": "acme",
+            "mode": if era == STATELESS { "auto" } else { "legacy" },
+            "calls": [
+                call("whoami", json!({}), false),
+                call("pay", json!({"amount": 5}), false),
+                call("pay", json!({"amount": 5}), false),
+                call("send", json!({"to": "yes"}), true),
+                call("send", json!({"to": "no"}), false),
+            ],
+        });
+        let running = tokio::task::spawn_blocking(move || output(client.arg(plan.to_string())));
+        let report: Value = serde_json::from_str(&running.await.unwrap()).unwrap();
+        assert_eq!(
+            (&report["version"], &report["tools"]),
+            (&json!(era), &json!(["whoami", "pay", "send"]))
+        );
+        let results = report["results"].as_array().unwrap();
+        assert_eq!(text_of(&results[0], false), "acme");
+        assert_eq!(results[3]["questions"].as_array().unwrap().len(), 1);
+        assert_error(&results[4], "(approval_rejected)");
+        let paid = r#"acme pay {"amount":5}"#;
+        assert_eq!(shop.writes(), [paid, paid, r#"acme send {"to":"yes"}"#]);
+    }
 }
