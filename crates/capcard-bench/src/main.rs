@@ -2,6 +2,7 @@
 
 mod peers;
 mod scale;
+mod sink;
 mod timing;
 
 use std::process::ExitCode;
@@ -29,7 +30,7 @@ enum Command {
         #[arg(long)]
         smoke: bool,
     },
-    /// Has one contender decide the five calls again and again, for a profiler
+    /// Runs one contender again and again, for a profiler
     Repeat {
         /// A key of `peers --json`
         contender: String,
@@ -44,7 +45,7 @@ enum Command {
 fn main() -> ExitCode {
     let done = match Command::parse() {
         Command::Peers { json } => peers::compare(json),
-        Command::Agree => peers::agreeing().map(|all| println!("{} contenders agree", all.len())),
+        Command::Agree => peers::agree(),
         Command::Scale { topics, smoke } => scale::measure(topics, smoke),
         Command::Repeat { contender, rounds } => peers::repeat(&contender, rounds),
         Command::Probe(probe) => probe.run(),

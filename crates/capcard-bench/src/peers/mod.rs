@@ -23,7 +23,7 @@ use crate::timing::{Job, medians};
 /// Decides a call, and shows its decision and its reason to a callback.
 type Decide = Box<dyn FnMut(&Case, &mut dyn FnMut(&str, &str)) -> Result<()>>;
 
-pub struct Contender {
+struct Contender {
     name: &'static str,
     decide: Decide,
 }
@@ -54,7 +54,7 @@ impl Contender {
 }
 
 /// Every contender, once each has given every case its verdict.
-pub fn agreeing() -> Result<Vec<Contender>> {
+fn agreeing() -> Result<Vec<Contender>> {
     let Cases { facts, timed, untimed } = Cases::read()?;
     let all = [
         ("capcard", gate::new(&facts)?),
@@ -75,26 +75,55 @@ pub fn agreeing() -> Result<Vec<Contender>> {
     checked.collect()
 }
 
+/// Each key of `peers --json`, with a job and how many calls that makes.
+fn jobs() -> Result<Vec<(&'static str, Job<'static>, usize)>> {
+    let mut jobs = Vec::new();
+    for mut contender in agreeing()? {
+        let cases = Cases::read()?.timed;
+        let (name, calls) = (contender.name, cases.len());
+        jobs.push((name, Box::new(move || contender.round(&cases)) as Job<'_>, calls));
+    }
+    let Cases { facts, timed, .. } = Cases::read()?;
+    let refund = timed.first().ok_or("there is no call")?;
+    for (name, is_audited) in [("dispatch", false), ("dispatch_audit", true)] {
+        jobs.push((name, gate::dispatching(&facts, refund, is_audited)?, 1));
+    }
+    Ok(jobs)
+}
+
+/// Runs each job once, which checks its verdicts.
+pub fn agree() -> Result<()> {
+    let mut jobs = jobs()?;
+    jobs.iter_mut().for_each(|(_, job, _)| job());
+    println!("{} contenders agree", jobs.len());
+    Ok(())
+}
+
 pub fn compare(as_json: bool) -> Result<()> {
-    let (mut contenders, cases) = (agreeing()?, &Cases::read()?.timed);
-    let jobs = contenders.iter_mut().map(|it| Box::new(move || it.round(cases)) as Job<'_>);
-    let rounds = medians(jobs.collect(), Duration::from_secs(5));
-    let times: Vec<_> = rounds.iter().map(|round| round / cases.len() as f64).collect();
-    let named = contenders.iter().map(|it| it.name).zip(&times);
+    let (keys, jobs): (Vec<_>, Vec<_>) =
+        jobs()?.into_iter().map(|(name, job, calls)| ((name, calls), job)).unzip();
+    let rounds = medians(jobs, Duration::from_secs(5));
+    let times: Vec<_> = keys
+        .iter()
+        .zip(rounds)
+        .map(|(&(name, calls), round)| (name, round / calls as f64))
+        .collect();
     if as_json {
-        let object: serde_json::Value = named.map(|(name, ns)| (name, ns.round() as u64)).collect();
+        let object: serde_json::Value =
+            times.iter().map(|&(name, ns)| (name, ns.round() as u64)).collect();
         println!("{object}");
     } else {
-        println!("{:<12}{:>10}{:>12}", "", "ns a call", "× capcard");
-        named.for_each(|(name, ns)| println!("{name:<12}{ns:>10.0}{:>12.2}", ns / times[0]));
+        println!("{:<16}{:>10}{:>12}", "", "ns a call", "× capcard");
+        for (name, ns) in &times {
+            println!("{name:<16}{ns:>10.0}{:>12.2}", ns / times[0].1);
+        }
     }
     Ok(())
 }
 
 pub fn repeat(name: &str, rounds: usize) -> Result<()> {
-    let found = agreeing()?.into_iter().find(|it| it.name == name);
-    let mut contender = found.ok_or_else(|| format!("there is no contender {name:?}"))?;
-    let cases = Cases::read()?.timed;
-    (0..rounds).for_each(|_| contender.round(&cases));
+    let found = jobs()?.into_iter().find(|it| it.0 == name);
+    let (_, mut job, _) = found.ok_or_else(|| format!("there is no contender {name:?}"))?;
+    (0..rounds).for_each(|_| job());
     Ok(())
 }

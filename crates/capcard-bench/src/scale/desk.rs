@@ -2,14 +2,13 @@
 
 use std::hint::black_box;
 
-use capcard::audit::{AuditSink, Record};
-use capcard::store::StoreError;
 use capcard::{
     Builder, Call, Card, Dispatcher, HandlerError, Outcome, Session, Trust, Verdict, block_on,
 };
 use serde_json::{Value, json};
 
 use crate::Result;
+pub use crate::sink::JsonSink;
 use crate::timing::Job;
 
 const CARD: &str = include_str!("../../../../tests/cases/refund-desk/card.json");
@@ -65,18 +64,4 @@ pub fn dispatch(chat: &Session, call: &str) {
 pub fn checking(chat: Session, calls: Vec<String>) -> Job<'static> {
     let mut turns = (0..calls.len()).cycle();
     Box::new(move || check(&chat, &calls[turns.next().unwrap_or(0)]))
-}
-
-/// Writes each record as JSON, and keeps nothing: the cost of a log, less its disk.
-pub struct JsonSink;
-
-impl AuditSink for JsonSink {
-    fn record(&self, record: &Record) -> Result<(), StoreError> {
-        black_box(serde_json::to_vec(record).map_err(StoreError::new)?);
-        Ok(())
-    }
-
-    fn blocks(&self) -> bool {
-        false
-    }
 }

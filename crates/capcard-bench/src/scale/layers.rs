@@ -28,7 +28,8 @@ pub(super) fn decision(bench: Bench) -> Result<()> {
     for number in 1..=3 {
         let (layer, file) = (layer(number), format!("{number}.json"));
         let tools = one_file["tools"].as_array_mut().ok_or("no tools")?;
-        let tool = tools.iter_mut().find(|tool| tool["name"] == "issue_refund").ok_or("no refund")?;
+        let tool =
+            tools.iter_mut().find(|tool| tool["name"] == "issue_refund").ok_or("no refund")?;
         for mut rule in layer["rules"].as_array().into_iter().flatten().cloned() {
             rule.as_object_mut().ok_or("no rule")?.remove("tools");
             tool["rules"].as_array_mut().ok_or("no rules")?.push(rule);
@@ -52,9 +53,7 @@ fn card_of(count: usize) -> Value {
         json!({"name": name, "writes": number % 3 == 2, "args": ["owner", "repo"]})
     };
     let selectors = ["@repo", "@writes", "@reads", "get_*", "*"];
-    let rule = |(number, selector): (usize, &&str)| {
-        json!({"tools": [selector], "require": format!("args.owner != 'o-{number}'"), "reason": "blocked"})
-    };
+    let rule = |(number, selector): (usize, &&str)| json!({"tools": [selector], "require": format!("args.owner != 'o-{number}'"), "reason": "blocked"});
     json!({
         "name": "many",
         "groups": {"repo": {"hasArgs": ["owner", "repo"], "except": ["list_*"]}},

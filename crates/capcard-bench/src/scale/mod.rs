@@ -32,17 +32,17 @@ pub enum Topic {
     Orders,
     /// `in seen` by the number of values remembered
     Seen,
-    /// A budget check by the number of calls in its window
+    /// A budget check by the number of calls in its window, and after a quiet day
     Budget,
     /// A decision by the size of an argument
     Argument,
     /// Time and memory to load a card
     Load,
     /// A decision under three layers, beside the same checks in one file
-Layers,
-/// Time to load a card whose rules have selectors
-Selectors,
-/// Time to lint a card
+    Layers,
+    /// Time to load a card whose rules have selectors
+    Selectors,
+    /// Time to lint a card
     Lint,
     /// Time from an edit to its diagnostics, on the GitHub card
     Editor,
@@ -67,8 +67,8 @@ pub fn measure(topics: Vec<Topic>, is_smoke: bool) -> Result<()> {
         Topic::Argument => calls::argument(bench),
         Topic::Load => cards::load(bench),
         Topic::Layers => layers::decision(bench),
-Topic::Selectors => layers::load(bench),
-Topic::Lint => cards::lint(bench),
+        Topic::Selectors => layers::load(bench),
+        Topic::Lint => cards::lint(bench),
         Topic::Editor => editor::edit(bench),
         Topic::Replay => state::replay(bench),
         Topic::Sessions => state::sessions(bench),

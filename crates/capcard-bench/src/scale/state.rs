@@ -13,6 +13,8 @@ use super::probe::{Probe, peak_memory};
 use super::{Bench, Unit, row};
 use crate::Result;
 
+const HOUR: u64 = 3_600_000;
+
 pub(super) fn seen(bench: Bench) -> Result<()> {
     let card = json!({"name": "bank", "tools": [
         {"name": "list_payees", "remember": {"payees": "result"}},
@@ -41,14 +43,32 @@ fn with_clock(builder: Builder) -> (Builder, Arc<AtomicU64>) {
 }
 
 pub(super) fn budget(bench: Bench) -> Result<()> {
-    bench.compare("budget check, by calls in the window", bench.sizes(1_000, 1_000_000), |calls| {
-        let (builder, clock) = with_clock(builder(&card()?)?);
+    bench.compare(
+        "budget check, by calls in the window",
+        bench.sizes(1_000, 1_000_000),
+        |calls| {
+            let (builder, clock) = with_clock(builder(&card()?)?);
+            let (chat, refund) = (chat(&builder.build()?, "c-1")?, refund("c-1"));
+            for _ in 0..calls {
+                // Spends at one time would be stored as one.
+                clock.fetch_add(1, Ordering::Relaxed);
+                desk::dispatch(&chat, &refund);
+            }
+            Ok(checking(chat, vec![refund]))
+        },
+    )?;
+    // The budget is full, so after the quiet hours a refund fits only because older ones have left.
+    let [_, calls] = bench.sizes(1_000, 1_000_000).map(|calls| calls as u64);
+    bench.compare("budget check, by idle hours", [0, 23], |hours| {
+        let mut card = card()?;
+        card["budgets"]["daily-refunds"]["max"] = (30 * (calls + u64::from(hours == 0))).into();
+        let (builder, clock) = with_clock(builder(&card)?);
         let (chat, refund) = (chat(&builder.build()?, "c-1")?, refund("c-1"));
         for _ in 0..calls {
-            // Spends at one time would be stored as one.
-            clock.fetch_add(1, Ordering::Relaxed);
+            clock.fetch_add(24 * HOUR / calls, Ordering::Relaxed);
             desk::dispatch(&chat, &refund);
         }
+        clock.fetch_add(hours as u64 * HOUR, Ordering::Relaxed);
         Ok(checking(chat, vec![refund]))
     })
 }

@@ -1,5 +1,8 @@
 //! Unguessable bytes, ids and keys.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::store_error::StoreError;
 
 /// Bytes from the operating system's generator.
@@ -8,6 +11,34 @@ pub fn random_bytes<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {
     getrandom::fill(&mut bytes)
         .map_err(|error| StoreError::new(format!("no randomness: {error}")))?;
     Ok(bytes)
+}
+
+/// Ids that look like [`random_id`]'s, from one draw, since a draw is a tenth of a dispatch.
+///
+/// They are as unlikely to repeat, but one gives the next away, so none may be a secret.
+#[derive(Debug)]
+pub(crate) struct UniqueIds {
+    first: u128,
+    count: AtomicU64,
+}
+
+impl UniqueIds {
+    /// It is odd, so the ids do not repeat, and it changes every digit.
+    const STEP: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
+
+    pub(crate) fn new() -> Result<Self, StoreError> {
+        Ok(Self { first: u128::from_le_bytes(random_bytes()?), count: AtomicU64::new(0) })
+    }
+
+    pub(crate) fn next(&self) -> Arc<str> {
+        let count = u128::from(self.count.fetch_add(1, Ordering::Relaxed));
+        let id = self.first.wrapping_add(count.wrapping_mul(Self::STEP));
+        let digits: [u8; 32] = std::array::from_fn(|at| match (id >> (124 - 4 * at)) as u8 & 15 {
+            digit @ ..10 => b'0' + digit,
+            digit => b'a' + digit - 10,
+        });
+        str::from_utf8(&digits).unwrap_or_default().into()
+    }
 }
 
 /// 128 random bits, in hexadecimal.

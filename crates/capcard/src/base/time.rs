@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 use serde::{Deserialize, Serialize};
 
 /// Microseconds since 1970. Arithmetic saturates.
@@ -31,6 +32,11 @@ impl Moment {
 
     pub(crate) fn micros(self) -> i64 {
         self.0
+    }
+
+    /// As it is displayed, in a string that does not have to grow.
+    pub(crate) fn to_text(self) -> String {
+        DateTimePrinter::new().timestamp_to_string(&self.timestamp())
     }
 
     pub(crate) fn timestamp(self) -> Timestamp {

@@ -67,10 +67,11 @@ pub(crate) fn judge(
 }
 
 /// How far a call has got, before its counters and tickets are read.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Judgement {
-    /// The first deny, unless there is none. It comes after the charges in the order.
-    pub(crate) result: Result<NotDenied, Box<Cause>>,
+    /// The first deny, unless there is none. It comes after the charges in the order. It is `None`
+    /// before the checks have run, and once a verdict has used it up.
+    pub(crate) result: Option<Result<NotDenied, Box<Cause>>>,
     pub(crate) found: Findings,
 }
 
@@ -80,11 +81,15 @@ pub(crate) struct NotDenied(());
 
 impl Judgement {
     pub(crate) fn refusing(cause: Cause) -> Self {
-        Self { result: Err(Box::new(cause)), found: Findings::default() }
+        Self { result: Some(Err(Box::new(cause))), found: Findings::default() }
     }
 
     pub(crate) fn denial(&self) -> Option<&Cause> {
-        self.result.as_ref().err().map(|cause| &**cause)
+        self.result.as_ref()?.as_ref().err().map(|cause| &**cause)
+    }
+
+    pub(crate) fn is_not_denied(&self) -> bool {
+        matches!(self.result, Some(Ok(_)))
     }
 }
 

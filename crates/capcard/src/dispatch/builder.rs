@@ -100,8 +100,8 @@ impl Builder {
         self
     }
 
-    /// Lets each write outlive its caller: it runs as a task that `spawn` starts and detaches, as
-    /// `|task| drop(tokio::spawn(task))` does.
+    /// Lets each write, and each read that spends something, outlive its caller: it runs as a task
+    /// that `spawn` starts and detaches, as `|task| drop(tokio::spawn(task))` does.
     ///
     /// Without this, a caller that is dropped drops an async handler part-way, and the outcome is
     /// unknown. A web server does that whenever a client disconnects.

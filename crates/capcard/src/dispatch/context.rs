@@ -20,7 +20,6 @@ pub struct Context(pub(super) Arc<CheckedCall>);
 
 pub(super) struct CheckedCall {
     pub(super) in_flight: Arc<CallInFlight>,
-    pub(super) arguments: Arc<Value>,
     pub(super) loaded: Arc<PolicyWithFacts>,
     pub(super) fetched: LookupResults,
     pub(super) root: Option<Arc<Root>>,
@@ -40,7 +39,7 @@ impl Context {
 
     /// The arguments, exactly as they were checked.
     pub fn arguments(&self) -> &Value {
-        &self.0.arguments
+        self.0.in_flight.arguments()
     }
 
     /// The session's id.
@@ -58,7 +57,7 @@ impl Context {
     /// is unique only within one [`Self::principal`].
     pub fn idempotency_key(&self) -> &str {
         let in_flight = &self.0.in_flight;
-        in_flight.idempotency_key.as_ref().unwrap_or(&in_flight.id)
+        in_flight.idempotency_key.as_deref().unwrap_or(&in_flight.id)
     }
 
     /// A fact as the rules saw it. For a lookup, an object of the keys that they read.

@@ -6,7 +6,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -107,41 +107,38 @@ fn arguments<A: DeserializeOwned>(cx: &Context) -> Result<A, HandlerError> {
     A::deserialize(cx.arguments()).map_err(|_| HandlerError::nothing_happened(unfit).tell_model())
 }
 
-fn sync_handler<A, R>(
-    handler: impl Fn(A, Context) -> Result<R, HandlerError> + Send + Sync + 'static,
-) -> ErasedHandler
-where
-    A: DeserializeOwned + JsonSchema,
-    R: Serialize,
-{
+fn sync_handler<R: Serialize>(
+    takes: Schema,
+    handler: impl Fn(Context) -> Result<R, HandlerError> + Send + Sync + 'static,
+) -> ErasedHandler {
     let handler = Arc::new(handler);
     let run = move |cx: Context, marker: AliveMarker| {
         let handler = Arc::clone(&handler);
         on_pool(move || {
             let _marker = marker;
-            Ok(serde_json::to_value(handler(arguments(&cx)?, cx)?).ok())
+            Ok(serde_json::to_value(handler(cx)?).ok())
         })
     };
-    ErasedHandler { takes: schemars::schema_for!(A).to_value(), is_sync: true, run: Box::new(run) }
+    ErasedHandler { takes: takes.to_value(), is_sync: true, run: Box::new(run) }
 }
 
-fn async_handler<A, R, Fut>(
-    handler: impl Fn(A, Context) -> Fut + Send + Sync + 'static,
+fn async_handler<R, Fut>(
+    takes: Schema,
+    start: impl Fn(Context) -> Result<Fut, HandlerError> + Send + Sync + 'static,
 ) -> ErasedHandler
 where
-    A: DeserializeOwned + JsonSchema,
     R: Serialize,
     Fut: Future<Output = Result<R, HandlerError>> + Send + 'static,
 {
     let run = move |cx: Context, _: AliveMarker| -> Reply<Option<Value>> {
-        let started = arguments(&cx).map(|arguments| handler(arguments, cx));
+        let started = start(cx);
         Box::pin(async { Ok(serde_json::to_value(started?.await?).ok()) })
     };
-    ErasedHandler { takes: schemars::schema_for!(A).to_value(), is_sync: false, run: Box::new(run) }
+    ErasedHandler { takes: takes.to_value(), is_sync: false, run: Box::new(run) }
 }
 
 macro_rules! handlers {
-    ($(($($input:ty),*) $(taking $a:ident)?: |$args:pat_param, $cx:pat_param| ($($given:ident),*), $as:ty;)*) => {$(
+    ($(($($input:ty),*) $(taking $a:ident)?: |$cx:pat_param| ($($given:expr),*), $as:ty;)*) => {$(
         impl<F, R, $($a)?> sealed::Handler<fn($($input),*) -> R> for F
         where
             F: Fn($($input),*) -> Result<R, HandlerError> + Send + Sync + 'static,
@@ -149,7 +146,7 @@ macro_rules! handlers {
             $($a: DeserializeOwned + JsonSchema,)?
         {
             fn erase(self) -> ErasedHandler {
-                sync_handler(move |$args: $as, $cx| self($($given),*))
+                sync_handler(schema_for!($as), move |$cx| self($($given),*))
             }
         }
 
@@ -161,16 +158,16 @@ macro_rules! handlers {
             $($a: DeserializeOwned + JsonSchema,)?
         {
             fn erase(self) -> ErasedHandler {
-                async_handler(move |$args: $as, $cx| self($($given),*))
+                async_handler(schema_for!($as), move |$cx| Ok(self($($given),*)))
             }
         }
     )*};
 }
 
 handlers! {
-    (): |_, _| (), Value;
-    (A) taking A: |arguments, _| (arguments), A;
-    (A, Context) taking A: |arguments, cx| (arguments, cx), A;
+    (): |_| (), Value;
+    (A) taking A: |cx| (arguments(&cx)?), A;
+    (A, Context) taking A: |cx| (arguments(&cx)?, cx), A;
 }
 
 fn member<T: Serialize>(found: Option<T>) -> Result<Option<Value>, HandlerError> {

@@ -5,14 +5,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::outcome::RunDetails;
 use super::started::Progress;
 use super::sync_handler::SyncHandler;
-use super::{Dispatcher, HandlerError, Outcome, Permit};
+use super::{Dispatcher, Outcome, Permit};
 use crate::Tool;
 use crate::checks::schema::handler_types;
-use crate::decide::NewlySeen;
-use crate::state::Effect;
 
 /// Why nobody waits for a handler any longer.
 #[derive(Debug, Clone, Copy)]
@@ -26,14 +23,13 @@ pub enum GaveUp {
 
 /// Ends as unknown a call whose handler has stopped. A write keeps its lock until its time limit
 /// has passed or it is settled, since what it sent may still take effect.
-pub async fn give_up(permit: Permit, why: GaveUp) -> Outcome {
+pub async fn give_up(mut permit: Permit, why: GaveUp) -> Outcome {
     let (reason, error) = match why {
         GaveUp::TimedOut => ("timed_out", "the handler timed out"),
         GaveUp::Dropped => ("dropped", "the handler was interrupted"),
     };
-    let error = Some(HandlerError::unknown(error));
-    let ended = RunDetails { error, ..permit.ended(Some(reason)) };
-    permit.finish(Effect::Unknown, ended, NewlySeen::default()).await
+    let end = permit.unknown(reason, error.into());
+    permit.finish(end).await
 }
 
 /// Makes the call keep its lock, however it ends, until the result is dropped.
@@ -46,7 +42,8 @@ pub fn mark_running(permit: &mut Permit) -> Arc<dyn Send + Sync> {
 /// Ends a call that ran, and whose output cannot be given to the model.
 pub async fn withhold_output(mut permit: Permit, why: String) -> Outcome {
     permit.started.progress = Progress::Returned;
-    permit.withhold(why).await
+    let end = permit.withheld(&why);
+    permit.finish(end).await
 }
 
 /// Whether the call is a write, by the card that decided it.

@@ -127,6 +127,8 @@ impl fmt::Debug for Dispatcher {
 }
 
 /// Runs a future on this thread, for a host with no async runtime.
+#[inline]
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    futures_lite::future::block_on(future)
+    // Pinned here, so that it is not copied at each step down.
+    futures_lite::future::block_on(std::pin::pin!(future))
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Failure, HandlerError};
 use crate::base::reason;
 use crate::base::text::clip;
-use crate::state::Effect;
+use crate::state::{CallInFlight, Effect};
 use crate::{Ticket, Verdict};
 
 /// What became of a call. Once its handler has started it is never `Denied`.
@@ -40,7 +40,7 @@ pub struct Run(pub(super) Box<RunDetails>);
 #[derive(Clone)]
 pub(super) struct RunDetails {
     pub(super) verdict: Verdict,
-    pub(super) arguments: Arc<Value>,
+    pub(super) call: Arc<CallInFlight>,
     pub(super) output: Option<Value>,
     pub(super) error: Option<HandlerError>,
     pub(super) reason: Option<&'static str>,
@@ -52,7 +52,7 @@ pub(super) const REPEATED: &str = "repeated";
 impl Run {
     /// The arguments as they were checked.
     pub fn arguments(&self) -> &Value {
-        &self.0.arguments
+        self.0.call.arguments()
     }
 
     /// The handler's output, unless there is none or it is withheld.
@@ -95,8 +95,8 @@ impl fmt::Debug for Run {
 }
 
 impl Outcome {
-    pub(super) fn of(effect: Effect, ended: RunDetails) -> Self {
-        let run = Run(Box::new(ended));
+    pub(super) fn of(effect: Effect, ended: Box<RunDetails>) -> Self {
+        let run = Run(ended);
         match effect {
             Effect::Ran => Self::Ran(run),
             Effect::Failed | Effect::NothingHappened => Self::Failed(run),

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_timer::Delay;
 use parking_lot::Mutex;
@@ -28,7 +28,7 @@ pub(super) struct OverdueTimer {
 struct Watched {
     next_number: u64,
     /// By when each is due, and then by its number.
-    runs: BTreeMap<(Instant, u64), RunRow>,
+    runs: BTreeMap<(Instant, u64), Arc<RunRow>>,
     /// When the timer that is set, or being set, fires. That is no later than the first is due.
     set_for: Option<Instant>,
     /// Counts the times that it has been set.
@@ -47,8 +47,8 @@ impl OverdueTimer {
         Arc::new(Self { storage, watched: Mutex::default() })
     }
 
-    pub(super) fn watch(self: &Arc<Self>, run: RunRow, time_limit: Duration) -> Watch {
-        let (due, mut watched) = (Instant::now() + time_limit / 2, self.watched.lock());
+    pub(super) fn watch(self: &Arc<Self>, run: Arc<RunRow>, due: Instant) -> Watch {
+        let mut watched = self.watched.lock();
         let key = (due, watched.next_number);
         watched.next_number += 1;
         watched.runs.insert(key, run);
@@ -87,7 +87,7 @@ impl OverdueTimer {
         }
     }
 
-    fn mark(&self, run: RunRow) {
+    fn mark(&self, run: Arc<RunRow>) {
         self.storage.write_later(move |storage| {
             let mark =
                 |state| (state == HandlerState::Awaited).then_some(HandlerState::StillRunning);

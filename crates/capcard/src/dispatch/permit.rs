@@ -56,13 +56,15 @@ use crate::{Limits, Verdict};
 /// ```
 #[must_use = "dropping a permit records its outcome as unknown"]
 pub struct Permit {
-    pub(super) started: StartedCall,
+    pub(super) started: Box<StartedCall>,
     pub(super) session: Session,
     pub(super) verdict: Verdict,
     pub(super) context: Context,
     pub(super) span: Span,
     /// Its lines of the recording, which wait for its result.
     pub(super) entry: Option<Box<RecordingEntry>>,
+    /// Whether its handler may start later than it was made, as a host or a queue has had it.
+    pub(super) has_waited: bool,
 }
 
 impl Permit {
@@ -78,102 +80,117 @@ impl Permit {
 
     /// Runs the tool's handler.
     pub async fn run(mut self) -> Outcome {
-        self.started.may_outlast_its_deadline(&self.session.gate().overdue);
-        let gate = Arc::clone(self.session.gate());
-        let Some(spawn) = gate.registry.spawner.as_ref().filter(|_| self.started.writes()) else {
-            return self.run_in_place().await;
-        };
-        let error = Some(HandlerError::unknown("the handler's task was dropped"));
-        let dropped = RunDetails { error, ..self.ended(Some("dropped")) };
+        let gate = self.session.gate();
+        self.started.may_outlast_its_deadline(&gate.overdue);
+        if gate.registry.spawner.is_some() && self.started.may_need_settling() {
+            return Box::pin(self.run_as_task()).await;
+        }
+        self.run_in_place().await
+    }
+
+    async fn run_as_task(mut self) -> Outcome {
+        let (gate, mut dropped) = (Arc::clone(self.session.gate()), self.ended(Some("dropped")));
+        dropped.error = Some(HandlerError::unknown("the handler's task was dropped"));
+        self.has_waited = true;
         let (sender, outcome) = async_channel::bounded(1);
         let task = Box::pin(async move { drop(sender.try_send(self.run_in_place().await)) });
         // A spawner that panics drops the task, which closes the channel.
-        let _ = catch_panic(|| spawn(task));
+        let _ = catch_panic(|| gate.registry.spawner.as_ref().map(|spawn| spawn(task)));
         outcome.recv().await.unwrap_or_else(|_| Outcome::of(Effect::Unknown, dropped))
     }
 
-    async fn run_in_place(mut self) -> Outcome {
-        let gate = Arc::clone(self.session.gate());
-        let Some(handler) = gate.registry.handler(self.context.tool()) else {
-            let none = HandlerError::nothing_happened("the dispatcher has no handler for it");
-            return self.report(Err(none)).await;
+    async fn run_in_place(&mut self) -> Outcome {
+        let ending = match self.run_handler().await {
+            Ok(Ok(Some(output))) => self.take_result(Ok(output)).await,
+            Ok(Ok(None)) => self.withheld("it is not JSON"),
+            Ok(Err(error)) => self.take_result(Err(error)).await,
+            Err(stopped) => {
+                let reason = if stopped == Stopped::TimedOut { "timed_out" } else { "panicked" };
+                self.unknown(reason, format!("the handler {stopped}"))
+            }
         };
-        let since = *self.context.0.handler_started_at.get_or_init(Instant::now);
+        self.finish(ending).await
+    }
+
+    async fn run_handler(&mut self) -> Result<Result<Option<Value>, HandlerError>, Stopped> {
+        let Self { started, session, context, span, has_waited, .. } = self;
+        let Some(handler) = session.gate().registry.handler(context.tool()) else {
+            return Ok(Err(HandlerError::nothing_happened("the dispatcher has no handler for it")));
+        };
+        let since = match has_waited {
+            true => *context.0.handler_started_at.get_or_init(Instant::now),
+            false => context.0.allowed_at,
+        };
         let marker: AliveMarker = if handler.is_sync {
             let running = Arc::new(SyncHandler::default());
-            self.started.progress = Progress::Sync(Arc::downgrade(&running));
+            started.progress = Progress::Sync(Arc::downgrade(&running));
             Some(running)
         } else {
-            self.started.progress = Progress::Async { since };
+            started.progress = Progress::Async { since };
             None
         };
-        let context = self.context.clone();
-        let work = async { (handler.run)(context, marker).await }.instrument(self.span.clone());
-        let ended = with_timeout(self.started.time_limit, work).await;
+        let work = async { (handler.run)(context.clone(), marker).await }.instrument(span.clone());
+        let ended = with_timeout(started.time_limit, work).await;
         if !matches!(ended, Err(Stopped::TimedOut)) {
-            self.started.progress = Progress::Returned;
+            started.progress = Progress::Returned;
         }
-        match ended {
-            Ok(Ok(Some(output))) => self.report(Ok(output)).await,
-            Ok(Ok(None)) => self.withhold("it is not JSON".into()).await,
-            Ok(Err(error)) => self.report(Err(error)).await,
-            Err(stopped) => {
-                let error = HandlerError::unknown(format!("the handler {stopped}"));
-                let reason = if stopped == Stopped::TimedOut { "timed_out" } else { "panicked" };
-                let ended = RunDetails { error: Some(error), ..self.ended(Some(reason)) };
-                self.finish(Effect::Unknown, ended, NewlySeen::default()).await
-            }
-        }
+        ended
     }
 
     /// Says how the call ended, for a host that ran it itself. The output is held against the
     /// tool's `result` and `remember`, as a handler's is.
     pub async fn report(mut self, result: Result<Value, HandlerError>) -> Outcome {
+        let ending = self.take_result(result).await;
+        self.finish(ending).await
+    }
+
+    async fn take_result(&mut self, result: Result<Value, HandlerError>) -> RunEnd {
         self.started.progress = Progress::Returned;
-        let classifier = self.session.gate().registry.classifier.as_ref();
+        let (gate, in_flight) = (self.session.gate(), &*self.started.in_flight);
+        let classifier = gate.registry.classifier.as_ref();
         let result = result.map_err(|error| error.classified(classifier, self.started.writes()));
         if let Some(entry) = &mut self.entry {
-            entry.end_with(&result, &self.session.gate().storage.limits);
+            entry.end_with(&result, &gate.storage.limits);
         }
+        let mut end = RunEnd { effect: Effect::Ran, details: self.ended(None), newly_seen: None };
         let output = match result {
             Ok(output) => output,
             Err(error) => {
-                let (effect, ended) =
-                    (error.effect, RunDetails { error: Some(error), ..self.ended(None) });
-                return self.finish(effect, ended, NewlySeen::default()).await;
+                (end.effect, end.details.error) = (error.effect, Some(error));
+                return end;
             }
         };
-        let in_flight = Arc::clone(&self.started.in_flight);
-        let Some(tool) = in_flight.call.tool(&in_flight.policy) else {
-            return self.skip(None).await;
+        let Some(tool) = in_flight.call.tool(&in_flight.policy) else { return end };
+        let checked = match checked_output(tool, &output, &gate.storage.limits) {
+            Ok(checked) => checked,
+            Err(why) => return self.withheld(&why),
         };
-        let newly_seen = match checked_output(tool, &output, &self.session.gate().storage.limits) {
-            Ok(_) if tool.remember.is_empty() => Ok(NewlySeen::default()),
-            Ok(result) => {
-                let (loaded, entry) = (&self.context.0.loaded, self.entry.as_deref_mut());
-                self.session.remember(loaded, &in_flight, tool, &result, entry).await
+        if !tool.remember.is_empty() {
+            let (loaded, entry) = (&self.context.0.loaded, self.entry.as_deref_mut());
+            match Box::pin(self.session.remember(loaded, in_flight, tool, &checked, entry)).await {
+                Ok(newly_seen) => end.newly_seen = Some(newly_seen),
+                Err(error) => {
+                    (end.details.reason, end.details.error) =
+                        (Some(reason::UNAVAILABLE), Some(error.into()));
+                    return end;
+                }
             }
-            Err(why) => return self.withhold(why).await,
-        };
-        let (ended, newly_seen) = match newly_seen {
-            Ok(newly_seen) => (RunDetails { output: Some(output), ..self.ended(None) }, newly_seen),
-            Err(error) => {
-                let ended = self.ended(Some(reason::UNAVAILABLE));
-                (RunDetails { error: Some(error.into()), ..ended }, NewlySeen::default())
-            }
-        };
-        self.finish(Effect::Ran, ended, newly_seen).await
+        }
+        drop(checked);
+        end.details.output = Some(output);
+        end
     }
 
     /// Ends the call as one that ran, with no output.
-    pub(crate) async fn skip(self, reason: Option<&'static str>) -> Outcome {
-        let ended = self.ended(reason);
-        self.finish(Effect::Ran, ended, NewlySeen::default()).await
+    pub(crate) async fn skip(mut self, reason: Option<&'static str>) -> Outcome {
+        let details = self.ended(reason);
+        self.finish(RunEnd { effect: Effect::Ran, details, newly_seen: None }).await
     }
 
     /// For a host that may run the call itself, for however long that takes.
     pub(super) fn handed_to_host(mut self) -> Self {
         self.started.may_outlast_its_deadline(&self.session.gate().overdue);
+        self.has_waited = true;
         self
     }
 
@@ -185,51 +202,63 @@ impl Permit {
         Ok(self)
     }
 
-    pub(super) async fn withhold(self, why: String) -> Outcome {
-        let error = Some(HandlerError::failed(format!("the output is withheld: {why}")));
-        let ended = RunDetails { error, ..self.ended(Some(reason::BAD_RESULT)) };
-        self.finish(Effect::Ran, ended, NewlySeen::default()).await
+    pub(super) fn unknown(&self, reason: &'static str, why: String) -> RunEnd {
+        let mut details = self.ended(Some(reason));
+        details.error = Some(HandlerError::unknown(why));
+        RunEnd { effect: Effect::Unknown, details, newly_seen: None }
     }
 
-    pub(super) fn ended(&self, reason: Option<&'static str>) -> RunDetails {
-        let arguments = Arc::clone(&self.context.0.arguments);
-        RunDetails { verdict: self.verdict.clone(), arguments, output: None, error: None, reason }
+    pub(super) fn withheld(&self, why: &str) -> RunEnd {
+        let mut details = self.ended(Some(reason::BAD_RESULT));
+        details.error = Some(HandlerError::failed(format!("the output is withheld: {why}")));
+        RunEnd { effect: Effect::Ran, details, newly_seen: None }
     }
 
-    pub(super) async fn finish(
-        mut self,
-        effect: Effect,
-        mut ended: RunDetails,
-        newly_seen: NewlySeen,
-    ) -> Outcome {
+    fn ended(&self, reason: Option<&'static str>) -> Box<RunDetails> {
+        let (verdict, call) = (self.verdict.clone(), Arc::clone(&self.started.in_flight));
+        Box::new(RunDetails { verdict, call, output: None, error: None, reason })
+    }
+
+    pub(super) async fn finish(&mut self, end: RunEnd) -> Outcome {
+        let RunEnd { effect, mut details, newly_seen } = end;
+        let NewlySeen { fresh, failures } = newly_seen.unwrap_or_default();
         let (mut pending, must_remember) =
-            (self.started.close(effect, ended.reason), !newly_seen.fresh.is_empty());
+            (self.started.close(effect, details.reason), !fresh.is_empty());
         if let Some(completion) = pending.completion() {
             let halt = &self.started.in_flight.policy.halt;
             completion.halt =
-                ended.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
-            completion.seen = newly_seen.fresh;
+                details.reason.filter(|&it| it == reason::BAD_RESULT && halt.follows(it));
+            completion.seen = fresh;
             if let Some(record) = &mut completion.record
-                && !newly_seen.failures.is_empty()
+                && !failures.is_empty()
             {
-                record.note = Some(newly_seen.failures.join("; "));
+                record.note = Some(failures.join("; "));
             }
         }
         match pending.store().await {
             Ok(session) => self.session.cache_row(session),
             // A rule may refuse what the session has seen, so it must not be seen unrecorded.
             Err(error) if must_remember => {
-                (ended.output, ended.reason) = (None, Some(reason::UNAVAILABLE));
-                ended.error = Some(error.into());
+                (details.output, details.reason) = (None, Some(reason::UNAVAILABLE));
+                details.error = Some(error.into());
             }
             Err(error) => {
                 tracing::warn!(target: log_target::OUTCOMES, parent: &self.span, %error, "an outcome was not stored")
             }
         }
-        let outcome = Outcome::of(effect, ended);
+        // The recording gets the call before the caller can make its next.
+        self.entry = None;
+        let outcome = Outcome::of(effect, details);
         telemetry::ended(&self.span, &outcome);
         outcome
     }
+}
+
+/// How a run ended, before that is stored.
+pub(super) struct RunEnd {
+    effect: Effect,
+    details: Box<RunDetails>,
+    newly_seen: Option<NewlySeen>,
 }
 
 /// The output as `remember` reads it, or why the model may not have it.

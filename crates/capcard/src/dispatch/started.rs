@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::observation::PendingObservation;
 use super::overdue::{OverdueTimer, Watch};
 use super::sync_handler::SyncHandler;
-use crate::audit::{Record, RecordKind};
+use crate::audit::RecordKind;
 use crate::base::time::Moment;
 use crate::state::{
     ActiveCall, CallInFlight, Completion, Effect, HeldLock, SessionSnapshot, Storage, micros,
@@ -19,7 +19,7 @@ use crate::store::{HandlerState, RunRow, StoreError};
 pub(super) struct StartedCall {
     storage: Arc<Storage>,
     pub(super) in_flight: Arc<CallInFlight>,
-    run: Option<RunRow>,
+    run: Option<Arc<RunRow>>,
     lock: Option<Arc<HeldLock>>,
     /// When the permit was handed out. From then on the host could have acted on it.
     released: Option<Instant>,
@@ -46,7 +46,7 @@ impl StartedCall {
     pub(super) fn new(
         storage: Arc<Storage>,
         in_flight: Arc<CallInFlight>,
-        run: Option<RunRow>,
+        run: Option<Arc<RunRow>>,
         lock: Option<Arc<HeldLock>>,
         active: ActiveCall,
     ) -> Self {
@@ -74,10 +74,15 @@ impl StartedCall {
         self.in_flight.call.tool(&self.in_flight.policy).is_none_or(|tool| tool.writes)
     }
 
+    /// Whether it is a write, or a read that took a budget, a key or an approval.
+    pub(super) fn may_need_settling(&self) -> bool {
+        self.run.is_some()
+    }
+
     /// No time limit stops a sync handler, a task that is queued or blocked, or the host itself.
     pub(super) fn may_outlast_its_deadline(&mut self, timer: &Arc<OverdueTimer>) {
-        if let (Some(run), None) = (&self.run, &self.watch) {
-            self.watch = Some(timer.watch(run.clone(), self.time_limit));
+        if let (Some(run), Some(released), None) = (&self.run, self.released, &self.watch) {
+            self.watch = Some(timer.watch(Arc::clone(run), released + self.time_limit / 2));
         }
     }
 
@@ -91,21 +96,21 @@ impl StartedCall {
             observation.run_reason = reason;
             observation.handling = self.released.map(|since| since.elapsed());
         }
-        let record = self.storage.is_audited().then(|| Record {
-            kind: RecordKind::Outcome,
-            reason: reason.map(str::to_owned),
-            duration_micros: self.released.and_then(|since| micros(since.elapsed())),
-            ..self.in_flight.bare_record(&self.storage)
+        let record = self.storage.is_audited().then(|| {
+            let mut record = self.in_flight.bare_record(&self.storage);
+            (record.kind, record.reason) = (RecordKind::Outcome, reason.map(str::to_owned));
+            record.duration_micros = self.released.and_then(|since| micros(since.elapsed()));
+            record
         });
         let session = Arc::clone(&self.in_flight.session);
-        let mut ending = Ending {
+        let mut ending = Box::new(Ending {
             completion: Completion::new(session, self.run.take(), effect, record),
             lock: self.lock.take(),
             still_running: None,
             may_run_for: None,
             observation: self.observation.take(),
             active: self.active.take(),
-        };
+        });
         let time_left = |since: Instant| self.time_limit.saturating_sub(since.elapsed());
         match &self.progress {
             Progress::Sync(handler) => ending.still_running = handler.upgrade(),
@@ -135,7 +140,7 @@ impl Drop for StartedCall {
 /// An outcome on its way to the store. If it is dropped, it is stored in the background.
 pub(super) struct PendingOutcome {
     storage: Arc<Storage>,
-    ending: Option<Ending>,
+    ending: Option<Box<Ending>>,
 }
 
 struct Ending {
@@ -160,14 +165,14 @@ impl PendingOutcome {
         }
         let storage = Arc::clone(&self.storage);
         storage
-            .write(move |storage| self.ending.take().map_or(Ok(None), |it| it.store(storage)))
+            .write(move |storage| self.ending.take().map_or(Ok(None), |mut it| it.store(storage)))
             .await
     }
 }
 
 impl Drop for PendingOutcome {
     fn drop(&mut self) {
-        let Some(ending) = self.ending.take() else { return };
+        let Some(mut ending) = self.ending.take() else { return };
         if ending.completion.is_empty() {
             drop(ending.store(&self.storage));
         } else {
@@ -177,9 +182,9 @@ impl Drop for PendingOutcome {
 }
 
 impl Ending {
-    fn store(self, storage: &Arc<Storage>) -> Result<Option<SessionSnapshot>, StoreError> {
-        let Self { mut completion, mut lock, still_running, may_run_for, observation, mut active } =
-            self;
+    fn store(&mut self, storage: &Arc<Storage>) -> Result<Option<SessionSnapshot>, StoreError> {
+        let (mut lock, may_run_for) = (self.lock.take(), self.may_run_for);
+        let Self { completion, still_running, observation, active, .. } = self;
         // While this holds the handler, its return cannot be stored before this outcome is.
         if let Some(handler) = &still_running {
             handler.keep_until_it_returns(
@@ -194,14 +199,14 @@ impl Ending {
             completion.handler = HandlerState::Dropped { until };
         }
         // If the store is not told for how long the lock is taken, this process keeps it that long.
-        let mut fallback = LockKeptFor(lock.clone().zip(may_run_for));
+        let mut fallback = LockKeptFor(may_run_for.and_then(|time| Some((lock.clone()?, time))));
         let stored = if completion.is_empty() { Ok(None) } else { completion.close(storage) };
         if stored.is_ok() {
             fallback.0 = None;
         }
         // A slow observer must not hold up the next call on the lock.
         drop((fallback, lock));
-        if let Some(observation) = observation {
+        if let Some(observation) = observation.take() {
             observation.report();
         }
         stored

@@ -14,7 +14,7 @@ pub(super) struct SyncHandler(Mutex<Option<LeftRunning>>);
 /// What a handler keeps once its caller has stopped waiting.
 struct LeftRunning {
     storage: Arc<Storage>,
-    run: Option<RunRow>,
+    run: Option<Arc<RunRow>>,
     lock: Option<Arc<HeldLock>>,
     active: Option<ActiveCall>,
 }
@@ -23,7 +23,7 @@ impl SyncHandler {
     pub(super) fn keep_until_it_returns(
         &self,
         storage: &Arc<Storage>,
-        run: Option<RunRow>,
+        run: Option<Arc<RunRow>>,
         lock: Option<Arc<HeldLock>>,
         active: Option<ActiveCall>,
     ) {

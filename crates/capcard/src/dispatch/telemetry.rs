@@ -46,6 +46,9 @@ pub(super) fn decided(span: &Span, verdict: &Verdict) {
 }
 
 pub(super) fn ended(span: &Span, outcome: &Outcome) {
+    if span.is_disabled() {
+        return;
+    }
     span.record("capcard.outcome", outcome.label());
     let error = match outcome {
         Outcome::Denied(verdict) => Some(verdict.reason()),

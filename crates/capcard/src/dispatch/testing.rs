@@ -114,7 +114,6 @@ impl ContextBuilder {
             }
             None => Vec::new(),
         };
-        let (arguments, now) = (Arc::new(prepared.arguments.to_value()), Instant::now());
         let in_flight = Arc::new(CallInFlight {
             id: "test-call".into(),
             policy: Arc::clone(policy),
@@ -122,23 +121,23 @@ impl ContextBuilder {
             session: self.session_key(),
             principal: lists.principal.clone(),
             call: prepared,
+            arguments: OnceLock::new(),
             source: None,
             idempotency_key: call.idempotency_key.clone(),
             provider_id: None,
             redeeming: None,
             is_counted: false,
-            began: now,
+            began: None,
         });
         Ok(Context(Arc::new(CheckedCall {
             in_flight,
-            arguments,
             loaded,
             fetched: Default::default(),
             root: root.map(Arc::new),
             paths,
             extensions: self.extensions.clone(),
             time_limit: self.time_left,
-            allowed_at: now,
+            allowed_at: Instant::now(),
             handler_started_at: OnceLock::new(),
         })))
     }

@@ -11,8 +11,8 @@ use super::{SessionKey, SessionSnapshot, Storage, keys, read};
 use crate::audit::Record;
 use crate::base::time::Moment;
 use crate::store::{
-    Changes, HEAD, HandlerState, ProgressRow, Remembered, Reserved, Rows, RunRow, RunState,
-    SessionRow, Stage, StoreError, Stored, TracePage,
+    Changes, HEAD, HandlerState, ProgressRow, Remembered, Reserved, Rows, RunRow, RunState, Stage,
+    StoreError, Stored, TracePage,
 };
 
 /// How long a host's idempotency key is remembered after its call ends.
@@ -20,8 +20,8 @@ pub(super) const KEYS_KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 /// Where a run moves when it ends under a host's key, so that listing the open ones stays cheap.
 /// Every change to it holds the open run's group.
-pub(super) fn ended_run(open: &str) -> String {
-    open.replacen(keys::RUNS, "k/", 1)
+pub(super) fn ended_run(open: &str) -> CompactString {
+    open.replacen(keys::RUNS, "k/", 1).into()
 }
 
 /// What a call did.
@@ -47,14 +47,14 @@ impl Effect {
 /// How a call ended, on its way to the store.
 pub(crate) struct Completion {
     pub(crate) session: Arc<SessionKey>,
-    pub(crate) run: Option<RunRow>,
+    pub(crate) run: Option<Arc<RunRow>>,
     pub(crate) effect: Effect,
     /// It is stored only if the effect is unknown.
     pub(crate) handler: HandlerState,
     pub(crate) seen: Vec<(CompactString, Vec<Remembered>)>,
     /// The reason that ends the session.
     pub(crate) halt: Option<&'static str>,
-    pub(crate) record: Option<Record>,
+    pub(crate) record: Option<Box<Record>>,
     /// Whether it is an error if somebody else has settled the call.
     pub(crate) must_be_first: bool,
 }
@@ -62,9 +62,9 @@ pub(crate) struct Completion {
 impl Completion {
     pub(crate) fn new(
         session: Arc<SessionKey>,
-        run: Option<RunRow>,
+        run: Option<Arc<RunRow>>,
         effect: Effect,
-        record: Option<Record>,
+        record: Option<Box<Record>>,
     ) -> Self {
         Self {
             session,
@@ -93,16 +93,17 @@ impl Completion {
 
     /// Returns the session if it changed.
     pub(crate) fn close(
-        mut self,
+        &mut self,
         storage: &Storage,
     ) -> Result<Option<SessionSnapshot>, StoreError> {
-        let run_group = self.run.as_ref().map(RunRow::group);
-        let lock_group = self.run.as_ref().and_then(|run| run.lock.clone());
-        let (key, given_back) = (Arc::clone(&self.session), self.given_back().to_vec());
+        let (mut record, seen) = (self.record.take(), std::mem::take(&mut self.seen));
+        let (key, given_back) = (&*self.session, self.given_back());
+        let run_group = self.run.as_deref().map(RunRow::group);
+        let lock_group = self.run.as_ref().and_then(|run| run.lock.as_deref());
         let mut groups: SmallVec<[&str; 4]> =
-            run_group.iter().chain(&lock_group).map(String::as_str).collect();
-        let mut holds_session = self.changes_session();
-        for reserved in &given_back {
+            run_group.as_deref().into_iter().chain(lock_group).collect();
+        let mut holds_session = self.changes_session() || !seen.is_empty();
+        for reserved in given_back {
             match reserved {
                 Reserved::Counter { group, .. } => groups.push(group),
                 Reserved::Session { .. } => holds_session = true,
@@ -116,7 +117,7 @@ impl Completion {
                 return Err(StoreError::new("the call has just been settled"));
             }
             self.note_outcome(rows, changes)?;
-            let current = if holds_session { storage.session(rows, &key, now)? } else { None };
+            let current = if holds_session { storage.session(rows, key, now)? } else { None };
             let mut session = current.as_deref().cloned();
             for reserved in given_back.iter().filter(|_| is_first) {
                 match reserved {
@@ -133,15 +134,22 @@ impl Completion {
                 }
             }
             let saved = session.map(|mut session| {
-                self.update(storage, &mut session, changes);
+                if let Some(reason) = self.halt {
+                    session.halt(reason);
+                }
+                if !seen.is_empty()
+                    && !storage.add_page(&key.group, &mut session, TracePage::Seen(seen), changes)
+                    && let Some(record) = &mut record
+                {
+                    record.note = Some("remember failed: the session's memory is full".into());
+                }
                 storage.save_session(&key.group, session, now, changes)
             });
-            let outcome = Some(self.effect.as_str().to_owned());
-            changes.records.extend(self.record.map(|it| Record {
-                time: now.to_string(),
-                outcome,
-                ..it
-            }));
+            if let Some(mut record) = record {
+                (record.time, record.outcome) =
+                    (now.to_text(), Some(self.effect.as_str().to_owned()));
+                changes.push_record(*record);
+            }
             Ok(saved)
         })
     }
@@ -156,8 +164,9 @@ impl Completion {
         changes: &mut Changes,
     ) -> Result<bool, StoreError> {
         let (Some(group), Some(ours)) = (group, &self.run) else { return Ok(false) };
-        let is_open = |run: &RunRow| run.call == ours.call;
-        let Some(run) = read(rows, group, HEAD)?.filter(is_open) else { return Ok(false) };
+        let stored = rows.get(group, HEAD)?;
+        let run = stored.as_ref().map(RunRow::of).transpose()?;
+        let Some(run) = run.filter(|run| run.call == ours.call) else { return Ok(false) };
         let ended = match self.effect {
             Effect::Unknown => {
                 // The handler's time began when it started, which a host may have put off.
@@ -167,7 +176,7 @@ impl Completion {
                     }
                     _ => run.deadline,
                 };
-                let run = RunRow { deadline, handler: self.handler, ..run };
+                let run = RunRow { deadline, handler: self.handler, ..run.clone() };
                 changes.push(group, HEAD, Some(run.into_entry()));
                 return Ok(true);
             }
@@ -175,7 +184,7 @@ impl Completion {
             Effect::Failed => Some(RunState::Failed),
             Effect::NothingHappened => None,
         };
-        run.remove_from_lock(rows, changes)?;
+        run.remove_from_lock(group, rows, changes)?;
         if let Some(state) = ended.filter(|_| run.host_key) {
             let expires = Some(now.plus(KEYS_KEPT_FOR));
             let run = RunRow {
@@ -185,7 +194,7 @@ impl Completion {
                 lock: None,
                 handler: HandlerState::default(),
                 tickets: Vec::new(),
-                ..run
+                ..run.clone()
             };
             changes.push(&ended_run(group), HEAD, Some(run.into_entry()));
         }
@@ -214,20 +223,5 @@ impl Completion {
             }
         }
         Ok(())
-    }
-
-    fn update(&mut self, storage: &Storage, session: &mut SessionRow, changes: &mut Changes) {
-        if let Some(reason) = self.halt {
-            session.halt(reason);
-        }
-        if self.seen.is_empty() {
-            return;
-        }
-        let page = TracePage::Seen(std::mem::take(&mut self.seen));
-        if !storage.add_page(&self.session.group, session, page, changes)
-            && let Some(record) = &mut self.record
-        {
-            record.note = Some("remember failed: the session's memory is full".into());
-        }
     }
 }

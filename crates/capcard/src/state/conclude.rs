@@ -230,8 +230,14 @@ fn check_budgets(
         let (amount, max, (meter, budget)) =
             (charge.amount, charge.max, charge.budget(policy, tool)?);
         let group = charge.key.as_ref().map(|per| keys::counter(budget, per));
-        let counter = group
-            .map(|group| Counter::load(rows, group, budget.window, Clocks::read(storage, now)));
+        // An explanation shows the exact total.
+        let is_enough = |spent| {
+            let fits = |total| compare_exactly(total, max).is_le();
+            found.steps.is_none() && add_exactly(spent, amount).is_some_and(fits)
+        };
+        let counter = group.map(|group| {
+            Counter::load(rows, group, budget.window, Clocks::read(storage, now), is_enough)
+        });
         let counter = counter.transpose()?;
         let spent = match &counter {
             Some(counter) => counter.total,

@@ -18,6 +18,7 @@
 //! A counter's `CARD` is the file that declares its budget. An `r/` or a `k/` group of a session that
 //! has a principal ends in `/` and its digest.
 
+use arrayvec::ArrayString;
 use compact_str::{CompactString, format_compact};
 
 use crate::Principal;
@@ -39,23 +40,45 @@ pub(crate) const PROGRESS: &str = "p";
 
 const LONGEST_PART: usize = 128;
 
+/// Which bytes a part may hold as they are: the printable ones, but for `/` and `#`.
+static PLAIN_BYTES: [bool; 256] = {
+    let mut all = [false; 256];
+    let (mut rest, mut byte): (&mut [bool], u8) = (&mut all, 0);
+    while let [is_plain, others @ ..] = rest {
+        *is_plain = byte.is_ascii_graphic() && byte != b'/' && byte != b'#';
+        (rest, byte) = (others, byte.wrapping_add(1));
+    }
+    all
+};
+
 /// Different parts give different names: one that could be mistaken is hashed.
 #[inline]
-pub(super) fn name(kind: &str, parts: &[&str]) -> String {
-    // Room for most names, so that their length need not be worked out.
-    let mut name = String::with_capacity(96);
-    name.push_str(kind);
+fn write_name(kind: &str, parts: &[&str], mut write: impl FnMut(&str)) {
+    write(kind);
     for part in parts {
-        name.push('/');
-        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'/' && byte != b'#';
+        write("/");
+        let is_plain = |byte| PLAIN_BYTES.get(usize::from(byte)) == Some(&true);
         if part.len() <= LONGEST_PART && part.bytes().all(is_plain) {
-            name.push_str(part);
+            write(part);
         } else {
-            name.push('#');
-            name.push_str(&digest::of_text(part));
+            write("#");
+            write(&digest::of_text(part));
         }
     }
+}
+
+pub(super) fn name(kind: &str, parts: &[&str]) -> String {
+    let mut name = String::new();
+    write_name(kind, parts, |text| name.push_str(text));
     name
+}
+
+/// As [`name`], built on the stack, for the names that every call makes.
+#[inline]
+fn compact_name(kind: &str, parts: &[&str]) -> CompactString {
+    let (mut short, mut fits) = (ArrayString::<128>::new(), true);
+    write_name(kind, parts, |text| fits &= short.try_push_str(text).is_ok());
+    if fits { short.as_str().into() } else { name(kind, parts).into() }
 }
 
 pub(crate) fn session(card: &str, id: &str) -> String {
@@ -80,23 +103,23 @@ pub(crate) fn sortable_latest_first(time: Moment) -> String {
     format!("{:016x}", time.micros().abs_diff(i64::MAX))
 }
 
-pub(crate) fn counter(budget: &Budget, per: &str) -> String {
-    name(budget.counters.get_or_init(|| name("b", &[&budget.card, &budget.name])), &[per])
+pub(crate) fn counter(budget: &Budget, per: &str) -> CompactString {
+    compact_name(budget.counters.get_or_init(|| name("b", &[&budget.card, &budget.name])), &[per])
 }
 
-pub(crate) fn run(card: &str, key: &str, principal: &Principal) -> String {
+pub(crate) fn run(card: &str, key: &str, principal: &Principal) -> CompactString {
     if principal.is_empty() {
-        return name("r", &[card, key]);
+        return compact_name("r", &[card, key]);
     }
-    name("r", &[card, key, &digest::of_json(&principal.iter().collect::<Vec<_>>())])
+    compact_name("r", &[card, key, &digest::of_json(&principal.iter().collect::<Vec<_>>())])
 }
 
-pub(crate) fn lock(card: &str, value: &str) -> String {
-    name("l", &[card, value])
+pub(crate) fn lock(card: &str, value: &str) -> CompactString {
+    compact_name("l", &[card, value])
 }
 
-pub(crate) fn lock_runs(card: &str, value: &str) -> String {
-    name("u", &[card, value])
+pub(crate) fn lock_runs(card: &str, value: &str) -> CompactString {
+    compact_name("u", &[card, value])
 }
 
 pub(crate) fn trace_page(number: u64) -> CompactString {

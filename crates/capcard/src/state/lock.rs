@@ -20,6 +20,8 @@ pub(crate) struct Locks {
 
 pub(crate) struct HeldLock {
     pub(crate) value: CompactString,
+    /// The group of its open runs.
+    pub(super) runs: CompactString,
     /// The earlier calls on it whose outcome was unknown when it was taken. They are read before
     /// any fact, since one that is settled later may have changed a fact after that was fetched.
     pub(super) unknown_calls: Vec<String>,
@@ -48,36 +50,27 @@ impl Locks {
             value.bytes().fold(0_usize, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()));
         let freed = self.freed.get(stripe % self.freed.len()).unwrap_or(first);
         let (name, runs) = (keys::lock(card, &value), keys::lock_runs(card, &value));
-        let wanted = Arc::new(Wanted { name, runs, key: key.map(str::to_owned) });
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
-        let mut kept = None;
-        loop {
-            storage.activity.check_open()?;
-            let (listener, wanted) = (freed.listen(), Arc::clone(&wanted));
-            kept = match storage
-                .read(move |storage, rows| wanted.try_take(storage, rows, kept))
-                .await?
-            {
-                Attempt::Taken(lock, unknown_calls) => {
-                    let (lock, freed) = (Some(lock), Arc::clone(freed));
-                    return Ok(Some(HeldLock { value, unknown_calls, lock, freed }));
-                }
-                Attempt::Wait(lock) => lock,
-                Attempt::IsRepeat => return Ok(None),
-            };
-            let Some(left) = storage.limits.lock_time.checked_sub(began.elapsed()) else {
-                return Ok(None);
-            };
-            listener.or(sleep(pause.min(left))).await;
-            pause = (pause * 2).min(Duration::from_millis(25));
+        let wanted = Wanted { name, runs, key: key.map(str::to_owned) };
+        let (mut wanted, mut attempt) = wanted.try_once(storage, None).await?;
+        if let Attempt::Wait(kept) = attempt {
+            // Boxed, so that a lock which is free has a small future.
+            (wanted, attempt) = Box::pin(wanted.wait(storage, freed, kept)).await?;
         }
+        let Attempt::Taken(lock, unknown_calls) = attempt else { return Ok(None) };
+        Ok(Some(HeldLock {
+            value,
+            runs: wanted.runs,
+            unknown_calls,
+            lock: Some(lock),
+            freed: Arc::clone(freed),
+        }))
     }
 }
 
 struct Wanted {
-    name: String,
+    name: CompactString,
     /// The group of the lock's open runs.
-    runs: String,
+    runs: CompactString,
     key: Option<String>,
 }
 
@@ -90,6 +83,39 @@ enum Attempt {
 }
 
 impl Wanted {
+    async fn try_once(
+        self,
+        storage: &Arc<Storage>,
+        kept: Option<Lock>,
+    ) -> Result<(Self, Attempt), StoreError> {
+        storage
+            .read(move |storage, rows| self.try_take(storage, rows, kept).map(|it| (self, it)))
+            .await
+    }
+
+    /// Gives [`Attempt::Wait`] once the time is up.
+    async fn wait(
+        mut self,
+        storage: &Arc<Storage>,
+        freed: &Event,
+        mut kept: Option<Lock>,
+    ) -> Result<(Self, Attempt), StoreError> {
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
+        loop {
+            storage.activity.check_open()?;
+            let listener = freed.listen();
+            (self, kept) = match self.try_once(storage, kept).await? {
+                (wanted, Attempt::Wait(kept)) => (wanted, kept),
+                ended => return Ok(ended),
+            };
+            let Some(left) = storage.limits.lock_time.checked_sub(began.elapsed()) else {
+                return Ok((self, Attempt::Wait(None)));
+            };
+            listener.or(sleep(pause.min(left))).await;
+            pause = (pause * 2).min(Duration::from_millis(25));
+        }
+    }
+
     fn try_take(
         &self,
         storage: &Storage,

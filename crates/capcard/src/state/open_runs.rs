@@ -1,5 +1,7 @@
 //! Calls that have started and have no known outcome, and what they mean for the next call.
 
+use compact_str::CompactString;
+
 use super::{Storage, keys, read};
 use crate::base::time::Moment;
 use crate::store::{Changes, HEAD, HandlerState, LockRuns, Rows, RunRow, StoreError, Stored};
@@ -8,7 +10,7 @@ use crate::store::{Changes, HEAD, HandlerState, LockRuns, Rows, RunRow, StoreErr
 const MOST_READ: usize = 16;
 
 impl RunRow {
-    pub(super) fn group(&self) -> String {
+    pub(super) fn group(&self) -> CompactString {
         keys::run(&self.card, &self.key, &self.principal)
     }
 
@@ -34,12 +36,13 @@ impl RunRow {
     /// Adds it to the runs of its lock, whose group the transaction holds.
     pub(super) fn add_to_lock(
         &self,
+        own: &CompactString,
         rows: &mut dyn Rows,
         changes: &mut Changes,
     ) -> Result<(), StoreError> {
         let Some(group) = &self.lock else { return Ok(()) };
         let mut listed: LockRuns = read(rows, group, HEAD)?.unwrap_or_default();
-        listed.runs.push(self.group());
+        listed.runs.push(own.clone());
         listed.expires = listed.expires.max(self.expires);
         changes.push(group, HEAD, Some(listed.into_entry()));
         Ok(())
@@ -47,14 +50,16 @@ impl RunRow {
 
     pub(super) fn remove_from_lock(
         &self,
+        own: &str,
         rows: &mut dyn Rows,
         changes: &mut Changes,
     ) -> Result<(), StoreError> {
         let Some(group) = &self.lock else { return Ok(()) };
-        let (mut listed, own) =
-            (read::<LockRuns>(rows, group, HEAD)?.unwrap_or_default(), self.group());
-        listed.runs.retain(|run| *run != own);
-        changes.push(group, HEAD, (!listed.runs.is_empty()).then(|| listed.into_entry()));
+        let Some(listed) = rows.get(group, HEAD)? else { return Ok(()) };
+        let LockRuns { runs, expires } = LockRuns::of(&listed)?;
+        let runs: Vec<_> = runs.iter().filter(|run| *run != own).cloned().collect();
+        let others = (!runs.is_empty()).then(|| LockRuns { runs, expires: *expires }.into_entry());
+        changes.push(group, HEAD, others);
         Ok(())
     }
 
@@ -107,12 +112,12 @@ impl OpenRuns {
 
     /// Whether the newest has this idempotency key.
     pub(super) fn newest_has_key(&self, key: &str) -> bool {
-        self.0.first().is_some_and(|run| run.key == key)
+        self.0.first().is_some_and(|run| &*run.key == key)
     }
 
     /// The ids of all of them. For the holder of the lock, none can be on its way to an outcome.
     pub(super) fn calls(self) -> Vec<String> {
-        self.0.into_iter().map(|run| run.call).collect()
+        self.0.into_iter().map(|run| run.call.to_string()).collect()
     }
 
     /// As [`Self::calls`], without the lock: a call that is still awaited is not yet unknown.

@@ -17,26 +17,26 @@ pub(crate) fn micros(duration: std::time::Duration) -> Option<u64> {
 
 impl CallInFlight {
     /// A record that says which call this is, and holds nothing from its arguments.
-    pub(crate) fn bare_record(&self, storage: &Storage) -> Record {
-        Record {
-            call: Some(self.id.clone()),
+    pub(crate) fn bare_record(&self, storage: &Storage) -> Box<Record> {
+        Box::new(Record {
+            call: Some(str::to_owned(&self.id)),
             idempotency_key: self.idempotency_key.as_deref().map(|key| clip(key, 256).into_owned()),
             session: self.session.id.clone(),
             principal: self.principal.clone(),
             card: self.policy.name.clone(),
-            card_digest: self.policy.digest.clone(),
+            card_digest: str::to_owned(&self.policy.digest),
             tool: self.call.name.as_deref().map(str::to_owned),
             source: self.source.as_deref().map(|source| clip(source, 128).into_owned()),
             dry_run: storage.is_dry_run,
             ..Record::default()
-        }
+        })
     }
 
     pub(super) fn record(
         &self,
         storage: &Storage,
         paths: &[CheckedPath],
-    ) -> Result<Record, StoreError> {
+    ) -> Result<Box<Record>, StoreError> {
         let (key, mut record) = (storage.digest_key()?, self.bare_record(storage));
         record.paths = paths.iter().map(|it| it.resolved().to_string_lossy().into()).collect();
         record.hosts = self.call.urls.iter().flatten().map(|url| url.host().into()).collect();
@@ -67,7 +67,7 @@ impl CallInFlight {
         Ok(record)
     }
 
-    pub(crate) fn decided(&self, mut record: Record, verdict: &Verdict, now: Moment) -> Record {
+    pub(crate) fn note_verdict(&self, record: &mut Record, verdict: &Verdict, now: Moment) {
         let refused =
             verdict.causes().first().filter(|it| matches!(it.check, Check::Paths | Check::Hosts));
         for (name, value) in refused.iter().flat_map(|cause| cause.details()) {
@@ -77,23 +77,19 @@ impl CallInFlight {
                 _ => {}
             }
         }
-        let asks = match (verdict.decision(), verdict.causes()) {
+        record.asks = match (verdict.decision(), verdict.causes()) {
             (Decision::NeedsApproval, several @ [_, _, ..]) => {
                 several.iter().map(|it| it.reason().to_owned()).collect()
             }
             _ => Vec::new(),
         };
-        Record {
-            time: now.to_string(),
-            decision: Some(verdict.decision()),
-            reason: Some(verdict.reason().to_owned()),
-            line: Some(verdict.span().line),
-            file: verdict.file().map(str::to_owned),
-            warnings: verdict.warning_reasons(),
-            asks,
-            duration_micros: micros(self.began.elapsed()),
-            ..record
-        }
+        record.time = now.to_text();
+        record.decision = Some(verdict.decision());
+        record.reason = Some(verdict.reason().to_owned());
+        record.line = Some(verdict.span().line);
+        record.file = verdict.file().map(str::to_owned);
+        record.warnings = verdict.warning_reasons();
+        record.duration_micros = self.began.and_then(|began| micros(began.elapsed()));
     }
 }
 
@@ -133,7 +129,7 @@ impl super::SessionKey {
             kind: RecordKind::Skill,
             session: self.id.clone(),
             card: policy.name.clone(),
-            card_digest: policy.digest.clone(),
+            card_digest: policy.digest.to_string(),
             line: span.map(|span| span.line),
             file: span.and_then(|span| policy.sources.name_of(span)).map(str::to_owned),
             principal: principal.clone(),
@@ -148,12 +144,12 @@ impl RunRow {
     pub(crate) fn settlement_record(&self, storage: &Storage, by: String) -> Record {
         Record {
             kind: RecordKind::Settlement,
-            call: Some(self.call.clone()),
+            call: Some(self.call.to_string()),
             idempotency_key: self.host_key.then(|| clip(&self.key, 256).into_owned()),
-            session: self.session.clone(),
-            card: self.card.clone(),
-            card_digest: self.card_digest.clone(),
-            tool: Some(self.tool.clone()),
+            session: self.session.to_string(),
+            card: self.card.to_string(),
+            card_digest: self.card_digest.to_string(),
+            tool: Some(self.tool.to_string()),
             approver: Some(by),
             principal: self.principal.clone(),
             dry_run: storage.is_dry_run,

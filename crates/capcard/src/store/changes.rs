@@ -28,8 +28,15 @@ impl Changes {
         self.rows.push(Change { group: group.into(), item: item.into(), entry });
     }
 
+    /// As [`Self::push`] for a head, with no copy of its name.
+    pub(crate) fn push_head(&mut self, group: CompactString, entry: Option<Entry>) {
+        self.rows.push(Change { group, item: CompactString::const_new(super::HEAD), entry });
+    }
+
     /// Adds an audit record.
     pub fn push_record(&mut self, record: Record) {
+        // Records are large, and a transaction seldom has two.
+        self.records.reserve_exact(1);
         self.records.push(record);
     }
 }

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use compact_str::CompactString;
 use foldhash::fast::RandomState;
+use hashbrown::hash_table::Entry as Slot;
 use hashbrown::{HashMap, HashTable};
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
@@ -44,7 +45,7 @@ impl Default for Shards {
 #[derive(Default)]
 #[repr(align(128))]
 struct Shard {
-    /// LockGuard by a transaction on any group in this shard.
+    /// Held by a transaction on any group in this shard.
     transaction: Mutex<()>,
     groups: RwLock<HashTable<Group>>,
     locks: Arc<Locks>,
@@ -53,7 +54,14 @@ struct Shard {
 struct Group {
     name: CompactString,
     head: Option<Entry>,
-    items: HashMap<CompactString, Entry, RandomState>,
+    /// Most groups have none, and seeding a map takes time.
+    items: Option<Box<HashMap<CompactString, Entry, RandomState>>>,
+}
+
+impl Group {
+    fn item_count(&self) -> usize {
+        self.items.as_ref().map_or(0, |items| items.len())
+    }
 }
 
 impl MemoryStore {
@@ -66,15 +74,19 @@ impl MemoryStore {
     pub fn rows(&self) -> usize {
         let in_shard = |shard: &Shard| -> usize {
             let groups = shard.groups.read();
-            groups.iter().map(|group| usize::from(group.head.is_some()) + group.items.len()).sum()
+            groups.iter().map(|group| usize::from(group.head.is_some()) + group.item_count()).sum()
         };
         self.shards.0.iter().map(in_shard).sum()
     }
 
     fn shard(&self, hash: u64) -> &Shard {
         let [first, ..] = &*self.shards.0;
+        self.shards.0.get(Self::shard_number(hash)).unwrap_or(first)
+    }
+
+    fn shard_number(hash: u64) -> usize {
         // The table uses the lowest and highest bits.
-        self.shards.0.get((hash >> 40) as usize % SHARDS).unwrap_or(first)
+        (hash >> 40) as usize % SHARDS
     }
 
     fn apply(&self, Change { group: name, item, entry }: Change) {
@@ -87,16 +99,19 @@ impl MemoryStore {
             };
         }
         let rehash = |group: &Group| self.hasher.hash_one(group.name.as_str());
-        let mut slot = (groups.entry(hash, |group| group.name == name, rehash))
-            .or_insert_with(|| Group { name: name.clone(), head: None, items: HashMap::default() });
+        let mut slot = match groups.entry(hash, |group| group.name == name, rehash) {
+            Slot::Occupied(slot) => slot,
+            Slot::Vacant(_) if entry.is_none() => return,
+            Slot::Vacant(slot) => slot.insert(Group { name, head: None, items: None }),
+        };
         let group = slot.get_mut();
-        match (item == HEAD, entry) {
-            (true, None) => (group.head, group.items) = Default::default(),
+        match (item.is_empty(), entry) {
+            (true, None) => (group.head, group.items) = (None, None),
             (true, head) => group.head = head,
-            (false, None) => drop(group.items.remove(&item)),
-            (false, Some(entry)) => drop(group.items.insert(item, entry)),
+            (false, None) => drop(group.items.as_mut().map(|items| items.remove(&item))),
+            (false, Some(entry)) => drop(group.items.get_or_insert_default().insert(item, entry)),
         }
-        if group.head.is_none() && group.items.is_empty() {
+        if group.head.is_none() && group.item_count() == 0 {
             slot.remove();
         }
     }
@@ -108,7 +123,7 @@ impl Store for MemoryStore {
         let groups = self.shard(hash).groups.read();
         Ok(groups.find(hash, |found| found.name == group).and_then(|group| match item {
             HEAD => group.head.clone(),
-            _ => group.items.get(item).cloned(),
+            _ => group.items.as_ref()?.get(item).cloned(),
         }))
     }
 
@@ -142,13 +157,15 @@ impl Store for MemoryStore {
     }
 
     fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
-        let mut shards: SmallVec<[&Shard; 4]> =
-            groups.iter().map(|group| self.shard(self.hasher.hash_one(group))).collect();
+        let number = |group: &&str| Self::shard_number(self.hasher.hash_one(group));
+        let mut numbers: SmallVec<[usize; 4]> = groups.iter().map(number).collect();
         // One order for everyone, so that no two transactions wait for each other.
-        shards.sort_unstable_by_key(|&shard| std::ptr::from_ref(shard));
-        shards.dedup_by_key(|shard| std::ptr::from_ref(*shard));
-        let guards = shards.iter().map(|shard| shard.transaction.lock());
-        let _transactions: SmallVec<[_; 4]> = guards.collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let mut transactions: SmallVec<[_; 4]> = SmallVec::new();
+        for shard in numbers.iter().filter_map(|&number| self.shards.0.get(number)) {
+            transactions.push(shard.transaction.lock());
+        }
         for change in work(&mut Committed(self))?.rows {
             self.apply(change);
         }
@@ -167,11 +184,13 @@ impl Store for MemoryStore {
             let _transaction = shard.transaction.lock();
             let mut groups = shard.groups.write();
             groups.retain(|group| {
-                group.items.retain(|_, entry| !entry.has_expired(now));
+                if let Some(items) = &mut group.items {
+                    items.retain(|_, entry| !entry.has_expired(now));
+                }
                 let stays = group
                     .head
                     .as_ref()
-                    .map_or(!group.items.is_empty(), |head| !head.has_expired(now));
+                    .map_or(group.item_count() > 0, |head| !head.has_expired(now));
                 if !stays && group.name.starts_with(INDEXES) {
                     self.ordered.write().remove(&group.name);
                 }

@@ -128,7 +128,7 @@ rows! {
     Ticket(TicketRow),
     TicketBody(TicketBody),
     CallTickets(CallTickets),
-    Run(RunRow),
+    Run(Arc<RunRow>),
     LockRuns(LockRuns),
     Index(super::IndexRow),
     Fate(super::FateRow),
@@ -137,6 +137,17 @@ rows! {
     Approver(ApproverRow),
     Credential(CredentialRow),
     Suspensions(SuspensionsRow),
+}
+
+/// A run's row is shared with the dispatcher that waits for its handler.
+impl Stored for RunRow {
+    fn of(entry: &Entry) -> Result<&Self, StoreError> {
+        Ok(<Arc<Self>>::of(entry)?)
+    }
+
+    fn into_entry(self) -> Entry {
+        Arc::new(self).into_entry()
+    }
 }
 
 impl Row {
@@ -351,15 +362,15 @@ pub(crate) struct CallTickets {
 /// A call whose handler has started.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RunRow {
-    pub(crate) call: String,
-    pub(crate) key: String,
+    pub(crate) call: Arc<str>,
+    pub(crate) key: Arc<str>,
     /// Whether the host chose the key, and so may send it again.
     pub(crate) host_key: bool,
-    pub(crate) card: String,
-    pub(crate) card_digest: String,
-    pub(crate) session: String,
+    pub(crate) card: CompactString,
+    pub(crate) card_digest: Arc<str>,
+    pub(crate) session: CompactString,
     pub(crate) session_life: u64,
-    pub(crate) tool: String,
+    pub(crate) tool: CompactString,
     /// Of the tool and the canonical arguments; kept only with a host's key.
     pub(crate) call_digest: Option<String>,
     pub(crate) started: Moment,
@@ -370,7 +381,7 @@ pub(crate) struct RunRow {
     pub(crate) expires: Option<Moment>,
     /// The group of the [`LockRuns`] that lists it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) lock: Option<String>,
+    pub(crate) lock: Option<CompactString>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) handler: HandlerState,
     /// The approved tickets that it spent, whose history gets its outcome.
@@ -400,7 +411,7 @@ pub(crate) enum HandlerState {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct LockRuns {
     /// Their groups.
-    pub(crate) runs: Vec<String>,
+    pub(crate) runs: Vec<CompactString>,
     pub(crate) expires: Option<Moment>,
 }
 

@@ -142,7 +142,7 @@ pub(super) fn policy(files: &Files, limits: &Limits, problems: &mut Problems) ->
         name: main_compiled.name.value.clone(),
         description: main_compiled.description.clone(),
         instructions: main.tree.text("instructions", problems).map(|text| text.value),
-        digest: digest_of(files),
+        digest: digest_of(files).into(),
         tools_span: main.tree.key_span("tools"),
         positions: tools.iter().map(|tool| (tool.name().into(), tool.position)).collect(),
         facts: facts::with_uses(facts, &tools, &compiled),

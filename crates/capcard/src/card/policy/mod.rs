@@ -38,7 +38,7 @@ pub(crate) struct Policy {
     pub(crate) description: Option<String>,
     pub(crate) instructions: Option<String>,
     /// A digest of the content. Comments, layout and key order do not change it.
-    pub(crate) digest: String,
+    pub(crate) digest: std::sync::Arc<str>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) tools_span: Span,
     pub(crate) positions: HashMap<CompactString, usize, RandomState>,

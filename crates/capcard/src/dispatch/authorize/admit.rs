@@ -7,10 +7,10 @@ use tracing::Span;
 
 use super::record::DecisionToRecord;
 use crate::Session;
-use crate::base::random::random_id;
 use crate::base::text::clip;
-use crate::base::verdict::{Cause, Check};
-use crate::decide::{DecisionInput, Findings, Judgement, PreparedCall, judge};
+use crate::base::time::Moment;
+use crate::base::verdict::Cause;
+use crate::decide::{DecisionInput, Judgement, PreparedCall, judge};
 use crate::dispatch::context::CheckedCall;
 use crate::dispatch::facts::PolicyWithFacts;
 use crate::dispatch::observation::Waits;
@@ -18,7 +18,9 @@ use crate::dispatch::outcome::{REPEATED, RunDetails};
 use crate::dispatch::session::{Basis, Fetches, MOST_ATTEMPTS, kept_changing, unavailable};
 use crate::dispatch::started::StartedCall;
 use crate::dispatch::{Context, Outcome, Permit};
-use crate::state::{Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, Storage};
+use crate::state::{
+    Admission, AdmitOutcome, AdmitResult, CallInFlight, Effect, SessionSnapshot, Storage,
+};
 use crate::store::{RunState, StoreError};
 use crate::{Call, CheckedPath, Principal, Ticket, Unavailable, Verdict};
 
@@ -27,7 +29,7 @@ type Admitted = Result<Permit, Outcome>;
 /// A call, or a redemption, that the host asks to run.
 pub(super) struct Request<'a> {
     /// The call, or the tool's name if it is known and why there is no call.
-    pub(super) call: Result<Call<'a>, (Option<String>, Cause)>,
+    pub(super) call: Result<Call<'a>, (Option<String>, Box<Cause>)>,
     pub(super) redeeming: Option<String>,
     pub(super) is_counted: bool,
 }
@@ -50,37 +52,27 @@ impl Admissions {
 impl Session {
     fn in_flight(
         &self,
-        id: Result<String, StoreError>,
+        id: Arc<str>,
         loaded: &PolicyWithFacts,
         principal: Principal,
         request: &Request<'_>,
-        began: Instant,
+        began: Option<Instant>,
     ) -> Arc<CallInFlight> {
         let PolicyWithFacts { policy, lists, .. } = loaded;
         let call = request.call.as_ref().ok();
-        let (id, prepared) = match (id, &request.call) {
-            (Ok(id), Ok(call)) => {
-                (id, PreparedCall::new(policy, lists, call, &self.gate().storage.limits))
-            }
-            (Ok(id), Err((tool, cause))) => {
-                (id, PreparedCall::refused(tool.as_deref(), cause.clone()))
-            }
-            (Err(error), _) => {
-                let (span, message) =
-                    (policy.tools_span, "The call could not be checked just now.");
-                let cause = Cause::unavailable(Unavailable::Other, Check::Running, span, message)
-                    .detail("why", error.to_string());
-                (String::new(), PreparedCall::refused(None, cause))
-            }
+        let prepared = match &request.call {
+            Ok(call) => PreparedCall::new(policy, lists, call, &self.gate().storage.limits),
+            Err((tool, cause)) => PreparedCall::refused(tool.as_deref(), Cause::clone(cause)),
         };
         Arc::new(CallInFlight {
             id,
             call: prepared.into_owned(),
+            arguments: OnceLock::new(),
             policy: Arc::clone(policy),
             lists: Arc::clone(lists),
             principal,
             session: Arc::clone(self.key()),
-            source: call.and_then(|call| call.source.as_deref().map(str::to_owned)),
+            source: call.and_then(|call| call.source.as_deref().map(Into::into)),
             idempotency_key: call.and_then(|call| call.idempotency_key.clone()),
             provider_id: call.and_then(|call| call.id.as_deref()).map(|id| clip(id, 256).into()),
             redeeming: request.redeeming.clone(),
@@ -95,22 +87,23 @@ impl Session {
         request: &Request<'_>,
         admissions: &mut Admissions,
     ) -> (Admitted, Option<Box<DecisionToRecord>>) {
-        let loaded = Arc::clone(&self.loaded());
-        let principal = self.latest().principal.joined(&loaded.lists.principal);
-        let mut in_flight =
-            self.in_flight(random_id(), &loaded, principal, request, Instant::now());
-        admissions.span.record("capcard.call", in_flight.id.as_str());
+        let (gate, loaded, row) = (self.gate(), Arc::clone(&self.loaded()), self.latest());
+        let principal = row.principal.joined(&loaded.lists.principal);
+        let began =
+            (gate.registry.observers.is_some() || gate.storage.is_audited()).then(Instant::now);
+        let mut in_flight = self.in_flight(self.next_call_id(), &loaded, principal, request, began);
+        admissions.span.record("capcard.call", &*in_flight.id);
         let mut fetches = Fetches { waits: admissions.waits, ..Fetches::default() };
-        let admitted = self.try_admit(request, &mut in_flight, &mut fetches).await;
+        let admitted = self.try_admit(request, (loaded, row), &mut in_flight, &mut fetches).await;
         admissions.waits = fetches.waits;
         // A refusal does not hold the lock while it is recorded.
         drop(fetches);
         let admitted = match admitted {
             Ok(admitted) => admitted,
-            Err(error) => (Err(self.refuse_unavailable(&in_flight, error).await), None),
+            Err(error) => (Err(Box::pin(self.refuse_unavailable(&in_flight, error)).await), None),
         };
         if self.gate().registry.observers.is_some() {
-            admissions.time += in_flight.began.elapsed();
+            admissions.time += began.map(|it| it.elapsed()).unwrap_or_default();
             admissions.last = Some(in_flight);
         }
         admitted
@@ -119,22 +112,20 @@ impl Session {
     async fn try_admit(
         &self,
         request: &Request<'_>,
+        first: (Arc<PolicyWithFacts>, SessionSnapshot),
         in_flight: &mut Arc<CallInFlight>,
         fetches: &mut Fetches,
     ) -> Result<(Admitted, Option<Box<DecisionToRecord>>), StoreError> {
         self.gate().storage.activity.check_open()?;
-        let mut late_asks = Vec::new();
+        let (mut first, mut late_asks) = (Some(first), Vec::new());
         for _ in 0..MOST_ATTEMPTS {
-            let (loaded, row) = (Arc::clone(&self.loaded()), self.latest());
+            let (loaded, row) =
+                first.take().unwrap_or_else(|| (Arc::clone(&self.loaded()), self.latest()));
             let principal = row.principal.joined(&loaded.lists.principal);
             let is_same_card = Arc::ptr_eq(&loaded.policy, &in_flight.policy)
                 && Arc::ptr_eq(&loaded.lists, &in_flight.lists);
             if !is_same_card || principal != in_flight.principal {
-                // The span has the id already. One that could not be made is tried for again.
-                let id = Some(in_flight.id.clone())
-                    .filter(|id| !id.is_empty())
-                    .map_or_else(random_id, Ok);
-                let began = in_flight.began;
+                let (id, began) = (Arc::clone(&in_flight.id), in_flight.began);
                 *in_flight = self.in_flight(id, &loaded, principal, request, began);
                 fetches.clear();
                 late_asks.clear();
@@ -143,27 +134,32 @@ impl Session {
             let (now, uses_trace) =
                 (self.gate().storage.try_now()?, call.uses_trace(&loaded.policy));
             let idempotency_key = in_flight.idempotency_key.as_deref();
-            let mut basis = Basis { loaded: &loaded, row: &row, now, uses_trace, idempotency_key };
             let (source, is_counted) = (source.as_deref(), *is_counted);
-            let mut found = Findings::default();
+            // Boxed, as it is large, and may move to the store's thread.
+            let mut admission = Box::new(Admission {
+                in_flight: Arc::clone(in_flight),
+                basis: row,
+                judgement: Judgement::default(),
+                lock: None,
+            });
+            let Admission { basis: row, judgement, .. } = &mut *admission;
+            let mut basis = Basis { loaded: &loaded, row, now, uses_trace, idempotency_key };
             let attempt = |input: DecisionInput<'_>| {
                 judge(
                     &DecisionInput { source, is_counted, late_asks: &late_asks, ..input },
                     call,
-                    &mut found,
+                    &mut judgement.found,
                 )
             };
-            let result = self.evaluate(&mut basis, fetches, attempt).await?;
-            let judgement = Judgement { result, found };
+            judgement.result = Some(self.evaluate(&mut basis, fetches, attempt).await?);
+            let now = basis.now;
             // A call that waited for its lock is decided on the card and the facts of now.
             if !Arc::ptr_eq(&loaded, &self.loaded()) {
                 continue;
             }
-            let lock = fetches.lock.clone();
-            let admission =
-                Admission { in_flight: Arc::clone(in_flight), basis: row, judgement, lock };
+            admission.lock.clone_from(&fetches.lock);
             let (AdmitResult { outcome, session, order }, started) =
-                self.gate().storage.write(|storage| enter(admission, storage)).await?;
+                self.gate().storage.write(move |storage| enter(admission, storage, now)).await?;
             // No transcript can end a session or repeat a key, and neither call changes anything.
             let is_recorded = session.is_some()
                 && !matches!(
@@ -172,7 +168,7 @@ impl Session {
                 );
             let to_record = order.filter(|_| is_recorded).map(|order| {
                 let looked_up = fetches.looked_up.take().unwrap_or_default();
-                Box::new(DecisionToRecord { order, loaded: Arc::clone(&loaded), looked_up })
+                Box::new(DecisionToRecord { order: *order, loaded: Arc::clone(&loaded), looked_up })
             });
             self.cache_row(session);
             let admitted = match (outcome, started) {
@@ -197,7 +193,7 @@ impl Session {
 
     fn permit(
         &self,
-        mut started: StartedCall,
+        mut started: Box<StartedCall>,
         verdict: Verdict,
         loaded: Arc<PolicyWithFacts>,
         fetches: &mut Fetches,
@@ -206,7 +202,6 @@ impl Session {
         let allowed_at = started.release();
         let context = Context(Arc::new(CheckedCall {
             in_flight: Arc::clone(&started.in_flight),
-            arguments: Arc::new(started.in_flight.call.arguments.to_value()),
             loaded,
             fetched: std::mem::take(&mut fetches.fetched),
             root: self.gate().registry.root.clone(),
@@ -216,7 +211,15 @@ impl Session {
             allowed_at,
             handler_started_at: OnceLock::new(),
         }));
-        Permit { started, session: self.clone(), verdict, context, span: Span::none(), entry: None }
+        Permit {
+            started,
+            session: self.clone(),
+            verdict,
+            context,
+            span: Span::none(),
+            entry: None,
+            has_waited: false,
+        }
     }
 
     async fn refuse_unavailable(
@@ -239,9 +242,9 @@ impl Session {
         let in_flight = Arc::clone(in_flight);
         let (recorded, note) = (verdict.clone(), Some(error.to_string()));
         let record = move |storage: &Storage| {
-            let record =
-                in_flight.decided(in_flight.bare_record(storage), &recorded, storage.now());
-            crate::audit::Record { note, ..record }
+            let mut record = in_flight.bare_record(storage);
+            in_flight.note_verdict(&mut record, &recorded, storage.now());
+            crate::audit::Record { note, ..*record }
         };
         self.gate().storage.record_if_able(record).await;
         Outcome::Denied(verdict)
@@ -250,17 +253,22 @@ impl Session {
 
 /// The guard is made here, so that an intent that nobody is waiting for any more is undone.
 fn enter(
-    admission: Admission,
+    mut admission: Box<Admission>,
     storage: &Arc<Storage>,
-) -> Result<(AdmitResult, Option<StartedCall>), StoreError> {
+    now: Moment,
+) -> Result<(AdmitResult, Option<Box<StartedCall>>), StoreError> {
     let active = storage.activity.start_call()?;
-    storage.prune_if_due(storage.now());
-    let (in_flight, lock) = (Arc::clone(&admission.in_flight), admission.lock.clone());
+    storage.prune_if_due(now);
     let mut result = admission.admit(storage)?;
+    let Admission { in_flight, lock, .. } = *admission;
     let started = match &mut result.outcome {
-        AdmitOutcome::Allowed(_, intent) => {
-            Some(StartedCall::new(Arc::clone(storage), in_flight, intent.run.take(), lock, active))
-        }
+        AdmitOutcome::Allowed(_, intent) => Some(Box::new(StartedCall::new(
+            Arc::clone(storage),
+            in_flight,
+            intent.run.take(),
+            lock,
+            active,
+        ))),
         _ => None,
     };
     Ok((result, started))
@@ -268,7 +276,7 @@ fn enter(
 
 /// The outcome of the call that had this one's idempotency key, less its output. Its verdict is
 /// that call's, and comes with no permit.
-fn repeated(in_flight: &CallInFlight, state: RunState) -> Outcome {
+fn repeated(in_flight: &Arc<CallInFlight>, state: RunState) -> Outcome {
     let effect = match state {
         RunState::Ran => Effect::Ran,
         RunState::Failed => Effect::Failed,
@@ -277,6 +285,6 @@ fn repeated(in_flight: &CallInFlight, state: RunState) -> Outcome {
     let mut verdict =
         Verdict::allowing(in_flight.call.name.clone(), in_flight.call.span(&in_flight.policy));
     in_flight.policy.name_files(&mut verdict);
-    let (arguments, reason) = (Arc::new(in_flight.call.arguments.to_value()), Some(REPEATED));
-    Outcome::of(effect, RunDetails { verdict, arguments, output: None, error: None, reason })
+    let (call, reason) = (Arc::clone(in_flight), Some(REPEATED));
+    Outcome::of(effect, Box::new(RunDetails { verdict, call, output: None, error: None, reason }))
 }

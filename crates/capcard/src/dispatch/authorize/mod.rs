@@ -4,14 +4,16 @@ mod admit;
 mod record;
 mod redeem;
 
+use std::pin::pin;
+
 use tracing::Instrument;
 
 use self::admit::{Admissions, Request};
-use self::record::Origin;
+use self::record::{DecisionToRecord, Origin};
 use super::Session;
 use crate::dispatch::observation::{Observation, PendingObservation};
 use crate::dispatch::{ErasedApprover, Outcome, Permit, telemetry};
-use crate::{Call, Verdict};
+use crate::{Call, Ticket, Verdict};
 
 /// How often an approver is asked about one call whose asks keep changing.
 const MOST_ROUNDS: usize = 8;
@@ -21,7 +23,12 @@ impl Session {
     ///
     /// Every failure on the way is an [`Outcome`], which the model should be told.
     pub async fn dispatch<'a>(&self, call: impl Into<Call<'a>>) -> Outcome {
-        run(self.authorize_with(call.into(), self.gate().registry.approver.as_ref()).await).await
+        let permit =
+            match self.authorize_with(call.into(), self.gate().registry.approver.as_ref()).await {
+                Ok(permit) => permit,
+                Err(outcome) => return outcome,
+            };
+        permit.run().await
     }
 
     /// Decides a call and, if it is allowed, spends what it needs and records the intent to run.
@@ -37,7 +44,10 @@ impl Session {
     /// Runs the call of an approved ticket of this session, after checking it all again.
     /// A ticket that nobody has answered stays pending for as long as its call would ask.
     pub async fn redeem(&self, ticket: &str) -> Outcome {
-        run(self.admit_ticket(ticket).await).await
+        match self.admit_ticket(ticket).await {
+            Ok(permit) => permit.run().await,
+            Err(outcome) => outcome,
+        }
     }
 
     /// As [`Self::redeem`], for a host that runs the call itself.
@@ -59,8 +69,9 @@ impl Session {
             }
             admitted
         };
-        let admitted = Box::pin(admitting.instrument(span)).await;
-        self.finish(admissions, admitted).await
+        let mut admitted = Box::pin(admitting.instrument(span)).await;
+        self.report_verdict(admissions, &mut admitted);
+        admitted?.unless_dry_write().await
     }
 
     pub(crate) async fn authorize_with(
@@ -70,62 +81,78 @@ impl Session {
     ) -> Result<Permit, Outcome> {
         let span = telemetry::span(self.id(), call.id.as_deref());
         let mut admissions = Admissions::new(span.clone());
-        let admitting = async {
-            let first = Request { call: Ok(call), redeeming: None, is_counted: false };
-            let (mut admitted, mut to_record) = self.admit(&first, &mut admissions).await;
-            let (mut rounds, mut earlier) = (0, Vec::new());
-            while let (Err(Outcome::Pending(ticket)), Some(approver), ..MOST_ROUNDS) =
-                (&admitted, approver, rounds)
-            {
-                // The recording gets the call once, with its answer, and must not wait for that.
-                earlier.extend(to_record.map(|to_record| to_record.looked_up));
-                let asked = ticket.clone();
-                let request = self.ask(approver, asked.clone()).await;
-                (admitted, to_record) = self.admit(&request, &mut admissions).await;
-                rounds += 1;
-                // The ticket needs other people, and asking this one again would not bring them.
-                if matches!(&admitted, Err(Outcome::Pending(ticket)) if ticket.id() == asked.id()) {
-                    break;
-                }
+        let first = Request { call: Ok(call), redeeming: None, is_counted: false };
+        let (mut admitted, mut to_record) =
+            pin!(self.admit(&first, &mut admissions)).instrument(span.clone()).await;
+        let mut was_asked = false;
+        if let (Err(Outcome::Pending(ticket)), Some(approver)) = (&admitted, approver) {
+            let asking =
+                self.ask_until_decided(approver, ticket.clone(), to_record, &mut admissions);
+            (admitted, to_record) = Box::pin(asking.instrument(span.clone())).await;
+            was_asked = true;
+        }
+        if let (Some(to_record), Ok(call)) = (to_record, &first.call) {
+            span.in_scope(|| {
+                self.record_decision(*to_record, Origin::Call { call, was_asked }, &mut admitted)
+            });
+        }
+        self.report_verdict(admissions, &mut admitted);
+        match admitted {
+            Ok(permit) if self.gate().storage.is_dry_run => {
+                Box::pin(permit.unless_dry_write()).await
             }
-            if let (Some(mut to_record), Ok(call)) = (to_record, &first.call) {
-                // A rejection looks nothing up, but a replay must get as far as the question.
-                for looked_up in earlier.into_iter().rev() {
-                    to_record.looked_up.fall_back_on(looked_up);
-                }
-                self.record_decision(
-                    *to_record,
-                    Origin::Call { call, was_asked: rounds > 0 },
-                    &mut admitted,
-                );
-            }
-            admitted
-        };
-        let admitted = Box::pin(admitting.instrument(span)).await;
-        self.finish(admissions, admitted).await
+            admitted => admitted,
+        }
     }
 
-    async fn finish(
+    async fn ask_until_decided(
         &self,
-        mut admissions: Admissions,
-        admitted: Result<Permit, Outcome>,
-    ) -> Result<Permit, Outcome> {
+        approver: &ErasedApprover,
+        mut ticket: Ticket,
+        mut to_record: Option<Box<DecisionToRecord>>,
+        admissions: &mut Admissions,
+    ) -> (Result<Permit, Outcome>, Option<Box<DecisionToRecord>>) {
+        let (mut rounds, mut earlier) = (0, Vec::new());
+        let admitted = loop {
+            // The recording gets the call once, with its answer, and must not wait for that.
+            earlier.extend(to_record.map(|to_record| to_record.looked_up));
+            let request = self.ask(approver, ticket.clone()).await;
+            let admitted;
+            (admitted, to_record) = self.admit(&request, admissions).await;
+            rounds += 1;
+            match admitted {
+                // The same ticket needs other people, and asking this one again would not bring them.
+                Err(Outcome::Pending(next)) if next.id() != ticket.id() && rounds < MOST_ROUNDS => {
+                    ticket = next
+                }
+                admitted => break admitted,
+            }
+        };
+        if let Some(to_record) = &mut to_record {
+            // A rejection looks nothing up, but a replay must get as far as the question.
+            for looked_up in earlier.into_iter().rev() {
+                to_record.looked_up.fall_back_on(looked_up);
+            }
+        }
+        (admitted, to_record)
+    }
+
+    /// Tells the span, and the observers of a call that is not to run.
+    fn report_verdict(&self, mut admissions: Admissions, admitted: &mut Result<Permit, Outcome>) {
         match admitted {
-            Ok(mut permit) => {
+            Ok(permit) => {
                 telemetry::decided(&admissions.span, &permit.verdict);
                 permit.started.observation = self.observation(&mut admissions, &permit.verdict);
                 permit.span = admissions.span;
-                Box::pin(permit.unless_dry_write()).await
             }
             Err(outcome) => {
                 telemetry::decided(&admissions.span, outcome.verdict());
-                telemetry::ended(&admissions.span, &outcome);
+                telemetry::ended(&admissions.span, outcome);
                 if let Some(mut pending) = self.observation(&mut admissions, outcome.verdict()) {
                     pending.observation.outcome = outcome.label();
                     pending.observation.run_reason = outcome.run().and_then(|run| run.0.reason);
                     pending.report();
                 }
-                Err(outcome)
             }
         }
     }
@@ -147,12 +174,5 @@ impl Session {
         };
         let observers = self.gate().registry.observers.clone()?;
         Some(Box::new(PendingObservation { observers, observation }))
-    }
-}
-
-async fn run(admitted: Result<Permit, Outcome>) -> Outcome {
-    match admitted {
-        Ok(permit) => Box::pin(permit.run()).await,
-        Err(outcome) => outcome,
     }
 }

@@ -37,7 +37,7 @@ impl Session {
         );
         let call = Err((
             Some(ticket.tool().to_owned()),
-            cause.in_file(ticket.verdict().file()).detail("why", why),
+            Box::new(cause.in_file(ticket.verdict().file()).detail("why", why)),
         ));
         Request { call, redeeming: Some(ticket.id().to_owned()), is_counted: true }
     }
@@ -74,6 +74,7 @@ impl Session {
                 Err((None, cause.detail("why", error.to_string())))
             }
         };
+        let call = call.map_err(|(tool, cause)| (tool, Box::new(cause)));
         Request { call, redeeming: Some(id.to_owned()), is_counted }
     }
 }

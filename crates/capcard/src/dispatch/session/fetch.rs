@@ -1,7 +1,9 @@
 //! The one loop that runs a decision and fetches what it lacks: its lock, lookups and the trace.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use compact_str::CompactString;
 
 use super::Session;
 use crate::base::host_code::{catch_panic, with_timeout};
@@ -71,8 +73,10 @@ impl Session {
             };
             match attempted.map_err(failed)? {
                 Ok(done) => return Ok(done),
-                // Boxed, so that a decision which waits for nothing has a small future.
-                Err(need) => Box::pin(self.fetch_missing(need, basis, fetches)).await?,
+                Err(Need::Lock(value)) => self.take_lock(value, basis, fetches).await?,
+                // Boxed, so that a decision which needs neither has a small future.
+                Err(Need::Lookup(need)) => Box::pin(self.look_up(need, basis, fetches)).await?,
+                Err(Need::Trace) => Box::pin(self.load_trace(basis.row.trace_pages)).await?,
             }
             basis.now = self.gate().storage.try_now()?;
         }
@@ -108,63 +112,61 @@ impl Session {
         })
     }
 
-    async fn fetch_missing(
+    async fn take_lock(
         &self,
-        need: Need,
+        value: CompactString,
         basis: &Basis<'_>,
         fetches: &mut Fetches,
     ) -> Result<(), StoreError> {
-        let (gate, policy) = (self.gate(), &basis.loaded.policy);
-        let began = gate.registry.observers.as_ref().map(|_| Instant::now());
-        let waited = || began.map(|it| it.elapsed()).unwrap_or_default();
-        match need {
-            Need::Lock(value) => {
-                // What was fetched without the lock may be out of date by the time it is held.
-                fetches.clear();
-                let taking =
-                    gate.locks.take(&gate.storage, &policy.name, value, basis.idempotency_key);
-                let taken = taking.await;
-                fetches.waits.lock += waited();
-                let busy = || {
-                    StoreError::outside_store(
-                        Unavailable::LockBusy,
-                        "another call holds the `lock`",
-                    )
-                };
-                fetches.lock = Some(Arc::new(taken?.ok_or_else(busy)?));
-            }
-            Need::Lookup(need) => {
-                let missing = || StoreError::new("a lookup is missing");
-                let fact = policy.facts.get(need.fact).ok_or_else(missing)?;
-                let lookup = gate.registry.lookups.get(&fact.name.value).ok_or_else(missing)?;
-                let context = LookupContext {
-                    session: Arc::clone(self.key()),
-                    principal: basis.row.principal.joined(&basis.loaded.lists.principal),
-                    loaded: basis.loaded.clone(),
-                    extensions: self.extensions.clone(),
-                };
-                let (limits, looking) =
-                    (&gate.storage.limits, async { lookup(need.key.clone(), context).await });
-                let returned = match with_timeout(limits.lookup_time, looking).await {
-                    Ok(Ok(member)) => Ok(member),
-                    Ok(Err(error)) => {
-                        Err(format!("has a lookup that failed: {}", clip(&error.to_string(), 400)))
-                    }
-                    Err(stopped) => Err(format!("has a lookup that {stopped}")),
-                };
-                fetches.waits.lookups += waited();
-                if gate.storage.recorder.is_some() {
-                    fetches.looked_up.get_or_insert_default().add(
-                        &fact.name.value,
-                        &need.key,
-                        &returned,
-                    );
-                }
-                fetches.fetched.add(policy, need, returned, limits);
-            }
-            Need::Trace => self.load_trace(basis.row.trace_pages).await?,
-        }
+        let (gate, policy, waited) = (self.gate(), &basis.loaded.policy, self.stopwatch());
+        // What was fetched without the lock may be out of date by the time it is held.
+        fetches.clear();
+        let taking = gate.locks.take(&gate.storage, &policy.name, value, basis.idempotency_key);
+        let taken = taking.await;
+        fetches.waits.lock += waited();
+        let busy =
+            || StoreError::outside_store(Unavailable::LockBusy, "another call holds the `lock`");
+        fetches.lock = Some(Arc::new(taken?.ok_or_else(busy)?));
         Ok(())
+    }
+
+    async fn look_up(
+        &self,
+        need: decide::LookupNeed,
+        basis: &Basis<'_>,
+        fetches: &mut Fetches,
+    ) -> Result<(), StoreError> {
+        let (gate, policy, waited) = (self.gate(), &basis.loaded.policy, self.stopwatch());
+        let missing = || StoreError::new("a lookup is missing");
+        let fact = policy.facts.get(need.fact).ok_or_else(missing)?;
+        let lookup = gate.registry.lookups.get(&fact.name.value).ok_or_else(missing)?;
+        let context = LookupContext {
+            session: Arc::clone(self.key()),
+            principal: basis.row.principal.joined(&basis.loaded.lists.principal),
+            loaded: basis.loaded.clone(),
+            extensions: self.extensions.clone(),
+        };
+        let (limits, looking) =
+            (&gate.storage.limits, async { lookup(need.key.clone(), context).await });
+        let returned = match with_timeout(limits.lookup_time, looking).await {
+            Ok(Ok(member)) => Ok(member),
+            Ok(Err(error)) => {
+                Err(format!("has a lookup that failed: {}", clip(&error.to_string(), 400)))
+            }
+            Err(stopped) => Err(format!("has a lookup that {stopped}")),
+        };
+        fetches.waits.lookups += waited();
+        if gate.storage.recorder.is_some() {
+            fetches.looked_up.get_or_insert_default().add(&fact.name.value, &need.key, &returned);
+        }
+        fetches.fetched.add(policy, need, returned, limits);
+        Ok(())
+    }
+
+    /// Gives the time since now, or zero if no observer would be told.
+    fn stopwatch(&self) -> impl Fn() -> Duration + use<> {
+        let began = self.gate().registry.observers.as_ref().map(|_| Instant::now());
+        move || began.map(|it| it.elapsed()).unwrap_or_default()
     }
 
     async fn load_trace(&self, pages: u64) -> Result<(), StoreError> {

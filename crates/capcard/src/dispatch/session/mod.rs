@@ -25,6 +25,7 @@ use super::extensions::Extensions;
 use super::facts::{self, PolicyWithFacts, RawFacts};
 use super::{Gate, SessionError};
 use crate::base::narrowing::Narrowing;
+use crate::base::random::UniqueIds;
 use crate::base::tool_selection::ToolSelection;
 use crate::checks::expr::Trace;
 use crate::events::TextEvent;
@@ -53,6 +54,7 @@ struct Shared {
     /// The row as last seen. Calls are judged on it, and admitted only if it still holds.
     latest: Mutex<SessionSnapshot>,
     trace: RwLock<Trace>,
+    call_ids: UniqueIds,
 }
 
 impl Session {
@@ -195,6 +197,10 @@ impl Session {
 
     pub(crate) fn limits(&self) -> &crate::Limits {
         &self.gate().storage.limits
+    }
+
+    pub(super) fn next_call_id(&self) -> Arc<str> {
+        self.shared.call_ids.next()
     }
 
     pub(super) fn key(&self) -> &Arc<SessionKey> {

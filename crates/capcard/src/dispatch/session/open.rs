@@ -130,6 +130,7 @@ impl SessionBuilder {
             loaded: ArcSwap::new(loaded),
             latest: Mutex::new(row),
             trace: Default::default(),
+            call_ids: crate::base::random::UniqueIds::new()?,
         };
         let session = Session { shared: Arc::new(shared), narrowing: None, extensions };
         session.adopt_principal(&stored);

@@ -3,9 +3,11 @@
 mod runs;
 mod tickets;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use compact_str::CompactString;
+use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::conclude::RareRows;
@@ -27,8 +29,8 @@ use crate::{CheckedPath, Principal};
 
 /// One call on its way through the gate.
 pub(crate) struct CallInFlight {
-    /// Random; its audit records share it.
-    pub(crate) id: String,
+    /// Unique; its audit records share it.
+    pub(crate) id: Arc<str>,
     pub(crate) policy: Arc<Policy>,
     /// The card's lists as the call was prepared with them.
     pub(crate) lists: Arc<FilledLists>,
@@ -36,7 +38,9 @@ pub(crate) struct CallInFlight {
     /// The session's, with any fact that this call is the first to bring.
     pub(crate) principal: Principal,
     pub(crate) call: PreparedCall<'static>,
-    pub(crate) source: Option<String>,
+    /// Its arguments as hosts get them, once one has asked.
+    pub(crate) arguments: OnceLock<Value>,
+    pub(crate) source: Option<CompactString>,
     pub(crate) idempotency_key: Option<String>,
     /// The provider's id of the call, which decides nothing.
     pub(crate) provider_id: Option<String>,
@@ -44,7 +48,14 @@ pub(crate) struct CallInFlight {
     pub(crate) redeeming: Option<String>,
     /// Whether a person was asked on the spot, so that `afterCalls` has let it through already.
     pub(crate) is_counted: bool,
-    pub(crate) began: Instant,
+    /// `None` unless a record or an observer is told how long it took.
+    pub(crate) began: Option<Instant>,
+}
+
+impl CallInFlight {
+    pub(crate) fn arguments(&self) -> &Value {
+        self.arguments.get_or_init(|| self.call.arguments.to_value())
+    }
 }
 
 /// A judged call, and the session as it was judged.
@@ -64,14 +75,14 @@ pub(crate) enum AdmitOutcome {
     Pending(Verdict, Box<StoredTicket>),
     /// A call has already started under this idempotency key.
     Repeated(RunState),
-    Allowed(Verdict, Box<Intent>),
+    Allowed(Verdict, Intent),
 }
 
 /// The stored intent to run a call.
 #[derive(Debug)]
 pub(crate) struct Intent {
     /// `None` for a read that took nothing and spent no ticket, which leaves nothing to settle.
-    pub(crate) run: Option<RunRow>,
+    pub(crate) run: Option<Arc<RunRow>>,
     pub(crate) paths: Vec<CheckedPath>,
 }
 
@@ -81,7 +92,7 @@ pub(crate) struct AdmitResult {
     /// The session as it now is, unless it has ended.
     pub(crate) session: Option<SessionSnapshot>,
     /// `Some` if there is a recording.
-    pub(crate) order: Option<RecordingOrder>,
+    pub(crate) order: Option<Box<RecordingOrder>>,
 }
 
 /// What a recording needs to know of the transaction.
@@ -115,32 +126,34 @@ impl Storage {
 }
 
 impl Admission {
-    pub(crate) fn admit(self, storage: &Storage) -> Result<AdmitResult, StoreError> {
-        let in_flight = Arc::clone(&self.in_flight);
-        let CallInFlight { policy, call, session, .. } = &*in_flight;
-        let mut others: SmallVec<[String; 2]> = SmallVec::new();
+    pub(crate) fn admit(&mut self, storage: &Storage) -> Result<AdmitResult, StoreError> {
+        let Self { in_flight, basis, judgement, lock } = self;
+        let CallInFlight { policy, call, session, .. } = &**in_flight;
+        let mut others: SmallVec<[CompactString; 2]> = SmallVec::new();
         if let Some(key) = &in_flight.idempotency_key {
             let open = keys::run(&policy.name, key, &in_flight.principal);
             others.extend([ended_run(&open), open]);
         }
-        for charge in &self.judgement.found.charges {
+        for charge in &judgement.found.charges {
             if let (Some(tool), Some(per)) = (call.tool(policy), &charge.key) {
                 others.push(keys::counter(charge.budget(policy, tool)?.1, per));
             }
         }
-        let lock_runs =
-            self.judgement.found.lock.as_ref().map(|it| keys::lock_runs(&policy.name, it));
-        let mut groups: SmallVec<[&str; 4]> =
-            others.iter().chain(&lock_runs).map(String::as_str).collect();
+        // The checks name a lock only once it is held.
+        let lock_runs = judgement.found.lock.as_ref().and(lock.as_ref()).map(|it| it.runs.as_str());
+        let mut groups: SmallVec<[&str; 4]> = SmallVec::new();
+        for group in others.iter().map(CompactString::as_str).chain(lock_runs) {
+            groups.push(group);
+        }
         groups.push(&session.group);
         let record =
-            storage.is_audited().then(|| in_flight.record(storage, &self.judgement.found.paths));
+            storage.is_audited().then(|| in_flight.record(storage, &judgement.found.paths));
         let record = record.transpose()?;
         storage.transact(&mut groups, |rows, changes| {
             storage.as_seen_by(policy, call, rows, |rows| {
                 let now = storage.now();
                 let mut transaction = AdmitTransaction {
-                    in_flight: &in_flight,
+                    in_flight,
                     storage,
                     rows,
                     changes,
@@ -149,29 +162,38 @@ impl Admission {
                     cited: None,
                     spent: Vec::new(),
                     unknown_calls: Vec::new(),
-                    lock_runs: lock_runs.as_deref(),
+                    lock_runs,
                 };
-                let (outcome, session) = transaction.enter(self)?;
+                let (outcome, session) = transaction.enter(basis, judgement, lock.as_deref())?;
                 // Taken inside the transaction, so that rivals are recorded in the order they were decided.
                 let place = storage.recorder.as_ref().map(|recorder| recorder.reserve());
                 let AdmitTransaction { cited, unknown_calls, .. } = transaction;
-                let order =
-                    place.map(|place| RecordingOrder { place, at: now, cited, unknown_calls });
+                let order = place.map(|place| {
+                    Box::new(RecordingOrder {
+                        place,
+                        at: now,
+                        cited: cited.map(|it| *it),
+                        unknown_calls,
+                    })
+                });
                 Ok(AdmitResult { outcome, session, order })
             })
         })
     }
+}
 
-    fn is_stale(&self, current: &SessionRow) -> bool {
-        let CallInFlight { policy, call, is_counted, .. } = &*self.in_flight;
+impl CallInFlight {
+    /// Whether a verdict on the session as `basis` had it might differ now.
+    fn is_stale(&self, basis: &SessionRow, current: &SessionRow) -> bool {
+        let Self { policy, call, is_counted, .. } = self;
         let uses = call.tool(policy).map(|tool| tool.uses).unwrap_or_default();
         let is_over = |session| halted(policy, session, *is_counted).is_some();
-        current.version != self.basis.version
-            || is_over(current) != is_over(&self.basis)
+        current.version != basis.version
+            || is_over(current) != is_over(basis)
             // Checks that pass are bound to their values only in a session that has tickets.
-            || current.tickets_until != self.basis.tickets_until
-            || (uses.called && current.started != self.basis.started)
-            || (uses.trace() && current.trace_pages != self.basis.trace_pages)
+            || current.tickets_until != basis.tickets_until
+            || (uses.called && current.started != basis.started)
+            || (uses.trace() && current.trace_pages != basis.trace_pages)
     }
 }
 
@@ -181,8 +203,8 @@ struct AdmitTransaction<'a> {
     rows: &'a mut dyn Rows,
     changes: &'a mut Changes,
     now: Moment,
-    record: Option<Record>,
-    cited: Option<CitedTicket>,
+    record: Option<Box<Record>>,
+    cited: Option<Box<CitedTicket>>,
     /// The approved tickets that the call runs on.
     spent: Vec<String>,
     unknown_calls: Vec<String>,
@@ -193,18 +215,20 @@ struct AdmitTransaction<'a> {
 impl AdmitTransaction<'_> {
     fn enter(
         &mut self,
-        admission: Admission,
+        basis: &SessionRow,
+        judgement: &mut Judgement,
+        lock: Option<&HeldLock>,
     ) -> Result<(AdmitOutcome, Option<SessionSnapshot>), StoreError> {
         let CallInFlight { policy, call, session: key, principal, .. } = self.in_flight;
         let current = self.storage.session(self.rows, key, self.now)?;
-        let mut judgement = match &current {
-            Some(session) if admission.is_stale(session) => {
+        match &current {
+            Some(session) if self.in_flight.is_stale(basis, session) => {
                 return Ok((AdmitOutcome::Stale, current));
             }
-            Some(_) => admission.judgement,
-            None => Judgement::refusing(ended()),
-        };
-        if let Some(earlier) = self.earlier_run(&mut judgement)? {
+            Some(_) => {}
+            None => *judgement = Judgement::refusing(ended()),
+        }
+        if let Some(earlier) = self.earlier_run(judgement)? {
             self.audit_repeat(&earlier);
             return Ok((AdmitOutcome::Repeated(earlier.state), current));
         }
@@ -213,14 +237,14 @@ impl AdmitTransaction<'_> {
             self.audit(&verdict);
             return Ok((AdmitOutcome::Denied(verdict), None));
         };
-        let redeemed = self.redeemed(&mut judgement)?;
+        let redeemed = self.redeemed(judgement)?;
         let (source, group) = (self.in_flight.source.as_deref(), &key.group);
-        let (storage, session, now, lock) =
-            (self.storage, &*current, self.now, admission.lock.as_deref());
+        let (storage, session, now) = (self.storage, &*current, self.now);
         let input =
             ConclusionInput { storage, policy, call, source, group, session, principal, now, lock };
-        let (Judgement { result, mut found }, mut read) = (judgement, RowsRead::default());
-        let verdict = conclude(&input, result, &mut found, self.rows, &mut read)?;
+        let (Judgement { result, found }, mut read) = (judgement, RowsRead::default());
+        let result = result.take().ok_or_else(|| StoreError::new("a call was not judged"))?;
+        let verdict = conclude(&input, result, found, self.rows, &mut read)?;
         if !found.late_asks().is_empty() {
             return Ok((AdmitOutcome::LateAsks(found.late_asks().to_vec()), Some(current)));
         }
@@ -240,10 +264,13 @@ impl AdmitTransaction<'_> {
             (Decision::Allow, Some(tool)) => {
                 let run = self.start(tool, found.charges.iter().zip(counters), &mut session)?;
                 self.mark(&found.marks, &mut session);
-                AdmitOutcome::Allowed(verdict.clone(), Box::new(Intent { run, paths: found.paths }))
+                AdmitOutcome::Allowed(
+                    verdict.clone(),
+                    Intent { run, paths: std::mem::take(&mut found.paths) },
+                )
             }
             (Decision::NeedsApproval, Some(_)) => {
-                let ticket = self.ticket(&verdict, &found, &mut tickets, &mut session)?;
+                let ticket = self.ticket(&verdict, found, &mut tickets, &mut session)?;
                 AdmitOutcome::Pending(verdict.clone(), Box::new(ticket))
             }
             _ => {
@@ -268,7 +295,9 @@ impl AdmitTransaction<'_> {
     }
 
     fn audit(&mut self, verdict: &Verdict) {
-        let record = self.record.take();
-        self.changes.records.extend(record.map(|it| self.in_flight.decided(it, verdict, self.now)));
+        if let Some(mut record) = self.record.take() {
+            self.in_flight.note_verdict(&mut record, verdict, self.now);
+            self.changes.push_record(*record);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! What an admission does with runs: finds an earlier one, or starts one.
 
+use std::sync::Arc;
+
 use super::{AdmitTransaction, CallInFlight};
 use crate::audit::Record;
 use crate::base::mark_id::MarkId;
@@ -35,12 +37,13 @@ impl CallInFlight {
         self.call.is_valid() && run.call_digest == Some(self.call.digest())
     }
 
-    fn repeat_record(&self, mut record: Record, earlier: &RunRow, now: Moment) -> Record {
+    fn repeat_record(&self, mut record: Box<Record>, earlier: &RunRow, now: Moment) -> Record {
         record.note = Some(format!("its idempotency key is that of the call {}", earlier.call));
         let repeated = Cause::deny(Check::Running, "repeated", self.call.span(&self.policy), "");
         let mut verdict = self.call.refusal(repeated, Vec::new());
         self.policy.name_files(&mut verdict);
-        self.decided(record, &verdict, now)
+        self.note_verdict(&mut record, &verdict, now);
+        *record
     }
 
     /// The state of the call that this one repeats, if any, for a call that cannot be admitted.
@@ -67,7 +70,7 @@ impl AdmitTransaction<'_> {
         let earlier = self.in_flight.run_under_its_key(self.rows)?;
         match (earlier, call.tool(policy).filter(|_| call.is_valid())) {
             (Some(run), Some(_)) if self.in_flight.repeats(&run) => return Ok(Some(run)),
-            (Some(_), Some(tool)) if judgement.result.is_ok() => {
+            (Some(_), Some(tool)) if judgement.is_not_denied() => {
                 let message =
                     "This call's id belongs to another call. Make it again as a new call.";
                 let cause =
@@ -86,9 +89,9 @@ impl AdmitTransaction<'_> {
         tool: &Tool,
         charges: impl Iterator<Item = (&'c Charge, Option<Counter>)>,
         session: &mut SessionRow,
-    ) -> Result<Option<RunRow>, StoreError> {
+    ) -> Result<Option<Arc<RunRow>>, StoreError> {
         let CallInFlight { id, policy, call, idempotency_key, .. } = self.in_flight;
-        let mut reserved = Vec::new();
+        let mut reserved = Vec::with_capacity(charges.size_hint().0);
         // A budget that only warns must not make a read hold back the calls on its lock.
         let mut has_effect = tool.writes || idempotency_key.is_some();
         for (charge, counter) in charges.filter(|(charge, _)| !charge.amount.is_zero()) {
@@ -117,15 +120,15 @@ impl AdmitTransaction<'_> {
             return Ok(None);
         }
 
-        let run = RunRow {
-            call: id.clone(),
-            key: idempotency_key.as_ref().unwrap_or(id).clone(),
+        let run = Arc::new(RunRow {
+            call: Arc::clone(id),
+            key: idempotency_key.as_deref().map_or_else(|| Arc::clone(id), Arc::from),
             host_key: idempotency_key.is_some(),
-            card: policy.name.clone(),
-            card_digest: policy.digest.clone(),
-            session: self.in_flight.session.id.clone(),
+            card: policy.name.as_str().into(),
+            card_digest: Arc::clone(&policy.digest),
+            session: self.in_flight.session.id.as_str().into(),
             session_life: session.life,
-            tool: tool.name().to_owned(),
+            tool: tool.name().into(),
             call_digest: idempotency_key.as_ref().map(|_| call.digest()),
             started: self.now,
             deadline: self.deadline(),
@@ -133,15 +136,16 @@ impl AdmitTransaction<'_> {
             reserved,
             // On disk it waits for an operator, however long. Memory must stay bounded.
             expires: (!self.storage.store.blocks()).then(|| self.now.plus(KEYS_KEPT_FOR)),
-            lock: self.lock_runs.filter(|_| has_effect).map(str::to_owned),
+            lock: self.lock_runs.filter(|_| has_effect).map(Into::into),
             handler: HandlerState::Awaited,
             tickets: std::mem::take(&mut self.spent),
             principal: self.in_flight.principal.clone(),
-        };
+        });
         // Any other run only takes its outcome to its tickets' history.
         if needs_settling {
-            run.add_to_lock(self.rows, self.changes)?;
-            self.changes.push(&run.group(), HEAD, Some(run.clone().into_entry()));
+            let group = run.group();
+            run.add_to_lock(&group, self.rows, self.changes)?;
+            self.changes.push_head(group, Some(Arc::clone(&run).into_entry()));
         }
         Ok(Some(run))
     }

@@ -35,7 +35,7 @@ impl AdmitTransaction<'_> {
             // An edit to the card, such as a new default, can make it a call that nobody was shown.
             let is_changed = |ticket: &&StoredTicket| ticket.row.call_digest != call.digest();
             if let Some(ticket) =
-                ticket.as_ref().filter(|_| judgement.result.is_ok()).filter(is_changed)
+                ticket.as_ref().filter(|_| judgement.is_not_denied()).filter(is_changed)
             {
                 let refusal = ticket.refusal_for(reason::UNKNOWN_APPROVAL);
                 let why = "under today's card its arguments are not those that were shown";
@@ -110,7 +110,7 @@ impl AdmitTransaction<'_> {
         let votes = named
             .map(|vote| NamedAnswer { by: vote.by.clone(), roles: vote.roles.clone() })
             .collect();
-        self.cited = Some(CitedTicket { ticket: ticket.id.clone(), is_rejected, votes });
+        self.cited = Some(Box::new(CitedTicket { ticket: ticket.id.clone(), is_rejected, votes }));
     }
 
     /// The pending ticket that shows every ask, or else a new one.
@@ -125,7 +125,7 @@ impl AdmitTransaction<'_> {
         let asks = verdict.causes();
         let open = tickets.iter().find(|it| {
             it.is_approved().is_none()
-                && it.row.source == *source
+                && it.row.source.as_deref() == source.as_deref()
                 && it.row.principal == *principal
                 && asks.iter().all(|a| it.shows(a, found))
         });
@@ -144,11 +144,11 @@ impl AdmitTransaction<'_> {
                     .collect::<Result<_, _>>()?;
                 let row = TicketRow {
                     card: policy.name.clone(),
-                    card_digest: policy.digest.clone(),
+                    card_digest: policy.digest.to_string(),
                     session: self.in_flight.session.id.clone(),
                     session_life: session.life,
                     tool: verdict.tool().unwrap_or_default().to_owned(),
-                    source: source.clone(),
+                    source: source.as_deref().map(str::to_owned),
                     call_digest: call.digest(),
                     shown: asks.iter().map(|ask| ask.id().clone()).collect(),
                     line: verdict.span().line,

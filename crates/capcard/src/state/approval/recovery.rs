@@ -173,11 +173,11 @@ impl Recovery {
         };
         let group = keys::session(&row.card, &row.session);
         let session =
-            Arc::new(SessionKey { id: row.session.clone(), group, life: row.session_life });
+            Arc::new(SessionKey { id: row.session.to_string(), group, life: row.session_life });
         let record = Some(row.settlement_record(&self.storage, by.to_owned()));
-        let completion = Completion {
+        let mut completion = Completion {
             must_be_first: true,
-            ..Completion::new(session, Some(row), effect, record)
+            ..Completion::new(session, Some(row.into()), effect, record.map(Box::new))
         };
         Ok(self.storage.write(move |storage| completion.close(storage).map(drop)).await?)
     }

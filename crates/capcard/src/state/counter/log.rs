@@ -65,7 +65,7 @@ impl CounterRow {
         self.pages * PAGE + self.tail.len() as u64
     }
 
-    /// Where the window begins at the time `as_of`.
+    /// Where the window begins at the time `as_of`, or an earlier place whose total `is_enough`.
     #[inline]
     pub(super) fn cursor_at(
         &self,
@@ -73,16 +73,30 @@ impl CounterRow {
         window: Option<Duration>,
         pages: Pages<'_>,
         rows: &mut dyn Rows,
+        is_enough: impl Fn(Decimal) -> bool,
     ) -> Result<Cursor, StoreError> {
         if self.has_all_left(window, as_of) {
             let (total, first, first_at) = (Amount::default(), self.count(), self.newest());
             return Ok(Cursor { as_of, total, first, first_at });
         }
-        let mut cursor = match self.cursor {
+        let cursor = match self.cursor {
             Some(later) if later.as_of <= as_of && window.is_some() => Cursor { as_of, ..later },
             _ => Cursor { as_of, total: self.total, first: self.first, first_at: self.first_at },
         };
-        while has_left(cursor.first_at, window, as_of) {
+        self.walk(cursor, window, pages, rows, is_enough)
+    }
+
+    /// Moves `cursor` past the spends that have left, until its total `is_enough`.
+    #[inline]
+    pub(super) fn walk(
+        &self,
+        mut cursor: Cursor,
+        window: Option<Duration>,
+        pages: Pages<'_>,
+        rows: &mut dyn Rows,
+        is_enough: impl Fn(Decimal) -> bool,
+    ) -> Result<Cursor, StoreError> {
+        while has_left(cursor.first_at, window, cursor.as_of) && !is_enough(cursor.total.0) {
             if !self.advance(&mut cursor, window, pages, rows)? {
                 break;
             }

@@ -8,6 +8,7 @@ mod log;
 use std::iter::once;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use rust_decimal::Decimal;
 use smallvec::SmallVec;
 
@@ -82,6 +83,12 @@ impl CounterRow {
         once(self).chain(&self.others)
     }
 
+    fn with_room_for_a_spend(&self) -> Self {
+        let mut tail = Vec::with_capacity(self.tail.len() + 1);
+        tail.extend_from_slice(&self.tail);
+        Self { tail, others: self.others.clone(), label: None, ..*self }
+    }
+
     fn log_mut(&mut self, position: usize) -> Option<&mut Self> {
         match position.checked_sub(1) {
             None => Some(self),
@@ -135,10 +142,10 @@ fn pages<'a>(group: &'a str, position: usize, log: &CounterRow) -> Pages<'a> {
     Pages { group, life: (position > 0).then_some(log.life) }
 }
 
-/// A counter, less the spends that have left its window.
+/// A counter, less the spends that have left its window, or as many of them as had to be read.
 #[derive(Debug)]
 pub(super) struct Counter {
-    group: String,
+    group: CompactString,
     head: Option<Entry>,
     pub(super) total: Decimal,
     /// One for each log.
@@ -146,30 +153,40 @@ pub(super) struct Counter {
 }
 
 impl Counter {
+    /// It stops at a total that `fits`, so a check after a quiet time does not read all that has left.
     pub(super) fn load(
         rows: &mut dyn Rows,
-        group: String,
+        group: CompactString,
         window: Option<Duration>,
         clocks: Clocks,
+        fits: impl Fn(Decimal) -> bool,
     ) -> Result<Self, StoreError> {
         let head = rows.get(&group, HEAD)?;
-        Self::with_head(rows, group, head, window, clocks)
+        Self::with_head(rows, group, head, window, clocks, fits)
     }
 
     #[inline]
     pub(super) fn with_head(
         rows: &mut dyn Rows,
-        group: String,
+        group: CompactString,
         head: Option<Entry>,
         window: Option<Duration>,
         clocks: Clocks,
+        fits: impl Fn(Decimal) -> bool,
     ) -> Result<Self, StoreError> {
         let (mut total, mut cursors) = (Decimal::ZERO, SmallVec::new());
         if let Some(head) = &head {
-            for (position, log) in CounterRow::of(head)?.logs().enumerate() {
+            let row = CounterRow::of(head)?;
+            let is_enough = |total| row.others.is_empty() && fits(total);
+            for (position, log) in row.logs().enumerate() {
                 let pages = pages(&group, position, log);
-                let cursor =
-                    log.cursor_at(clocks.reading_time(log, window), window, pages, rows)?;
+                let cursor = log.cursor_at(
+                    clocks.reading_time(log, window),
+                    window,
+                    pages,
+                    rows,
+                    is_enough,
+                )?;
                 total = if position == 0 {
                     cursor.total.0
                 } else {
@@ -193,7 +210,9 @@ impl Counter {
         let Self { group, head, mut cursors, .. } = self;
         let window = budget.window;
         let mut row = match head.as_ref().map(CounterRow::of).transpose()? {
-            Some(row) if !row.logs().all(|log| clocks.may_delete(log, window)) => row.clone(),
+            Some(row) if !row.logs().all(|log| clocks.may_delete(log, window)) => {
+                row.with_room_for_a_spend()
+            }
             _ => {
                 changes.push(&group, HEAD, None);
                 cursors.clear();
@@ -211,9 +230,10 @@ impl Counter {
         let (pages, life) = (pages(&group, position, log), log.life);
         log.clock_offset = log.clock_offset.min(clocks.offset());
         if let Some(&read) = cursors.get(position) {
+            let read = log.walk(read, window, pages, rows, |_| false)?;
             let kept = match clocks.deletion_time(log, window) {
                 Some(time) if time >= read.as_of => Some(read),
-                Some(time) => Some(log.cursor_at(time, window, pages, rows)?),
+                Some(time) => Some(log.cursor_at(time, window, pages, rows, |_| false)?),
                 None => None,
             };
             if let Some(Cursor { total, first, first_at, .. }) = kept {
@@ -235,8 +255,8 @@ impl Counter {
         row.expires = newest.zip(window).map(|(newest, window)| newest.plus(window));
         let (card, budget) = (budget.card.clone(), budget.name.clone());
         row.label = Some(CounterLabel { card, budget, max: Amount(max) });
-        changes.push(&group, HEAD, Some(row.into_entry()));
-        Ok(Reserved::Counter { group: group.into(), life, spend, amount: Amount(amount) })
+        changes.push_head(group.clone(), Some(row.into_entry()));
+        Ok(Reserved::Counter { group, life, spend, amount: Amount(amount) })
     }
 }
 

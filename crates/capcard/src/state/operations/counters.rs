@@ -128,7 +128,8 @@ impl BudgetCounter {
     ) -> Result<Self, StoreError> {
         let row = CounterRow::of(&head)?;
         let (label, window) = (row.label.clone(), row.window());
-        let spent = Counter::with_head(rows, group.to_owned(), Some(head), window, clocks)?.total;
+        let spent =
+            Counter::with_head(rows, group.into(), Some(head), window, clocks, |_| false)?.total;
         let max = label.as_ref().map(|label| label.max.0);
         let [card, budget, key] = parts(group);
         let text = key.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
