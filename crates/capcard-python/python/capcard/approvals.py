@@ -89,7 +89,7 @@ class Approvals:
         return read(Ticket, await arun(self._native.wait(ticket_id, patience)))
 
     def void(self, ticket_id: str) -> None:
-        """Withdraws a ticket, approved or not."""
+        """Withdraws a ticket. One that has been answered is left as it is."""
         run(self._native.void(ticket_id))
 
     async def avoid(self, ticket_id: str) -> None:

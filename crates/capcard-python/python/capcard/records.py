@@ -103,7 +103,7 @@ class Ticket(_HasJson):
     source: str | None
     call_id: str | None
     idempotency_key: str | None
-    # A rejected ticket no longer keeps them.
+    # `None` once it is rejected or expired.
     arguments: dict[str, Any] | None = field(repr=False)
     asks: tuple[Cause, ...]
     is_tainted: bool
