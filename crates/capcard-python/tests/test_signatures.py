@@ -87,6 +87,9 @@ def test_an_annotation_is_held_against_the_card(annotation, fits, does_not_fit):
     assert "Option" not in found and "serde" not in found
 
 
+A_FIELD = pydantic.Field(5)
+
+
 def generator(x):
     yield x
 
@@ -104,6 +107,7 @@ def with_context(x: capcard.Context, **others):
         (taking(set[int]), "JSON cannot give"),
         (taking("Missing"), "cannot be read"),
         (generator, "generator"),
+        (lambda x=A_FIELD: 0, "put that in `Annotated`"),
         (None, "not callable"),
         (with_context, "`x`"),
         (functools.partial(lambda x: 0, x=1), "`x`"),

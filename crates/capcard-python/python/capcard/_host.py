@@ -185,8 +185,8 @@ def _reply(request: Request, result: Result) -> None:
             return
         except Exception as unfit:
             error = unfit
-    request.failed(describe(error))
     log.warning("the %s failed", request.kind, exc_info=error)
+    request.failed(describe(error))
 
 
 def _leave_running(permit: Permit, job: AsyncAttempt, task: "asyncio.Task[Result]") -> None:

@@ -103,6 +103,8 @@ def _read(
             raise TypeError(f"`{name}`: it is positional-only, and arguments come by keyword")
         if name in fixed or parameter.kind in (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL):
             continue
+        if type(parameter.default).__name__ == "FieldInfo":
+            raise TypeError(f"`{name}`: its default would be the `Field`; put that in `Annotated`")
         annotation = _annotation(inner, parameter)
         if annotation is Context or Context in typing.get_args(annotation):
             context = name
