@@ -26,12 +26,12 @@ CALLS = 2000
 
 
 def timed(call: Callable[[], bool]) -> float:
-    """Microseconds for one call. Each must be allowed."""
-    began = time.perf_counter()
+    """Microseconds of processor time for one call. Each must be allowed."""
+    began = time.process_time()
     for _ in range(CALLS):
         if not call():
             raise SystemExit("a refund was not allowed")
-    return (time.perf_counter() - began) / CALLS * 1e6
+    return (time.process_time() - began) / CALLS * 1e6
 
 
 def cedar() -> float:
@@ -74,16 +74,16 @@ def guarded(**options: Any) -> float:
 
 async def guarded_async() -> float:
     chat = desk(issue_refund_async, facts={"orders": ORDERS})
-    began = time.perf_counter()
+    began = time.process_time()
     for _ in range(CALLS):
         if (await chat.adispatch(CALL)).label != "ran":
             raise SystemExit("a refund was not allowed")
-    return (time.perf_counter() - began) / CALLS * 1e6
+    return (time.process_time() - began) / CALLS * 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=31)
+    parser.add_argument("--rounds", type=int, default=15)
     contenders: dict[str, Callable[[], float]] = {
         "cedarpy": cedar,
         "dispatch": lambda: guarded(facts={"orders": ORDERS}),

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
@@ -81,11 +82,14 @@ enum Step {
 }
 
 impl Operation {
+    #[inline]
     pub(crate) fn new<T>(work: impl Future<Output = Result<T, Error>> + Send + 'static) -> Self
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        let work = async move { work.await.map(defer) };
+        // The library's futures are large, so each is boxed before anything wraps and copies it.
+        let mut work = Box::pin(work);
+        let work = poll_fn(move |cx| work.as_mut().poll(cx).map_ok(defer));
         Self { work: Slot::new(Box::pin(work)), mailbox: Arc::default() }
     }
 

@@ -32,7 +32,6 @@ impl From<capcard::Permit> for Permit {
 
 impl Permit {
     fn take(&self) -> PyResult<Box<capcard::Permit>> {
-        process::claim()?;
         self.permit.take().ok_or_else(|| PyRuntimeError::new_err("the permit is spent"))
     }
 }
@@ -62,7 +61,8 @@ impl Permit {
 
     /// Raises, and is not spent, if the output is not JSON.
     fn succeeded(&self, output: Json) -> PyResult<Operation> {
-        Ok(ending(self.take()?.report(Ok(output.0))))
+        let permit = self.take()?;
+        Ok(Operation::new(async { Ok(Outcome(permit.report(Ok(output.0)).await)) }))
     }
 
     fn withheld(&self, why: String) -> PyResult<Operation> {
@@ -87,6 +87,7 @@ impl Permit {
 
     /// Keeps the call's lock, however the call ends, until the result is closed.
     fn mark_running(&self) -> PyResult<Running> {
+        process::claim()?;
         let mut permit = self.take()?;
         let running = internal::mark_running(&mut permit);
         self.permit.put(permit);

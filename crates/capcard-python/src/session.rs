@@ -51,6 +51,7 @@ fn call(
 }
 
 impl Session {
+    #[inline]
     fn start<T, F>(&self, work: impl FnOnce(capcard::Session) -> F) -> Operation
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,

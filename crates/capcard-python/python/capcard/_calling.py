@@ -11,6 +11,8 @@ from ._drive import in_thread
 
 # What a function returned, or else what it raised.
 Result = tuple[Any, BaseException | None]
+# The usual results, for which `hasattr` would be slow.
+_NEVER_AWAITED = frozenset({str, dict, list, int, float, bool, type(None)})
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -22,12 +24,12 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 
 def is_awaitable(value: Any) -> bool:
-    return hasattr(type(value), "__await__")
+    return type(value) not in _NEVER_AWAITED and hasattr(type(value), "__await__")
 
 
-def attempt(work: Callable[[], Any]) -> Result:
+def attempt(work: Callable[..., Any], *arguments: Any) -> Result:
     try:
-        return work(), None
+        return work(*arguments), None
     except BaseException as error:
         return None, error
 

@@ -59,14 +59,14 @@ class Host:
         try:
             tool = permit.tool
             handler = handler or self.handlers.get(tool, self.fallback)
-            work = functools.partial(handler.call, permit, self.extension)
             if self.limits.handler_time is not None or tool in self.handler_times:
+                work = functools.partial(handler.call, permit, self.extension)
                 return self._run_on_thread(permit, work)
-            result = attempt(work)
-            if is_awaitable(result[0]):
-                return self._run_on_thread(permit, lambda: result[0])
-            ending, error = self._ending(permit, result)
-            return Outcome(run(ending, self.serve), result[0], error)
+            output, error = attempt(handler.call, permit, self.extension)
+            if is_awaitable(output):
+                return self._run_on_thread(permit, functools.partial(_same, output))
+            ending, error = self._ending(permit, (output, error))
+            return Outcome(run(ending, self.serve), output, error)
         except BaseException:
             permit.close()
             raise
@@ -170,6 +170,10 @@ class Host:
         lookup = self.lookups[fact]
         given = (key, LookupContext(context, self.extension)) if lookup.takes_context else (key,)
         return functools.partial(lookup.function, *given), lookup.is_async
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def _reply(request: Request, result: Result) -> None:
