@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import pytest
-from capcard.langchain import Guard, GuardError
 from desk import RECEIPT, call, refund
 from drivers.on_langchain import Driver, Scripted, config
 from langchain.agents import create_agent
@@ -19,6 +18,8 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, StructuredTool, ToolException, tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
+
+from capcard.langchain import Guard, GuardError
 
 SEND = call("send", "call_s", to="eve@evil.test")
 

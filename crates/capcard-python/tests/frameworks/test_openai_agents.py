@@ -18,10 +18,11 @@ from agents import (
     handoff,
 )
 from agents.mcp import MCPServerStdio
-from capcard.openai_agents import GuardError
 from desk import RECEIPT, call, refund
 from drivers.on_openai_agents import Driver, scripted
 from openai.types.responses import ResponseFunctionWebSearch
+
+from capcard.openai_agents import GuardError
 
 HOSTED_MCP = HostedMCPTool({"type": "mcp", "server_label": "wiki"})
 

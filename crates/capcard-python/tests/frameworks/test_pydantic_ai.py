@@ -3,7 +3,6 @@
 import asyncio
 
 import pytest
-from capcard.pydantic_ai import GuardError
 from desk import RECEIPT, call, refund
 from drivers.on_pydantic_ai import Driver
 from pydantic import BaseModel
@@ -18,6 +17,8 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, NativeTool
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.toolsets import ExternalToolset, FunctionToolset
+
+from capcard.pydantic_ai import GuardError
 
 
 def test_a_hosted_tool_must_be_named_and_taints(desk):

@@ -8,12 +8,13 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
-import capcard
 import pytest
-from capcard.langchain import GuardError
 from desk import RECEIPT, Desk, call, refund
 from drivers import NAMES
 from pydantic import AfterValidator, BaseModel
+
+import capcard
+from capcard.langchain import GuardError
 
 
 def approve(desk, *tickets):

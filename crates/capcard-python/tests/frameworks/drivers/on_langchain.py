@@ -1,7 +1,6 @@
 import asyncio
 import pickle
 
-from capcard.langchain import Guard
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
@@ -9,6 +8,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from capcard.langchain import Guard
 from drivers import Base, Run
 
 

@@ -1,8 +1,8 @@
-from capcard.langchain import Guard
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 
+from capcard.langchain import Guard
 from drivers import on_langchain
 
 

@@ -4,8 +4,8 @@ import json
 
 from agents import Agent, Runner, RunState, function_tool
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-from capcard.openai_agents import Guard
 
+from capcard.openai_agents import Guard
 from drivers import Base, Run
 
 

@@ -1,7 +1,6 @@
 import asyncio
 import json
 
-from capcard.pydantic_ai import Guard
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolApproved
 from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
@@ -12,6 +11,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
+from capcard.pydantic_ai import Guard
 from drivers import Base, Run
 
 
