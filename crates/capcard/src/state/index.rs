@@ -14,13 +14,14 @@ use crate::store::{Changes, HEAD, IndexRow, Store, StoreError, Stored, TicketRow
 const MOST_READ: usize = 250;
 
 /// The tickets that have something in common.
-#[derive(Debug, Clone, Copy, serde::Serialize)]
+#[derive(Debug, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Scope<'a> {
     All,
     Card(&'a str),
     Tool(&'a str),
-    Principal(&'a str, &'a str),
+    /// Those whose principal has all of these names and values.
+    Principal(Vec<&'a str>),
     /// Those with an ask for this role.
     Role(&'a str),
     /// Those with an ask for no role in particular.
@@ -29,20 +30,28 @@ pub(super) enum Scope<'a> {
     Session(&'a str),
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// The same facts give the same scope, in any order. `None` if there are none.
+    pub(super) fn of_principal(facts: impl Iterator<Item = (&'a str, &'a str)>) -> Option<Self> {
+        let facts: BTreeSet<_> = facts.collect();
+        let parts: Vec<_> = facts.into_iter().flat_map(|(name, value)| [name, value]).collect();
+        (!parts.is_empty()).then_some(Self::Principal(parts))
+    }
+
     /// How the names of its rows start. Two scopes that shared a name would only cost time.
-    fn prefix(self, index: &str) -> String {
-        format!("{index}{:.16}/", digest::of_json(&self))
+    fn prefix(&self, index: &str) -> String {
+        format!("{index}{:.16}/", digest::of_json(self))
     }
 }
 
 impl StoredTicket {
-    fn scopes(&self) -> impl Iterator<Item = Scope<'_>> {
-        let principal =
-            self.row.principal.iter().map(|(name, value)| Scope::Principal(name, value));
-        [Scope::All, Scope::Card(&self.row.card), Scope::Tool(&self.row.tool)]
-            .into_iter()
-            .chain(principal)
+    /// How the names of its rows in `index` start, but for its roles and its session.
+    fn prefixes(&self, index: &str) -> BTreeSet<String> {
+        // A cursor names a ticket of the scope, so each combination of facts needs its own.
+        let principals = self.row.principal.and_fewer();
+        let principals = principals.iter().filter_map(|it| Scope::of_principal(it.iter()));
+        let scopes = [Scope::All, Scope::Card(&self.row.card), Scope::Tool(&self.row.tool)];
+        scopes.into_iter().chain(principals).map(|scope| scope.prefix(index)).collect()
     }
 
     /// Adds it to the inbox or takes it out. Expiry orders the inbox, so that a reader can start
@@ -55,8 +64,9 @@ impl StoredTicket {
         let roles = unanswered.wanted_roles().into_iter();
         let session = self.session_group();
         let roles = roles.map(|role| role.map_or(Scope::AnyRole, Scope::Role));
-        let scopes = self.scopes().chain(roles).chain([Scope::Session(&session)]);
-        for prefix in scopes.map(|scope| scope.prefix(keys::INBOX)).collect::<BTreeSet<_>>() {
+        let mut prefixes = self.prefixes(keys::INBOX);
+        prefixes.extend(roles.chain([Scope::Session(&session)]).map(|it| it.prefix(keys::INBOX)));
+        for prefix in prefixes {
             changes.push(&(prefix + &position), HEAD, entry.clone());
         }
     }
@@ -64,8 +74,8 @@ impl StoredTicket {
     pub(super) fn add_to_history(&self, until: Moment, changes: &mut Changes) {
         let position = format!("{}/{}", keys::sortable_latest_first(self.row.created), self.id);
         let entry = IndexRow { expires: Some(until) }.into_entry();
-        for scope in self.scopes() {
-            changes.push(&(scope.prefix(keys::HISTORY) + &position), HEAD, Some(entry.clone()));
+        for prefix in self.prefixes(keys::HISTORY) {
+            changes.push(&(prefix + &position), HEAD, Some(entry.clone()));
         }
     }
 }

@@ -14,6 +14,7 @@ use super::site::{Site, eventually};
 on_stores!([memory, sqlite, postgres] [
     a_store_pages_in_the_order_of_names,
     the_inbox_filters_and_pages,
+    a_cursor_names_no_ticket_of_another_principal,
     a_ticket_leaves_the_inbox_when_it_is_no_longer_pending,
     history_says_whether_the_call_ran,
     history_says_why_a_call_did_not_run,
@@ -99,6 +100,34 @@ fn the_inbox_filters_and_pages(site: Site) {
     assert_eq!((second.items().len(), second.next()), (1, None));
     let garbled = block_on(shop.approvals.inbox(&all().after("\0")));
     assert!(matches!(garbled, Err(ApprovalError::BadCursor)), "{garbled:?}");
+}
+
+fn a_cursor_names_no_ticket_of_another_principal(site: Site) {
+    let card = "
+name: shop
+principal: [region, tenant, user]
+facts: {region: {type: string}, tenant: {type: string}, user: {type: integer}}
+tools: [{name: pay, args: [to], permission: ask}]";
+    let gate = capcard::Dispatcher::builder(capcard::Card::parse(card).unwrap());
+    let gate = gate.store(site.open()).limits(super::bank::patient());
+    let gate = gate.build_without_handlers().unwrap();
+    let open = |region: &str, tenant: &str| {
+        let facts = json!({"region": region, "tenant": tenant, "user": 7});
+        let chat = gate.session(format!("{region}/{tenant}"), capcard::Trust::Tracked);
+        ask(&block_on(chat.facts(facts).open()).unwrap(), "pay", "x")
+    };
+    let [.., own, _, _] = [("eu", "a"), ("us", "b"), ("eu", "b"), ("eu", "c"), ("asia", "b")]
+        .map(|it| open(it.0, it.1));
+
+    let ours = all().principal("tenant", "b").principal("region", "eu").limit(1);
+    for query in [ours.clone(), ours.clone().principal("user", "7").principal("region", "eu")] {
+        let inbox = block_on(gate.approvals().inbox(&query)).unwrap();
+        let history = block_on(gate.approvals().history(&query)).unwrap();
+        assert_eq!([inbox.items()[0].id(), history.items()[0].ticket()], [&own; 2]);
+        // Only another principal's tickets could follow.
+        assert_eq!((inbox.next(), history.next()), (None, None));
+    }
+    assert!(inbox(&gate.approvals(), ours.principal("tenant", "c")).is_empty());
 }
 
 fn a_ticket_leaves_the_inbox_when_it_is_no_longer_pending(site: Site) {

@@ -88,9 +88,10 @@ impl TicketQuery {
         }
     }
 
-    /// The scope of its filters that is likely to be the smallest.
+    /// The scope of its filters that is likely to be the smallest. The principal comes first, so
+    /// that no cursor names another's ticket.
     fn scope(&self) -> Option<Scope<'_>> {
-        (self.principal.first().map(|(name, value)| Scope::Principal(name, value)))
+        Scope::of_principal(self.principal.iter().map(|(name, value)| (&**name, &**value)))
             .or(self.tool.as_deref().map(Scope::Tool))
             .or(self.card.as_deref().map(Scope::Card))
     }
