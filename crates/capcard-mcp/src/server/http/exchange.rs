@@ -128,12 +128,14 @@ fn start(
 ///
 /// The handler keeps the keys until its last call has ended, so they hold the request's slot.
 fn call_keys(session: &Session, post: &Post, slot: Slot) -> CallKeys {
-    let (session, own_key) = (session.clone(), post.key.clone());
+    let (session, own_key, requests) = (session.clone(), post.key.clone(), post.requests.clone());
     let connection = post.session_id().map(|id| id.digest);
     Box::new(move |id| {
         let _slot = &slot;
+        // A batch has one header for all of its writes.
+        let position = requests.iter().position(|it| it == id).unwrap_or(0);
         let text = match &own_key {
-            Some(key) => format!("key {key}"),
+            Some(key) => format!("key {position} {key}"),
             None => format!("request {} {}", connection?, json!(id)),
         };
         Some(format!("mcp-{}", digest_in(&session, &text)))

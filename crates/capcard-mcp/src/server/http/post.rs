@@ -25,6 +25,8 @@ pub(super) struct Post {
     pub(super) kind: Kind,
     /// The client's own idempotency key.
     pub(super) key: Option<String>,
+    /// The ids of its requests, in order.
+    pub(super) requests: Vec<RequestId>,
     /// Answers to questions, and cancellations, which are for other requests.
     replies: Vec<Bytes>,
     needs_answer: bool,
@@ -49,11 +51,21 @@ impl Post {
             Frame::Batch(items) => (items, in_session(head, id)?),
         };
         let key = single(head, "idempotency-key")?.filter(|key| !key.is_empty()).map(str::to_owned);
-        let mut post =
-            Self { body: body.clone(), kind, key, replies: Vec::new(), needs_answer: false };
+        let mut post = Self {
+            body: body.clone(),
+            kind,
+            key,
+            requests: Vec::new(),
+            replies: Vec::new(),
+            needs_answer: false,
+        };
         for text in messages {
             match Envelope::parse(text).map(|envelope| (envelope.method, envelope.id)) {
-                Err(_) | Ok((Some(_), Some(_))) => post.needs_answer = true,
+                Err(_) => post.needs_answer = true,
+                Ok((Some(_), Some(id))) => {
+                    post.needs_answer = true;
+                    post.requests.push(id);
+                }
                 Ok((Some(method), None)) if method != "notifications/cancelled" => {}
                 Ok(_) if text.len() > SMALL_MESSAGE_BYTES => {}
                 Ok(_) => post.replies.push(body.slice_ref(text)),

@@ -185,6 +185,21 @@ async fn a_batch_gets_one_list_of_answers() {
 }
 
 #[tokio::test]
+async fn each_write_of_a_batch_runs_once_under_the_clients_key() {
+    let shop = Shop::new();
+    let acme = WebClient::connect(&shop.app(shop.server()).await, "acme", "2025-03-26").await;
+    let mut acme = acme.with("idempotency-key", "batch-1");
+    for expected in ["done", "has already run"] {
+        let batch = [5, 6, 5].map(|amount| acme.prepare_call("pay", json!({"amount": amount})).1);
+        let answers = acme.post(json!(batch)).await.next().await;
+        for answer in answers.as_array().unwrap() {
+            assert!(text_of(answer, false).contains(expected), "{answer}");
+        }
+        assert_eq!(shop.writes().len(), 3);
+    }
+}
+
+#[tokio::test]
 async fn connecting_again_sheds_neither_taint_nor_a_halt() {
     let shop = Shop::new();
     let app = shop.app(shop.server().start_clean(true)).await;
