@@ -56,7 +56,8 @@ pub fn handler_gaps(tool: &Tool, takes: &Value) -> Vec<String> {
     handler_types::gaps(&tool.args, takes)
 }
 
-/// Waits until no call is in flight and every outcome is stored, and refuses nothing meanwhile.
+/// Waits until the outcomes of dropped calls are stored. Unlike a shutdown, it refuses nothing and
+/// waits for no handler.
 pub async fn wait_until_idle(dispatcher: &Dispatcher, patience: Duration) -> bool {
     dispatcher.0.storage.activity.wait_until_idle(patience).await
 }

@@ -9,6 +9,7 @@ use super::observation::PendingObservation;
 use super::overdue::{OverdueTimer, Watch};
 use super::sync_handler::SyncHandler;
 use crate::audit::RecordKind;
+use crate::base::log_target;
 use crate::base::time::Moment;
 use crate::state::{
     ActiveCall, CallInFlight, Completion, Effect, HeldLock, SessionSnapshot, Storage, micros,
@@ -176,7 +177,11 @@ impl Drop for PendingOutcome {
         if ending.completion.is_empty() {
             drop(ending.store(&self.storage));
         } else {
-            self.storage.write_later(move |storage| drop(ending.store(storage)));
+            self.storage.write_later(move |storage| {
+    if let Err(error) = ending.store(storage) {
+        tracing::warn!(target: log_target::OUTCOMES, %error, "an outcome was not stored");
+    }
+});
         }
     }
 }
@@ -200,7 +205,11 @@ impl Ending {
         }
         // If the store is not told for how long the lock is taken, this process keeps it that long.
         let mut fallback = LockKeptFor(may_run_for.and_then(|time| Some((lock.clone()?, time))));
-        let stored = if completion.is_empty() { Ok(None) } else { completion.close(storage) };
+        let stored = if completion.is_empty() {
+            Ok(None)
+        } else {
+            storage.without_panic(|storage| completion.close(storage))
+        };
         if stored.is_ok() {
             fallback.0 = None;
         }

@@ -142,6 +142,14 @@ impl Storage {
         self.run(self.writes_block(), work).await
     }
 
+    /// Turns a panic of the store or a sink into an error, for a caller that has more to do.
+    pub(crate) fn without_panic<T>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        catch_panic(|| work(self)).map_err(did_not_answer)?
+    }
+
     /// As [`Self::write`], for a `Drop`, which cannot wait.
     pub(crate) fn write_later(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let storage = Arc::clone(self);

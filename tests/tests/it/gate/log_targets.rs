@@ -90,3 +90,13 @@ fn spans_and_warnings_keep_their_targets() {
     ];
     assert_eq!(*targets.0.lock().unwrap(), released.into());
 }
+
+#[test]
+fn a_dropped_call_whose_outcome_is_not_stored_is_a_warning() {
+    let _second = tracing::Dispatch::new(Targets::default());
+    let card = json!({"name": "c", "tools": [pay_tool(json!({}))]});
+    let rig = Rig::with(card, Trust::Stated, |builder| builder.audit(NoOutcomes));
+    let (permit, targets) = (block_on(rig.chat.authorize(pay(1))).unwrap(), Targets::default());
+    tracing::subscriber::with_default(targets.clone(), || drop(permit));
+    assert_eq!(*targets.0.lock().unwrap(), ["capcard::dispatch::permit"].into());
+}

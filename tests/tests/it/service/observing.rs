@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use capcard::audit::MemoryLog;
+use capcard::audit::{MemoryLog, Record, RecordKind};
 use capcard::{HandlerError, Observation, Trust, block_on};
 use serde_json::{Value, json};
 
@@ -67,6 +67,21 @@ fn each_call_is_observed_once_after_its_last_record() {
             r#"Some("pay") denied unavailable None 1 false false"#,
         ]
     );
+}
+
+#[test]
+fn a_call_is_observed_even_if_a_sink_panics_at_its_outcome() {
+    let (observed, seen) = std::sync::mpsc::channel();
+    let sink = |record: &Record| {
+        assert_ne!(record.kind, RecordKind::Outcome, "a broken sink");
+        Ok(())
+    };
+    let rig = Rig::with(card(), Trust::Stated, |it| {
+        let it = it.lookup("most", most).audit(sink);
+        it.observe(move |call| observed.send(call.outcome()).unwrap())
+    });
+    assert_eq!(block_on(rig.chat.dispatch(pay(1))).label(), "ran");
+    assert_eq!(seen.try_iter().collect::<Vec<_>>(), ["ran"]);
 }
 
 #[test]
