@@ -160,8 +160,10 @@ impl ContextBuilder {
             };
             return Err(ContextError(format!("the fact {} {why}", quoted(name))));
         }
-        if loaded.lacks_principal() {
-            return Err(ContextError("a fact in the card's `principal` is missing".into()));
+        let mut principal = loaded.policy.principal.iter().map(|fact| &fact.value);
+        if let Some(name) = principal.find(|name| loaded.lists.principal.get(name).is_none()) {
+            let why = "is in the card's `principal`, so give it with `facts`";
+            return Err(ContextError(format!("the fact {} {why}", quoted(name))));
         }
         Ok(loaded)
     }

@@ -124,7 +124,9 @@ fn a_unit_test_gets_the_context_that_a_dispatcher_would_give() {
     assert!(why(test.clone(), Call::new("shell", json!({}))).contains("(denied)"));
     assert!(why(test.clone().facts(json!({"region": 1})), call()).contains("off its schema"));
     assert!(why(test.facts(json!({"regoin": "eu"})), call()).contains("is not on the card"));
-    assert!(why(ContextBuilder::new(&card()), call()).contains("`principal`"));
+    assert!(
+        why(ContextBuilder::new(&card()), call()).contains("`tenant` is in the card's `principal`")
+    );
 }
 
 #[test]
