@@ -42,7 +42,7 @@ struct Args {
     public_url: Option<String>,
 }
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main]
 async fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let Err(error) = run(Args::parse()).await else { return ExitCode::SUCCESS };

@@ -24,8 +24,12 @@ fn the_example_cases_pass_the_fuzz_targets() {
 fn the_seeds_pass_the_fuzz_targets() {
     let seeds =
         |name| fs::read_to_string(repository("crates/capcard-fuzz/seeds").join(name)).unwrap();
-    exercise::card_yaml(include_str!("exercise.yaml"));
+    exercise::card_yaml(include_str!("exercise/card.yaml"));
     exercise::events(&seeds("events.jsonl"));
+    exercise::layers(&seeds("layers.yaml"));
+    exercise::edits(&seeds("edits.yaml"));
+    exercise::edits(&seeds("edits.json"));
+    exercise::forms(&seeds("forms.txt"));
     seeds("calls.jsonl").lines().for_each(exercise::call);
     seeds("expressions.txt").lines().for_each(exercise::expression);
 }

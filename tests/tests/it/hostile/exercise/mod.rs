@@ -1,5 +1,9 @@
 //! Puts any text through the gate, and panics if a promise is broken. The fuzz targets share this.
 
+mod editor;
+mod layers;
+mod page;
+
 use std::sync::LazyLock;
 
 use capcard::replay::{Event, Replay};
@@ -8,7 +12,11 @@ use capcard::{Builder, Call, Card, CardError, Decision, Dispatcher, Limits, Sess
 use capcard::{Verdict, block_on};
 use serde_json::{Value, json};
 
-static CARD: LazyLock<Card> = LazyLock::new(|| Card::parse(include_str!("exercise.yaml")).unwrap());
+pub use self::editor::edits;
+pub use self::layers::layers;
+pub use self::page::forms;
+
+static CARD: LazyLock<Card> = LazyLock::new(|| Card::parse(include_str!("card.yaml")).unwrap());
 
 fn builder(card: Card) -> Builder {
     Dispatcher::builder(card)
