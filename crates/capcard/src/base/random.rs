@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
 
 use super::store_error::StoreError;
 
@@ -15,7 +16,7 @@ pub fn random_bytes<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {
 
 /// Ids that look like [`random_id`]'s, from one draw, since a draw is a tenth of a dispatch.
 ///
-/// They are as unlikely to repeat, but one gives the next away, so none may be a secret.
+/// They are as unlikely to repeat, but one tells much of the next, so none may be a secret.
 #[derive(Debug)]
 pub(crate) struct UniqueIds {
     first: u128,
@@ -32,7 +33,9 @@ impl UniqueIds {
 
     pub(crate) fn next(&self) -> Arc<str> {
         let count = u128::from(self.count.fetch_add(1, Ordering::Relaxed));
-        let id = self.first.wrapping_add(count.wrapping_mul(Self::STEP));
+        // A fork or a restored snapshot copies the draw and the count, but not the time.
+        let nanos = UNIX_EPOCH.elapsed().unwrap_or_else(|before| before.duration()).as_nanos();
+        let id = self.first.wrapping_add((nanos << 64 | count).wrapping_mul(Self::STEP));
         let digits: [u8; 32] = std::array::from_fn(|at| match (id >> (124 - 4 * at)) as u8 & 15 {
             digit @ ..10 => b'0' + digit,
             digit => b'a' + digit - 10,

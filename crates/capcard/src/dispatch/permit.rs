@@ -235,6 +235,8 @@ impl Permit {
                 record.note = Some(failures.join("; "));
             }
         }
+        // A shutdown waits only until the outcome is stored, so the recording gets the call first.
+        self.entry = None;
         match pending.store().await {
             Ok(session) => self.session.cache_row(session),
             // A rule may refuse what the session has seen, so it must not be seen unrecorded.
@@ -246,8 +248,6 @@ impl Permit {
                 tracing::warn!(target: log_target::OUTCOMES, parent: &self.span, %error, "an outcome was not stored")
             }
         }
-        // The recording gets the call before the caller can make its next.
-        self.entry = None;
         let outcome = Outcome::of(effect, details);
         telemetry::ended(&self.span, &outcome);
         outcome
