@@ -1,7 +1,8 @@
-//! Makes each page of the manual a doctest, so that no example goes uncompiled.
+//! Makes each page of the manual a doctest, so that no example goes uncompiled, and takes the
+//! tutorial's program from its page.
 
 use std::fmt::Write as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 fn main() {
@@ -14,6 +15,11 @@ fn main() {
             writeln!(modules, "#[doc = include_str!({page:?})] mod {name} {{}}").unwrap();
         }
     }
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join("manual.rs"), modules).unwrap();
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
+    fs::write(out.join("manual.rs"), modules).unwrap();
+
+    let tutorial = fs::read_to_string(repository.join("docs/tutorial.md")).unwrap();
+    let program = tutorial.split("```").find_map(|block| block.strip_prefix("rust,no_run"));
+    fs::write(out.join("tutorial.rs"), program.expect("the tutorial has a program")).unwrap();
     println!("cargo::rerun-if-changed=../docs");
 }

@@ -55,11 +55,12 @@ pub fn capcard() -> Command {
     command
 }
 
-/// The README and each page under `docs`, as paths in the repository.
+/// The README, the changelog and each page under `docs`, as paths in the repository.
 pub fn pages() -> Vec<String> {
     let docs = std::fs::read_dir(repository("docs")).unwrap();
     let names = docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    names.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()]).collect()
+    let top = ["README.md", "CHANGELOG.md"].map(String::from);
+    names.filter(|name| name.ends_with(".md")).chain(top).collect()
 }
 
 /// The language and the text of each fenced block on a page.

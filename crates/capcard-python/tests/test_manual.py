@@ -10,11 +10,12 @@ import pytest
 
 from bank import CHECKOUT
 
-# The adapters' tests run the examples of frameworks.md.
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(?:python|py)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# The adapters' tests run the first, and test_tutorial.py the second.
+TESTED_APART = {"frameworks.md", "tutorial.md"}
 WITH_PYTHON = [
-    page for page in PAGES if page.name != "frameworks.md" and FENCE.search(page.read_text())
+    page for page in PAGES if page.name not in TESTED_APART and FENCE.search(page.read_text())
 ]
 
 

@@ -15,6 +15,7 @@ mod import_update;
 mod lsp;
 mod manual;
 mod mutating;
+mod recipes;
 mod starting;
 mod teams;
 mod testing;

@@ -8,7 +8,9 @@ use capcard_tests::{binary, fences, pages, repository};
 #[test]
 fn every_card_in_the_manual_loads() {
     let mut cards = 0;
-    for page in pages().iter().filter(|page| !page.ends_with("lints.md")) {
+    // These have tests of their own, since not every card on them loads alone.
+    let tested_apart = ["docs/lints.md", "docs/tutorial.md"];
+    for page in pages().iter().filter(|page| !tested_apart.contains(&page.as_str())) {
         let mut loader = Card::loader();
         for (language, text) in fences(page) {
             // A first line such as `# company.yaml` names a file that later cards may use.
@@ -67,14 +69,40 @@ fn commands_print_what_the_manual_shows() {
     ["README.md", "docs/command.md"].into_iter().for_each(transcripts_hold);
 }
 
+/// The name by which a link reaches each heading of a page.
+fn anchors(text: &str) -> Vec<String> {
+    let prose = text.split("\n```").step_by(2).flat_map(str::lines);
+    let headings = prose.filter(|line| line.starts_with('#'));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|it: char| !it.is_alphanumeric() && it != '-' && it != '_', "")
+    };
+    headings.map(anchor).collect()
+}
+
 #[test]
 fn every_link_between_pages_leads_somewhere() {
     for page in pages() {
         let text = fs::read_to_string(repository(&page)).unwrap();
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for target in targets.filter(|it| !it.contains([':', ' ', '`', '\n'])) {
-            let folder = repository(&page).parent().unwrap().to_owned();
-            assert!(folder.join(target).exists(), "{page} links to {target}");
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let here = repository(&page);
+            let there = if file.is_empty() { here } else { here.parent().unwrap().join(file) };
+            assert!(there.exists(), "{page} links to {target}");
+            if !anchor.is_empty() {
+                let anchors = anchors(&fs::read_to_string(there).unwrap());
+                assert!(anchors.iter().any(|it| it == anchor), "{page} links to {target}");
+            }
         }
+    }
+}
+
+#[test]
+fn the_readme_leads_to_every_page() {
+    let readme = fs::read_to_string(repository("README.md")).unwrap();
+    let (_, tables) = readme.split_once("## Manual").unwrap();
+    for page in pages().iter().filter(|page| *page != "README.md") {
+        assert!(tables.contains(&format!("]({page})")), "{page} is not listed");
     }
 }

@@ -9,3 +9,4 @@ mod guards;
 mod operations;
 mod requests;
 mod tenants;
+mod tutorial;
