@@ -11,8 +11,8 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::ask::Elicitor;
 use super::changes::Changes;
+use super::elicitor::Elicitor;
 use crate::log;
 use crate::upstream::Connection;
 use crate::upstream::drift::Drift;

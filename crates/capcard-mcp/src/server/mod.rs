@@ -4,6 +4,7 @@ mod admit;
 mod ask;
 mod call;
 mod changes;
+mod elicitor;
 mod gate;
 mod handler;
 #[cfg(feature = "http-server")]
@@ -25,7 +26,7 @@ use capcard::internal::{random_id, store_dropped_calls};
 use capcard::{CardLoader, CardWatcher, Dispatcher, Session, Trust};
 use serde_json::Value;
 
-use self::ask::{AskOptions, Elicitor};
+use self::elicitor::{AskOptions, Elicitor};
 use self::gate::Gate;
 pub use self::shared::SharedServer;
 use crate::upstream::Connection;

@@ -11,8 +11,10 @@ use http::{HeaderValue, Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
-use super::headers::{EVENTS, JSON};
 use crate::wire::Queued;
+
+pub(super) const JSON: &str = "application/json";
+pub(super) const EVENTS: &str = "text/event-stream";
 
 /// How long a response may be silent. Proxies close silent streams, and only a write shows that a
 /// client has gone.

@@ -6,10 +6,9 @@ use http::uri::Authority;
 use http::{Method, StatusCode};
 
 use super::Refusal;
+use super::body::{EVENTS, JSON};
 
 pub(super) const SESSION_ID: &str = "mcp-session-id";
-pub(super) const JSON: &str = "application/json";
-pub(super) const EVENTS: &str = "text/event-stream";
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
