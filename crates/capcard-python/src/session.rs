@@ -118,6 +118,14 @@ impl Session {
         }))
     }
 
+    fn open_tickets(&self, name: Option<String>, body: &Bound<'_, PyAny>) -> PyResult<Operation> {
+        let call = call(name, body, None)?;
+        Ok(self.start(|chat| async move {
+            let tickets = capcard::internal::open_tickets(&chat, call).await?;
+            Ok(Json(tickets.iter().map(records::ticket).collect()))
+        }))
+    }
+
     /// Gives the messages for the provider, and each call's text and outcome.
     fn dispatch_all(&self, turn: &Turn, keys: Option<String>, reads_at_once: usize) -> Operation {
         let (turn, mut options) = (turn.0.clone(), TurnOptions::new().reads_at_once(reads_at_once));

@@ -8,7 +8,8 @@ pub use crate::base::text::show::{clip, near_miss};
 pub use crate::base::time::parse_duration;
 pub use crate::card::load::mentions_card_key;
 pub use crate::dispatch::hosted::{
-    GaveUp, give_up, handler_gaps, is_write, mark_running, wait_until_idle, withhold_output,
+    GaveUp, give_up, handler_gaps, is_write, mark_running, open_tickets, wait_until_idle,
+    withhold_output,
 };
 pub use crate::dispatch::{
     is_session_of, is_shutting_down, store_dropped_calls, ticket_paths, was_halted, was_tainted,

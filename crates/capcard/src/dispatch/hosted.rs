@@ -7,9 +7,11 @@ use serde_json::Value;
 
 use super::started::Progress;
 use super::sync_handler::SyncHandler;
-use super::{Dispatcher, Outcome, Permit};
-use crate::Tool;
+use super::{Dispatcher, Outcome, Permit, Session};
 use crate::checks::schema::handler_types;
+use crate::decide::PreparedCall;
+use crate::state::StoredTicket;
+use crate::{ApprovalError, Call, Ticket, Tool};
 
 /// Why nobody waits for a handler any longer.
 #[derive(Debug, Clone, Copy)]
@@ -54,6 +56,23 @@ pub fn is_write(permit: &Permit) -> bool {
 /// Each way in which a handler that takes this JSON Schema cannot take what `tool` lets through.
 pub fn handler_gaps(tool: &Tool, takes: &Value) -> Vec<String> {
     handler_types::gaps(&tool.args, takes)
+}
+
+/// The pending and approved tickets that this call would meet in the session, oldest first. It
+/// decides nothing, and its work does not grow with the number of other tickets.
+pub async fn open_tickets(session: &Session, call: Call<'_>) -> Result<Vec<Ticket>, ApprovalError> {
+    let (storage, key) = (&session.gate().storage, Arc::clone(session.key()));
+    let digest = {
+        let loaded = session.loaded();
+        PreparedCall::new(&loaded.policy, &loaded.lists, &call, &storage.limits).digest()
+    };
+    let reading = storage.read(move |storage, rows| {
+        let now = storage.now();
+        let tickets = StoredTicket::of_call(rows, &key.group, &digest, now)?.into_iter();
+        let open = tickets.filter(|it| it.body.is_some() && it.refusal(now).is_none());
+        Ok(open.map(|it| Ticket::read(it, now)).collect())
+    });
+    Ok(reading.await?)
 }
 
 /// Waits until the outcomes of dropped calls are stored. Unlike a shutdown, it refuses nothing and

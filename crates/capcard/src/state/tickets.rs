@@ -34,7 +34,7 @@ impl StoredTicket {
     }
 
     /// The unexpired tickets of one call in one session, with their bodies.
-    pub(super) fn of_call(
+    pub(crate) fn of_call(
         rows: &mut dyn Rows,
         group: &str,
         digest: &str,
