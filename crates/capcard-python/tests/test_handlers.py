@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import sys
 import threading
 
 import pytest
@@ -55,6 +56,16 @@ def test_an_exception_is_an_outcome(error, label, failure, is_async, send):
     assert len(chat.gate.recovery.list()) == (label == "unknown")
     is_given_back = chat.check(pay(450)).reason != "spent"
     assert is_given_back == (failure == "nothing_happened")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs task groups")
+@pytest.mark.parametrize(("error", "label"), [(TimeoutError, "unknown"), (KeyError, "failed")])
+def test_a_time_out_in_a_task_group_is_unknown(error, label, send):
+    async def handler(**_):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(raising(error(), is_async=True)())
+
+    assert send(bank(handler)[0], pay()).label == label
 
 
 def test_stop_iteration_is_a_failure_like_any_other(send):

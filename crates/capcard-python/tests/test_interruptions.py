@@ -305,3 +305,22 @@ def test_a_child_of_a_process_that_used_the_gate_raises(tmp_path):
 def test_a_child_leaves_its_parents_postgres_connections_alone(postgres):
     done = python(FORK_AFTER_USE, postgres)
     assert (done.stdout, done.stderr) == ("0 ran\n", "")
+
+
+def test_a_write_that_timed_out_keeps_its_lock_while_its_loop_ends(store):
+    release, cancelled = threading.Event(), threading.Event()
+
+    async def handler(**_):
+        try:
+            await asyncio.to_thread(release.wait, PATIENCE)
+        finally:
+            cancelled.set()
+
+    chat, _ = bank(handler, handler_times={"pay": 0.5}, limits=SHORT_WAIT, store=store)
+    with ThreadPoolExecutor() as pool:
+        ending = pool.submit(asyncio.run, chat.adispatch(pay()))
+        assert cancelled.wait(PATIENCE)
+        was_locked = [is_locked(chat) for _ in range(3)]
+        release.set()
+    assert (ending.result().reason, all(was_locked)) == ("timed_out", True)
+    eventually(lambda: not is_locked(chat))

@@ -151,6 +151,12 @@ def test_every_problem_is_reported_at_once():
         assert words in str(raised.value)
 
 
+@pytest.mark.parametrize("option", ["handlers", "lookups"])
+def test_a_list_of_functions_is_a_clear_error(option):
+    with pytest.raises(TypeError, match=f"`{option}` takes a dict"):
+        capcard.Dispatcher(capcard.Card.parse(CARD), **{option: [print]})
+
+
 def test_a_reload_is_checked_too():
     chat, paid = bank()
     for old, new, problem in [
@@ -208,3 +214,37 @@ def test_a_model_that_refuses_its_value_runs_nothing():
     gate = capcard.Dispatcher(card_of(capcard.tool_entry(handler)["args"]), {"t": handler})
     outcome = gate.session("chat", "tracked").dispatch(capcard.Call("t", {"x": {"n": 1}}))
     assert outcome.failure == "nothing_happened"
+
+
+class Scaled(pydantic.BaseModel):
+    n: Annotated[int, pydantic.AfterValidator(lambda n: n * 100)]
+
+
+class Rounded(pydantic.BaseModel):
+    n: float
+
+
+class EditedInPlace(pydantic.BaseModel):
+    n: int
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def double(cls, given):
+        given["n"] *= 2
+        return given
+
+
+@pytest.mark.parametrize(
+    ("model", "kept", "changed"),
+    [(Scaled, 0, 1), (Rounded, 2**53, 2**53 + 1), (EditedInPlace, 0, 1)],
+)
+def test_a_model_may_not_change_what_was_checked(model, kept, changed):
+    got = []
+
+    def handler(x: model):
+        got.append(x.n)
+
+    gate = capcard.Dispatcher(card_of(capcard.tool_entry(handler)["args"]), {"t": handler})
+    chat = gate.session("chat", "tracked")
+    failures = [chat.dispatch(capcard.Call("t", {"x": {"n": n}})).failure for n in (kept, changed)]
+    assert (failures, got) == ([None, "nothing_happened"], [kept])

@@ -1,6 +1,7 @@
 """Reads a type annotation as a JSON Schema, and as a way to make that type from checked JSON."""
 
 import collections.abc
+import copy
 import dataclasses
 import types
 import typing
@@ -157,7 +158,7 @@ class Reader:
         if issubclass(kind, Enum):
             return _choice({member.value: member for member in kind})
         if is_model(kind):
-            return Shape(self._model(kind), kind.model_validate)
+            return Shape(self._model(kind), _validator(kind))
         if dataclasses.is_dataclass(kind) or hasattr(kind, "__required_keys__"):
             return self._nested(kind, lambda: self._record(kind))
         raise TypeError(f"JSON cannot give a {kind.__name__}; take a JSON type, and convert it")
@@ -202,6 +203,21 @@ class Reader:
             schema = model.model_json_schema(ref_template=f"#/$defs/{prefix}{{model}}")
         self.definitions |= {prefix + name: it for name, it in schema.pop("$defs", {}).items()}
         return schema
+
+
+def _validator(model: Any) -> Convert:
+    # The package does not depend on Pydantic, but whoever has a model has it.
+    from ._unchanged import is_unchanged
+
+    def validate(checked: Any) -> Any:
+        # A validator may edit its input in place.
+        made = model.model_validate(copy.deepcopy(checked))
+        # Defaults were held against the card when the dispatcher was built.
+        if not is_unchanged(checked, made, may_add=True):
+            raise ValueError(f"{model.__name__} changes a value that the card has checked")
+        return made
+
+    return validate
 
 
 def _apply(convert: Convert | None, value: Any) -> Any:

@@ -13,6 +13,7 @@ from ._drive import in_thread
 Result = tuple[Any, BaseException | None]
 # The usual results, for which `hasattr` would be slow.
 _NEVER_AWAITED = frozenset({str, dict, list, int, float, bool, type(None)})
+_MOST_CAUSES = 64
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -85,11 +86,18 @@ def text_of(error: BaseException) -> str:
 def describe(error: BaseException) -> str:
     """The error and its causes. The library knows a time-out by these words."""
     parts: list[str] = []
-    cause: BaseException | None = error
-    while cause is not None and len(parts) < 16:
+    waiting = [error]
+    while waiting and len(parts) < _MOST_CAUSES:
+        cause = waiting.pop()
         name = type(cause).__name__
         if isinstance(cause, TimeoutError) and "Timeout" not in name:
             name += " (a time-out)"
         parts.append(f"{name}: {text_of(cause)}")
-        cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
+        earlier = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
+        if earlier is not None:
+            waiting.append(earlier)
+        # A task group's errors. Python 3.10 has their class only in a package.
+        members, _ = attempt(getattr, cause, "exceptions")
+        if isinstance(members, tuple):
+            waiting += [it for it in members if isinstance(it, BaseException)]
     return "; after ".join(parts)

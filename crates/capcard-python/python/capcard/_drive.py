@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
-from ._native import Request
+from ._native import Request, take_warnings
 
 if TYPE_CHECKING:
     from ._native import Operation
@@ -29,21 +29,27 @@ _tasks: set["asyncio.Task[Any]"] = set()
 
 
 def run(operation: "Operation[T]", serve: Callable[[Request], None] | None = None) -> T:
-    """Runs an operation to its end on this thread."""
+    """Runs an operation to its end on this thread, and logs the library's warnings."""
+    try:
+        return complete(operation, serve)
+    finally:
+        log_warnings()
+
+
+def complete(operation: "Operation[T]", serve: Callable[[Request], None] | None = None) -> T:
+    """As `run`, for a caller that logs the warnings once, after several operations."""
     try:
         while True:
             step = operation.poll()
             if step is ...:
                 operation.wait()
-            elif not isinstance(step, Request):
+            elif type(step) is not Request:
                 return step
             elif serve is not None:
                 serve(step)
     except BaseException:
         operation.close()
         raise
-    finally:
-        log_warnings()
 
 
 async def arun(
@@ -71,7 +77,7 @@ async def arun(
 
 
 def log_warnings() -> None:
-    for warning in _native.take_warnings():
+    for warning in take_warnings():
         log.warning("%s", warning)
 
 

@@ -1,4 +1,4 @@
-"""What the framework adapters share: sessions, keys, tickets and the comparison of arguments."""
+"""What the framework adapters share: sessions, keys and tickets."""
 
 from __future__ import annotations
 
@@ -9,21 +9,27 @@ import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import date, datetime, time
-from decimal import Decimal
-from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel, RootModel
-from pydantic_core import to_jsonable_python
-
-from . import Answer, Call, Dispatcher, Error, NothingHappened, Outcome, Session, Ticket
+from . import (
+    Answer,
+    ApprovalError,
+    Call,
+    Dispatcher,
+    Error,
+    NothingHappened,
+    Outcome,
+    Session,
+    Ticket,
+)
 from ._json import plain
 
 SessionSource = Session | Callable[[Any], Session | Awaitable[Session]] | None
 
 # The session of the guarded tool that is running. An agent that starts inside it is a sub-agent.
 _running: ContextVar[str | None] = ContextVar("capcard_running", default=None)
+# The ids of the sessions in which a tool is running, for an agent that it starts on another thread.
+_running_anywhere: dict[object, str] = {}
 # With no name, a rejection counts whoever the ticket's approvers are.
 _REJECTION = Answer(approves=False, by="agent framework", without_name=True)
 
@@ -132,22 +138,23 @@ class BaseGuard:
         if parent != chat.id and (parent is not None or run.is_nested):
             yield "input from another agent"
 
-    def _is_from_user(self, run: RunInput) -> bool:
-        is_nested = run.is_nested or _running.get() is not None
+    def _is_from_user(self, chat: Session, run: RunInput) -> bool:
+        is_busy = chat.id in _running_anywhere.copy().values()
+        is_nested = run.is_nested or _running.get() is not None or is_busy
         return self._reports_input and bool(run.text) and not is_nested
 
     def _report(self, chat: Session, run: RunInput) -> None:
         calls = chat.status().calls if run.has_tool_results else 0
         for name in self._documents(chat, run, calls):
             chat.document(name)
-        if self._is_from_user(run):
+        if self._is_from_user(chat, run):
             chat.user_message(run.text)
 
     async def _areport(self, chat: Session, run: RunInput) -> None:
         calls = (await chat.astatus()).calls if run.has_tool_results else 0
         for name in self._documents(chat, run, calls):
             await chat.adocument(name)
-        if self._is_from_user(run):
+        if self._is_from_user(chat, run):
             await chat.auser_message(run.text)
 
 
@@ -163,10 +170,12 @@ def _as_session(found: object) -> Session:
 @contextmanager
 def inside_tool(chat: Session) -> Iterator[None]:
     """Surrounds any tool, so that an agent which it starts does not take it for the user."""
-    token = _running.set(chat.id)
+    token, tool = _running.set(chat.id), object()
+    _running_anywhere[tool] = chat.id
     try:
         yield
     finally:
+        del _running_anywhere[tool]
         _running.reset(token)
 
 
@@ -186,7 +195,6 @@ class GatedCall:
         self._gate = gate
         self._chat = chat
         self._name = name
-        self._arguments = arguments
         self._call_id = call_id
         self.call = Call(name, arguments)
         tool = gate.card.tool(name)
@@ -246,37 +254,25 @@ class GatedCall:
         """Whether the tool returned, and the gate has not withheld its output."""
         return self._has_returned and outcome.label == "ran" and outcome.reason is None
 
-    def own(self, tickets: Iterable[Ticket]) -> list[Ticket]:
-        """Those of `tickets` that could still let this call run."""
-        return [
-            ticket
-            for ticket in tickets
-            if (ticket.card, ticket.session) == (self._gate.card.name, self._chat.id)
-            and ticket.tool == self._name
-            and ticket.state in ("pending", "approved")
-            and self._opened(ticket)
-        ]
-
-    def _opened(self, ticket: Ticket) -> bool:
-        if (ticket.idempotency_key, ticket.call_id) == (self._key, self._call_id):
-            return True
-        # An earlier call with the same arguments shares its ticket with this one.
-        sent = self._arguments
-        arguments = parse_object(sent) if isinstance(sent, str) else sent
-        tool = self._gate.card.tool(self._name)
-        if arguments is None or tool is None:
-            return False
-        declared = tool.arguments_schema.get("properties", {}).items()
-        defaults = {k: v["default"] for k, v in declared if isinstance(v, dict) and "default" in v}
-        return bool(ticket.arguments == {**defaults, **arguments})
-
     def reject(self) -> None:
-        for ticket in self.own(self._gate.approvals.list()):
-            self._gate.approvals.answer(ticket.id, _REJECTION)
+        for ticket in self._chat._open_tickets(self.call):
+            with _unless_closed():
+                self._gate.approvals.answer(ticket.id, _REJECTION)
 
     async def areject(self) -> None:
-        for ticket in self.own(await self._gate.approvals.alist()):
-            await self._gate.approvals.aanswer(ticket.id, _REJECTION)
+        for ticket in await self._chat._aopen_tickets(self.call):
+            with _unless_closed():
+                await self._gate.approvals.aanswer(ticket.id, _REJECTION)
+
+
+@contextmanager
+def _unless_closed() -> Iterator[None]:
+    """A person, or a parallel call with the same ticket, may have closed it since it was read."""
+    try:
+        yield
+    except ApprovalError as error:
+        if error.kind not in ("answered", "expired", "unknown"):
+            raise
 
 
 def _plain_or_name(value: object) -> Any:
@@ -326,59 +322,3 @@ def cannot_take(tool: str) -> NothingHappened:
         f"`{tool}` was not run, as it cannot take these arguments exactly as they are.",
         tell_model=True,
     )
-
-
-def is_unchanged(checked: Any, given: Any) -> bool:
-    """Whether `given`, which a framework made of the JSON value `checked`, has the same value.
-
-    A richer type may stand for it, and `None` for a member that is absent.
-    """
-    if isinstance(given, Enum):
-        return is_unchanged(checked, given.value)
-    if isinstance(given, RootModel):
-        return is_unchanged(checked, given.root)
-    if checked is None or given is None or isinstance(checked, bool) or isinstance(given, bool):
-        return checked is given
-    if isinstance(checked, dict):
-        members = _members(given)
-        return (
-            members is not None
-            and checked.keys() <= members.keys()
-            and all(is_unchanged(checked.get(key), value) for key, value in members.items())
-        )
-    if isinstance(checked, list):
-        if not isinstance(given, list | tuple | set | frozenset) or len(given) != len(checked):
-            return False
-        if isinstance(given, set | frozenset):
-            return all(any(is_unchanged(item, other) for other in given) for item in checked)
-        return all(map(is_unchanged, checked, given))
-    if isinstance(checked, str):
-        return _is_same_text(checked, given)
-    if isinstance(given, Decimal):
-        return given == Decimal(str(checked))
-    return isinstance(given, int | float) and bool(given == checked)
-
-
-def _members(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, BaseModel):
-        fields = type(value).model_fields
-        aliases = {name: field.validation_alias for name, field in fields.items()}
-        return {
-            alias if isinstance(alias := aliases.get(name), str) else name: member
-            for name, member in value
-        }
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value if isinstance(value, Mapping) else None
-
-
-def _is_same_text(checked: str, given: Any) -> bool:
-    if isinstance(given, str):
-        return checked == given
-    if isinstance(given, datetime | date | time):
-        try:
-            return bool(type(given).fromisoformat(checked.replace("Z", "+00:00")) == given)
-        except ValueError:
-            return False
-    # A UUID, a path, a URL or a decimal must print as it was written.
-    return bool(to_jsonable_python(given, fallback=lambda _: None, bytes_mode="utf8") == checked)

@@ -24,7 +24,7 @@ from ._calling import (
     raise_if_interrupt,
     text_of,
 )
-from ._drive import arun, in_task, in_thread, log, run
+from ._drive import arun, complete, in_task, in_thread, log
 from ._native import Permit, Request
 from ._signatures import Callback, Handler
 from .approvals import Answer
@@ -39,9 +39,11 @@ if TYPE_CHECKING:
 
 # The library's defaults, for an answer that comes late on the caller's own thread.
 _PATIENCE = {"lookup": 10.0, "approver": 600.0}
+# How often to ask whether an event loop has closed, in seconds.
+_CLOSING_CHECK = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Host:
     """The host's code, and the extension of the session that it is run for."""
 
@@ -55,18 +57,21 @@ class Host:
     extension: Any = None
 
     def run(self, permit: Permit, handler: Handler | None = None) -> Outcome:
-        """Runs a permit from sync code."""
+        """Runs a permit from sync code. The caller logs the library's warnings."""
         try:
             tool = permit.tool
             handler = handler or self.handlers.get(tool, self.fallback)
             if self.limits.handler_time is not None or tool in self.handler_times:
                 work = functools.partial(handler.call, permit, self.extension)
                 return self._run_on_thread(permit, work)
-            output, error = attempt(handler.call, permit, self.extension)
+            try:
+                output, error = handler.call(permit, self.extension), None
+            except BaseException as raised:
+                output, error = None, raised
             if is_awaitable(output):
                 return self._run_on_thread(permit, functools.partial(_same, output))
-            ending, error = self._ending(permit, (output, error))
-            return Outcome(run(ending, self.serve), output, error)
+            ending, error = self._ending(permit, output, error)
+            return Outcome(complete(ending, self.serve), output, error)
         except BaseException:
             permit.close()
             raise
@@ -84,12 +89,14 @@ class Host:
         try:
             result = thread.result(min(permit.time_left(), threading.TIMEOUT_MAX))
         except concurrent.futures.TimeoutError:
-            return Outcome(run(permit.gave_up(True)), None, TimeoutError("the handler timed out"))
+            return Outcome(
+                complete(permit.gave_up(True)), None, TimeoutError("the handler timed out")
+            )
         except BaseException:
-            run(permit.gave_up(False))
+            complete(permit.gave_up(False))
             raise
-        ending, error = self._ending(permit, result)
-        return Outcome(run(ending, self.serve), result[0], error)
+        ending, error = self._ending(permit, *result)
+        return Outcome(complete(ending, self.serve), result[0], error)
 
     async def arun(self, permit: Permit, handler: Handler | None = None) -> Outcome:
         """Runs a permit from an event loop."""
@@ -108,13 +115,12 @@ class Host:
             timed_out = TimeoutError("the handler timed out")
             return Outcome(await arun(permit.gave_up(True)), None, timed_out)
         result = (None, asyncio.CancelledError()) if task.cancelled() else task.result()
-        ending, error = self._ending(permit, result)
+        ending, error = self._ending(permit, *result)
         return Outcome(await arun(ending, self.aserve), result[0], error)
 
     def _ending(
-        self, permit: Permit, result: Result
+        self, permit: Permit, output: Any, error: BaseException | None
     ) -> tuple["Operation[_native.Outcome]", BaseException | None]:
-        output, error = result
         if error is None:
             try:
                 return permit.succeeded(output), None
@@ -200,10 +206,22 @@ def _leave_running(permit: Permit, job: AsyncAttempt, task: "asyncio.Task[Result
         job.thread.add_done_callback(lambda _: running.close())
         task.cancel()
         return
-    task.add_done_callback(lambda _: running.close())
-    # Cancelling a write would free its lock while a thread that it awaits may still be at work.
     if not permit.writes:
+        task.add_done_callback(lambda _: running.close())
         task.cancel()
+        return
+
+    def release_once_closed() -> None:
+        while not task.get_loop().is_closed():
+            time.sleep(_CLOSING_CHECK)
+        running.close()
+
+    # A write is not cancelled, since a thread that it awaits would go on. But a loop that ends
+    # cancels every task, the watcher too, and only then waits for its threads and closes.
+    watcher = in_task(asyncio.wait([task]))
+    watcher.add_done_callback(
+        lambda _: in_thread(release_once_closed) if watcher.cancelled() else running.close()
+    )
 
 
 async def _cancel(permit: Permit, job: AsyncAttempt, task: "asyncio.Task[Result]") -> None:

@@ -76,6 +76,9 @@ class Dispatcher:
         refuse_lint_errors: bool = False,
     ) -> None:
         native = native_card(card)
+        for what, given in ("handlers", handlers), ("lookups", lookups):
+            if given is not None and not isinstance(given, Mapping):
+                raise TypeError(f"`{what}` takes a dict from each name on the card to its function")
         self._has_fallback = fallback is not None
         self._host = host = Host(
             handlers={tool: Handler.of_keywords(it) for tool, it in (handlers or {}).items()},

@@ -28,6 +28,7 @@ from agents import (
     TResponseInputItem,
     default_tool_error_function,
 )
+from agents.run_context import _ApprovalRecord
 from agents.sandbox import SandboxAgent
 from agents.tool import (
     maybe_invoke_function_tool_failure_error_function,
@@ -44,9 +45,9 @@ from ._frameworks import (
     RunInput,
     cannot_take,
     inside_tool,
-    is_unchanged,
     parse_object,
 )
+from ._unchanged import is_unchanged
 
 __all__ = ["Guard", "GuardError"]
 
@@ -57,6 +58,8 @@ _PLAIN_ITEMS = ("message", "reasoning", "compaction", "function_call_output")
 _SEEN_REQUESTS = "_capcard_requests"
 # On a run's context: the ids of the calls whose arguments are not a JSON object.
 _BROKEN_CALLS = "_capcard_broken"
+# Among a run's approvals, under a name that no tool can have: the arguments of its paused calls.
+_PAUSED_CALLS = "capcard: paused calls"
 _is_listing: ContextVar[bool] = ContextVar("capcard_is_listing", default=False)
 
 
@@ -87,7 +90,7 @@ class Guard(BaseGuard):
             return None
         context = result.context_wrapper
         call = await self._gated(context, item.qualified_name, raw.arguments, raw.call_id)
-        tickets = call.own(await self._gate.approvals.alist())
+        tickets = await (await self._asession(context.context))._aopen_tickets(call.call)
         return tickets[-1] if tickets else None
 
     def _protect_tool(self, tool: Tool) -> Tool:
@@ -190,7 +193,8 @@ class _GatedTool:
             elif ctx.turn_input:
                 # A state that is still being read has no input, and its context may not be ready.
                 for call_id in list(record.rejected):
-                    await (await self._guard._gated(ctx, self._name, "null", call_id)).areject()
+                    if (sent := _paused_calls(ctx).get(call_id)) is not None:
+                        await (await self._guard._gated(ctx, self._name, sent, call_id)).areject()
         enabled = self._tool.is_enabled
         answer = enabled(ctx, agent) if callable(enabled) else enabled
         return bool(await answer if inspect.isawaitable(answer) else answer)
@@ -209,7 +213,10 @@ class _GatedTool:
         async def too_early(checked: dict[str, Any]) -> None:
             raise NothingHappened("it was approved before the SDK was ready to run it")
 
-        return (await call.adispatch(too_early)).ticket is not None
+        if (await call.adispatch(too_early)).ticket is None:
+            return False
+        _paused_calls(ctx)[call_id] = json.dumps(arguments)
+        return True
 
     async def invoke(self, ctx: ToolContext[Any], arguments: str) -> Any:
         call = await self._guard._gated(ctx, self._name, arguments, ctx.tool_call_id)
@@ -309,7 +316,7 @@ class _Hooks(AgentHooks[Any]):
             if not name.startswith("transfer_to_") and name not in _gated_names(agent):
                 await chat.adocument(name)
         elif any(call_id in record.rejected for record in context._approvals.values()):
-            # Its id does not find a ticket that it shares with an earlier call.
+            # This also finds a call that the SDK rejected with no pause, as `always_reject` does.
             await (await self._guard._gated(context, name, item["arguments"], call_id)).areject()
 
     async def on_llm_end(
@@ -354,6 +361,11 @@ class _Hooks(AgentHooks[Any]):
         self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object
     ) -> None:
         await self._own.on_tool_end(context, agent, tool, result)
+
+
+def _paused_calls(ctx: RunContextWrapper[Any]) -> dict[str, str]:
+    """By call id. The SDK gives a rejection no arguments, and this record is saved with a run."""
+    return ctx._approvals.setdefault(_PAUSED_CALLS, _ApprovalRecord()).rejection_messages
 
 
 def _is_protected(agent: object) -> bool:

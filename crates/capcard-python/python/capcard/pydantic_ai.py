@@ -47,8 +47,8 @@ from ._frameworks import (
     cannot_take,
     describe,
     inside_tool,
-    is_unchanged,
 )
+from ._unchanged import is_unchanged
 
 __all__ = ["Guard", "GuardError"]
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
 from ._calling import raise_if_interrupt
-from ._drive import arun, in_thread, run
+from ._drive import arun, complete, in_thread, log_warnings, run
 from ._host import Host
 from ._json import names, spell
 from ._native import Permit, Request
 from ._signatures import Handler
 from .outcome import Outcome
-from .records import Explanation, SessionStatus, Verdict, read
+from .records import Explanation, SessionStatus, Ticket, Verdict, read
 from .wire import Replies, Turn
 
 if TYPE_CHECKING:
@@ -90,8 +90,7 @@ class Session:
 
         Every failure on the way is an `Outcome`, which the model should be told.
         """
-        admitting = _start(self._native.authorize, call, source, idempotency_key, call_id)
-        return self._finish(admitting, handler)
+        return self._finish(self._authorize(call, source, idempotency_key, call_id), handler)
 
     async def adispatch(
         self,
@@ -102,7 +101,7 @@ class Session:
         call_id: str | None = None,
         handler: Override | None = None,
     ) -> Outcome:
-        admitting = _start(self._native.authorize, call, source, idempotency_key, call_id)
+        admitting = self._authorize(call, source, idempotency_key, call_id)
         return await self._afinish(admitting, handler)
 
     def redeem(self, ticket_id: str, handler: Override | None = None) -> Outcome:
@@ -112,19 +111,32 @@ class Session:
     async def aredeem(self, ticket_id: str, handler: Override | None = None) -> Outcome:
         return await self._afinish(self._native.authorize_ticket(ticket_id), handler)
 
+    def _authorize(
+        self, call: AnyCall, source: str | None, key: str | None, call_id: str | None
+    ) -> "Operation[Permit | _native.Outcome]":
+        # As `_start`, whose unpacking of arguments would be a twentieth of a dispatch.
+        try:
+            name, body = _parts(call)
+            return self._native.authorize(name, body, source, key, call_id)
+        except Exception:
+            return self._native.authorize(None, _as_text(call), source, key, call_id)
+
     def _finish(
         self, admitting: "Operation[Permit | _native.Outcome]", override: Override | None
     ) -> Outcome:
-        handler = None if override is None else Handler.of_dict(override)
+        host, handler = self._host, None if override is None else Handler.of_dict(override)
         try:
-            admitted = run(admitting, self._host.serve)
+            admitted = complete(admitting, host.serve)
             if not isinstance(admitted, Permit):
                 return Outcome(admitted)
-            outcome = self._host.run(admitted, handler)
-            raise_if_interrupt(outcome._error)
+            outcome = host.run(admitted, handler)
+            if outcome._error is not None:
+                raise_if_interrupt(outcome._error)
             return outcome
         finally:
-            self.gate._tell_observer()
+            log_warnings()
+            if self.gate._observer is not None:
+                self.gate._tell_observer()
 
     async def _afinish(
         self, admitting: "Operation[Permit | _native.Outcome]", override: Override | None
@@ -179,6 +191,13 @@ class Session:
     async def aexplain(self, call: AnyCall, *, source: str | None = None) -> Explanation:
         explaining = _start(self._native.explain, call, source)
         return read(Explanation, await arun(explaining, self._host.aserve))
+
+    def _open_tickets(self, call: Call) -> list[Ticket]:
+        """The pending and approved tickets that `call` would meet, oldest first."""
+        return [read(Ticket, it) for it in run(_start(self._native.open_tickets, call))]
+
+    async def _aopen_tickets(self, call: Call) -> list[Ticket]:
+        return [read(Ticket, it) for it in await arun(_start(self._native.open_tickets, call))]
 
     def user_message(self, text: str) -> None:
         """Reports what the user wrote, for `said`."""
@@ -238,15 +257,22 @@ class Session:
 
 def _start(method: Callable[..., "Operation[T]"], call: AnyCall, *rest: Any) -> "Operation[T]":
     try:
-        if isinstance(call, Call):
-            return method(call.name, call.arguments, *rest)
-        return method(None, call.decode() if isinstance(call, bytes) else call, *rest)
+        return method(*_parts(call), *rest)
     except Exception:
-        # What JSON cannot hold may be the model's doing, so it gets a verdict like any other call.
         return method(None, _as_text(call), *rest)
 
 
+def _parts(call: AnyCall) -> tuple[str | None, Any]:
+    """A name and its arguments, or no name and the whole call."""
+    if isinstance(call, str):
+        return None, call
+    if isinstance(call, Call):
+        return call.name, call.arguments
+    return None, call.decode() if isinstance(call, bytes) else call
+
+
 def _as_text(call: AnyCall) -> str:
+    """What JSON cannot hold may be the model's doing, so it gets a verdict like any other call."""
     if isinstance(call, Call):
         return spell({"name": call.name, "arguments": call.arguments})
     if isinstance(call, (str, bytes)):

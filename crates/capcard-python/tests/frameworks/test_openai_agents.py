@@ -112,10 +112,13 @@ def test_always_approve_is_void(desk):
     assert desk.ledger == [("o-1", 150)]
 
 
-def test_a_rejection_counts_while_another_call_waits(desk):
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_rejection_counts_while_another_call_waits(desk, is_stored):
     agent = Driver(desk)
     agent.script = [[refund(150, "a"), refund(160, "b")]]
     state = Runner.run_sync(agent.agent, "Go", context={"chat": "chat"}).to_state()
+    if is_stored:
+        state = asyncio.run(RunState.from_string(agent.agent, state.to_string()))
     state.reject(state.get_interruptions()[0])
     assert len(Runner.run_sync(agent.agent, state).interruptions) == 1
     assert sorted(t.state for t in desk.gate.approvals.list()) == ["pending", "rejected"]
