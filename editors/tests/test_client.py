@@ -9,18 +9,17 @@ from lsprotocol import types as lsp
 
 SERVER = pytest_lsp.ClientServerConfig(server_command=[os.environ["CAPCARD"], "lsp", "--stdio"])
 RULE = "    rules: [{reason: r, require: size('😀') < args.amont}]"
-CARD = "\r\n".join(
-    [
-        "name: shop",
-        "denied: [shell]",
-        "let: {idle: '1'}",
-        "tools:",
-        "  - name: refund",
-        "    args: {properties: {amount: {type: number}}, required: [amount]}",
-        RULE,
-        "loops: {desk: {tools: [refund]}}",
-    ]
-)
+LINES = [
+    "name: shop",
+    "denied: [shell]",
+    "let: {idle: '1'}",
+    "tools:",
+    "  - name: refund",
+    "    args: {properties: {amount: {type: number}}, required: [amount]}",
+    RULE,
+    "loops: {desk: {tools: [refund]}}",
+]
+CARD = "\r\n".join(LINES)
 
 
 @pytest_lsp.fixture(config=SERVER, params=["neovim", "visual-studio-code"])
