@@ -19,7 +19,7 @@ impl Default for Options {
             create: true,
             read_only: false,
             timeout: Duration::from_secs(5),
-            connections: 8,
+            connections: 16,
             lock_grace: Duration::from_secs(3),
         }
     }
@@ -58,8 +58,8 @@ impl Options {
         self
     }
 
-    /// The size of the connection pool. One more connection writes (SQLite) or holds the locks
-    /// (PostgreSQL, and two through a pooler). Default: 8; from 1 to 1,024.
+    /// The size of the connection pool, which fills only as calls overlap. One more connection writes
+    /// (SQLite) or holds the locks (PostgreSQL, and two through a pooler). Default: 16; from 1 to 1,024.
     #[must_use]
     pub fn connections(mut self, connections: usize) -> Self {
         self.connections = connections.clamp(1, 1024);

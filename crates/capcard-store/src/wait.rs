@@ -48,6 +48,14 @@ impl<T> Pool<T> {
         Self(Mutex::new(Slots { free, waiting: VecDeque::new() }))
     }
 
+    pub(crate) fn take_when_free(&self) -> Slot<'_, T> {
+        loop {
+            if let Some(slot) = self.take(Deadline::after(Duration::from_hours(1))) {
+                return slot;
+            }
+        }
+    }
+
     pub(crate) fn take(&self, deadline: Deadline) -> Option<Slot<'_, T>> {
         let mut slots = self.0.lock();
         if let Some(value) = slots.free.pop() {

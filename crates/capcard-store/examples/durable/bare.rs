@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::{Client, Fallible};
+use crate::{Client, Fallible, is_postgres};
 
 const TABLE: &str = "CREATE TABLE IF NOT EXISTS bare_commits (value text)";
 const INSERT: &str = "INSERT INTO bare_commits VALUES ('a small row')";
 
 pub(crate) fn clients(location: &str, count: usize) -> Fallible<Vec<Client>> {
-    if location.starts_with("postgres") && location.contains("://") {
+    if is_postgres(location) {
         return (0..count).map(|_| postgres(location)).collect();
     }
     // One connection behind a mutex is SQLite's best case, as no writer has to poll.

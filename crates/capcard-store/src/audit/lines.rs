@@ -25,6 +25,12 @@ pub(crate) trait AuditTable: Send + Sync {
     /// The head that the next record will follow.
     fn head(&self) -> Result<Head, StoreError>;
 
+    /// Waits a moment for the committed records to be chained, and returns the lines that the rest
+    /// would make if they were chained now. `None` if this connection may not see them.
+    fn unchained(&self) -> Result<Option<Vec<String>>, StoreError> {
+        Ok(Some(Vec::new()))
+    }
+
     /// The store's time.
     fn now(&self) -> SystemTime;
 

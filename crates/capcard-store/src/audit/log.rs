@@ -1,5 +1,6 @@
 //! Reading an audit log, wherever it is kept.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use capcard::audit::Record;
 use capcard::store::StoreError;
 
-use super::chain::{ArchiveHeader, Head, Link};
+use super::chain::{ArchiveHeader, Head, Link, stated_seq};
 use super::lines::{AuditTable, Lines};
 use super::verify::{Expected, Verification, records_between, verify};
 use crate::failure::unreadable;
@@ -33,23 +34,27 @@ impl AuditLog {
     }
 
     /// The records, oldest first, less a torn last line. A line that does not match its own hash
-    /// is an error; only [`Self::verify`] checks the chain between lines.
+    /// is an error; only [`Self::verify`] checks the chain between lines. Records that are
+    /// [not chained](Logged::is_chained) come last.
     ///
     /// # Errors
     /// If the log cannot be opened.
     pub fn records(&self) -> Result<Records, StoreError> {
-        Ok(Records { lines: self.lines(None)?, after: None })
+        let unchained = self.unchained()?.unwrap_or_default().into();
+        Ok(Records { lines: self.lines(None)?, after: None, unchained })
     }
 
     /// As [`Self::records`], for those whose number is above `seq`. A store goes straight to them.
     ///
     /// If the next one has been trimmed, the first item is an error, so that a reader who follows
-    /// the log misses none unawares.
+    /// the log misses none unawares. For the same reason it gives a record only once it is chained.
     ///
     /// # Errors
     /// If the log cannot be opened.
     pub fn records_after(&self, seq: u64) -> Result<Records, StoreError> {
-        Ok(Records { lines: self.lines(Some(seq))?, after: Some(seq) })
+        // This waits for the records that are about to be chained.
+        self.unchained()?;
+        Ok(Records { lines: self.lines(Some(seq))?, after: Some(seq), unchained: VecDeque::new() })
     }
 
     /// Checks the whole chain. Given a head that was kept elsewhere, it also finds a log that was
@@ -81,11 +86,21 @@ impl AuditLog {
         known: &[Head],
         after: Option<u64>,
     ) -> Result<Verification, StoreError> {
+        let unchained = self.unchained()?.map(|lines| lines.len() as u64);
         let mut known = known.to_vec();
         if let Source::Table(table) = &self.0 {
             known.push(table.head()?);
         }
-        verify(self.lines(after)?, Expected { known, after })
+        let mut found = verify(self.lines(after)?, Expected { known, after })?;
+        found.unchained = unchained;
+        Ok(found)
+    }
+
+    fn unchained(&self) -> Result<Option<Vec<String>>, StoreError> {
+        match &self.0 {
+            Source::Table(table) => table.unchained(),
+            Source::File(_) => Ok(Some(Vec::new())),
+        }
     }
 
     pub(super) fn lines(&self, after: Option<u64>) -> Result<Lines, StoreError> {
@@ -121,13 +136,30 @@ pub struct Records {
     lines: Lines,
     /// The number that the first record must follow.
     after: Option<u64>,
+    /// The lines that follow those of the chain.
+    unchained: VecDeque<String>,
+}
+
+impl Records {
+    /// With whether it is in the chain.
+    fn next_line(&mut self) -> Option<(Result<Vec<u8>, StoreError>, bool)> {
+        let Some(line) = self.lines.next() else {
+            return self.unchained.pop_front().map(|line| (Ok(line.into_bytes()), false));
+        };
+        let first = self.unchained.front().and_then(|line| stated_seq(line.as_bytes()));
+        // The chain has taken them in since the reading began, or the reading ends here.
+        if first.is_some() && line.as_ref().ok().is_none_or(|line| stated_seq(line) >= first) {
+            self.unchained.clear();
+        }
+        Some((line, true))
+    }
 }
 
 impl Iterator for Records {
     type Item = Result<Logged, StoreError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let line = self.lines.next()?;
+        let (line, is_chained) = self.next_line()?;
         let number = self.lines.number;
         let bad_line = |why: &str| unreadable(format!("line {number} of the log {why}"));
         let after = self.after.take();
@@ -144,7 +176,7 @@ impl Iterator for Records {
             let line = String::from_utf8_lossy(&line).into_owned();
             let record = serde_json::from_str(&line)
                 .map_err(|_| bad_line("is a kind of record that only a newer capcard reads"))?;
-            Ok(Logged { seq, record, line })
+            Ok(Logged { seq, record, line, is_chained })
         }))
     }
 }
@@ -161,12 +193,19 @@ pub struct Logged {
     seq: u64,
     record: Record,
     line: String,
+    is_chained: bool,
 }
 
 impl Logged {
     /// The record's number, from 1.
     pub fn seq(&self) -> u64 {
         self.seq
+    }
+
+    /// Whether it has its place in the chain. A crash can leave records in PostgreSQL that have
+    /// none until the next write. Their numbers and lines are those that they would get now.
+    pub fn is_chained(&self) -> bool {
+        self.is_chained
     }
 
     /// What was recorded.

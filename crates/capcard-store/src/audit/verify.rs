@@ -20,6 +20,7 @@ pub struct Verification {
     /// The highest number that a trim on the record reaches, or 0.
     pub(super) trimmed: u64,
     is_archive: bool,
+    pub(super) unchained: Option<u64>,
 }
 
 impl Verification {
@@ -49,6 +50,12 @@ impl Verification {
     /// was never acknowledged, and the next writer replaces it.
     pub fn has_torn_line(&self) -> bool {
         self.torn
+    }
+
+    /// How many records are stored but have no place in the chain yet, and so were not checked. A
+    /// crash can leave some in PostgreSQL. `None` if this role may not see them.
+    pub fn unchained(&self) -> Option<u64> {
+        self.unchained
     }
 
     /// The first break in the chain.
@@ -189,6 +196,7 @@ pub(super) fn verify(mut lines: Lines, expected: Expected) -> Result<Verificatio
         damage,
         trimmed,
         is_archive: header.is_some(),
+        unchained: Some(0),
     })
 }
 

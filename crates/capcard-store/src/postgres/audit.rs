@@ -7,7 +7,7 @@ use capcard::store::StoreError;
 
 use super::connection::{COMMIT, column};
 use super::error::PgError;
-use super::{PostgresState, transaction};
+use super::{PostgresState, chain, transaction};
 use crate::Head;
 use crate::audit::{AuditTable, PAGE};
 
@@ -27,6 +27,10 @@ impl AuditTable for PostgresState {
         })
     }
 
+    fn unchained(&self) -> Result<Option<Vec<String>>, StoreError> {
+        chain::unchained(&self.pool)
+    }
+
     fn now(&self) -> SystemTime {
         self.pool.server.clock.now()
     }
@@ -44,7 +48,8 @@ impl AuditTable for PostgresState {
 
     fn append(&self, record: &Record) -> Result<(), StoreError> {
         // If this is repeated, the log says twice that the same records go, which does no harm.
-        self.pool.run(async |db| transaction::append_alone(db, record).await)
+        self.pool.run(async |db| transaction::append_alone(db, record).await)?;
+        self.chainer.chain_now()
     }
 
     fn delete(&self, first: i64, last: i64) -> Result<(), StoreError> {

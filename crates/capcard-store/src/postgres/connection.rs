@@ -25,12 +25,17 @@ pub(super) const COMMIT: Query<'static> = ("COMMIT", &[]);
 /// Applied where the server has the setting, and with `$3` only until the transaction ends. The
 /// keep-alives make the server notice a vanished machine after about two minutes, which is longer
 /// than a dispatcher waits for a handler by default.
+///
+/// Planning costs more than most of these statements, so each is planned once, as an index scan.
+/// Only that kind of scan marks the index entries of deleted rows for reuse.
 const SETTINGS: &str = "
     SELECT set_config(name, value, $3) FROM (VALUES
         ('statement_timeout', $1, true),
         ('idle_in_transaction_session_timeout', $1, true),
         ('client_min_messages', 'error', true),
         ('enable_seqscan', 'off', true),
+        ('enable_bitmapscan', 'off', true),
+        ('plan_cache_mode', 'force_generic_plan', true),
         ('jit', 'off', true),
         ('synchronous_commit', CASE WHEN $2
             THEN replace(current_setting('synchronous_commit'), 'off', 'on') ELSE 'off' END, true),
@@ -71,7 +76,7 @@ parameters! {
     BYTEA: &[u8];
     INT4: i32;
     INT8: i64, Option<i64>;
-    INT8_ARRAY: &[i64], Vec<i64>;
+    INT8_ARRAY: &[i64], Vec<i64>, Vec<Option<i64>>;
     TEXT: &str, String;
     TEXT_ARRAY: &[&str], Vec<&str>, Vec<String>;
 }

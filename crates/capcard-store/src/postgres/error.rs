@@ -8,6 +8,7 @@ use tokio_postgres::Error;
 
 use crate::failure::{caused_by, refused, unreadable};
 
+#[derive(Clone)]
 pub(super) enum PgError {
     /// The deadline passed.
     TimedOut,

@@ -14,17 +14,19 @@
 //! write-ahead log and does wait, and its transaction first checks that the rows are still there.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use capcard::internal::random_bytes;
 use capcard::store::{Lock, StoreError};
+use futures_lite::future;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{BEGIN, COMMIT, Commits, Connection, column, wait};
+use super::connection::wait;
 use super::error::PgError;
+use super::lock_holder::{Holder, Tokens, random_number};
 use super::server::Server;
 use crate::wait::Deadline;
 
@@ -34,11 +36,19 @@ const WATCH: Duration = Duration::from_millis(50);
 /// How often it sends something, to find a connection that is lost but not closed.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
+/// How long a release waits for another request to share its round trip.
+const LINGER: Duration = Duration::from_millis(1);
+
+/// How many requests share one round trip.
+const BATCH: usize = 256;
+
 /// The name of each lock that this process holds, and the random token of that holding.
-type Holdings = Arc<Mutex<HashMap<i64, i64>>>;
+pub(super) type Holdings = Arc<Mutex<HashMap<i64, i64>>>;
+
+type Answer = oneshot::Sender<Result<Option<HeldLock>, PgError>>;
 
 enum Request {
-    Take { held: HeldLock, answer: oneshot::Sender<Result<Option<HeldLock>, PgError>> },
+    Take { held: HeldLock, answer: Answer },
     Free { name: i64, token: i64 },
     RemoveStale,
     Flush(std::sync::mpsc::Sender<()>),
@@ -123,21 +133,6 @@ struct LockService {
     holder: Option<Holder>,
 }
 
-struct Holder {
-    server: Arc<Server>,
-    db: Connection,
-    id: i64,
-    /// Through a pooler, the connection whose open transaction keeps the advisory lock.
-    presence: Option<Connection>,
-    /// That connection while the holder has no rows.
-    spare: Option<Connection>,
-    /// A request failed, so its rows may differ from the holdings.
-    in_doubt: bool,
-    last_used: Instant,
-    /// When each of the other holders was first found absent.
-    absent: HashMap<i64, Instant>,
-}
-
 impl LockService {
     async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
         loop {
@@ -147,7 +142,7 @@ impl LockService {
                 tokio::time::timeout(WATCH, inbox.recv()).await
             };
             match request {
-                Ok(Some(request)) => self.answer(request).await,
+                Ok(Some(first)) => self.answer(gather(first, &mut inbox).await).await,
                 Ok(None) => return,
                 Err(_) => self.watch().await,
             }
@@ -158,42 +153,51 @@ impl LockService {
         self.holder.as_ref().is_some_and(|holder| holder.in_doubt)
     }
 
-    async fn answer(&mut self, request: Request) {
-        let grace = self.grace;
-        match request {
-            Request::Take { answer, .. } if answer.is_closed() => {}
-            Request::Take { held, answer } if self.holdings.lock().contains_key(&held.name) => {
-                let _ = answer.send(Ok(None));
+    async fn answer(&mut self, requests: Vec<Request>) {
+        let (mut freed, mut takers, mut flushes) = (Tokens::new(), Vec::new(), Vec::new());
+        let (mut wanted, mut removes_stale, grace) = (Tokens::new(), false, self.grace);
+        for request in requests {
+            match request {
+                Request::Take { answer, .. } if answer.is_closed() => {}
+                Request::Take { held, answer } => {
+                    if wanted.contains_key(&held.name)
+                        || self.holdings.lock().contains_key(&held.name)
+                    {
+                        let _ = answer.send(Ok(None));
+                    } else {
+                        wanted.insert(held.name, held.token);
+                        takers.push((held, answer));
+                    }
+                }
+                Request::Free { name, token } => drop(freed.insert(name, token)),
+                Request::RemoveStale => removes_stale = true,
+                Request::Flush(done) => flushes.push(done),
             }
-            Request::Take { held, answer } => {
-                let taken = self.with_holder(async |holder| holder.take(&held, grace).await).await;
-                if matches!(taken, Ok(true)) {
+        }
+        if !freed.is_empty() || !wanted.is_empty() {
+            let exchange =
+                async |holder: &mut Holder| holder.free_and_take(freed, wanted, grace).await;
+            let won = self.with_holder(exchange).await;
+            for (held, answer) in takers {
+                let is_won = won.as_ref().map(|won| won.contains(&held.name)).map_err(Clone::clone);
+                if matches!(is_won, Ok(true)) {
                     self.holdings.lock().insert(held.name, held.token);
                 }
                 // If the caller has given up, this drops the lock and so frees it.
-                let _ = answer.send(taken.map(|taken| taken.then_some(held)));
+                let _ = answer.send(is_won.map(|is_won| is_won.then_some(held)));
             }
-            Request::Free { name, token } => {
-                let sql = "DELETE FROM capcard_locks WHERE name = $1 AND token = $2";
-                let free =
-                    async |holder: &mut Holder| holder.db.query((sql, &[&name, &token])).await;
-                let _ = self.with_holder(free).await;
-            }
-            Request::RemoveStale => {
-                drop(self.with_holder(async |holder| holder.remove_stale(grace).await).await)
-            }
-            Request::Flush(done) => drop(done),
         }
+        if removes_stale {
+            let _ = self.with_holder(async |holder| holder.remove_stale(grace).await).await;
+        }
+        drop(flushes);
     }
 
     async fn watch(&mut self) {
         let is_healthy =
             |holder: &Holder| holder.is_usable() && holder.last_used.elapsed() < HEARTBEAT;
         if !self.holder.as_ref().is_some_and(is_healthy) {
-            let beat = async |holder: &mut Holder| {
-                holder.presence.as_ref().unwrap_or(&holder.db).script("").await
-            };
-            let _ = self.with_holder(beat).await;
+            let _ = self.with_holder(async |holder| holder.beat().await).await;
         }
     }
 
@@ -209,7 +213,8 @@ impl LockService {
                 holder.end_presence().await;
             }
             if !self.holder.as_ref().is_some_and(Holder::is_usable) {
-                self.holder = Some(self.attach().await?);
+                let last = self.holder.as_ref().map(|holder| holder.id);
+                self.holder = Some(Holder::attach(&self.server, &self.holdings, last).await?);
             }
             work(self.holder.as_mut().ok_or(PgError::TimedOut)?).await
         };
@@ -219,124 +224,26 @@ impl LockService {
         }
         result
     }
-
-    /// A new holder, with the rows that this process holds and no others.
-    async fn attach(&self) -> Result<Holder, PgError> {
-        let mut holder = Holder {
-            server: Arc::clone(&self.server),
-            db: Arc::clone(&self.server).connect(Commits::Unsynced).await?,
-            id: random_number()?,
-            presence: None,
-            spare: None,
-            in_doubt: false,
-            last_used: Instant::now(),
-            absent: HashMap::new(),
-        };
-        let tokens: Vec<i64> = self.holdings.lock().values().copied().collect();
-        let (id, last) = (holder.id, self.holder.as_ref().map(|holder| holder.id));
-        if !holder.db.is_pooled() {
-            holder.db.query(("SELECT pg_advisory_lock($1)", &[&id])).await?;
-        } else if !tokens.is_empty() {
-            holder.begin_presence().await?;
-        }
-        let adopt = "UPDATE capcard_locks SET holder = $1 WHERE token = ANY ($2)";
-        let forget = "DELETE FROM capcard_locks WHERE holder IN ($1::bigint, ~$1::bigint) AND token <> ALL ($2)";
-        holder.db.pipeline(&[(adopt, &[&id, &tokens]), (forget, &[&last, &tokens])]).await?;
-        Ok(holder)
-    }
 }
 
-impl Holder {
-    fn is_usable(&self) -> bool {
-        let has_lost_presence = self.presence.as_ref().is_some_and(Connection::is_closed);
-        !self.in_doubt && !self.db.is_closed() && !has_lost_presence
-    }
-
-    async fn begin_presence(&mut self) -> Result<(), PgError> {
-        let mut db = match self.spare.take().filter(|spare| !spare.is_closed()) {
-            Some(spare) => spare,
-            None => Arc::clone(&self.server).connect(Commits::Unsynced).await?,
+/// The requests that share a round trip with `first`.
+async fn gather(first: Request, inbox: &mut mpsc::UnboundedReceiver<Request>) -> Vec<Request> {
+    let mut requests = vec![first];
+    let mut lingering = pin!(tokio::time::sleep(LINGER));
+    while requests.len() < BATCH {
+        let next = match inbox.try_recv() {
+            Ok(next) => Some(next),
+            Err(_) if requests.iter().all(|it| matches!(it, Request::Free { .. })) => {
+                let timeout = async {
+                    lingering.as_mut().await;
+                    None
+                };
+                future::or(inbox.recv(), timeout).await
+            }
+            Err(_) => None,
         };
-        // A script leaves no snapshot open, so the transaction does not hold back vacuuming.
-        db.query(BEGIN).await?;
-        db.script(&format!(
-            "SELECT pg_advisory_xact_lock('{}'::bigint);
-             SELECT set_config(name, '0', true)
-             FROM unnest(ARRAY['idle_in_transaction_session_timeout', 'transaction_timeout']) AS name
-             WHERE current_setting(name, true) IS NOT NULL",
-            self.id
-        ))
-        .await?;
-        self.presence = Some(db);
-        Ok(())
+        let Some(next) = next else { break };
+        requests.push(next);
     }
-
-    /// If the commit fails, closing the connection ends the transaction.
-    async fn end_presence(&mut self) {
-        if let Some(mut db) = self.presence.take()
-            && db.query(COMMIT).await.is_ok()
-        {
-            self.spare = Some(db);
-        }
-    }
-
-    async fn take(&mut self, held: &HeldLock, grace: Duration) -> Result<bool, PgError> {
-        let insert =
-            "INSERT INTO capcard_locks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
-        let absent = "SELECT holder FROM capcard_locks
-                      WHERE name = $1 AND pg_try_advisory_xact_lock_shared(holder)";
-        let is_absent = self.db.is_pooled() && self.presence.is_none();
-        // An id that contenders may have found absent must never be present later. So the row
-        // names the complement of a new id until that id is present.
-        if is_absent {
-            self.id = random_number()?;
-        }
-        let id = if is_absent { !self.id } else { self.id };
-        loop {
-            if !self.db.query((insert, &[&held.name, &held.token, &id])).await?.is_empty() {
-                if is_absent {
-                    self.begin_presence().await?;
-                    let adopt =
-                        "UPDATE capcard_locks SET holder = $1 WHERE holder = $2 RETURNING 1";
-                    if self.db.query((adopt, &[&self.id, &id])).await?.is_empty() {
-                        return Err(PgError::unreachable(
-                            "a lock was lost while the pooler was busy",
-                        ));
-                    }
-                }
-                return Ok(true);
-            }
-            let absent = self.db.query((absent, &[&held.name])).await?;
-            if absent.is_empty() || !self.remove_if_dead(column(&absent, 0)?, grace).await? {
-                return Ok(false);
-            }
-        }
-    }
-
-    /// Removes an absent holder's rows, if it has been absent for long enough.
-    async fn remove_if_dead(&mut self, holder: i64, grace: Duration) -> Result<bool, PgError> {
-        let since = self.absent.entry(holder).or_insert_with(Instant::now);
-        if holder == self.id || since.elapsed() < grace {
-            return Ok(false);
-        }
-        self.db.query(("DELETE FROM capcard_locks WHERE holder = $1", &[&holder])).await?;
-        self.absent.remove(&holder);
-        Ok(true)
-    }
-
-    async fn remove_stale(&mut self, grace: Duration) -> Result<(), PgError> {
-        let sql = "SELECT DISTINCT holder FROM capcard_locks
-                   WHERE holder <> $1 AND pg_try_advisory_xact_lock_shared(holder)";
-        let rows = self.db.query((sql, &[&self.id])).await?;
-        let absent = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
-        self.absent.retain(|holder, _| absent.contains(holder));
-        for holder in absent {
-            self.remove_if_dead(holder, grace).await?;
-        }
-        Ok(())
-    }
-}
-
-fn random_number() -> Result<i64, StoreError> {
-    random_bytes().map(i64::from_le_bytes)
+    requests
 }

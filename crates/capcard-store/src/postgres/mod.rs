@@ -1,11 +1,13 @@
 //! The PostgreSQL store.
 
 mod audit;
+mod chain;
 mod clock;
 mod config;
 mod connection;
 mod error;
 mod grants;
+mod lock_holder;
 mod locks;
 mod schema;
 mod server;
@@ -20,6 +22,7 @@ use std::time::SystemTime;
 use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
 use tokio::runtime::Handle;
 
+use self::chain::Chainer;
 use self::connection::{COMMIT, Commits, Connection, column, wait};
 use self::error::PgError;
 use self::locks::Locks;
@@ -39,7 +42,7 @@ const PRUNE: &str = "
         SELECT name FROM unnest($1::text[], $2::bigint[]) AS due (name, id)
         WHERE pg_try_advisory_xact_lock(id)
     ), gone AS (
-        DELETE FROM capcard_rows WHERE grp IN (SELECT name FROM free) AND expires <= $3
+        DELETE FROM capcard_rows WHERE grp = ANY (ARRAY(TABLE free)) AND expires <= $3
         RETURNING grp, item
     )
     SELECT count(*), coalesce(array_agg(grp) FILTER (WHERE item = ''), '{}') FROM gone";
@@ -50,7 +53,9 @@ const PRUNE: &str = "
 pub(crate) struct PostgresStore(Arc<PostgresState>);
 
 struct PostgresState {
-    pool: Connections,
+    /// This is dropped before `locks`, whose thread does its I/O.
+    chainer: Chainer,
+    pool: Arc<Connections>,
     locks: Locks,
     key: Key,
     read_only: bool,
@@ -70,9 +75,20 @@ impl PostgresStore {
     pub(crate) fn open(url: &str, options: &Options) -> Result<Self, StoreError> {
         let server = Arc::new(Server::new(url, options.timeout)?);
         let (locks, runtime) = Locks::start(Arc::clone(&server), options.lock_grace)?;
-        let pool = Connections { server, runtime, slots: Pool::new(options.connections) };
+        let pool = Arc::new(Connections { server, runtime, slots: Pool::new(options.connections) });
         let key = pool.run(async |db| schema::prepare(db, options).await)?;
-        Ok(Self(Arc::new(PostgresState { pool, locks, key, read_only: options.read_only })))
+        let chainer = Chainer::start(Arc::clone(&pool))?;
+        if !options.read_only {
+            // A crash may have left records unchained. If this fails, the first transaction says why.
+            let _ = chainer.chain_now();
+        }
+        Ok(Self(Arc::new(PostgresState {
+            chainer,
+            pool,
+            locks,
+            key,
+            read_only: options.read_only,
+        })))
     }
 
     /// A number for a name. It is keyed, since stores in one database share advisory locks.
@@ -125,8 +141,9 @@ impl Store for PostgresStore {
 
     fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
         self.0.refuse_if_read_only()?;
-        let PostgresState { pool, locks, .. } = &*self.0;
+        let PostgresState { pool, locks, chainer, .. } = &*self.0;
         let (server, deadline) = (&*pool.server, pool.deadline());
+        chainer.refuse_if_stuck()?;
         let mut ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
         // Every transaction locks in the same order, so that no two wait for each other.
         ids.sort_unstable();
@@ -140,7 +157,14 @@ impl Store for PostgresStore {
                 return Err(PgError::Work(error));
             }
             let nothing = Changes::default();
-            wait(deadline, transaction::commit(&mut db, changes.as_ref().unwrap_or(&nothing)))?;
+            let writes = changes.as_ref().unwrap_or(&nothing);
+            let is_chained =
+                wait(deadline, transaction::commit(&mut db, writes, !chainer.is_due()));
+            // A commit that gave no answer may have happened.
+            if !writes.records().is_empty() && !matches!(is_chained, Ok(true)) {
+                chainer.chain_soon();
+            }
+            is_chained?;
             *slot = Some(db);
             changes.map(drop).map_err(PgError::Work)
         };
@@ -155,11 +179,11 @@ impl Store for PostgresStore {
 
     fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
         self.0.refuse_if_read_only()?;
-        let PostgresState { pool, locks, .. } = &*self.0;
+        let PostgresState { pool, locks, chainer, .. } = &*self.0;
         pool.run(async |db| pool.server.read_clock(db).await)?;
         locks.remove_stale();
         while pool.run(async |db| self.prune_some(db, micros(now)).await)? > 0 {}
-        Ok(())
+        chainer.chain_now()
     }
 
     fn check_health(&self) -> Result<(), StoreError> {

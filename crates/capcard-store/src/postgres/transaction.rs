@@ -1,11 +1,12 @@
 //! The statements of a transaction: one round trip to begin, and one to commit.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use capcard::audit::Record;
 use capcard::store::{Changes, Entry, HEAD, Rows, StoreError};
 use tokio_postgres::Row;
 
+use super::chain::{self, CHAIN, WAIT_FOR_HEAD};
 use super::connection::{BEGIN, COMMIT, Connection, Parameter, Query, column, wait};
 use super::error::PgError;
 use super::locks::Locks;
@@ -20,23 +21,27 @@ const HOLD: &str = "
     SELECT (SELECT version FROM capcard_meta),
            (SELECT count(pg_advisory_xact_lock(id)) FROM unnest($1::bigint[]) AS id)";
 
-const HEADS: &str = "SELECT grp, value FROM capcard_rows WHERE grp = ANY ($1) AND item = ''";
+/// The heads of some groups, then the tokens of some locks. It is apart from [`HOLD`] because a
+/// statement sees only what was committed before it began to wait.
+const HEADS: &str = "
+    SELECT grp, value, NULL::bigint FROM capcard_rows WHERE grp = ANY ($1) AND item = ''
+    UNION ALL SELECT NULL, NULL, token FROM capcard_locks WHERE name = ANY ($2)";
 
+/// Every decision reads this group's head without holding it. Reading it early saves a round trip.
+const SUSPENSIONS: &str = "suspensions";
+
+/// Writes rows, and adds records to the queue that [`chain`] describes.
 const PUT: &str = "
-    INSERT INTO capcard_rows VALUES ($1, $2, $3, $4)
-    ON CONFLICT (grp, item) DO UPDATE SET expires = $3, value = $4";
+    INSERT INTO capcard_rows
+    SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::text[])
+    UNION ALL
+    SELECT 'unchained', reverse(lpad(txid_current()::text, 20, '0') || lpad(n::text, 10, '0')), NULL, members
+    FROM unnest($5::text[]) WITH ORDINALITY AS records (members, n)
+    ON CONFLICT (grp, item) DO UPDATE SET expires = excluded.expires, value = excluded.value";
 
-/// Writes the same line as `Head::append`. The server does it so that the chain's head, which
-/// every transaction needs, is never held while a client is slow or gone.
-const APPEND: &str = r#"
-    WITH head AS (
-        UPDATE capcard_audit_head SET seq = seq + 1, prev = hash, hash = encode(sha256(convert_to(
-            '{"v":1,"seq":' || seq + 1 || ',"prev":"' || hash || '",' || $1::text, 'UTF8')), 'hex')
-        RETURNING seq, prev, hash
-    )
-    INSERT INTO capcard_audit VALUES ((SELECT seq FROM head), (SELECT
-        '{"v":1,"seq":' || seq || ',"prev":"' || prev || '",' || $1 || ',"hash":"' || hash || '"}'
-        FROM head))"#;
+const DELETE_GROUPS: &str = "DELETE FROM capcard_rows WHERE grp = ANY ($1)";
+
+const DELETE_ITEM: &str = "DELETE FROM capcard_rows WHERE grp = $1 AND item = $2";
 
 /// The heads of a transaction's groups, which it is sure to read.
 pub(super) type Heads = HashMap<String, Option<String>>;
@@ -49,22 +54,20 @@ pub(super) async fn begin(
     locks: &Locks,
 ) -> Result<Heads, PgError> {
     let (names, tokens) = locks.held();
-    let queries: [Query<'_>; 4] = [
-        BEGIN,
-        (HOLD, &[&ids]),
-        (HEADS, &[&groups]),
-        ("SELECT token FROM capcard_locks WHERE name = ANY ($1)", &[&names]),
-    ];
-    let needed = queries.split_at(if names.is_empty() { 3 } else { 4 }).0;
-    let mut answers = db.pipeline(needed).await?.into_iter().skip(1);
+    let groups = [groups, &[SUSPENSIONS]].concat();
+    let queries: [Query<'_>; 3] = [BEGIN, (HOLD, &[&ids]), (HEADS, &[&groups, &names])];
+    let mut answers = db.pipeline(&queries).await?.into_iter().skip(1);
     let mut next = || answers.next().unwrap_or_default();
 
     version::check_writable(column(&next(), 0)?)?;
     let mut heads: Heads = groups.iter().map(|&group| (group.to_owned(), None)).collect();
+    let mut found: Vec<i64> = Vec::new();
     for row in next() {
-        heads.insert(row.try_get(0)?, row.try_get(1)?);
+        match row.try_get(2)? {
+            Some(token) => found.push(token),
+            None => drop(heads.insert(row.try_get(0)?, row.try_get(1)?)),
+        }
     }
-    let found = next().iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
     // A row is also missing if its lock was dropped a moment ago.
     if tokens.iter().any(|token| !found.contains(token) && locks.held().1.contains(token)) {
         return Err(PgError::unreachable(
@@ -87,36 +90,84 @@ pub(super) fn entry(row: &Row, index: usize) -> Result<Entry, PgError> {
     Ok(Entry::decode(row.try_get(index)?)?)
 }
 
-pub(super) async fn commit(db: &mut Connection, changes: &Changes) -> Result<(), PgError> {
-    let rows: Vec<_> = (changes.rows().iter())
-        .map(|change| {
-            let expires = change.entry().and_then(Entry::expires).map(micros);
-            (change.group(), change.item(), expires, change.entry().map(Entry::encode))
-        })
-        .collect();
-    let records = changes.records().iter().map(members).collect::<Result<Vec<_>, _>>()?;
-
-    let mut queries: Vec<(_, Vec<&dyn Parameter>)> = Vec::new();
-    for (group, item, expires, value) in &rows {
-        queries.push(match value {
-            Some(value) => (PUT, vec![group, item, expires, value]),
-            None if *item == HEAD => ("DELETE FROM capcard_rows WHERE grp = $1", vec![group]),
-            None => ("DELETE FROM capcard_rows WHERE grp = $1 AND item = $2", vec![group, item]),
-        });
-    }
-    for record in &records {
-        queries.push((APPEND, vec![record]));
-    }
-    // After a failed statement the server turns this into a rollback.
-    queries.push((COMMIT.0, Vec::new()));
-    let queries: Vec<Query<'_>> = queries.iter().map(|(sql, values)| (*sql, &**values)).collect();
-    db.pipeline(&queries).await.map(drop)
+/// Returns whether its records are in the chain, which they can be only with `tries_to_chain`.
+pub(super) async fn commit(
+    db: &mut Connection,
+    changes: &Changes,
+    tries_to_chain: bool,
+) -> Result<bool, PgError> {
+    let writes = Writes::of(changes)?;
+    let chains = tries_to_chain && !writes.records.is_empty();
+    // After a failed statement the server turns the commit into a rollback.
+    let ending: &[Query<'_>] = if chains { &[CHAIN, COMMIT] } else { &[COMMIT] };
+    let answers = writes.send(db, ending).await?;
+    Ok(chains && answers.iter().rev().nth(1).is_some_and(|it| chain::is_complete(it)))
 }
 
 /// Commits a record that goes with no change to a row.
 pub(super) async fn append_alone(db: &mut Connection, record: &Record) -> Result<(), PgError> {
+    let writes = Writes { records: vec![members(record)?], ..Writes::default() };
     begin_upkeep(db).await?;
-    db.pipeline(&[(APPEND, &[&members(record)?]), COMMIT]).await.map(drop)
+    writes.send(db, &[WAIT_FOR_HEAD, CHAIN, COMMIT]).await.map(drop)
+}
+
+/// What a transaction's changes come to, so that a few statements can make them all.
+#[derive(Default)]
+struct Writes<'a> {
+    /// These go first.
+    deleted_groups: Vec<&'a str>,
+    /// The last value of each row, by group and item.
+    rows: BTreeMap<(&'a str, &'a str), Option<&'a Entry>>,
+    records: Vec<String>,
+}
+
+impl<'a> Writes<'a> {
+    fn of(changes: &'a Changes) -> Result<Self, StoreError> {
+        let records = changes.records().iter().map(members).collect::<Result<_, _>>()?;
+        let mut writes = Self { records, ..Self::default() };
+        for change in changes.rows() {
+            if change.entry().is_none() && change.item() == HEAD {
+                writes.rows.retain(|(group, _), _| *group != change.group());
+                writes.deleted_groups.push(change.group());
+            } else {
+                writes.rows.insert((change.group(), change.item()), change.entry());
+            }
+        }
+        Ok(writes)
+    }
+
+    /// Sends them and then `ending`, in one round trip.
+    async fn send(
+        &self,
+        db: &mut Connection,
+        ending: &[Query<'_>],
+    ) -> Result<Vec<Vec<Row>>, PgError> {
+        let (mut groups, mut items, mut expiries, mut values) = (vec![], vec![], vec![], vec![]);
+        let mut deleted_items: Vec<[&dyn Parameter; 2]> = Vec::new();
+        for ((group, item), entry) in &self.rows {
+            let Some(entry) = entry else {
+                deleted_items.push([group, item]);
+                continue;
+            };
+            groups.push(*group);
+            items.push(*item);
+            expiries.push(entry.expires().map(micros));
+            values.push(entry.encode());
+        }
+        let deleted_groups: [&dyn Parameter; 1] = [&self.deleted_groups];
+        let put: [&dyn Parameter; 5] = [&groups, &items, &expiries, &values, &self.records];
+
+        let mut queries: Vec<Query<'_>> = Vec::new();
+        if !self.deleted_groups.is_empty() {
+            queries.push((DELETE_GROUPS, &deleted_groups));
+        }
+        queries.extend(deleted_items.iter().map(|row| (DELETE_ITEM, row.as_slice())));
+        if !groups.is_empty() || !self.records.is_empty() {
+            queries.push((PUT, &put));
+        }
+        queries.extend_from_slice(ending);
+        db.pipeline(&queries).await
+    }
 }
 
 /// Begins a transaction that holds no group.

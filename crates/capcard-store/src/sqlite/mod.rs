@@ -4,21 +4,22 @@ mod backup;
 mod locks;
 mod schema;
 mod tables;
+mod writer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use capcard::audit::Record;
 use capcard::store::{Entry, Lock, Store, StoreError, StoreErrorKind, Work};
 use capcard::text::escape;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 pub use self::backup::{Restored, backup, restore};
 use self::locks::LockFolder;
 use self::tables::Tables;
+use self::writer::Writer;
 use crate::audit::AuditTable;
 use crate::bytes::{Key, first_name, micros};
 use crate::durable::{READ_ONLY, Sealed};
@@ -27,9 +28,6 @@ use crate::wait::{Deadline, Pool, Slot};
 use crate::{AuditLog, DurableStore, Head, Options, private};
 
 const PAGE_SIZE: u32 = 4096;
-
-/// How long an erasure waits for other connections to leave the write-ahead log.
-const ERASE_WAIT: Duration = Duration::from_millis(500);
 
 /// Other processes poll for the write lock, so long work leaves them this gap between batches.
 const WRITERS_GAP: Duration = Duration::from_millis(3);
@@ -46,8 +44,7 @@ struct SqliteState {
     read_only: bool,
     /// The device and inode of the file that was opened.
     file_id: Option<(u64, u64)>,
-    /// The write-ahead log may still hold an erased value.
-    log_holds_erased: AtomicBool,
+    writer: Writer,
 }
 
 impl SqliteStore {
@@ -57,18 +54,21 @@ impl SqliteStore {
             .map_err(|cause| private::error("store", path, cause))?;
         // Read before connecting, so that a file that is replaced meanwhile is noticed too.
         let (file_id, locks) = (private::file_id(path.metadata()), LockFolder::beside(&path));
-        let (writer, readers) = (Pool::new(1), Pool::new(options.connections));
-        let file = Database { path, timeout: options.timeout, writer, readers };
-        let key = file.with_connection(&file.writer, |db, deadline| {
-            retry_while_busy(deadline, || schema::prepare(db, options))
-        })?;
+        let readers = Pool::new(options.connections);
+        let file = Database { path, timeout: options.timeout, readers };
+        let deadline = Deadline::after(file.timeout);
+        let prepare = || {
+            let mut db = file.connect()?;
+            Ok((schema::prepare(&mut db, options)?, db))
+        };
+        let (key, db) = retry_while_busy(deadline, prepare).map_err(|error| file.error(error))?;
         let store = Self(Arc::new(SqliteState {
             file,
             key,
             locks,
             read_only: options.read_only,
             file_id,
-            log_holds_erased: AtomicBool::new(false),
+            writer: Writer::new(db),
         }));
         for warning in store.warnings() {
             tracing::warn!(target: "capcard_store", "{}", escape(&warning));
@@ -99,26 +99,9 @@ impl SqliteState {
                 StoreError::of_kind(StoreErrorKind::Unreachable, why),
             ));
         }
-        self.file.with_connection(&self.file.writer, |db, deadline| {
-            let begin = || Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?);
-            let transaction = retry_while_busy(deadline, begin)?;
-            schema::check_writable(db)?;
-            let erased = change(Tables(db))?;
-            transaction.commit()?;
-            if erased || self.log_holds_erased.load(Ordering::Relaxed) {
-                let wait = if erased { ERASE_WAIT.min(deadline.left()) } else { Duration::ZERO };
-                self.empty_log(db, wait);
-            }
-            Ok(())
-        })
-    }
-
-    /// `secure_delete` zeroes a value in the file, but its old pages stay in the write-ahead log.
-    /// The commit stands whatever happens here, and later commits try again.
-    fn empty_log(&self, db: &Connection, wait: Duration) {
-        let blocked = || db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
-        let blocked = Deadline::after(wait).retry(blocked, |blocked| blocked == &Ok(true));
-        self.log_holds_erased.store(blocked != Ok(false), Ordering::Relaxed);
+        let deadline = Deadline::after(self.file.timeout);
+        let written = self.writer.write(deadline, || self.file.connect(), change);
+        written.map_err(|error| self.file.error(error))
     }
 }
 
@@ -144,6 +127,10 @@ impl Store for SqliteStore {
         self.0.refuse_if_read_only()?;
         self.0.write(|mut tables| {
             let changes = work(&mut tables).map_err(SqliteError::Work)?;
+            // A read that failed may have ended the transaction, and each write would then commit.
+            if tables.0.is_autocommit() {
+                return Err(writer::rolled_back());
+            }
             tables.apply(&changes)
         })
     }
@@ -158,7 +145,7 @@ impl Store for SqliteStore {
         self.0.refuse_if_read_only()?;
         self.0.locks.remove_stale();
         // A process may have died between an erasure and emptying the log.
-        self.0.log_holds_erased.store(true, Ordering::Relaxed);
+        self.0.writer.suspect_erased();
         let mut more = true;
         while more {
             self.0.write(|tables| {
@@ -238,12 +225,11 @@ impl fmt::Debug for SqliteStore {
     }
 }
 
-/// The connections to one file.
+/// One file, and the connections that read it.
 struct Database {
     path: PathBuf,
     timeout: Duration,
     readers: Pool<Connection>,
-    writer: Pool<Connection>,
 }
 
 impl Database {
@@ -251,26 +237,19 @@ impl Database {
         &self,
         read: impl Fn(Tables<'_>) -> Result<T, SqliteError>,
     ) -> Result<T, StoreError> {
-        self.with_connection(&self.readers, |db, deadline| {
-            retry_while_busy(deadline, || read(Tables(db)))
-        })
-    }
-
-    fn with_connection<T>(
-        &self,
-        pool: &Pool<Connection>,
-        work: impl FnOnce(&mut Connection, Deadline) -> Result<T, SqliteError>,
-    ) -> Result<T, StoreError> {
         let deadline = Deadline::after(self.timeout);
         let with_slot = |mut slot: Slot<'_, Connection>| {
-            let mut db =
+            let db =
                 slot.take().map_or_else(|| retry_while_busy(deadline, || self.connect()), Ok)?;
-            let result = work(&mut db, deadline);
-            // A connection that could not roll back is closed, and closing rolls it back.
-            *slot = db.is_autocommit().then_some(db);
-            result
+            let db = slot.insert(db);
+            retry_while_busy(deadline, || read(Tables(db)))
         };
-        pool.take(deadline).map_or(Err(SqliteError::Busy), with_slot).map_err(|error| match error {
+        let slot = self.readers.take(deadline).ok_or(SqliteError::Busy);
+        slot.and_then(with_slot).map_err(|error| self.error(error))
+    }
+
+    fn error(&self, error: SqliteError) -> StoreError {
+        match error {
             SqliteError::Work(error) => error,
             SqliteError::Other(cause) => private::error("store", &self.path, cause),
             SqliteError::Busy => private::error(
@@ -281,13 +260,14 @@ impl Database {
                     format!("still locked after {:?}", self.timeout),
                 ),
             ),
-        })
+        }
     }
 
     fn connect(&self) -> Result<Connection, SqliteError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = Connection::open_with_flags(&self.path, flags)?;
         db.busy_timeout(Duration::ZERO)?;
+        db.set_prepared_statement_cache_capacity(32);
         db.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
              PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF;",
@@ -303,6 +283,7 @@ fn retry_while_busy<T>(
     deadline.retry(attempt, |result| matches!(result, Err(SqliteError::Busy)))
 }
 
+#[derive(Clone)]
 enum SqliteError {
     /// Another connection has the lock.
     Busy,

@@ -51,7 +51,19 @@ impl Scope {
                 first.seq()
             ));
         }
-        Ok(records)
+        let mut has_noted = false;
+        Ok(records.inspect(move |logged| {
+            if let Ok(logged) = logged
+                && !logged.is_chained()
+                && !has_noted
+            {
+                has_noted = true;
+                output::note(format!(
+                    "the records from {} on are not yet chained, and their numbers may change",
+                    logged.seq()
+                ));
+            }
+        }))
     }
 
     pub(super) fn holds(&self, record: &Record) -> bool {

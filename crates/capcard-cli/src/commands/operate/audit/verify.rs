@@ -59,6 +59,7 @@ fn to_json(found: &Verification) -> Value {
         "head": found.head().to_string(),
         "is_archive": found.is_archive(),
         "torn_last_line": found.has_torn_line(),
+        "unchained": found.unchained(),
         "damage": damage,
     })
 }
@@ -80,5 +81,12 @@ fn describe(out: &mut impl Write, found: &Verification, args: &Args) -> io::Resu
     if found.has_torn_line() {
         writeln!(out, "the last line is torn, as a crash leaves it; the next record replaces it")?;
     }
-    Ok(())
+    match found.unchained() {
+        Some(0) => Ok(()),
+        Some(count) => writeln!(
+            out,
+            "records not yet chained, and not checked: {count}; `capcard prune` chains them"
+        ),
+        None => writeln!(out, "this role cannot see whether records are waiting to be chained"),
+    }
 }
