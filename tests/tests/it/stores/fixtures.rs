@@ -1,8 +1,6 @@
-//! Stores and logs in format 1, which every later version must open. Never rewrite them: for a new
-//! format, set `CAPCARD_NEW_FIXTURES` to a folder, and add what `today_writes…` leaves there.
+//! Stores and logs in format 1, which every later version must open. Never rewrite them.
 
 use std::fs;
-use std::path::PathBuf;
 
 use capcard::audit::RecordKind;
 use capcard::{Answer, Settlement, TicketState, Trust, block_on};
@@ -16,7 +14,7 @@ on_stores!([sqlite, postgres] [format_1_opens, today_writes_what_the_fixtures_ho
 const RECORDS: u64 = 150;
 
 /// Leaves every kind of row and record.
-fn fill(site: &Site) {
+pub fn fill(site: &Site) {
     let bank = Bank::default();
     let file = AuditFile::open(site.path("audit.jsonl")).unwrap();
     let gate = bank.builder(card(), site.open()).audit(file).build().unwrap();
@@ -44,8 +42,12 @@ fn keyed(to: &str) -> capcard::Call<'static> {
 
 /// Uses everything that the store should hold.
 pub fn check(site: &Site) {
-    let bank = Bank::default();
     check_log(&site.log());
+    check_state(site);
+}
+
+pub fn check_state(site: &Site) {
+    let bank = Bank::default();
     bank.wait(HOUR);
     let gate = bank.gate(site.open());
     block_on(gate.session("s", Trust::Tracked).resume()).unwrap();
@@ -86,10 +88,14 @@ fn check_log(log: &AuditLog) {
 
 /// Puts the store that the first release wrote at the site.
 pub fn restore_format_1(site: &Site) {
+    restore(site, "v1");
+}
+
+pub fn restore(site: &Site, version: &str) {
     if site.is_postgres() {
-        site.sql(&fs::read_to_string(fixture("v1.postgres.sql")).unwrap());
+        site.sql(&fs::read_to_string(fixture(&format!("{version}.postgres.sql"))).unwrap());
     } else {
-        fs::copy(fixture("v1.sqlite"), &site.location).unwrap();
+        fs::copy(fixture(&format!("{version}.sqlite")), &site.location).unwrap();
     }
 }
 
@@ -113,13 +119,5 @@ fn an_audit_file_in_format_1_opens_and_grows() {
 
 fn today_writes_what_the_fixtures_hold(site: Site) {
     fill(&site);
-    if let Some(folder) = std::env::var_os("CAPCARD_NEW_FIXTURES").map(PathBuf::from) {
-        if site.is_postgres() {
-            fs::write(folder.join("new.postgres.sql"), site.dump()).unwrap();
-        } else {
-            site.sql(&format!("VACUUM INTO '{}'", folder.join("new.sqlite").display()));
-            fs::copy(site.path("audit.jsonl"), folder.join("new.audit.jsonl")).unwrap();
-        }
-    }
     check(&site);
 }

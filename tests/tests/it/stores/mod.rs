@@ -21,6 +21,7 @@ mod audit;
 #[cfg(unix)]
 mod backups;
 mod bank;
+mod batches;
 mod clock;
 mod clocks;
 mod commands;
@@ -42,6 +43,7 @@ mod paying_twice;
 mod poolers;
 mod recording;
 mod reports;
+mod schema_2;
 mod secrets;
 mod shop;
 pub(crate) mod site;
@@ -49,4 +51,5 @@ mod suite;
 mod tenants;
 #[cfg(unix)]
 mod trimming;
+mod unchained;
 mod upgrading;

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use capcard::audit::RecordKind;
 use capcard::{Approvals, Recovery, RecoveryError, Settlement, TicketState, Vote, block_on};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Desk, WITH_APPROVERS};
+use super::{Desk, WITH_APPROVERS, setting, spent_by_all};
 use crate::stores::site::{Ran, Site, eventually, records};
 
 on_stores!([sqlite, postgres][kills_lose_nothing_and_pay_nothing_twice]);
@@ -18,13 +18,19 @@ on_stores!([sqlite, postgres][kills_lose_nothing_and_pay_nothing_twice]);
 const WORKERS: u64 = 3;
 const ORDERS: usize = 2_000;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// Who approves this order. Half of the orders need two people.
 fn approvers(order: usize) -> &'static [&'static str] {
     if matches!(order % 4, 1 | 2) { &["finance-1", "finance-2"] } else { &["manager"] }
+}
+
+/// Gives both cards, through their base, one budget for all customers.
+fn share_a_budget(site: &Site) {
+    let base = site.path("refund-desk.json");
+    let mut card: Value = serde_json::from_slice(&std::fs::read(&base).unwrap()).unwrap();
+    card["budgets"]["all"] = json!({
+        "tools": ["issue_refund"], "of": "args.amount", "per": "'all'", "window": "24h", "max": 1e9,
+    });
+    std::fs::write(base, card.to_string()).unwrap();
 }
 
 /// What the workers share.
@@ -83,7 +89,7 @@ impl Worker<'_> {
     fn refund(&mut self, n: usize) {
         let names = approvers(n);
         let (dollars, asks, card) = match names {
-            [_] => (150, 1, String::new()),
+            [_] => (150, 1, " --card refund-desk.json".to_owned()),
             _ => (1500, 3, format!(" {WITH_APPROVERS}")),
         };
         let chat = format!("--session s-{n} --customer c-{n}{card}");
@@ -134,6 +140,7 @@ impl Trial<'_> {
         let (desk, store) = (Desk(site), site.open());
         desk.seed(ORDERS, |n| format!("o-{n}:c-{n}:9000"));
         desk.add_approvers();
+        share_a_budget(site);
         let [orders, kills, refusals, settled_paid, settled_unpaid] = Default::default();
         let trial = &Trial {
             desk,
@@ -178,6 +185,8 @@ impl Trial<'_> {
         assert!(block_on(self.recovery.list()).unwrap().is_empty());
         let orders: HashSet<_> = ledger.iter().map(|paid| paid["order_id"].as_str()).collect();
         assert_eq!([ledger.len(), orders.len()], [self.orders.load(SeqCst); 2]);
+        let cents: u64 = self.desk.cents().iter().sum();
+        assert_eq!(spent_by_all(self.desk.0), (cents / 100).to_string());
 
         let records = records(&log);
         let allowed = || records.iter().filter(|it| it.reason.as_deref() == Some("ok"));

@@ -1,12 +1,15 @@
 //! The refund desk as real processes, which race and are killed.
 
 mod flow;
+mod threads;
 mod votes;
 
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use capcard::{ApproverRegistry, Call, Card, Dispatcher, Recovery, Trust, block_on};
+use capcard::{
+    ApproverRegistry, Call, Card, CounterQuery, Dispatcher, Operations, Recovery, Trust, block_on,
+};
 use serde_json::{Value, json};
 
 use super::bank::{patient, send};
@@ -22,6 +25,19 @@ on_stores!([sqlite, postgres, pgbouncer] [
 
 /// The option for the card that [`Desk::add_approvers`] provides.
 const WITH_APPROVERS: &str = "--card approvers.yaml";
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// What the one counter of the budget `all` holds.
+fn spent_by_all(site: &Site) -> String {
+    let query = CounterQuery::new().budget("all");
+    let counters: Vec<_> =
+        block_on(Operations::new(site.open()).counters(&query)).unwrap().into_iter().collect();
+    let [counter] = &counters[..] else { panic!("{counters:?}") };
+    counter.spent().to_owned()
+}
 
 /// On a busy machine the store may time out, and a host would try again.
 fn is_late(ran: &Ran) -> bool {
