@@ -1,14 +1,16 @@
 //! Connections, and waiting for them from a thread that has no async runtime or has another.
 //!
-//! One background thread does every socket's I/O. The driver's futures only talk to it through
-//! channels, so any thread can poll them.
+//! Whoever waits for an answer also reads and writes the socket, so a pipeline leaves in one write.
+//! One background thread tells them when a socket is ready.
 
 use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use futures_lite::future;
-use futures_timer::Delay;
-use tokio::task::AbortHandle;
+use parking_lot::{Condvar, Mutex};
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use tokio_postgres::{Client, Config, Row, SimpleQueryMessage, Statement};
 
@@ -92,7 +94,7 @@ pub(super) enum Commits {
 /// nothing may outlast one: no setting, no prepared statement and no advisory lock.
 pub(super) struct Connection {
     client: Client,
-    socket: AbortHandle,
+    socket: Socket,
     statements: HashMap<&'static str, Statement>,
     is_pooled: bool,
     is_standby: bool,
@@ -110,7 +112,7 @@ impl Connection {
         let (client, socket) = config.connect(tls).await?;
         let mut db = Self {
             client,
-            socket: tokio::spawn(socket).abort_handle(),
+            socket: Socket(Mutex::new(Some(Box::pin(socket)))),
             statements: HashMap::new(),
             is_pooled: true,
             is_standby: false,
@@ -118,7 +120,7 @@ impl Connection {
             timeout: Duration::ZERO,
             commits: Commits::Synced,
         };
-        for message in db.client.simple_query(SESSION).await? {
+        for message in db.socket.drive(db.client.simple_query(SESSION)).await? {
             if let SimpleQueryMessage::Row(row) = message {
                 db.is_standby = row.try_get(0)? == Some("t");
                 db.is_pooled = row.try_get(1)? != config.get_application_name();
@@ -153,12 +155,13 @@ impl Connection {
     }
 
     pub(super) fn is_closed(&self) -> bool {
+        self.socket.poll(&mut Context::from_waker(Waker::noop()));
         self.client.is_closed()
     }
 
     /// Sends the text as it is. Through a pooler, only an open transaction gives it the settings.
     pub(super) async fn script(&self, sql: &str) -> Result<(), PgError> {
-        Ok(self.client.batch_execute(sql).await?)
+        Ok(self.socket.drive(self.client.batch_execute(sql)).await?)
     }
 
     pub(super) async fn query(&mut self, query: Query<'_>) -> Result<Vec<Row>, PgError> {
@@ -193,14 +196,14 @@ impl Connection {
     async fn send(&mut self, queries: &[Query<'_>]) -> Result<Vec<Vec<Row>>, PgError> {
         for &(sql, _) in queries {
             if !self.is_pooled && !self.statements.contains_key(sql) {
-                let statement = self.client.prepare(sql).await?;
+                let statement = self.socket.drive(self.client.prepare(sql)).await?;
                 self.statements.insert(sql, statement);
             }
         }
         let mut sent = Vec::with_capacity(queries.len());
         for &query in queries {
             let mut answer = Box::pin(self.answer(query));
-            // The first poll sends it. If that fails, a `COMMIT` after it must not be sent.
+            // The first poll queues it. If that fails, a `COMMIT` after it must not be sent.
             let early = future::poll_once(&mut answer).await.transpose()?;
             sent.push((early, answer));
         }
@@ -208,7 +211,7 @@ impl Connection {
         for (early, answer) in sent {
             answers.push(match early {
                 Some(rows) => rows,
-                None => answer.await?,
+                None => self.socket.drive(answer).await?,
             });
         }
         Ok(answers)
@@ -228,10 +231,22 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
-    /// Closes the socket even if the server is silent, which rolls back what was not committed.
-    fn drop(&mut self) {
-        self.socket.abort();
+/// The driver's half of a connection, until it ends. Dropping it closes the socket even if the
+/// server is silent, which rolls back what was not committed.
+struct Socket(Mutex<Option<future::Boxed<Result<(), tokio_postgres::Error>>>>);
+
+impl Socket {
+    async fn drive<T>(&self, work: impl Future<Output = T>) -> T {
+        let io = future::poll_fn(|context| {
+            self.poll(context);
+            Poll::Pending
+        });
+        future::or(work, io).await
+    }
+
+    fn poll(&self, context: &mut Context<'_>) {
+        // Dropping one that has ended fails the queries that wait for it.
+        self.0.lock().take_if(|socket| socket.as_mut().poll(context).is_ready());
     }
 }
 
@@ -250,14 +265,32 @@ pub(super) fn wait<T>(
     deadline: Deadline,
     work: impl Future<Output = Result<T, PgError>>,
 ) -> Result<T, PgError> {
-    // Polling would send a statement whose answer nobody waits for.
-    if deadline.left().is_zero() {
-        return Err(PgError::TimedOut);
-    }
-    let timeout = async {
-        Delay::new(deadline.left()).await;
-        Err(PgError::TimedOut)
-    };
     // On a tokio task, the task's own budget would otherwise stall the polling.
-    future::block_on(future::or(timeout, tokio::task::unconstrained(work)))
+    let mut work = pin!(tokio::task::unconstrained(work));
+    let signal = Arc::new(Signal::default());
+    let waker = Waker::from(Arc::clone(&signal));
+    // Past the deadline, polling could send a statement whose answer nobody waits for.
+    while !deadline.left().is_zero() {
+        if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return result;
+        }
+        let mut is_woken = signal.is_woken.lock();
+        signal.changed.wait_while_for(&mut is_woken, |is_woken| !*is_woken, deadline.left());
+        *is_woken = false;
+    }
+    Err(PgError::TimedOut)
+}
+
+/// Wakes a thread in [`wait`]. A timer would wake one more thread for each round trip.
+#[derive(Default)]
+struct Signal {
+    is_woken: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        *self.is_woken.lock() = true;
+        self.changed.notify_one();
+    }
 }

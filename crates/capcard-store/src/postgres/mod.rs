@@ -53,7 +53,7 @@ const PRUNE: &str = "
 pub(crate) struct PostgresStore(Arc<PostgresState>);
 
 struct PostgresState {
-    /// This is dropped before `locks`, whose thread does its I/O.
+    /// This is dropped before `locks`, whose thread watches its sockets.
     chainer: Chainer,
     pool: Arc<Connections>,
     locks: Locks,

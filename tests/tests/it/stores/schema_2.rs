@@ -134,7 +134,8 @@ fn every_row_and_record_is_written_again_byte_for_byte() {
             text.split('"').find(|it| !it.contains('{') && *it != "schema_2").map(str::to_owned),
         );
     }
-    assert_eq!(kinds.len(), 16, "{kinds:?}");
+    // The one other kind, a full page of spends, is in the fixtures of schema 1.
+    assert_eq!(kinds.len(), 15, "{kinds:?}");
     for logged in site.log().records().unwrap().map(Result::unwrap) {
         let members = serde_json::to_string(logged.record()).unwrap();
         assert!(logged.line().contains(&members[1..members.len() - 1]), "{}", logged.line());

@@ -87,7 +87,7 @@ fn kill_repeatedly(site: fn() -> Site, kind: &str) {
         let (spent, records) = (spent_by_all(&site), records(&site.log()));
         let found = site.log().verify(None).unwrap();
         if found.head() != head || found.unchained() != Some(0) {
-            return Err(found);
+            return Err(format!("{found:?}"));
         }
         assert!(found.is_intact());
         let payments = records
