@@ -53,6 +53,16 @@ impl Server {
         Ok((serde_json::from_str(&line)?, took))
     }
 
+    /// How long its threads have run so far, without its children. Only Linux tells.
+    fn cpu_time(&self) -> Option<Duration> {
+        let mut total = Duration::ZERO;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.process.id())).ok()? {
+            let counts = fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
+            total += Duration::from_nanos(counts.split(' ').next()?.parse().ok()?);
+        }
+        Some(total)
+    }
+
     fn stop(mut self) -> Result<()> {
         drop(self.input);
         Ok(self.process.wait().map(drop)?)
@@ -75,14 +85,18 @@ fn main() -> Result<()> {
     proxy.arg("--").arg(server).arg(&root);
     let mut servers = [Server::start(Command::new(server).arg(&root))?, Server::start(&mut proxy)?];
 
-    println!("file      direct p50/p90 µs  proxied p50/p90 µs  ratio of p50");
+    println!("file      direct p50/p90 µs  proxied p50/p90 µs  ratio of p50  proxy CPU µs");
     for size in SIZES {
         let (path, text) =
             (root.join("file.txt"), format!("{}\n", "x".repeat(63)).repeat(size / 64));
         fs::write(&path, &text)?;
         let call = json!({"name": "read_text_file", "arguments": {"path": path}});
         let mut times = [Vec::new(), Vec::new()];
+        let mut cpu_before = None;
         for round in 0..WARM_UP + CALLS {
+            if round == WARM_UP {
+                cpu_before = servers[1].cpu_time();
+            }
             for (server, times) in servers.iter_mut().zip(&mut times) {
                 let (response, took) = server.request("tools/call", &call)?;
                 if response.pointer("/result/content/0/text").is_none_or(|read| *read != text) {
@@ -91,11 +105,17 @@ fn main() -> Result<()> {
                 times.extend((round >= WARM_UP).then_some(took));
             }
         }
+        let cpu = match (cpu_before, servers[1].cpu_time()) {
+            (Some(before), Some(after)) => {
+                (after.saturating_sub(before).as_micros() / CALLS as u128).to_string()
+            }
+            _ => "-".into(),
+        };
         let [direct, proxied] =
             times.map(|mut it| (percentile(&mut it, 50), percentile(&mut it, 90)));
         let (kib, ratio) = (size >> 10, proxied.0 / direct.0);
         println!(
-            "{kib:>3} KiB {:>10.0} {:>8.0} {:>10.0} {:>8.0} {ratio:>13.2}",
+            "{kib:>3} KiB {:>10.0} {:>8.0} {:>10.0} {:>8.0} {ratio:>13.2} {cpu:>13}",
             direct.0, direct.1, proxied.0, proxied.1
         );
     }
