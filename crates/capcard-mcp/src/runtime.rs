@@ -30,6 +30,12 @@ pub(crate) fn block_on<T: Send>(
     })
 }
 
+/// Stops glibc from giving a long result's memory back to the system after every call, only to
+/// fault it in again. It keeps twice the largest block that it has unmapped: see mallopt(3).
+pub(crate) fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 << 20)));
+}
+
 /// Cancels a request whose answer nobody waits for any more.
 pub(crate) struct Unanswered<R: ServiceRole> {
     peer: Peer<R>,

@@ -55,7 +55,7 @@ impl Gate {
         };
         let token = request.context.meta.get_progress_token();
         let progress = token.map(|token| Arc::new(Progress { token, client: client.clone() }));
-        let card_files = self.card_paths();
+        let card_files = if tool.writes() { self.card_paths() } else { Vec::new() };
         let cancelled = async {
             // A read is cancelled by being dropped.
             if !tool.writes() {

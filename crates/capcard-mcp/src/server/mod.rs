@@ -156,6 +156,7 @@ impl Server {
     /// # Errors
     /// If the session cannot be opened, or the upstream server cannot be started or reached.
     pub fn serve_stdio(self) -> Result<(), Error> {
+        runtime::keep_freed_memory();
         let dispatcher = self.dispatcher.clone();
         let served = runtime::block_on(async move || {
             let mut stop = std::pin::pin!(

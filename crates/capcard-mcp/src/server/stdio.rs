@@ -2,6 +2,8 @@
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::wire::pipe;
+
 type Streams = (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>);
 
 /// Standard input and output, polled directly where that is possible: handing each message to
@@ -11,6 +13,7 @@ pub(super) fn streams() -> Streams {
     if let Some(streams) = sockets() {
         return streams;
     }
+    pipe::enlarge(&std::io::stdout());
     let (input, output) = rmcp::transport::stdio_pipes();
     (Box::new(input), Box::new(output))
 }

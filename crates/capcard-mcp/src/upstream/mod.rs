@@ -1,6 +1,7 @@
 //! The MCP server behind the gate.
 
 mod backoff;
+mod blocks;
 mod connection;
 mod decode;
 mod digits;

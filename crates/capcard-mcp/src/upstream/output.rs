@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::blocks::SplitResult;
 use super::digits::{WithDigits, has_long_number};
 use super::error::RequestError;
 use crate::wire::{Members, compact, mend};
@@ -25,8 +26,12 @@ pub(crate) struct Output {
 impl Output {
     pub(super) fn read(result: &str) -> Result<Self, RequestError> {
         let unreadable = || RequestError::Unreadable("the server's answer is not a tool's result");
-        let mut others: Members =
-            serde_json::from_slice(&compact(result)).map_err(|_| unreadable())?;
+        let result = compact(result);
+        let SplitResult { blocks, mut others } = serde_json::from_str(&result)
+            .or_else(|_| {
+                serde_json::from_str(&result).map(|others| SplitResult { blocks: None, others })
+            })
+            .map_err(|_| unreadable())?;
         match member::<String>(&others, "resultType").as_deref() {
             None | Some("complete") => {}
             Some("input_required") => {
@@ -40,15 +45,17 @@ impl Output {
             Some(flag) => serde_json::from_str(flag.get()).map_err(|_| unreadable())?,
             None => false,
         };
-        let (structured, content) = (take("structuredContent"), take("content"));
+        let (structured, odd_content) = (take("structuredContent"), take("content"));
         let is_empty = others.keys().all(|key| key == "_meta" || key == "resultType");
-        let content: Vec<&RawValue> = match &content {
-            Some(blocks) => serde_json::from_str(blocks.get()).map_err(|_| unreadable())?,
-            None if structured.is_some() || is_error || is_empty => Vec::new(),
-            None => return Err(unreadable()),
+        let mut content = match (blocks, odd_content) {
+            (Some(blocks), _) => blocks,
+            (None, Some(content)) => odd_blocks(&content).ok_or_else(unreadable)?,
+            (None, None) if structured.is_some() || is_error || is_empty => Vec::new(),
+            (None, None) => return Err(unreadable()),
         };
+        content.iter_mut().for_each(remove_meta);
         others.retain(|key, _| !PROTOCOL_MEMBERS.contains(&key.as_str()));
-        Ok(Self { content: content.into_iter().map(block).collect(), structured, is_error, others })
+        Ok(Self { content, structured, is_error, others })
     }
 
     pub(super) fn is_error(&self) -> bool {
@@ -140,18 +147,22 @@ impl Output {
     }
 }
 
-/// A block less its `_meta`. What is not even an object becomes text.
-fn block(sent: &RawValue) -> Members {
-    let Ok(mut block) = serde_json::from_str::<Members>(sent.get()) else {
-        return text_block(sent.get());
+/// The blocks of a list, in which what is not even an object becomes text.
+fn odd_blocks(content: &RawValue) -> Option<Vec<Members>> {
+    let items: Vec<&RawValue> = serde_json::from_str(content.get()).ok()?;
+    let block = |sent: &RawValue| {
+        serde_json::from_str(sent.get()).unwrap_or_else(|_| text_block(sent.get()))
     };
+    Some(items.into_iter().map(block).collect())
+}
+
+fn remove_meta(block: &mut Members) {
     block.remove("_meta");
-    if let Some(mut resource) = member::<Members>(&block, "resource")
+    if let Some(mut resource) = member::<Members>(block, "resource")
         && resource.remove("_meta").is_some()
     {
         block.extend(to_raw_value(&resource).map(|resource| ("resource".into(), resource)));
     }
-    block
 }
 
 fn text_block(text: &str) -> Members {

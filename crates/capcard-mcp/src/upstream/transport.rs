@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 use super::decode::{Decoder, unreadable};
 use super::process::Pipes;
 use crate::log;
-use crate::wire::{Frame, Line, Lines, Outbox, mend};
+use crate::wire::{Frame, Line, Lines, Outbox, mend, pipe};
 
 const JUNK_WARNINGS: usize = 3;
 
@@ -31,9 +31,10 @@ pub(super) struct ProcessTransport {
 
 impl ProcessTransport {
     pub(super) fn new(pipes: Pipes) -> Self {
+        pipe::enlarge(&pipes.output);
         let (outbox, writer) = Outbox::new(pipes.input);
         Self {
-            lines: Lines::new(pipes.output),
+            lines: Lines::with_capacity(pipe::PIPE_BYTES, pipes.output),
             outbox,
             writer,
             gone: pipes.gone,

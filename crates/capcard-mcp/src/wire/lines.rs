@@ -23,7 +23,12 @@ pub(crate) struct Lines<R> {
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub(crate) fn new(input: R) -> Self {
-        let input = BufReader::with_capacity(64 * 1024, input);
+        Self::with_capacity(64 * 1024, input)
+    }
+
+    /// Reads up to `bytes` at a time.
+    pub(crate) fn with_capacity(bytes: usize, input: R) -> Self {
+        let input = BufReader::with_capacity(bytes, input);
         Self { input, partial: Vec::new(), overflow: None }
     }
 

@@ -6,6 +6,7 @@
 mod envelope;
 mod lines;
 mod outbox;
+pub(crate) mod pipe;
 mod skim;
 mod text;
 

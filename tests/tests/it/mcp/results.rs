@@ -69,6 +69,34 @@ fn a_result_arrives_as_it_was_sent() {
 }
 
 #[test]
+fn blocks_lose_their_meta_whatever_else_is_in_the_content() {
+    let mut rig = Setup::default().start();
+    let block = r#"{"type": "resource", "_meta": "SECRET", "resource": {"_meta": "SECRET"}}"#;
+    let clean = r#"{"resource":{},"type":"resource"}"#;
+    let as_text = r#"{"text":"[1.10]","type":"text"}"#;
+    for (members, held) in [
+        (format!(r#""content": [{block}]"#), format!("[{clean}]")),
+        (format!(r#""content": [{block}, [1.10]]"#), format!("[{clean},{as_text}]")),
+        (format!(r#""content": "SECRET", "c\u006fntent": [{block}]"#), format!("[{clean}]")),
+        (r#""content": [{"a": "SECRET"}], "content": null"#.into(), r#""content":[]"#.into()),
+        (r#""content": {"a": "SECRET"}"#.into(), "not a tool's result".into()),
+    ] {
+        let line = relayed(&mut rig, "search", "result", &format!("{{{members}}}"));
+        assert!(line.contains(&held) && !line.contains("SECRET"), "{members}: {line}");
+    }
+}
+
+#[test]
+fn a_result_longer_than_a_pipe_arrives_whole() {
+    let text = "a \"quoted\" line, é \\\n".repeat(40_000);
+    let sent =
+        json!({"content": [{"type": "text", "text": text}], "structuredContent": {"a": text}});
+    let (_, response) = Setup::default().start().run("search", json!({}), sent);
+    assert_eq!(text_of(&response, false), text);
+    assert_eq!(response["result"]["structuredContent"]["a"], text);
+}
+
+#[test]
 fn an_older_client_gets_a_link_as_text() {
     let mut rig = Setup { client_era: "2025-03-26", ..Setup::default() }.start();
     let link = json!({"type": "resource_link", "uri": "https://a.test/q3", "name": "q3"});
