@@ -7,7 +7,7 @@ use capcard::store::StoreError;
 
 use super::connection::{COMMIT, column};
 use super::error::PgError;
-use super::{PostgresState, chain, transaction};
+use super::{PostgresState, chainer, transaction};
 use crate::Head;
 use crate::audit::{AuditTable, PAGE};
 
@@ -28,7 +28,7 @@ impl AuditTable for PostgresState {
     }
 
     fn unchained(&self) -> Result<Option<Vec<String>>, StoreError> {
-        chain::unchained(&self.pool)
+        chainer::unchained(&self.pool)
     }
 
     fn now(&self) -> SystemTime {

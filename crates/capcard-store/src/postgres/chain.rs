@@ -9,29 +9,9 @@
 //! a record follows those of each transaction that its own has seen. A row's item is that order
 //! backwards, so that new index entries fall among the dead ones and reuse their space.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::time::Duration;
-
-use capcard::store::StoreError;
-use parking_lot::Mutex;
 use tokio_postgres::Row;
 
-use super::connection::{COMMIT, Connection, Query, column};
-use super::error::PgError;
-use super::{Connections, transaction};
-use crate::Head;
-use crate::wait::Deadline;
-
-/// How long records gather before the thread chains them.
-const GATHER: Duration = Duration::from_millis(20);
-
-/// How long the thread waits after a failure.
-const RETRY: Duration = Duration::from_secs(1);
-
-/// How long a reader, or a store that is closing, waits for records to be chained.
-const PATIENCE: Duration = Duration::from_secs(1);
+use super::connection::{Query, column};
 
 /// Writes the same lines as `Head::append`, and says whether it emptied the queue. The server does
 /// it so that the head is never held while a client is slow or gone.
@@ -69,132 +49,7 @@ pub(super) const CHAIN: Query<'static> = (
 pub(super) const WAIT_FOR_HEAD: Query<'static> =
     ("SELECT seq FROM capcard_audit_head FOR UPDATE", &[]);
 
-/// The last place in the queue, unless it is empty.
-const NEWEST: &str = "SELECT max(reverse(item)) FROM capcard_rows WHERE grp = 'unchained'";
-
 /// Whether the answer to [`CHAIN`] says that nothing is left.
 pub(super) fn is_complete(answer: &[Row]) -> bool {
     matches!(column(answer, 0), Ok(true))
-}
-
-/// The handle on the thread that chains what commits have left in the queue.
-pub(super) struct Chainer {
-    state: Arc<ChainerState>,
-    /// Dropping this ends the thread.
-    wake: Option<Sender<()>>,
-    ended: Mutex<Receiver<()>>,
-}
-
-struct ChainerState {
-    pool: Arc<Connections>,
-    is_due: AtomicBool,
-    has_failed: AtomicBool,
-}
-
-impl Chainer {
-    pub(super) fn start(pool: Arc<Connections>) -> Result<Self, StoreError> {
-        let state = Arc::new(ChainerState { pool, is_due: false.into(), has_failed: false.into() });
-        let ((wake, woken), (ending, ended)) = (channel(), channel());
-        let shared = Arc::clone(&state);
-        std::thread::Builder::new().name("capcard-chain".into()).spawn(move || {
-            shared.serve(&woken);
-            drop(ending);
-        })?;
-        Ok(Self { state, wake: Some(wake), ended: Mutex::new(ended) })
-    }
-
-    /// Whether the thread is about to chain, so that a commit need not try.
-    pub(super) fn is_due(&self) -> bool {
-        self.state.is_due.load(SeqCst)
-    }
-
-    pub(super) fn chain_soon(&self) {
-        if !self.state.is_due.swap(true, SeqCst)
-            && let Some(wake) = &self.wake
-        {
-            let _ = wake.send(());
-        }
-    }
-
-    pub(super) fn chain_now(&self) -> Result<(), StoreError> {
-        self.state.chain()
-    }
-
-    /// The queue must not grow while it cannot be chained.
-    pub(super) fn refuse_if_stuck(&self) -> Result<(), StoreError> {
-        if self.state.has_failed.load(SeqCst) { self.chain_now() } else { Ok(()) }
-    }
-}
-
-impl Drop for Chainer {
-    /// Lets the last records be chained, so that a clean exit leaves no queue.
-    fn drop(&mut self) {
-        self.wake = None;
-        let _ = self.ended.get_mut().recv_timeout(PATIENCE);
-    }
-}
-
-impl ChainerState {
-    fn serve(&self, woken: &Receiver<()>) {
-        while woken.recv().is_ok() {
-            let mut pause = GATHER;
-            loop {
-                let is_closing = woken.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected);
-                // This comes first, so that a commit which the pass misses asks for another.
-                self.is_due.store(false, SeqCst);
-                if self.chain().is_ok() || is_closing {
-                    break;
-                }
-                pause = RETRY;
-            }
-        }
-    }
-
-    fn chain(&self) -> Result<(), StoreError> {
-        loop {
-            let result = self.pool.run(chain_oldest);
-            self.has_failed.store(result.is_err(), SeqCst);
-            if result? {
-                return Ok(());
-            }
-        }
-    }
-}
-
-/// Returns whether it emptied the queue.
-async fn chain_oldest(db: &mut Connection) -> Result<bool, PgError> {
-    if newest(db).await?.is_none() {
-        return Ok(true);
-    }
-    transaction::begin_upkeep(db).await?;
-    let mut answers = db.pipeline(&[WAIT_FOR_HEAD, CHAIN, COMMIT]).await?.into_iter();
-    column::<i64>(&answers.next().unwrap_or_default(), 0)?;
-    column(&answers.next().unwrap_or_default(), 0)
-}
-
-async fn newest(db: &mut Connection) -> Result<Option<String>, PgError> {
-    column(&db.query((NEWEST, &[])).await?, 0)
-}
-
-/// As `AuditTable::unchained`. It changes nothing.
-pub(super) fn unchained(pool: &Connections) -> Result<Option<Vec<String>>, StoreError> {
-    let may_read = "SELECT has_table_privilege('capcard_rows', 'SELECT')";
-    if !pool.run(async |db| column(&db.query((may_read, &[])).await?, 0))? {
-        return Ok(None);
-    }
-    let Some(last) = pool.run(newest)? else { return Ok(Some(Vec::new())) };
-    let sql = "SELECT seq, hash, ARRAY(
-                   SELECT value FROM capcard_rows WHERE grp = 'unchained' AND reverse(item) <= $1
-                   ORDER BY reverse(item))
-               FROM capcard_audit_head";
-    let read = || {
-        std::thread::sleep(GATHER);
-        pool.run(async |db| {
-            let row = db.query((sql, &[&last])).await?;
-            let mut head = Head::stored(column(&row, 0)?, &column::<String>(&row, 1)?)?;
-            let records: Vec<String> = column(&row, 2)?;
-            Ok(records.iter().map(|members| head.append(members)).collect::<Vec<_>>())
-        })
-    };
-    Deadline::after(PATIENCE).retry(read, |it| it.as_ref().is_ok_and(|it| !it.is_empty())).map(Some)
 }

@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 
 use capcard::internal::random_bytes;
 use capcard::store::StoreError;
+use parking_lot::Mutex;
 use tokio_postgres::Row;
 
 use super::connection::{BEGIN, COMMIT, Commits, Connection, Parameter, Query};
 use super::error::PgError;
-use super::locks::Holdings;
 use super::server::Server;
+
+/// The name of each lock that this process holds, and the random token of that holding.
+pub(super) type Holdings = Arc<Mutex<HashMap<i64, i64>>>;
 
 /// Tokens by the names of their locks. They are sorted, so that no two inserts wait for each other.
 pub(super) type Tokens = BTreeMap<i64, i64>;

@@ -13,20 +13,18 @@
 //! These rows are committed without waiting for the disk. The intent to run follows in the same
 //! write-ahead log and does wait, and its transaction first checks that the rows are still there.
 
-use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use capcard::store::{Lock, StoreError};
 use futures_lite::future;
-use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, oneshot};
 
 use super::connection::wait;
 use super::error::PgError;
-use super::lock_holder::{Holder, Tokens, random_number};
+use super::lock_holder::{Holder, Holdings, Tokens, random_number};
 use super::server::Server;
 use crate::wait::Deadline;
 
@@ -41,9 +39,6 @@ const LINGER: Duration = Duration::from_millis(1);
 
 /// How many requests share one round trip.
 const BATCH: usize = 256;
-
-/// The name of each lock that this process holds, and the random token of that holding.
-pub(super) type Holdings = Arc<Mutex<HashMap<i64, i64>>>;
 
 type Answer = oneshot::Sender<Result<Option<HeldLock>, PgError>>;
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod chain;
+mod chainer;
 mod clock;
 mod config;
 mod connection;
@@ -22,7 +23,7 @@ use std::time::SystemTime;
 use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
 use tokio::runtime::Handle;
 
-use self::chain::Chainer;
+use self::chainer::Chainer;
 use self::connection::{COMMIT, Commits, Connection, column, wait};
 use self::error::PgError;
 use self::locks::Locks;
