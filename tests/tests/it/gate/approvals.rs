@@ -208,3 +208,33 @@ fn a_child_that_lacks_the_tool_spends_an_approval_only_by_redeeming_it() {
     rig.denied(|| capcard::block_on(child.redeem(ticket.id())), "unknown_tool");
     rig.denied(|| rig.redeem(&ticket), "unknown_approval");
 }
+
+#[test]
+fn an_approval_that_an_edit_outdates_is_spent_beside_the_new_calls_ticket() {
+    let old = json!({"name": "c", "tools": [pay_tool(json!({"permission": "ask"}))]});
+    let mut new = old.clone();
+    new["tools"][0]["args"]["properties"]["fee"] = json!({"type": "number", "default": 9});
+    let rig = Rig::new(old.clone());
+    let ticket = rig.asks(pay(1), "approval_required");
+    rig.approve(&ticket);
+    rig.desk.reload(card(&new)).unwrap();
+    rig.asks(pay(1), "approval_required");
+    rig.denied(|| rig.redeem(&ticket), "unknown_approval");
+    rig.desk.reload(card(&old)).unwrap();
+    rig.denied(|| rig.redeem(&ticket), "unknown_approval");
+}
+
+#[test]
+fn a_budgets_approvers_are_needed_beside_a_rule_that_takes_any_answer() {
+    let mut card = ruled(json!([{"require": "args.amount < 5", "else": "ask", "reason": "big"}]));
+    card["approvers"] = json!({"finance": {"roles": ["finance"]}});
+    card["budgets"] =
+        json!({"b": {"of": "args.amount", "max": 5, "else": "ask", "approvers": "finance"}});
+    let rig = Rig::new(card);
+    let ticket = block_on(rig.chat.dispatch(pay(9))).ticket().unwrap().clone();
+    rig.approve(&ticket);
+    assert_eq!((rig.redeem(&ticket).label(), rig.runs()), ("pending", 0));
+    block_on(rig.desk.approvals().answer(ticket.id(), Answer::approve("clerk").roles(["finance"])))
+        .unwrap();
+    assert_eq!((rig.redeem(&ticket).label(), rig.runs()), ("ran", 1));
+}

@@ -177,3 +177,19 @@ fn a_refusal_says_so_if_the_limit_lifts() {
         assert_eq!(verdict.message().contains("The limit lifts"), lifts, "{verdict:?}");
     }
 }
+
+#[test]
+fn a_sum_with_too_many_digits_is_denied_unless_the_budget_only_warns() {
+    for otherwise in ["deny", "ask", "warn"] {
+        let budget = json!({"of": "args.amount * args.amount", "max": 9.5e27, "else": otherwise});
+        let rig = Rig::new(
+            json!({"name": "c", "tools": [pay_tool(json!({}))], "budgets": {"b": budget}}),
+        );
+        rig.allows(pay(9e13));
+        if otherwise == "warn" {
+            rig.allows(pay(0.5));
+        } else {
+            rig.denies(pay(0.5), "rule_error");
+        }
+    }
+}

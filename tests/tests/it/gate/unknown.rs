@@ -147,3 +147,13 @@ fn check_and_dispatch_agree_when_a_lock_uses_up_the_steps() {
     rig.denies(pay(1), "small");
     rig.denies(pay(6), "rule_error");
 }
+
+#[test]
+fn a_write_under_a_budget_that_only_warns_still_holds_back_the_next() {
+    let mut card = locked("deny");
+    card["budgets"]["b"]["else"] = "warn".into();
+    let rig = Rig::new(card);
+    rig.replies(Err(HandlerError::unknown("the reply was lost")));
+    assert_eq!(rig.send(pay(1)).label(), "unknown");
+    rig.denies(pay(2), "unavailable");
+}
