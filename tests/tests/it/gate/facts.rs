@@ -100,7 +100,7 @@ fn starting_again_after_each_lookup_counts_toward_the_steps() {
     let rules = json!([{"require": "args.keys.all(k, k in facts.known)", "reason": "unknown"}]);
     let tool = json!({"name": "t", "args": ["keys"], "rules": rules});
     let card = json!({"name": "c", "facts": {"known": {"type": "object"}}, "tools": [tool]});
-    let rig = Rig::with(card, capcard::Trust::Stated, |builder| {
+    let rig = Rig::with(card, Trust::Stated, |builder| {
         let found = |_: String| std::future::ready(Ok(Some(true)));
         builder.limits(capcard::Limits::default().steps(1_000)).lookup("known", found)
     });
@@ -109,4 +109,23 @@ fn starting_again_after_each_lookup_counts_toward_the_steps() {
     rig.allows(with(30));
     let verdict = rig.denies(with(200), "rule_error");
     assert!(verdict.details().any(|(_, why)| why.contains("after each lookup")), "{verdict:?}");
+}
+
+#[test]
+fn what_a_lock_looked_up_is_looked_up_again_once_it_is_held() {
+    let rules =
+        json!([{"require": "args.amount <= facts.accounts['a'].left", "reason": "overdrawn"}]);
+    let account = json!({"type": "object", "properties": {"id": {"type": "string"}, "left": {"type": "number"}}});
+    let card = json!({
+        "name": "c",
+        "facts": {"accounts": {"type": "object", "additionalProperties": account}},
+        "tools": [pay_tool(json!({"lock": "facts.accounts['a'].id", "rules": rules}))],
+    });
+    // Another call empties the account just after the first look.
+    let left = std::sync::Mutex::new(50);
+    let lookup = move |_: String| {
+        Some(json!({"id": "a", "left": std::mem::take(&mut *left.lock().unwrap())}))
+    };
+    let rig = Rig::with(card, Trust::Stated, |it| it.lookup("accounts", lookup));
+    rig.denied(|| block_on(rig.chat.dispatch(pay(50))), "overdrawn");
 }
