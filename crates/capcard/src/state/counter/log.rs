@@ -65,25 +65,17 @@ impl CounterRow {
         self.pages * PAGE + self.tail.len() as u64
     }
 
-    /// Where the window begins at the time `as_of`, or an earlier place whose total `is_enough`.
+    /// How far the window is known to have moved by the time `as_of`, with no page read.
     #[inline]
-    pub(super) fn cursor_at(
-        &self,
-        as_of: Moment,
-        window: Option<Duration>,
-        pages: Pages<'_>,
-        rows: &mut dyn Rows,
-        is_enough: impl Fn(Decimal) -> bool,
-    ) -> Result<Cursor, StoreError> {
+    pub(super) fn known_cursor(&self, as_of: Moment, window: Option<Duration>) -> Cursor {
         if self.has_all_left(window, as_of) {
             let (total, first, first_at) = (Amount::default(), self.count(), self.newest());
-            return Ok(Cursor { as_of, total, first, first_at });
+            return Cursor { as_of, total, first, first_at };
         }
-        let cursor = match self.cursor {
+        match self.cursor {
             Some(later) if later.as_of <= as_of && window.is_some() => Cursor { as_of, ..later },
             _ => Cursor { as_of, total: self.total, first: self.first, first_at: self.first_at },
-        };
-        self.walk(cursor, window, pages, rows, is_enough)
+        }
     }
 
     /// Moves `cursor` past the spends that have left, until its total `is_enough`.
@@ -96,7 +88,10 @@ impl CounterRow {
         rows: &mut dyn Rows,
         is_enough: impl Fn(Decimal) -> bool,
     ) -> Result<Cursor, StoreError> {
-        while has_left(cursor.first_at, window, cursor.as_of) && !is_enough(cursor.total.0) {
+        while has_left(cursor.first_at, window, cursor.as_of)
+            && cursor.first < self.count()
+            && !is_enough(cursor.total.0)
+        {
             if !self.advance(&mut cursor, window, pages, rows)? {
                 break;
             }

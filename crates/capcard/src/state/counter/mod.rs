@@ -142,6 +142,11 @@ fn pages<'a>(group: &'a str, position: usize, log: &CounterRow) -> Pages<'a> {
     Pages { group, life: (position > 0).then_some(log.life) }
 }
 
+#[inline]
+fn sum<'a>(cursors: impl Iterator<Item = &'a Cursor>) -> Option<Decimal> {
+    cursors.map(|cursor| cursor.total.0).reduce(Decimal::saturating_add)
+}
+
 /// A counter, less the spends that have left its window, or as many of them as had to be read.
 #[derive(Debug)]
 pub(super) struct Counter {
@@ -174,27 +179,26 @@ impl Counter {
         clocks: Clocks,
         fits: impl Fn(Decimal) -> bool,
     ) -> Result<Self, StoreError> {
-        let (mut total, mut cursors) = (Decimal::ZERO, SmallVec::new());
+        let mut cursors: SmallVec<[Cursor; 1]> = SmallVec::new();
         if let Some(head) = &head {
-            let row = CounterRow::of(head)?;
-            let is_enough = |total| row.others.is_empty() && fits(total);
-            for (position, log) in row.logs().enumerate() {
-                let pages = pages(&group, position, log);
-                let cursor = log.cursor_at(
-                    clocks.reading_time(log, window),
-                    window,
-                    pages,
-                    rows,
-                    is_enough,
-                )?;
-                total = if position == 0 {
-                    cursor.total.0
-                } else {
-                    total.saturating_add(cursor.total.0)
-                };
-                cursors.push(cursor);
+            let logs = || CounterRow::of(head).map(|row| row.logs().enumerate());
+            for (_, log) in logs()? {
+                cursors.push(log.known_cursor(clocks.reading_time(log, window), window));
+            }
+            for (position, log) in logs()? {
+                let others = sum(cursors
+                    .iter()
+                    .enumerate()
+                    .filter(|(at, _)| *at != position)
+                    .map(|(_, it)| it));
+                let is_enough = |own| fits(others.map_or(own, |others| others.saturating_add(own)));
+                if let Some(cursor) = cursors.get_mut(position) {
+                    *cursor =
+                        log.walk(*cursor, window, pages(&group, position, log), rows, is_enough)?;
+                }
             }
         }
+        let total = sum(cursors.iter()).unwrap_or_default();
         Ok(Self { group, head, total, cursors })
     }
 
@@ -233,7 +237,9 @@ impl Counter {
             let read = log.walk(read, window, pages, rows, |_| false)?;
             let kept = match clocks.deletion_time(log, window) {
                 Some(time) if time >= read.as_of => Some(read),
-                Some(time) => Some(log.cursor_at(time, window, pages, rows, |_| false)?),
+                Some(time) => {
+                    Some(log.walk(log.known_cursor(time, window), window, pages, rows, |_| false)?)
+                }
                 None => None,
             };
             if let Some(Cursor { total, first, first_at, .. }) = kept {
