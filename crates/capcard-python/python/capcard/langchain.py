@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from contextvars import copy_context
 from copy import deepcopy
 from typing import Annotated, Any
@@ -120,6 +122,12 @@ class Guard(BaseGuard):
         return _answer(call, request, call.dispatch(lambda checked: context.run(handle, checked)))
 
     async def _acall(
+        self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[_Result]]
+    ) -> _Result:
+        async with _pausing_after_siblings():
+            return await self._adispatch(request, run)
+
+    async def _adispatch(
         self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
         chat = await self._asession(request.runtime.context)
@@ -281,6 +289,31 @@ def _answer(call: GatedCall, request: ToolCallRequest, outcome: Outcome) -> _Res
         tool_call_id=request.tool_call["id"],
         status="error" if outcome.is_error else "success",
     )
+
+
+# The calls that have not ended, by the task of the graph that makes them.
+_open_calls: dict[int, set[asyncio.Future[None]]] = {}
+
+
+@asynccontextmanager
+async def _pausing_after_siblings() -> AsyncIterator[None]:
+    """Holds a pause back until the task's other calls end: LangGraph would abandon them."""
+    task = get_config()["configurable"].get(CONFIG_KEY_SCRATCHPAD) or object()
+    ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    calls = _open_calls.setdefault(id(task), set())
+    calls.add(ended)
+    try:
+        try:
+            yield
+        finally:
+            ended.set_result(None)
+            calls.remove(ended)
+            if not calls:
+                del _open_calls[id(task)]
+    except GraphBubbleUp:
+        if calls:
+            await asyncio.wait(calls)
+        raise
 
 
 def _is_rejected() -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
@@ -153,7 +154,10 @@ def test_a_rejected_ticket_beats_the_frameworks_approval(agent, desk):
     assert desk.ledger == []
 
 
-def test_parallel_calls_each_run_once(agent, desk):
+def test_parallel_calls_each_run_once(agent, desk, monkeypatch):
+    # A pause must wait for a sibling that is still at work.
+    write = desk.write
+    monkeypatch.setattr(desk, "write", lambda *entry: (time.sleep(0.1), write(*entry)))
     run = agent.start("Three", [refund(110, "a"), refund(5, "b"), refund(120, "c")])
     assert desk.ledger == [("o-1", 5)]
     # A graph with one task for all calls shows one pause at a time.
