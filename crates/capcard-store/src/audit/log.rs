@@ -41,7 +41,13 @@ impl AuditLog {
     /// If the log cannot be opened.
     pub fn records(&self) -> Result<Records, StoreError> {
         let unchained = self.unchained()?.unwrap_or_default().into();
-        Ok(Records { lines: self.lines(None)?, after: None, unchained })
+        Ok(Records {
+            log: self.clone(),
+            lines: self.lines(None)?,
+            after: None,
+            unchained,
+            overtaken_at: None,
+        })
     }
 
     /// As [`Self::records`], for those whose number is above `seq`. A store goes straight to them.
@@ -54,7 +60,8 @@ impl AuditLog {
     pub fn records_after(&self, seq: u64) -> Result<Records, StoreError> {
         // This waits for the records that are about to be chained.
         self.unchained()?;
-        Ok(Records { lines: self.lines(Some(seq))?, after: Some(seq), unchained: VecDeque::new() })
+        let (log, lines, unchained) = (self.clone(), self.lines(Some(seq))?, VecDeque::new());
+        Ok(Records { log, lines, after: Some(seq), unchained, overtaken_at: None })
     }
 
     /// Checks the whole chain. Given a head that was kept elsewhere, it also finds a log that was
@@ -133,25 +140,50 @@ impl fmt::Debug for AuditLog {
 
 /// The records of an [`AuditLog`].
 pub struct Records {
+    log: AuditLog,
     lines: Lines,
     /// The number that the first record must follow.
     after: Option<u64>,
     /// The lines that follow those of the chain.
     unchained: VecDeque<String>,
+    /// The last number read, once the chain has taken in some of those lines since they were read.
+    overtaken_at: Option<u64>,
 }
 
 impl Records {
     /// With whether it is in the chain.
     fn next_line(&mut self) -> Option<(Result<Vec<u8>, StoreError>, bool)> {
-        let Some(line) = self.lines.next() else {
-            return self.unchained.pop_front().map(|line| (Ok(line.into_bytes()), false));
-        };
-        let first = self.unchained.front().and_then(|line| stated_seq(line.as_bytes()));
-        // The chain has taken them in since the reading began, or the reading ends here.
-        if first.is_some() && line.as_ref().ok().is_none_or(|line| stated_seq(line) >= first) {
-            self.unchained.clear();
+        loop {
+            match (self.lines.next(), self.overtaken_at.take()) {
+                (Some(Ok(line)), overtaken_at) => {
+                    let first = self.unchained.front().and_then(|it| stated_seq(it.as_bytes()));
+                    if overtaken_at.is_some() || (first.is_some() && stated_seq(&line) >= first) {
+                        self.unchained.clear();
+                        self.overtaken_at = stated_seq(&line);
+                    }
+                    return Some((Ok(line), true));
+                }
+                (Some(Err(error)), _) => {
+                    self.unchained.clear();
+                    return Some((Err(error), true));
+                }
+                (None, Some(last)) => {
+                    if let Err(error) = self.read_again_after(last) {
+                        return Some((Err(error), true));
+                    }
+                }
+                (None, None) => {
+                    return self.unchained.pop_front().map(|line| (Ok(line.into_bytes()), false));
+                }
+            }
         }
-        Some((line, true))
+    }
+
+    /// The chain may have taken in only a part of the queue.
+    fn read_again_after(&mut self, seq: u64) -> Result<(), StoreError> {
+        self.unchained = self.log.unchained()?.unwrap_or_default().into();
+        self.lines = self.log.lines(Some(seq))?;
+        Ok(())
     }
 }
 

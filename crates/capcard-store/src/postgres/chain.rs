@@ -14,16 +14,20 @@ use tokio_postgres::Row;
 use super::connection::{Query, column};
 
 /// Writes the same lines as `Head::append`, and says whether it emptied the queue. The server does
-/// it so that the head is never held while a client is slow or gone.
+/// it so that the head is never held while a client is slow or gone. A pass is bounded in bytes
+/// too, since one that outlasts the time-out would fail again each time.
 pub(super) const CHAIN: Query<'static> = (
     r#"
     WITH RECURSIVE head AS MATERIALIZED (
         SELECT seq, hash FROM capcard_audit_head FOR UPDATE SKIP LOCKED
     ), oldest AS MATERIALIZED (
-        SELECT item FROM capcard_rows WHERE grp = 'unchained' AND EXISTS (SELECT FROM head)
-        ORDER BY reverse(item) LIMIT 1000
+        SELECT item, sum(bytes) OVER (ORDER BY place) - bytes < 1000000 AS fits FROM (
+            SELECT item, reverse(item) AS place, octet_length(value) AS bytes FROM capcard_rows
+            WHERE grp = 'unchained' AND EXISTS (SELECT FROM head) ORDER BY place LIMIT 1000
+        ) AS first
     ), taken AS (
-        DELETE FROM capcard_rows WHERE grp = 'unchained' AND item = ANY (ARRAY(TABLE oldest))
+        DELETE FROM capcard_rows
+        WHERE grp = 'unchained' AND item = ANY (ARRAY(SELECT item FROM oldest WHERE fits))
         RETURNING item, value
     ), queue AS MATERIALIZED (
         SELECT array_agg(value ORDER BY reverse(item)) AS records FROM taken
@@ -42,7 +46,7 @@ pub(super) const CHAIN: Query<'static> = (
             (SELECT seq, prev, hash FROM links ORDER BY n DESC LIMIT 1)
         WHERE EXISTS (SELECT FROM taken)
     )
-    SELECT EXISTS (SELECT FROM head) AND count(*) < 1000 FROM oldest"#,
+    SELECT EXISTS (SELECT FROM head) AND count(*) < 1000 AND bool_and(fits) IS NOT FALSE FROM oldest"#,
     &[],
 );
 

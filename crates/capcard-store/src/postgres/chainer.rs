@@ -8,7 +8,7 @@ use std::time::Duration;
 use capcard::store::StoreError;
 use parking_lot::Mutex;
 
-use super::chain::{CHAIN, WAIT_FOR_HEAD};
+use super::chain::{CHAIN, WAIT_FOR_HEAD, is_complete};
 use super::connection::{COMMIT, Connection, column};
 use super::error::PgError;
 use super::{Connections, transaction};
@@ -38,12 +38,14 @@ pub(super) struct Chainer {
 struct ChainerState {
     pool: Arc<Connections>,
     is_due: AtomicBool,
-    has_failed: AtomicBool,
+    /// Why the last pass failed.
+    failure: Mutex<Option<StoreError>>,
 }
 
 impl Chainer {
     pub(super) fn start(pool: Arc<Connections>) -> Result<Self, StoreError> {
-        let state = Arc::new(ChainerState { pool, is_due: false.into(), has_failed: false.into() });
+        let state =
+            Arc::new(ChainerState { pool, is_due: false.into(), failure: Mutex::default() });
         let ((wake, woken), (ending, ended)) = (channel(), channel());
         let shared = Arc::clone(&state);
         std::thread::Builder::new().name("capcard-chain".into()).spawn(move || {
@@ -70,9 +72,15 @@ impl Chainer {
         self.state.chain()
     }
 
-    /// The queue must not grow while it cannot be chained.
-    pub(super) fn refuse_if_stuck(&self) -> Result<(), StoreError> {
-        if self.state.has_failed.load(SeqCst) { self.chain_now() } else { Ok(()) }
+    /// Fails from a pass that failed until the queue has been emptied. It never waits for the head.
+    pub(super) fn check(&self) -> Result<(), StoreError> {
+        let Some(failure) = self.state.failure.lock().clone() else { return Ok(()) };
+        if self.state.pool.run(chain_if_free)? {
+            *self.state.failure.lock() = None;
+            return Ok(());
+        }
+        self.chain_soon();
+        Err(failure)
     }
 }
 
@@ -102,10 +110,12 @@ impl ChainerState {
 
     fn chain(&self) -> Result<(), StoreError> {
         loop {
-            let result = self.pool.run(chain_oldest);
-            self.has_failed.store(result.is_err(), SeqCst);
-            if result? {
-                return Ok(());
+            match self.pool.run(chain_oldest) {
+                Ok(false) => {}
+                ended => {
+                    *self.failure.lock() = ended.as_ref().err().cloned();
+                    return ended.map(drop);
+                }
             }
         }
     }
@@ -120,6 +130,15 @@ async fn chain_oldest(db: &mut Connection) -> Result<bool, PgError> {
     let mut answers = db.pipeline(&[WAIT_FOR_HEAD, CHAIN, COMMIT]).await?.into_iter();
     column::<i64>(&answers.next().unwrap_or_default(), 0)?;
     column(&answers.next().unwrap_or_default(), 0)
+}
+
+/// As [`chain_oldest`], but it chains nothing if the head is held.
+async fn chain_if_free(db: &mut Connection) -> Result<bool, PgError> {
+    if newest(db).await?.is_none() {
+        return Ok(true);
+    }
+    transaction::begin_upkeep(db).await?;
+    Ok(db.pipeline(&[CHAIN, COMMIT]).await?.first().is_some_and(|it| is_complete(it)))
 }
 
 async fn newest(db: &mut Connection) -> Result<Option<String>, PgError> {

@@ -91,14 +91,18 @@ impl Locks {
     pub(super) fn remove_stale(&self) {
         let _ = self.requests.send(Request::RemoveStale);
     }
-}
 
-impl Drop for Locks {
     /// Lets the last releases reach the server, so that after a clean exit nobody waits for them.
-    fn drop(&mut self) {
+    pub(super) fn flush(&self) {
         let (done, flushed) = std::sync::mpsc::channel();
         let _ = self.requests.send(Request::Flush(done));
         let _ = flushed.recv_timeout(HEARTBEAT);
+    }
+}
+
+impl Drop for Locks {
+    fn drop(&mut self) {
+        self.flush();
     }
 }
 

@@ -20,6 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use capcard::audit::RecordKind;
 use capcard::store::{Changes, Entry, Lock, Store, StoreError, Work};
 use tokio::runtime::Handle;
 
@@ -144,7 +145,14 @@ impl Store for PostgresStore {
         self.0.refuse_if_read_only()?;
         let PostgresState { pool, locks, chainer, .. } = &*self.0;
         let (server, deadline) = (&*pool.server, pool.deadline());
-        chainer.refuse_if_stuck()?;
+        let chaining = chainer.check();
+        // The queue must not grow while it cannot be chained, but a call that ran keeps its outcome.
+        let admitted = |changes: Changes| match &chaining {
+            Err(stuck) if changes.records().iter().any(|it| it.kind == RecordKind::Decision) => {
+                Err(stuck.clone())
+            }
+            _ => Ok(changes),
+        };
         let mut ids: Vec<i64> = groups.iter().map(|group| self.id(group)).collect();
         // Every transaction locks in the same order, so that no two wait for each other.
         ids.sort_unstable();
@@ -153,7 +161,7 @@ impl Store for PostgresStore {
                 async |db: &mut Connection| transaction::begin(db, groups, &ids, locks).await;
             let (mut slot, mut db, heads) = pool.start(deadline, begin)?;
             let mut reader = TransactionRows { db: &mut db, heads, server, deadline, failed: None };
-            let changes = work(&mut reader);
+            let changes = work(&mut reader).and_then(admitted);
             if let Some(error) = reader.failed {
                 return Err(PgError::Work(error));
             }
@@ -188,7 +196,13 @@ impl Store for PostgresStore {
     }
 
     fn check_health(&self) -> Result<(), StoreError> {
-        self.0.pool.run(grants::check_enough_for_calls)
+        self.0.pool.run(grants::check_enough_for_calls)?;
+        self.0.chainer.check()
+    }
+
+    fn flush(&self) -> Result<(), StoreError> {
+        self.0.locks.flush();
+        if self.0.read_only { Ok(()) } else { self.0.chainer.chain_now() }
     }
 
     fn now(&self) -> SystemTime {

@@ -75,8 +75,8 @@ pub async fn open_tickets(session: &Session, call: Call<'_>) -> Result<Vec<Ticke
     Ok(reading.await?)
 }
 
-/// Waits until the outcomes of dropped calls are stored. Unlike a shutdown, it refuses nothing and
-/// waits for no handler.
+/// Waits until the outcomes of dropped calls are stored. It refuses nothing, and waits for handlers
+/// only during a shutdown.
 pub async fn wait_until_idle(dispatcher: &Dispatcher, patience: Duration) -> bool {
     dispatcher.0.storage.activity.wait_until_idle(patience).await
 }

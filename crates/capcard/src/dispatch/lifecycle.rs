@@ -1,12 +1,14 @@
 //! Whether a dispatcher can take calls, and how it stops taking them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use super::hosted::wait_until_idle;
 use super::{Dispatcher, block_on};
+use crate::base::host_code::with_timeout;
 use crate::state::Storage;
 use crate::store::{HEAD, StoreError};
 
@@ -103,19 +105,22 @@ impl Dispatcher {
         &self,
         grace: Duration,
     ) -> impl Future<Output = Result<(), ShutdownError>> + Send + use<> {
-        let activity = Arc::clone(&self.0.storage.activity);
-        activity.refuse_new_calls();
+        let storage = Arc::clone(&self.0.storage);
+        storage.activity.refuse_new_calls();
         async move {
-            if activity.wait_until_idle(grace).await {
-                return Ok(());
+            let began = Instant::now();
+            if !storage.activity.wait_until_idle(grace).await {
+                return Err(ShutdownError { in_flight: storage.activity.calls() });
             }
-            Err(ShutdownError { in_flight: activity.calls() })
+            // If this fails nothing is lost: the store's next user does the work.
+            let flushing = storage.read(|storage, _| storage.store.flush());
+            let _ = with_timeout(grace.saturating_sub(began.elapsed()), flushing).await;
+            Ok(())
         }
     }
 }
 
 /// Blocks until the outcomes of dropped calls are stored, for a process that is about to end.
 pub fn store_dropped_calls(dispatcher: &Dispatcher) {
-    let storage = &dispatcher.0.storage;
-    block_on(storage.activity.wait_until_idle(storage.limits.store_time));
+    block_on(wait_until_idle(dispatcher, dispatcher.0.storage.limits.store_time));
 }

@@ -82,6 +82,12 @@ pub trait Store: Send + Sync + 'static {
         Ok(())
     }
 
+    /// For [`Dispatcher::shutdown`](crate::Dispatcher::shutdown): finishes what the store does in
+    /// the background, as the process may exit without dropping it.
+    fn flush(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// The time that all users of the store share. It must not wait for I/O.
     fn now(&self) -> SystemTime {
         SystemTime::now()

@@ -142,6 +142,64 @@ fn a_process_that_cannot_chain_denies_until_it_can() {
 
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
+fn a_call_that_ran_keeps_its_outcome_while_the_chain_is_stuck() {
+    let (site, bank) = (Site::postgres(), Bank::default());
+    let gate = bank.gate(site.open_with(&Options::new().timeout(Duration::from_secs(2))));
+    let (chat, head) = (chat(&gate, "s"), hold_head(&site));
+    let permit = block_on(chat.authorize(pay("a", 1))).unwrap();
+    eventually(|| if block_on(gate.health()).is_ready() { Err("still ready") } else { Ok(()) });
+    assert_eq!(brief(block_on(permit.run())), "ran");
+    assert_eq!(queued(&site), 2);
+    head.commit();
+    let outcomes: Vec<_> = records(&site.log()).into_iter().map(|it| it.outcome).collect();
+    assert_eq!(outcomes, [None, Some("ran".into())]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
+fn a_pass_over_large_records_takes_only_a_few() {
+    let site = Site::postgres();
+    let (store, mut changes) = (site.open(), Changes::default());
+    for n in 0..6 {
+        let mut record = Record::default();
+        record.note = Some(n.to_string().repeat(600_000));
+        changes.push_record(record);
+    }
+    store.transact(&[], &mut |_| Ok(std::mem::take(&mut changes))).unwrap();
+    eventually(|| if queued(&site) == 0 { Ok(()) } else { Err("still queued") });
+    assert_eq!(site.number("SELECT count(DISTINCT xmin::text) FROM capcard_audit"), 3);
+    assert!(site.log().verify(None).unwrap().is_intact());
+    let firsts = records(&site.log()).into_iter().map(|it| it.note.unwrap().remove(0));
+    assert_eq!(firsts.collect::<String>(), "012345");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
+fn a_reader_misses_no_record_when_a_part_of_the_queue_is_chained_meanwhile() {
+    let site = Site::postgres();
+    drop(site.open());
+    leave_unchained(&site);
+    let reading = site.log().records().unwrap();
+    site.sql("UPDATE capcard_rows SET grp = 'aside' WHERE grp = 'unchained' AND value LIKE '%\"outcome\"%'");
+    drop(site.open());
+    site.sql("UPDATE capcard_rows SET grp = 'unchained' WHERE grp = 'aside'");
+    let read = reading.map(Result::unwrap).map(|it| (it.record().kind, it.is_chained()));
+    assert_eq!(Vec::from_iter(read), [(RecordKind::Decision, true), (RecordKind::Outcome, false)]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
+fn a_shutdown_leaves_no_queue_and_no_lock() {
+    let site = Site::postgres();
+    let gate = Bank::default().gate(site.open());
+    assert_eq!(send(&chat(&gate, "s"), pay("a", 1)), "ran");
+    leave_unchained(&site);
+    block_on(gate.shutdown(HOUR)).unwrap();
+    assert_eq!((queued(&site), site.number("SELECT count(*) FROM capcard_locks")), (0, 0));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
 fn more_records_than_one_pass_takes_keep_their_order() {
     let site = Site::postgres();
     let (store, mut changes) = (site.open(), Changes::default());
