@@ -40,9 +40,9 @@ impl Head {
     }
 
     pub(crate) fn stored(seq: i64, hash: &str) -> Result<Self, StoreError> {
-        format!("{seq}:{hash}")
-            .parse()
-            .map_err(|_| unreadable("the stored head of the audit log is damaged"))
+        let head = seq.try_into().ok().zip(FromHex::from_hex(hash).ok());
+        let head = head.map(|(seq, hash)| Self { seq, hash });
+        head.ok_or_else(|| unreadable("the stored head of the audit log is damaged"))
     }
 
     /// Returns the next line, which holds a record's [`members`], and makes it the head.

@@ -2,7 +2,7 @@
 
 use capcard::audit::Record;
 use capcard::store::{Changes, Entry, HEAD, Rows, StoreError, StoreErrorKind};
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
 
 use super::{PAGE_SIZE, SqliteError};
 use crate::Head;
@@ -16,6 +16,15 @@ pub(super) const BATCH: usize = 500;
 /// part when it rebalances. The rest is on overflow pages, which never move and are zeroed when
 /// freed. So a confidential value starts with this many spaces.
 const PADDING: usize = PAGE_SIZE as usize / 4;
+
+const DELETE_GROUP: [&str; 2] = [
+    "DELETE FROM capcard_rows WHERE grp = ?1 AND confidential",
+    "DELETE FROM capcard_rows WHERE grp = ?1",
+];
+const DELETE_ITEM: [&str; 2] = [
+    "DELETE FROM capcard_rows WHERE grp = ?1 AND item = ?2 AND confidential",
+    "DELETE FROM capcard_rows WHERE grp = ?1 AND item = ?2",
+];
 
 pub(super) struct Tables<'a>(pub(super) &'a Connection);
 
@@ -73,14 +82,14 @@ impl Tables<'_> {
 
     /// Returns whether a confidential value was erased.
     pub(super) fn delete(&self, group: &str, item: &str) -> Result<bool, SqliteError> {
-        let deleted: Vec<(bool,)> = if item == HEAD {
-            self.all("DELETE FROM capcard_rows WHERE grp = ?1 RETURNING confidential", [group])?
-        } else {
-            let sql =
-                "DELETE FROM capcard_rows WHERE grp = ?1 AND item = ?2 RETURNING confidential";
-            self.all(sql, [group, item])?
-        };
-        Ok(deleted.contains(&(true,)))
+        // Two statements cost a fraction of one with `RETURNING`, which builds a table.
+        let (statements, names): (_, &[&str]) =
+            if item == HEAD { (DELETE_GROUP, &[group]) } else { (DELETE_ITEM, &[group, item]) };
+        let run = |sql| self.0.prepare_cached(sql)?.execute(params_from_iter(names));
+        let [confidential, rest] = statements;
+        let erased = run(confidential)?;
+        run(rest)?;
+        Ok(erased > 0)
     }
 
     pub(super) fn append(&self, records: &[Record]) -> Result<(), SqliteError> {

@@ -142,11 +142,6 @@ fn pages<'a>(group: &'a str, position: usize, log: &CounterRow) -> Pages<'a> {
     Pages { group, life: (position > 0).then_some(log.life) }
 }
 
-#[inline]
-fn sum<'a>(cursors: impl Iterator<Item = &'a Cursor>) -> Option<Decimal> {
-    cursors.map(|cursor| cursor.total.0).reduce(Decimal::saturating_add)
-}
-
 /// A counter, less the spends that have left its window, or as many of them as had to be read.
 #[derive(Debug)]
 pub(super) struct Counter {
@@ -180,25 +175,25 @@ impl Counter {
         fits: impl Fn(Decimal) -> bool,
     ) -> Result<Self, StoreError> {
         let mut cursors: SmallVec<[Cursor; 1]> = SmallVec::new();
-        if let Some(head) = &head {
-            let logs = || CounterRow::of(head).map(|row| row.logs().enumerate());
-            for (_, log) in logs()? {
+        if let Some(row) = head.as_ref().map(CounterRow::of).transpose()? {
+            for log in row.logs() {
                 cursors.push(log.known_cursor(clocks.reading_time(log, window), window));
             }
-            for (position, log) in logs()? {
-                let others = sum(cursors
-                    .iter()
-                    .enumerate()
-                    .filter(|(at, _)| *at != position)
-                    .map(|(_, it)| it));
-                let is_enough = |own| fits(others.map_or(own, |others| others.saturating_add(own)));
+            for (position, log) in row.logs().enumerate() {
+                let is_enough = |own| {
+                    let others = cursors.iter().enumerate().filter(|(at, _)| *at != position);
+                    fits(others.fold(own, |sum: Decimal, (_, it)| sum.saturating_add(it.total.0)))
+                };
+                let Some(&known) = cursors.get(position) else { break };
+                let read =
+                    log.walk(known, window, pages(&group, position, log), rows, is_enough)?;
                 if let Some(cursor) = cursors.get_mut(position) {
-                    *cursor =
-                        log.walk(*cursor, window, pages(&group, position, log), rows, is_enough)?;
+                    *cursor = read;
                 }
             }
         }
-        let total = sum(cursors.iter()).unwrap_or_default();
+        let totals = cursors.iter().map(|cursor| cursor.total.0);
+        let total = totals.reduce(Decimal::saturating_add).unwrap_or_default();
         Ok(Self { group, head, total, cursors })
     }
 
