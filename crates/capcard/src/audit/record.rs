@@ -63,7 +63,7 @@ pub struct Record {
     pub time: String,
     /// What it is about.
     pub kind: RecordKind,
-    /// A random id that a call's decision, outcome and settlement share.
+    /// A unique id, which is no secret, that a call's decision, outcome and settlement share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
     /// The host's idempotency key, clipped. Without one, the handler's key is `call`.

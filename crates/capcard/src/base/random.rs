@@ -36,10 +36,9 @@ impl UniqueIds {
         // A fork or a restored snapshot copies the draw and the count, but not the time.
         let nanos = UNIX_EPOCH.elapsed().unwrap_or_else(|before| before.duration()).as_nanos();
         let id = self.first.wrapping_add((nanos << 64 | count).wrapping_mul(Self::STEP));
-        let digits: [u8; 32] = std::array::from_fn(|at| match (id >> (124 - 4 * at)) as u8 & 15 {
-            digit @ ..10 => b'0' + digit,
-            digit => b'a' + digit - 10,
-        });
+        let mut digits = [0; 32];
+        // The lengths match, so it cannot fail.
+        let _ = hex::encode_to_slice(id.to_be_bytes(), &mut digits);
         str::from_utf8(&digits).unwrap_or_default().into()
     }
 }
