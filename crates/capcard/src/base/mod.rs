@@ -17,6 +17,7 @@ pub(crate) mod span;
 pub(crate) mod store_error;
 pub mod text;
 pub(crate) mod time;
+pub(crate) mod timer;
 pub(crate) mod tool_selection;
 pub(crate) mod trust;
 pub(crate) mod unavailable;

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use arc_swap::ArcSwap;
 use serde_json::Value;
 
-use super::overdue::OverdueTimer;
+use super::overdue;
 use super::registry::{Registry, advice};
 use super::{
     Approver, BuildError, Dispatcher, Failure, Gate, Handler, Lookup, Observation, erase_approver,
@@ -245,7 +245,7 @@ impl Builder {
         Ok(Dispatcher(Arc::new(Gate {
             loaded: ArcSwap::from_pointee(registry.bind(card.0, 0, &storage.limits)),
             registry,
-            overdue: OverdueTimer::new(Arc::clone(&storage)),
+            overdue: overdue::timer(Arc::clone(&storage)),
             storage,
             locks: Default::default(),
             generation: Default::default(),

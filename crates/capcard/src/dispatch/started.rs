@@ -6,11 +6,12 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::observation::PendingObservation;
-use super::overdue::{OverdueTimer, Watch};
+use super::overdue::OverdueTimer;
 use super::sync_handler::SyncHandler;
 use crate::audit::RecordKind;
 use crate::base::log_target;
 use crate::base::time::Moment;
+use crate::base::timer::Watch;
 use crate::state::{
     ActiveCall, CallInFlight, Completion, Effect, HeldLock, SessionSnapshot, Storage, micros,
 };
@@ -26,7 +27,7 @@ pub(super) struct StartedCall {
     released: Option<Instant>,
     pub(super) progress: Progress,
     pub(super) time_limit: Duration,
-    watch: Option<Watch>,
+    watch: Option<Watch<Arc<RunRow>>>,
     pub(super) observation: Option<Box<PendingObservation>>,
     /// `None` once it is closed.
     active: Option<ActiveCall>,
@@ -178,10 +179,10 @@ impl Drop for PendingOutcome {
             drop(ending.store(&self.storage));
         } else {
             self.storage.write_later(move |storage| {
-    if let Err(error) = ending.store(storage) {
-        tracing::warn!(target: log_target::OUTCOMES, %error, "an outcome was not stored");
-    }
-});
+                if let Err(error) = ending.store(storage) {
+                    tracing::warn!(target: log_target::OUTCOMES, %error, "an outcome was not stored");
+                }
+            });
         }
     }
 }

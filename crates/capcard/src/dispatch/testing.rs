@@ -76,7 +76,7 @@ impl ContextBuilder {
 
     /// Sets how far off [`Context::deadline`] is.
     pub fn time_left(self, time: Duration) -> Self {
-        Self { time_left: time.min(crate::base::host_code::LONGEST_WAIT), ..self }
+        Self { time_left: time.min(crate::base::timer::LONGEST_WAIT), ..self }
     }
 
     /// What a lookup would be told.

@@ -10,8 +10,9 @@ use async_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 
 use super::{BuildError, Dispatcher};
-use crate::base::host_code::{catch_panic, sleep};
+use crate::base::host_code::catch_panic;
 use crate::base::text::escape;
+use crate::base::timer::sleep;
 use crate::card::watching::{imposed_bases, named_files};
 use crate::lint::lines::lint_error_lines;
 use crate::{Card, CardError, CardLoader};

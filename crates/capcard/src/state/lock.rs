@@ -9,7 +9,7 @@ use futures_lite::FutureExt;
 
 use super::open_runs::OpenRuns;
 use super::{Storage, keys};
-use crate::base::host_code::sleep;
+use crate::base::timer::sleep;
 use crate::store::{Lock, Rows, StoreError};
 
 /// Wakes this process's waiters. A lock that another process frees is found by polling.

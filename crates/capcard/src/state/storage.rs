@@ -9,10 +9,11 @@ use parking_lot::Mutex;
 
 use super::activity::Activity;
 use crate::audit::{AuditSink, Record};
-use crate::base::host_code::{LONGEST_WAIT, Stopped, catch_panic, with_timeout};
+use crate::base::host_code::{Stopped, catch_panic, with_timeout};
 use crate::base::log_target;
 use crate::base::random::random_bytes;
 use crate::base::time::Moment;
+use crate::base::timer::LONGEST_WAIT;
 use crate::events::Recorder;
 use crate::store::{Changes, Committed, Rows, Store, StoreError, StoreErrorKind};
 use crate::{Limits, Unavailable};

@@ -21,8 +21,8 @@ pub use registry::{ApproverRegistry, RegisteredApprover, RegistryError};
 pub use ticket::{Ticket, TicketState};
 
 use crate::audit::AuditSink;
-use crate::base::host_code::sleep;
 use crate::base::time::Moment;
+use crate::base::timer::sleep;
 use crate::state::{Storage, StoredTicket, keys};
 use crate::store::{Changes, Committed, Rows, Stage, Store, StoreError, Stored, TicketRow};
 
