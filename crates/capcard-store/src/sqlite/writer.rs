@@ -1,7 +1,7 @@
 //! The one connection that writes, and how concurrent transactions share a commit.
 //!
-//! The first transaction begins a *batch* and then queues for the connection again. Those that were
-//! already waiting run meanwhile, each under a savepoint, and then the first commits for all. None
+//! The first transaction begins a *batch* and then queues for the connection again. Those that are
+//! waiting run meanwhile, each under a savepoint, and then the first commits for all. None
 //! of them returns before that, so nothing is acknowledged until it is on disk.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -18,6 +18,10 @@ use crate::wait::{Deadline, Pool};
 
 /// How long an erasure waits for other connections to leave the write-ahead log.
 const ERASE_WAIT: Duration = Duration::from_millis(500);
+
+/// How often the first queues once more, so that those who came meanwhile join too. With nobody
+/// waiting it costs nothing.
+const EXTRA_TURNS: usize = 3;
 
 pub(super) struct Writer {
     turn: Pool<Writing>,
@@ -76,6 +80,9 @@ impl Writer {
     }
 
     fn commit(&self, batch: &Arc<Batch>, deadline: Deadline) {
+        for _ in 0..EXTRA_TURNS {
+            drop(self.turn.take_when_free());
+        }
         // Giving up here would leave the batch open.
         let mut slot = self.turn.take_when_free();
         let is_ours = |it: &mut Writing| it.batch.as_ref().is_some_and(|it| Arc::ptr_eq(it, batch));
