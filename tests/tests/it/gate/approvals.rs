@@ -38,6 +38,15 @@ fn the_same_call_shares_a_ticket_and_redeems_it_once() {
 }
 
 #[test]
+fn an_approved_ticket_takes_no_second_approval() {
+    let rig = capped();
+    let ticket = rig.asks(pay(20), "big");
+    rig.approve(&ticket);
+    let again = block_on(rig.desk.approvals().answer(ticket.id(), Answer::approve("owner")));
+    assert!(matches!(again, Err(ApprovalError::Answered(TicketState::Approved))));
+}
+
+#[test]
 fn a_ticket_is_bound_to_its_session_and_its_source() {
     let mut rig = capped();
     let (ticket, own) = (rig.asks(pay(20), "big"), rig.chat.clone());

@@ -36,6 +36,7 @@ fn what_might_hide_arguments_or_is_unfinished_is_malformed() {
     }
     rig.denies(r#"{"type": "function_call", "namespace": "x", "name": "find"}"#, "unknown_tool");
     rig.allows(r#"{"name": "find", "function_call": null, "id": "1", "namespace": null}"#);
+    rig.allows(r#"{"name": "find", "namespace": ""}"#);
 }
 
 #[test]
@@ -81,6 +82,14 @@ fn limits_hold_for_every_form() {
             if fits { drop(rig.allows(call)) } else { drop(rig.denies(call, "too_large")) }
         }
     }
+}
+
+#[test]
+fn a_calls_shape_may_add_four_levels_to_the_limit() {
+    let limits = Limits::default().call_depth(3);
+    let rig = Rig::with(finder(), Trust::Stated, |builder| builder.limits(limits));
+    rig.allows(r#"{"name": "find", "_meta": [[[[[[1]]]]]]}"#);
+    rig.denies(r#"{"name": "find", "_meta": [[[[[[[1]]]]]]]}"#, "too_large");
 }
 
 #[test]

@@ -92,6 +92,23 @@ fn what_has_no_value_denies() {
 }
 
 #[test]
+fn in_needs_a_map_or_a_list_with_something_of_the_values_kind() {
+    let rig = Rig::new(one_rule("!(args.a in args.b)"));
+    let five_in = |b: Value| call("t", json!({"a": 5, "b": b}));
+    for b in [json!([6, "5"]), json!([null]), json!([])] {
+        rig.allows(five_in(b));
+    }
+    for b in [json!(5), json!(6), json!(["5"]), json!(["5", null])] {
+        rig.denies(five_in(b), "rule_error");
+    }
+}
+
+#[test]
+fn a_time_or_a_duration_converts_to_itself() {
+    holds("timestamp(now) == now && duration(now - now) == duration('0s')");
+}
+
+#[test]
 fn a_local_time_is_one_moment_or_an_error() {
     let rig = Rig::new(one_rule("timestamp(args.a, args.b) > now"));
     let at = |time: &str, zone: &str| call("t", json!({"a": time, "b": zone}));

@@ -217,3 +217,11 @@ fn a_full_memory_grants_nothing_by_what_it_lacks() {
         rig.denies(call(tool, json!({})), "no");
     }
 }
+
+#[test]
+fn a_lock_that_fails_halts_like_a_rule_that_fails() {
+    let tools = json!([pay_tool(json!({"lock": "1 / args.amount"}))]);
+    let rig = Rig::new(json!({"name": "c", "tools": tools, "halt": {"on": ["rule_error"]}}));
+    rig.denies(pay(0), "rule_error");
+    rig.denies(pay(1), "halted");
+}

@@ -15,7 +15,11 @@ on_stores!([memory, sqlite, postgres] [
     a_clock_that_is_ahead_neither_empties_nor_freezes_a_budget,
     a_clock_that_is_ahead_deletes_no_session_and_no_ticket,
     a_clock_that_is_behind_shortens_nothing,
+    a_clock_that_stands_still_keeps_its_spends,
+    a_transcript_that_goes_back_finds_its_spends_again,
+    a_clock_that_is_ahead_sees_a_call_that_has_just_begun_as_running,
     spends_in_the_future_count_for_one_real_window,
+    each_clock_has_its_own_pages_of_spends,
     counters_agree_with_a_list_of_spends_under_any_clocks,
 ]);
 
@@ -126,6 +130,56 @@ fn a_clock_that_is_behind_shortens_nothing(site: Site) {
     assert_eq!(send(&chat(&wrong, "s"), pay("a", 1)), "ran");
     store.prune(store.now()).unwrap();
     assert_eq!(spent(&session), 100);
+}
+
+fn a_clock_that_stands_still_keeps_its_spends(site: Site) {
+    let (store, bank) = (timed(&site), Bank::default());
+    let session = chat(&bank.gate(store.clone()), "s");
+    assert_eq!(send(&session, pay("a", 100)), "ran");
+    store.wait(HOUR * 48);
+    assert_eq!(spent(&session), 100);
+    bank.wait(HOUR * 24);
+    assert_eq!(spent(&session), 0);
+}
+
+fn a_transcript_that_goes_back_finds_its_spends_again(site: Site) {
+    let card = card_with(|card| card["budgets"]["daily"]["max"] = 100.into());
+    let mut replay =
+        capcard::replay::Replay::new(Dispatcher::builder(card).store(site.open())).unwrap();
+    let mut apply = |event: serde_json::Value| {
+        block_on(replay.apply(&event.to_string().parse().unwrap())).unwrap()
+    };
+    let reasons = [("01T00", 100), ("03T00", 1), ("01T01", 50)].map(|(time, amount)| {
+        apply(json!({"clock": format!("2020-01-{time}:00:00Z")}));
+        apply(json!({"facts": {"customer": "c-1"}}));
+        let arguments = json!({"to": "a", "amount": amount});
+        let step = apply(json!({"tool": "pay", "arguments": arguments, "source": "user"}));
+        step.unwrap().verdict().reason().to_owned()
+    });
+    assert_eq!(reasons, ["ok", "ok", "budget_exceeded"]);
+}
+
+fn a_clock_that_is_ahead_sees_a_call_that_has_just_begun_as_running(site: Site) {
+    let store = timed(&site);
+    let (right, wrong) = (replica(&store, 0), replica(&store, YEARS));
+    let _permit = block_on(chat(&right, "s").authorize(pay("a", 1))).unwrap();
+    assert!(block_on(wrong.recovery().list()).unwrap()[0].may_be_running());
+}
+
+fn each_clock_has_its_own_pages_of_spends(site: Site) {
+    let store = timed(&site);
+    let replicas =
+        [0, YEARS, 2 * YEARS].map(|ahead| chat(&replica(&store, ahead), &ahead.to_string()));
+    // A page holds 64 spends.
+    for _ in 0..66 {
+        for (session, amount) in replicas.iter().zip([1, 2, 3]) {
+            assert_eq!(send(session, pay("a", amount)), "ran");
+        }
+        store.wait(HOUR / 60);
+    }
+    // The first ten minutes' spends leave.
+    store.wait(HOUR * 24 - HOUR / 60 * 57);
+    assert_eq!(spent(&replicas[0]), 56 * 6);
 }
 
 fn spends_in_the_future_count_for_one_real_window(site: Site) {

@@ -91,6 +91,23 @@ fn an_answer_that_counts_toward_nothing_is_refused_and_recorded() {
 }
 
 #[test]
+fn a_ticket_tells_its_host_who_has_approved_and_how_many_must() {
+    let rig = for_user(card(TWO, ASKS));
+    let ticket = rig.asks(pay(1), "approval_required");
+    assert_eq!(ticket.requirements()[0].approvals(), 0);
+    let answer = finance("user-2").comment("Fine");
+    let ticket = block_on(rig.desk.approvals().answer(ticket.id(), answer)).unwrap();
+    let (needs, votes) = (ticket.requirements(), ticket.votes());
+    assert_eq!((needs[0].approvals(), needs[0].count(), needs[0].is_met()), (1, 2, false));
+    assert_eq!((votes[0].by(), votes[0].comment()), ("user-2", Some("Fine")));
+    assert_eq!(votes[0].roles(), ["finance"]);
+    assert_eq!((Vec::from_iter(needs[0].roles()), needs[0].needs_name()), (vec!["finance"], true));
+
+    let plain = for_user(card(TWO, "permission: ask")).asks(pay(1), "approval_required");
+    assert!(!plain.requirements()[0].needs_name());
+}
+
+#[test]
 fn a_tools_approvers_cover_its_own_files_asks_and_no_layers() {
     let keys = "approvers: legal, rules: [{require: 'false', else: ask, reason: own}, {require: '1 > 2', else: ask, reason: named, approvers: two}]";
     let more = "budgets: {b: {max: 0, else: ask}}\nrules: [{tools: [pay], require: '2 > 3', else: ask, reason: shared}]";
@@ -187,6 +204,18 @@ fn an_approval_ends_with_the_show_that_stood_for_its_facts() {
     rig.chat.set_facts(json!({"rate": 1000})).unwrap();
     let again = rig.pending(|| rig.redeem(&ticket), "large");
     assert_eq!(again.summary().count(), 0);
+}
+
+#[test]
+fn a_long_text_inside_a_show_is_shown_and_bound_whole() {
+    let rig = for_user(card(TWO, "permission: ask, show: {Who: '[facts.user]'}"));
+    let [shown, other] = ["a", "b"].map(|last| "x".repeat(500) + last);
+    rig.chat.set_facts(json!({"user": shown})).unwrap();
+    let ticket = rig.asks(pay(1), "approval_required");
+    assert_eq!(Vec::from_iter(ticket.summary()), [("Who", &*format!(r#"["{shown}"]"#))]);
+    rig.approve(&ticket);
+    rig.chat.set_facts(json!({"user": other})).unwrap();
+    rig.pending(|| rig.redeem(&ticket), "approval_required");
 }
 
 #[test]

@@ -60,3 +60,15 @@ fn a_token_signs_in_until_its_holder_is_removed_and_is_never_stored() {
         TicketState::Approved
     );
 }
+
+#[test]
+fn whoever_is_signed_in_answers_under_their_own_name() {
+    let rig = rig(load(CARD, &[]).unwrap());
+    let registry = ApproverRegistry::new(rig.store.clone());
+    let token = block_on(registry.add("user-2", ["finance"])).unwrap();
+    let (_, approver) = block_on(registry.sign_in(&token, HOUR)).unwrap().unwrap();
+    let ticket = rig.asks(pay(1), "approval_required");
+    let answer = Answer::approve("user-3").signed_in_as(&approver);
+    let ticket = block_on(rig.desk.approvals().answer(ticket.id(), answer)).unwrap();
+    assert_eq!((ticket.state(), ticket.votes()[0].by()), (TicketState::Approved, "user-2"));
+}

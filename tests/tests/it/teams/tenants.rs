@@ -173,6 +173,30 @@ fn a_fact_in_a_host_is_one_label() {
 }
 
 #[test]
+fn two_facts_in_one_pattern_each_keep_their_place() {
+    let lists = LISTS
+        .replace("{in,out}/${facts.tenant}", "${facts.tenant}/${facts.user}")
+        .replace("${facts.tenant}.hooks", "${facts.user}.${facts.tenant}");
+    let mut rig = rig(load(&format!("{lists}{BOTH}"), &[]).unwrap());
+    let get = |host: &str| call("get", json!({"url": format!("https://{host}/")}));
+    rig.switch("a", json!({"tenant": "acme", "user": 7}));
+    rig.allows(read("acme/7/a"));
+    rig.allows(get("7.acme.test"));
+    for value in ["acme", "7"] {
+        rig.denies(read(&format!("{value}/{value}/a")), "path_not_allowed");
+        rig.denies(get(&format!("{value}.{value}.test")), "host_not_allowed");
+    }
+}
+
+#[test]
+fn a_fact_in_a_scheme_or_an_encoded_label_does_not_load() {
+    for host in ["${facts.tenant}://hooks", "é${facts.tenant}.hooks"] {
+        let lists = LISTS.replace("${facts.tenant}.hooks", host);
+        assert_has(&error(load(&format!("{lists}{TENANT}"), &[])), &["outside the ASCII labels"]);
+    }
+}
+
+#[test]
 fn a_row_with_a_principal_or_a_mark_has_a_kind_that_the_first_release_lacks() {
     let stored = |rig: &Rig| rig.store.get("s/team/chat", HEAD).unwrap().unwrap().encode();
     let (tenant, marked) = (with(TENANT), with("marks: {m: {tools: [pay]}}"));

@@ -110,6 +110,24 @@ fn a_dropped_write_keeps_its_lock_no_longer_than_its_time(site: Site) {
     assert_eq!(shop.state().started, 0);
 }
 
+#[test]
+fn a_dropped_write_keeps_its_lock_even_if_the_store_is_not_told() {
+    let (site, shop) = (Site::memory(), Shop::default());
+    let fails = |record: &capcard::audit::Record| match record.outcome {
+        Some(_) => Err(capcard::store::StoreError::new("the disk is full")),
+        None => Ok(()),
+    };
+    let limits = Limits::default().handler_time(Duration::from_hours(1));
+    let builder = shop.builder(desk_card("allow"), site.open(), limits, ASYNC);
+    let first = builder.audit(fails).build().unwrap();
+    let rival = gate(&site, &shop, "allow", hasty(), ASYNC);
+    shop.state().next = Next::Hangs;
+    shop.drop_midway(chat(&first, "o").dispatch(refund("o", 80)), usize::MAX);
+    assert_eq!(send(&chat(&rival, "o"), refund("o", 80)), "denied unavailable");
+    shop.catch_up();
+    assert_eq!(shop.paid("o"), 80);
+}
+
 fn after_a_time_out_the_next_refund_waits_for_a_person(site: Site) {
     let (shop, limits) = (Shop::default(), Limits::default().handler_time(SOON));
     let [asking, denying] = ["ask", "deny"].map(|it| gate(&site, &shop, it, limits, ASYNC));
@@ -169,6 +187,21 @@ fn a_permit_that_is_held_past_its_deadline_is_not_settled(site: Site) {
         }
     }
     assert!(block_on(operator.recovery().list()).unwrap().is_empty());
+}
+
+/// One thread fires every timer in order, and a store in memory is written on that thread. So when
+/// a later call has timed out, all that was due before the first one's deadline has been done.
+#[test]
+fn a_running_call_is_marked_before_its_deadline() {
+    let (site, shop) = (Site::memory(), Shop::default());
+    let host = gate(&site, &shop, "allow", Limits::default().handler_time(5 * SOON), ASYNC);
+    let operator = later(&site, &shop, "allow");
+    let (first, second) = (chat(&host, "a"), chat(&host, "b"));
+    let _permit = block_on(first.authorize(refund("a", 80).idempotency_key("held"))).unwrap();
+    shop.state().next = Next::Hangs;
+    assert_eq!(send(&second, refund("b", 80)), "unknown timed_out");
+    let open = block_on(operator.recovery().list()).unwrap();
+    assert!(open.iter().find(|call| call.idempotency_key() == "held").unwrap().may_be_running());
 }
 
 fn a_write_that_is_queued_past_its_deadline_is_not_settled(site: Site) {

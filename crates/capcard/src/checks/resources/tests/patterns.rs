@@ -114,6 +114,19 @@ fn a_deny_also_covers_the_names_that_it_spells() {
 }
 
 #[test]
+fn only_a_wildcard_in_its_own_name_keeps_a_denys_list_from_being_spelt() {
+    assert_matches(
+        "pathDeny",
+        &[
+            ("*/{a,b}", &["x/{a,b}", "x/a"], &["x/c"]),
+            ("{a,b}x/*", &["{a,b}x/k", "bx/k"], &["cx/k"]),
+            ("{a,b}*", &["ax"], &["{a,b}x"]),
+            ("{a[}]}", &["{a}}", "a}"], &["a"]),
+        ],
+    );
+}
+
+#[test]
 fn an_allow_does_not_grant_the_names_that_it_spells() {
     assert_matches(
         "pathAllow",
@@ -142,7 +155,7 @@ fn a_write_may_not_name_a_spelt_folder_that_holds_a_denied_path() {
 
 #[test]
 fn faulty_patterns_do_not_load() {
-    let too_many = "{a,b}".repeat(11);
+    let (too_many, too_long) = ("{a,b}".repeat(11), "a".repeat(4097));
     for (pattern, fault) in [
         ("", "is empty"),
         ("a/[", "`[` that is not closed"),
@@ -161,6 +174,7 @@ fn faulty_patterns_do_not_load() {
         ("a\n", "control character"),
         ("src/**.pem", "inside a name"),
         (&too_many, "more than 1024"),
+        (&too_long, "longer than any path"),
     ] {
         let tool = json!({"args": taking(json!({"path": {}}))});
         let error = load(json!({"pathAllow": [pattern]}), tool).unwrap_err();

@@ -76,6 +76,8 @@ fn faulty_entries_do_not_load() {
         (".shop.test", "not a host"),
         ("a.test,b.test", "not a host"),
         ("shop.test\n", "not a host"),
+        ("shop.test ", "not a host"),
+        ("shop.test\u{1}", "not a host"),
         ("shop.test:70000", "not a host"),
         ("file://shop.test", "not a host"),
         ("", "not a host"),
