@@ -189,19 +189,24 @@ fn a_permit_that_is_held_past_its_deadline_is_not_settled(site: Site) {
     assert!(block_on(operator.recovery().list()).unwrap().is_empty());
 }
 
-/// One thread fires every timer in order, and a store in memory is written on that thread. So when
-/// a later call has timed out, all that was due before the first one's deadline has been done.
+/// One thread fires every timer in order, and a store in memory is written on that thread. So the
+/// order of two marks shows when the first was due, however slow the machine is.
 #[test]
-fn a_running_call_is_marked_before_its_deadline() {
+fn a_running_call_is_marked_once_half_of_its_time_has_passed() {
     let (site, shop) = (Site::memory(), Shop::default());
-    let host = gate(&site, &shop, "allow", Limits::default().handler_time(5 * SOON), ASYNC);
     let operator = later(&site, &shop, "allow");
-    let (first, second) = (chat(&host, "a"), chat(&host, "b"));
-    let _permit = block_on(first.authorize(refund("a", 80).idempotency_key("held"))).unwrap();
-    shop.state().next = Next::Hangs;
-    assert_eq!(send(&second, refund("b", 80)), "unknown timed_out");
-    let open = block_on(operator.recovery().list()).unwrap();
-    assert!(open.iter().find(|call| call.idempotency_key() == "held").unwrap().may_be_running());
+    let is_marked = |key: &str| {
+        let open = block_on(operator.recovery().list()).unwrap();
+        open.iter().any(|call| call.idempotency_key() == key && call.may_be_running())
+    };
+    let [first, second] = [("a", 10 * SOON), ("b", 5 * SOON)].map(|(order, time)| {
+        chat(&gate(&site, &shop, "allow", Limits::default().handler_time(time), ASYNC), order)
+    });
+    let _first = block_on(first.authorize(refund("a", 80).idempotency_key("first"))).unwrap();
+    std::thread::sleep(5 * SOON);
+    let _second = block_on(second.authorize(refund("b", 80).idempotency_key("second"))).unwrap();
+    eventually(|| is_marked("second").then_some(()).ok_or("not marked"));
+    assert!(is_marked("first"));
 }
 
 fn a_write_that_is_queued_past_its_deadline_is_not_settled(site: Site) {
