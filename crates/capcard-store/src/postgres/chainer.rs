@@ -72,10 +72,12 @@ impl Chainer {
         self.state.chain()
     }
 
-    /// Fails from a pass that failed until the queue has been emptied. It never waits for the head.
+    /// Fails from a pass that failed until the queue has been emptied. It takes only a part of the
+    /// time-out, so that a transaction which follows has the rest.
     pub(super) fn check(&self) -> Result<(), StoreError> {
         let Some(failure) = self.state.failure.lock().clone() else { return Ok(()) };
-        if self.state.pool.run(chain_if_free)? {
+        let pool = &self.state.pool;
+        if let Ok(true) = pool.run_until(Deadline::after(pool.server.timeout / 4), chain_if_free) {
             *self.state.failure.lock() = None;
             return Ok(());
         }

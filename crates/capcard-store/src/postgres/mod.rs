@@ -167,8 +167,8 @@ impl Store for PostgresStore {
             }
             let nothing = Changes::default();
             let writes = changes.as_ref().unwrap_or(&nothing);
-            let is_chained =
-                wait(deadline, transaction::commit(&mut db, writes, !chainer.is_due()));
+            let tries_to_chain = chaining.is_ok() && !chainer.is_due();
+            let is_chained = wait(deadline, transaction::commit(&mut db, writes, tries_to_chain));
             // A commit that gave no answer may have happened.
             if !writes.records().is_empty() && !matches!(is_chained, Ok(true)) {
                 chainer.chain_soon();
@@ -249,8 +249,16 @@ impl Connections {
         &self,
         work: impl AsyncFn(&mut Connection) -> Result<T, PgError>,
     ) -> Result<T, StoreError> {
+        self.run_until(self.deadline(), work)
+    }
+
+    fn run_until<T>(
+        &self,
+        deadline: Deadline,
+        work: impl AsyncFn(&mut Connection) -> Result<T, PgError>,
+    ) -> Result<T, StoreError> {
         let (mut slot, db, result) =
-            self.start(self.deadline(), work).map_err(|error| self.server.error(error))?;
+            self.start(deadline, work).map_err(|error| self.server.error(error))?;
         *slot = Some(db);
         Ok(result)
     }

@@ -1,6 +1,7 @@
 //! One timer for many deadlines, since setting a timer wakes a thread and most never come due.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
@@ -69,10 +70,19 @@ impl<T: Send + 'static> Timer<T> {
             // Polling may call the waker at once, and that takes this lock.
             drop(watched);
             let delay = next.map(|due| Delay::new(due - now));
-            due.into_iter().for_each(&self.on_due);
+            for value in due {
+                // A host's waker that panics must not cost the others their deadlines.
+                let _ = catch_unwind(AssertUnwindSafe(|| (self.on_due)(value)));
+            }
             let Some(mut delay) = delay else { return };
             let waker = Waker::from(Arc::new(Fired(Arc::downgrade(self))));
-            if Pin::new(&mut delay).poll(&mut Context::from_waker(&waker)).is_pending() {
+            let poll = || Pin::new(&mut delay).poll(&mut Context::from_waker(&waker));
+            // It panics if its thread could not be started, and the next watch must try again.
+            let polled = catch_unwind(AssertUnwindSafe(poll)).unwrap_or_else(|panic| {
+                self.watched.lock().set_for = None;
+                resume_unwind(panic)
+            });
+            if polled.is_pending() {
                 let mut watched = self.watched.lock();
                 if watched.generation == generation {
                     watched.delay = Some(delay);
@@ -148,6 +158,15 @@ mod tests {
 
         drop(timer.watch("dropped", after(60_000)));
         assert_eq!(Vec::from_iter(timer.watched.lock().values.values()), [&"never"]);
+    }
+
+    #[test]
+    fn a_panic_over_one_value_stops_no_other() {
+        let (sender, fired) = channel();
+        let timer = Timer::new(move |value: Option<u8>| sender.send(value.unwrap()).unwrap());
+        let due = Instant::now() + Duration::from_millis(5);
+        let _watches = [None, Some(1)].map(|value| timer.watch(value, due));
+        assert_eq!(fired.recv(), Ok(1));
     }
 
     #[test]

@@ -104,6 +104,14 @@ impl Store for DryRunStore {
         self.own.prune(now)
     }
 
+    fn check_health(&self) -> Result<(), StoreError> {
+        self.real.check_health()
+    }
+
+    fn flush(&self) -> Result<(), StoreError> {
+        self.real.flush()
+    }
+
     fn now(&self) -> SystemTime {
         self.real.now()
     }

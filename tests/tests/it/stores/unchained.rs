@@ -143,16 +143,23 @@ fn a_process_that_cannot_chain_denies_until_it_can() {
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/20-postgres"]
 fn a_call_that_ran_keeps_its_outcome_while_the_chain_is_stuck() {
-    let (site, bank) = (Site::postgres(), Bank::default());
-    let gate = bank.gate(site.open_with(&Options::new().timeout(Duration::from_secs(2))));
-    let (chat, head) = (chat(&gate, "s"), hold_head(&site));
-    let permit = block_on(chat.authorize(pay("a", 1))).unwrap();
-    eventually(|| if block_on(gate.health()).is_ready() { Err("still ready") } else { Ok(()) });
-    assert_eq!(brief(block_on(permit.run())), "ran");
-    assert_eq!(queued(&site), 2);
-    head.commit();
-    let outcomes: Vec<_> = records(&site.log()).into_iter().map(|it| it.outcome).collect();
-    assert_eq!(outcomes, [None, Some("ran".into())]);
+    let refuses = "ALTER TABLE capcard_audit ADD CONSTRAINT shut CHECK (seq < 0)";
+    let hangs = "CREATE FUNCTION hang() RETURNS trigger AS 'BEGIN PERFORM pg_sleep(60); END' LANGUAGE plpgsql;
+                 CREATE TRIGGER shut BEFORE INSERT ON capcard_audit FOR EACH ROW EXECUTE FUNCTION hang()";
+    for fault in [None, Some(refuses), Some(hangs)] {
+        let (site, bank) = (Site::postgres(), Bank::default());
+        let gate = bank.gate(site.open_with(&Options::new().timeout(Duration::from_secs(2))));
+        fault.inspect(|sql| site.sql(sql));
+        let (chat, mut head) = (chat(&gate, "s"), Some(hold_head(&site)));
+        let permit = block_on(chat.authorize(pay("a", 1))).unwrap();
+        eventually(|| if block_on(gate.health()).is_ready() { Err("still ready") } else { Ok(()) });
+        if let Some(head) = head.take_if(|_| fault.is_some()) {
+            head.commit();
+        }
+        assert_eq!(brief(block_on(permit.run())), "ran");
+        let outcomes: Vec<_> = records(&site.log()).into_iter().map(|it| it.outcome).collect();
+        assert_eq!((queued(&site), outcomes), (2, vec![None, Some("ran".into())]), "{fault:?}");
+    }
 }
 
 #[test]
