@@ -25,15 +25,15 @@ const REPEATS: [usize; 6] = [1, 2, 3, 4, 11, 26];
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Choices {
     made: BTreeMap<String, usize>,
-    /// The choices that the latest transcript offered.
-    offered: Vec<String>,
+    /// The choices that the latest transcript offered, each with its number of options.
+    offered: Vec<(String, usize)>,
 }
 
 impl Choices {
     pub(super) fn pick<T: Clone>(&mut self, name: String, options: &[T]) -> Option<T> {
         let at = self.made.get(&name).copied().unwrap_or(0).checked_rem(options.len())?;
         if options.len() > 1 {
-            self.offered.push(name);
+            self.offered.push((name, options.len()));
         }
         options.get(at).cloned()
     }
@@ -48,11 +48,22 @@ impl Choices {
         let mut made = self.made.clone();
         for &[a, b, c, d] in hash.as_chunks().0.iter().take(1 + seed % 2) {
             let at = usize::from(u16::from_le_bytes([a, b])).checked_rem(self.offered.len());
-            if let Some(name) = at.and_then(|at| self.offered.get(at)) {
+            if let Some((name, _)) = at.and_then(|at| self.offered.get(at)) {
                 made.insert(name.clone(), usize::from(u16::from_le_bytes([c, d])));
             }
         }
         Self { made, offered: Vec::new() }
+    }
+
+    /// Each way to make just one choice anew.
+    pub(crate) fn neighbours(&self) -> impl Iterator<Item = Self> {
+        let all =
+            self.offered.iter().flat_map(|(name, count)| (0..*count).map(move |at| (name, at)));
+        all.map(|(name, at)| {
+            let mut made = self.made.clone();
+            made.insert(name.clone(), at);
+            Self { made, offered: Vec::new() }
+        })
     }
 
     pub(crate) fn made(&self) -> Vec<String> {

@@ -105,6 +105,22 @@ fn a_loosened_base_is_wider_with_a_witness() {
 }
 
 #[test]
+fn a_witness_does_not_depend_on_the_order_of_facts() {
+    let load = |files: &Value| {
+        let (mut base, facts) = (files["base"].clone(), &files["base"]["facts"]);
+        base["facts"] = "FACTS".into();
+        let facts = format!(r#"{{"tenant": {}, "plan": {}}}"#, facts["tenant"], facts["plan"]);
+        let base = format!("{base:#}").replace(r#""FACTS""#, &facts);
+        let loader =
+            Card::loader().file("base.json", base).file("tools.json", files["tools"].to_string());
+        loader.parse(&files["team"].to_string()).unwrap()
+    };
+    let edits = json!({"/base/marks/private/when": "args.n > 6"});
+    let found = compare(&load(&files()), &load(&edited(files(), &edits)));
+    assert!(matches!(found.changes(), [only] if only.witness().is_some()), "{found}");
+}
+
+#[test]
 fn edits_that_widen_through_state_or_facts_fail() {
     let budget = json!({"calls": {"tools": ["@writes"], "per": "'all'", "max": 5}});
     let no_lists =

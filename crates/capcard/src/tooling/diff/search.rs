@@ -14,6 +14,7 @@ use crate::{Card, Cause, Decision, Dispatcher, block_on};
 
 const TRIES_A_SEARCH: usize = 600;
 const TRIES_IN_ALL: usize = 6_000;
+const MOST_NEIGHBOURS: usize = 150;
 
 pub(super) fn find_witnesses(old: &Card, new: &Card, changes: &mut [Change]) {
     let mut tries_left = TRIES_IN_ALL;
@@ -101,7 +102,11 @@ impl Search<'_> {
                 Err(_) => {}
             }
         }
-        None
+        // Chance may have missed the one value that matters.
+        best.neighbours().take(MOST_NEIGHBOURS).find_map(|mut choices| {
+            let witness = self.play(self.transcript(&mut choices)).ok()?;
+            Some(self.simplified(choices, witness))
+        })
     }
 
     fn simplified(&self, mut choices: Choices, mut witness: Witness) -> Witness {
