@@ -164,7 +164,8 @@ impl Search<'_> {
                 let rules_passed = rules.position(|rule| rule.refusal.span == cause.span);
                 Check::Rule.position() + rules_passed.unwrap_or(0)
             }
-            _ => usize::MAX,
+            // A call that a budget refuses hides every other change.
+            _ => usize::MAX - usize::from(self.change.check != Some(Check::Budget)),
         }
     }
 }
