@@ -8,7 +8,7 @@ use std::time::Duration;
 use capcard::store::StoreError;
 use parking_lot::Mutex;
 
-use super::chain::{CHAIN, WAIT_FOR_HEAD, is_complete};
+use super::chain::{CHAIN, WAIT_FOR_HEAD};
 use super::connection::{COMMIT, Connection, column};
 use super::error::PgError;
 use super::{Connections, transaction};
@@ -77,7 +77,8 @@ impl Chainer {
     pub(super) fn check(&self) -> Result<(), StoreError> {
         let Some(failure) = self.state.failure.lock().clone() else { return Ok(()) };
         let pool = &self.state.pool;
-        if let Ok(true) = pool.run_until(Deadline::after(pool.server.timeout / 4), chain_if_free) {
+        let deadline = Deadline::after(pool.server.timeout / 4);
+        if let Ok(true) = pool.run_until(deadline, async |db| chain_oldest(db, false).await) {
             *self.state.failure.lock() = None;
             return Ok(());
         }
@@ -112,7 +113,7 @@ impl ChainerState {
 
     fn chain(&self) -> Result<(), StoreError> {
         loop {
-            match self.pool.run(chain_oldest) {
+            match self.pool.run(async |db| chain_oldest(db, true).await) {
                 Ok(false) => {}
                 ended => {
                     *self.failure.lock() = ended.as_ref().err().cloned();
@@ -123,24 +124,18 @@ impl ChainerState {
     }
 }
 
-/// Returns whether it emptied the queue.
-async fn chain_oldest(db: &mut Connection) -> Result<bool, PgError> {
+/// Returns whether it emptied the queue. Unless it `waits`, it chains nothing while the head is held.
+async fn chain_oldest(db: &mut Connection, waits: bool) -> Result<bool, PgError> {
     if newest(db).await?.is_none() {
         return Ok(true);
     }
     transaction::begin_upkeep(db).await?;
-    let mut answers = db.pipeline(&[WAIT_FOR_HEAD, CHAIN, COMMIT]).await?.into_iter();
-    column::<i64>(&answers.next().unwrap_or_default(), 0)?;
+    let queries: &[_] = if waits { &[WAIT_FOR_HEAD, CHAIN, COMMIT] } else { &[CHAIN, COMMIT] };
+    let mut answers = db.pipeline(queries).await?.into_iter();
+    if waits {
+        column::<i64>(&answers.next().unwrap_or_default(), 0)?;
+    }
     column(&answers.next().unwrap_or_default(), 0)
-}
-
-/// As [`chain_oldest`], but it chains nothing if the head is held.
-async fn chain_if_free(db: &mut Connection) -> Result<bool, PgError> {
-    if newest(db).await?.is_none() {
-        return Ok(true);
-    }
-    transaction::begin_upkeep(db).await?;
-    Ok(db.pipeline(&[CHAIN, COMMIT]).await?.first().is_some_and(|it| is_complete(it)))
 }
 
 async fn newest(db: &mut Connection) -> Result<Option<String>, PgError> {
