@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
-use capcard::store::{Entry, Lock, MemoryStore, Store, StoreError, Work};
+use capcard::store::MemoryStore;
 use capcard::{Call, HandlerError, block_on};
 use serde_json::json;
 
 use super::{builder, open, pick, seeds};
+use crate::stores::watched::Watched;
 
 #[test]
 fn a_counter_holds_exactly_what_was_spent_in_its_window_and_not_given_back() {
@@ -57,40 +58,6 @@ fn a_counter_holds_exactly_what_was_spent_in_its_window_and_not_given_back() {
     assert!(refused > 100 && given_back > 100, "{refused} refused, {given_back} given back");
 }
 
-/// A store that counts the rows which are read outside a transaction.
-#[derive(Default)]
-struct CountsReads {
-    rows: MemoryStore,
-    reads: AtomicU64,
-}
-
-impl Store for CountsReads {
-    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
-        self.reads.fetch_add(1, Ordering::Relaxed);
-        self.rows.get(group, item)
-    }
-
-    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
-        self.rows.list(prefix)
-    }
-
-    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
-        self.rows.transact(groups, work)
-    }
-
-    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
-        self.rows.try_lock(name)
-    }
-
-    fn prune(&self, now: SystemTime) -> Result<(), StoreError> {
-        self.rows.prune(now)
-    }
-
-    fn blocks(&self) -> bool {
-        false
-    }
-}
-
 /// Thousands of spends leave a window by their stored sums, without being read.
 #[test]
 fn a_burst_leaves_its_window_exactly() {
@@ -103,7 +70,7 @@ fn a_burst_leaves_its_window_exactly() {
     let clock = Arc::new(AtomicU64::new(0));
     let read = Arc::clone(&clock);
     let time = move || UNIX_EPOCH + Duration::from_secs(read.load(Ordering::Relaxed));
-    let store = Arc::new(CountsReads::default());
+    let store = Watched::new(Arc::new(MemoryStore::new()));
     let session = open(builder(&card).clock(time).store(store.clone()));
     let call = |amount: u64| Call::new("t", json!({"n": amount}));
     let (mut spends, mut running) = (Vec::new(), Vec::new());
@@ -125,8 +92,7 @@ fn a_burst_leaves_its_window_exactly() {
         assert_eq!(reasons, ["ok", "budget_exceeded"], "{last_gone}");
     }
     // The spends that have now left fill more than 128 pages.
-    store.reads.store(0, Ordering::Relaxed);
-    assert_eq!(session.check_blocking(call(MAX)).reason(), "budget_exceeded");
-    let reads = store.reads.load(Ordering::Relaxed);
+    let (verdict, reads) = store.counting(|| session.check_blocking(call(MAX)));
+    assert_eq!(verdict.reason(), "budget_exceeded");
     assert!((1..20).contains(&reads), "{reads} rows were read");
 }

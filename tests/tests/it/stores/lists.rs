@@ -170,7 +170,7 @@ fn the_rows_read_for_a_page_do_not_grow_with_the_tickets() {
     let cost = || {
         queries
             .each_ref()
-            .map(|query| shop.counting(|| block_on(shop.approvals.inbox(query)).unwrap()).1)
+            .map(|query| shop.store.counting(|| block_on(shop.approvals.inbox(query)).unwrap()).1)
     };
     let fill = |from: usize| {
         (from..from + 260).for_each(|to| drop(ask(&acme, "give_credit", &to.to_string())))
@@ -283,7 +283,7 @@ fn older_tickets_are_indexed_once(site: Site) {
     ids.sort();
     assert_eq!(listed, ids);
     assert_eq!(state(&shop, &approved), FateState::Approved);
-    assert_eq!(shop.counting(index).1, 1);
+    assert_eq!(shop.store.counting(index).1, 1);
 }
 
 fn a_dry_run_writes_no_list(site: Site) {

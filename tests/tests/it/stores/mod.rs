@@ -53,3 +53,4 @@ mod tenants;
 mod trimming;
 mod unchained;
 mod upgrading;
+pub(crate) mod watched;

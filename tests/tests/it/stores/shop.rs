@@ -1,10 +1,9 @@
 //! A shop whose every tool asks, on a store whose clock the test moves and whose reads it counts.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use capcard::store::{Entry, Lock, Store, StoreError, Work};
+use capcard::store::Store;
 use capcard::{
     Answer, Approvals, Builder, Call, Card, Dispatcher, HandlerError, Session, Trust, block_on,
 };
@@ -12,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::bank::patient;
 use super::site::Site;
+use super::watched::Watched;
 
 const CARD: &str = r#"
 name: shop
@@ -30,55 +30,6 @@ tools:
   - {name: look, args: [to], writes: false, output: trusted, permission: ask}
 "#;
 
-pub struct Watched {
-    store: Arc<dyn Store>,
-    seconds: AtomicU64,
-    rows_read: AtomicUsize,
-}
-
-impl Store for Watched {
-    fn get(&self, group: &str, item: &str) -> Result<Option<Entry>, StoreError> {
-        self.rows_read.fetch_add(1, SeqCst);
-        self.store.get(group, item)
-    }
-
-    fn list(&self, prefix: &str) -> Result<Vec<(String, Entry)>, StoreError> {
-        self.list_page(prefix, None, usize::MAX)
-    }
-
-    fn list_page(
-        &self,
-        prefix: &str,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<(String, Entry)>, StoreError> {
-        let heads = self.store.list_page(prefix, after, limit)?;
-        self.rows_read.fetch_add(heads.len(), SeqCst);
-        Ok(heads)
-    }
-
-    fn transact(&self, groups: &[&str], work: Work<'_>) -> Result<(), StoreError> {
-        self.store.transact(groups, work)
-    }
-
-    fn try_lock(&self, name: &str) -> Result<Option<Lock>, StoreError> {
-        self.store.try_lock(name)
-    }
-
-    /// Only [`Shop::prune`] prunes.
-    fn prune(&self, _: SystemTime) -> Result<(), StoreError> {
-        Ok(())
-    }
-
-    fn now(&self) -> SystemTime {
-        self.store.now() + Duration::from_secs(self.seconds.load(SeqCst))
-    }
-
-    fn blocks(&self) -> bool {
-        self.store.blocks()
-    }
-}
-
 pub struct Shop {
     pub store: Arc<Watched>,
     pub gate: Dispatcher,
@@ -87,8 +38,7 @@ pub struct Shop {
 
 impl Shop {
     pub fn on(site: &Site) -> Self {
-        let store =
-            Arc::new(Watched { store: site.open(), seconds: 0.into(), rows_read: 0.into() });
+        let store = Watched::new(site.open());
         let gate = Self::builder(store.clone()).build().unwrap();
         Self { gate, approvals: Approvals::new(store.clone()), store }
     }
@@ -116,17 +66,11 @@ impl Shop {
     }
 
     pub fn wait(&self, time: Duration) {
-        self.store.seconds.fetch_add(time.as_secs(), SeqCst);
+        self.store.wait(time);
     }
 
     pub fn prune(&self) {
-        self.store.store.prune(self.store.now()).unwrap();
-    }
-
-    /// The result of `work`, and how many rows it read.
-    pub fn counting<T>(&self, work: impl FnOnce() -> T) -> (T, usize) {
-        self.store.rows_read.store(0, SeqCst);
-        (work(), self.store.rows_read.load(SeqCst))
+        self.store.prune_now();
     }
 }
 
